@@ -1,0 +1,204 @@
+/** What administrators define. All of it is plain JSON, and these field names are part of the stored format. */
+
+export type Right = "Send" | "Listen" | "Manage";
+
+export interface AuthorizationRule {
+  readonly keyName: string;
+  readonly primaryKey: string;
+  readonly secondaryKey: string;
+  readonly rights: readonly Right[];
+}
+
+export interface NamespaceDefinition {
+  /** In lower case. */
+  readonly name: string;
+  /** Random, so that a namespace made again under an old name inherits no grants. */
+  readonly id: string;
+  /** Other names that reach it, such as the first namespace of a config file. */
+  readonly aliases: readonly string[];
+  /** A premium namespace has these messaging stores and brokers to itself. */
+  readonly premium: { readonly stores: readonly string[]; readonly brokers: readonly string[] } | null;
+  readonly authorizationRules: readonly AuthorizationRule[];
+  readonly maxEntities: number;
+  readonly maxConnections: number;
+  readonly createdAtMs: number;
+  readonly updatedAtMs: number;
+}
+
+export const DEFAULT_NAMESPACE = "default";
+
+export type EntityStatus = "Active" | "Disabled" | "SendDisabled" | "ReceiveDisabled";
+
+/** After its nth failed delivery a message waits `initialDelayMs * multiplier ** (n - 1)`, at most `maxDelayMs`. */
+export interface RetryBackoff {
+  readonly initialDelayMs: number;
+  readonly multiplier: number;
+  readonly maxDelayMs: number;
+}
+
+/** Durations are milliseconds; `FOREVER_MS` means never. */
+interface CommonSettings {
+  readonly status: EntityStatus;
+  readonly defaultTimeToLiveMs: number;
+  readonly autoDeleteOnIdleMs: number;
+  readonly enableBatchedOperations: boolean;
+  readonly userMetadata: string | null;
+}
+
+/** What is received from: queues and subscriptions. */
+export interface ReceiveSettings extends CommonSettings {
+  readonly lockDurationMs: number;
+  readonly maxDeliveryCount: number;
+  readonly requiresSession: boolean;
+  readonly deadLetterOnExpiration: boolean;
+  /** The bare name of a queue or topic in the same namespace. */
+  readonly forwardTo: string | null;
+  readonly forwardDeadLettersTo: string | null;
+  readonly retryBackoff: RetryBackoff | null;
+}
+
+/** What is sent to: queues and topics. */
+export interface SendSettings extends CommonSettings {
+  /** Of one fragment. */
+  readonly maxSizeInMegabytes: number;
+  readonly maxMessageSizeInKilobytes: number;
+  readonly requiresDuplicateDetection: boolean;
+  readonly duplicateDetectionWindowMs: number;
+  readonly enablePartitioning: boolean;
+  readonly enableExpress: boolean;
+  readonly supportOrdering: boolean;
+  readonly authorizationRules: readonly AuthorizationRule[];
+}
+
+export interface QueueSettings extends ReceiveSettings, SendSettings {}
+
+export type TopicSettings = SendSettings;
+
+export interface SubscriptionSettings extends ReceiveSettings {
+  readonly deadLetterOnFilterErrors: boolean;
+}
+
+export interface RelaySettings {
+  readonly requiresClientAuthorization: boolean;
+  /** Made by a listener, and deleted when the last listener leaves. */
+  readonly dynamic: boolean;
+  /** Each of the Node listener packages crashes on a sender of the other kind. */
+  readonly accepts: "all" | "websocket" | "http";
+  readonly userMetadata: string | null;
+  readonly authorizationRules: readonly AuthorizationRule[];
+}
+
+interface Definition {
+  /** Random and never reused. */
+  readonly id: string;
+  /** As its creator spelt it. Names are compared without case. */
+  readonly name: string;
+  readonly createdAtMs: number;
+  readonly updatedAtMs: number;
+}
+
+interface TopLevelDefinition extends Definition {
+  readonly namespace: string;
+  /** Starts at 1 and rises with every change to the entity, its subscriptions or their rules. */
+  readonly version: number;
+  /** The container of each fragment: one, sixteen if partitioned, none for a relay. */
+  readonly containers: readonly number[];
+}
+
+export interface QueueDefinition extends TopLevelDefinition {
+  readonly kind: "queue";
+  readonly settings: QueueSettings;
+}
+
+export interface TopicDefinition extends TopLevelDefinition {
+  readonly kind: "topic";
+  readonly settings: TopicSettings;
+}
+
+export interface RelayDefinition extends TopLevelDefinition {
+  readonly kind: "relay";
+  readonly settings: RelaySettings;
+}
+
+export type MessagingDefinition = QueueDefinition | TopicDefinition;
+export type EntityDefinition = MessagingDefinition | RelayDefinition;
+export type EntityKind = EntityDefinition["kind"];
+
+export interface SubscriptionDefinition extends Definition {
+  readonly settings: SubscriptionSettings;
+}
+
+/** A typed value in a rule. A long is decimal text because it may exceed 2^53; times and durations are milliseconds. */
+export type RuleValue =
+  | { readonly type: "string" | "long" | "guid"; readonly value: string }
+  | { readonly type: "int" | "double" | "dateTime" | "duration"; readonly value: number }
+  | { readonly type: "boolean"; readonly value: boolean };
+
+/** Pairs, not an object: order is kept and any text is a safe key. */
+export type RuleValues = ReadonlyArray<readonly [name: string, value: RuleValue]>;
+
+export interface SqlExpression {
+  readonly expression: string;
+  readonly parameters: RuleValues;
+}
+
+export const CORRELATION_FIELDS = [
+  "correlationId",
+  "messageId",
+  "to",
+  "replyTo",
+  "subject",
+  "sessionId",
+  "replyToSessionId",
+  "contentType",
+] as const;
+
+export type CorrelationField = (typeof CORRELATION_FIELDS)[number];
+
+export interface CorrelationFilter {
+  readonly kind: "correlation";
+  readonly fields: Readonly<Partial<Record<CorrelationField, string>>>;
+  readonly properties: RuleValues;
+}
+
+export type Filter = { readonly kind: "true" } | { readonly kind: "false" } | SqlFilter | CorrelationFilter;
+
+export interface SqlFilter extends SqlExpression {
+  readonly kind: "sql";
+}
+
+export interface RuleDefinition {
+  readonly name: string;
+  readonly filter: Filter;
+  readonly action: SqlExpression | null;
+  readonly createdAtMs: number;
+}
+
+export const DEFAULT_RULE_NAME = "$Default";
+
+/** A change to one part of a topic. `null` removes the part, and a subscription takes its rules with it. */
+export type TopicChange =
+  | {
+      readonly part: "subscription";
+      readonly subscriptionId: string;
+      readonly definition: SubscriptionDefinition | null;
+    }
+  | {
+      readonly part: "rule";
+      readonly subscriptionId: string;
+      /** The rule's name in lower case. */
+      readonly ruleKey: string;
+      readonly definition: RuleDefinition | null;
+    };
+
+/** What happened to an entity after some version. Changes to subscriptions come before changes to rules. */
+export type DefinitionUpdate =
+  | { readonly state: "current"; readonly entity: MessagingDefinition; readonly changes: readonly TopicChange[] }
+  | { readonly state: "deleted" }
+  /** Neither a definition nor a tombstone. Such an entity's data is kept. */
+  | { readonly state: "unknown" };
+
+/** The form in which names are compared and used as keys. */
+export function nameKey(name: string): string {
+  return name.toLowerCase();
+}

@@ -1,0 +1,59 @@
+/** Why a request was refused. Each front maps these to its own protocol, once. */
+export type RefusalKind =
+  | "entityNotFound"
+  | "entityExists"
+  | "entityDisabled"
+  | "unauthorized"
+  | "notAllowed"
+  | "notImplemented"
+  | "badArgument"
+  | "outOfRange"
+  | "quotaExceeded"
+  | "messageTooLarge"
+  | "messageNotFound"
+  | "messageLockLost"
+  | "sessionLockLost"
+  | "sessionCannotBeLocked"
+  /** Certainly not applied, and worth trying again. */
+  | "serverBusy"
+  /** The outcome is unknown: it may have been applied. */
+  | "timeout"
+  | "internal";
+
+/** Plain data, so that it can be stored and sent between nodes. The message is for the client's user. */
+export interface Refusal {
+  readonly kind: RefusalKind;
+  readonly message: string;
+}
+
+export type Result<T> = { readonly ok: true; readonly value: T } | { readonly ok: false; readonly error: Refusal };
+
+/** A refusal as an exception. Anything else that is thrown is a bug or an outage. */
+export class RefusalError extends Error implements Refusal {
+  override readonly name = "RefusalError";
+
+  constructor(
+    readonly kind: RefusalKind,
+    message: string,
+  ) {
+    super(message);
+  }
+
+  static from(refusal: Refusal): RefusalError {
+    return new RefusalError(refusal.kind, refusal.message);
+  }
+
+  toRefusal(): Refusal {
+    return { kind: this.kind, message: this.message };
+  }
+}
+
+export function unwrap<T>(result: Result<T>): T {
+  if (result.ok) return result.value;
+  throw RefusalError.from(result.error);
+}
+
+/** The JavaScript and Java SDKs recognise a missing entity by this wording, so it is used for nothing else. */
+export function entityNotFound(path: string): RefusalError {
+  return new RefusalError("entityNotFound", `The messaging entity '${path}' could not be found.`);
+}

@@ -1,0 +1,33 @@
+const KIB = 1024;
+
+/** Azure's published limits, which clients may rely on. */
+export const LIMITS = {
+  entitiesPerNamespace: 10_000,
+  connectionsPerNamespace: 5_000,
+  subscriptionsPerTopic: 2_000,
+  sqlFiltersPerTopic: 2_000,
+  correlationFiltersPerTopic: 100_000,
+  authorizationRules: 12,
+  sqlExpressionLength: 1_024,
+  stepsPerAction: 32,
+  /** MessageId, SessionId and PartitionKey. */
+  identifierLength: 128,
+  propertyBytes: 32 * KIB,
+  headerBytes: 64 * KIB,
+  messageBytes: 100 * KIB * KIB,
+  batchBytes: KIB * KIB,
+  messagesPerPeek: 250,
+  messagesPerBatchDelete: 4_000,
+  messagesPerTransaction: 100,
+  transactionMs: 120_000,
+  pendingReceivesPerEntity: 5_000,
+  sessionStatesPerEntity: 1_000_000,
+  forwardingHops: 4,
+  fragmentsPerPartitionedEntity: 16,
+} as const;
+
+/** The last millisecond of the year 9999, past which .NET cannot hold a time. It stands for "never". */
+export const END_OF_TIME_MS = 253_402_300_799_999;
+
+/** .NET's largest TimeSpan, in whole milliseconds. It stands for "for ever". */
+export const FOREVER_MS = 922_337_203_685_477;
