@@ -1,0 +1,138 @@
+/** The only way into a broker: by a function call in one process, over the peer transport between two. */
+
+import type { Command, FragmentAddress, FragmentRef, Reply, StoredMessage } from "./commands.ts";
+import type { DefinitionUpdate } from "./definitions.ts";
+import type { Refusal, Result } from "./errors.ts";
+import type { DemandTarget } from "./router.ts";
+
+/** A container remembers a sender this long after its last command: far longer than any command's deadline. */
+export const SENDER_RETENTION_MS = 3_600_000;
+
+export type ToBroker =
+  | {
+      readonly kind: "command";
+      readonly container: number;
+      /** Random. Each sender numbers its commands to each container from 1, without gaps. */
+      readonly senderId: string;
+      readonly number: number;
+      /** The sender has answered or given up on every command up to this one, and will send none of them again. */
+      readonly confirmed: number;
+      readonly command: Command;
+    }
+  /** Opens a demand or restates it. Ids belong to the channel, and counts start from 0 under each id. */
+  | {
+      readonly kind: "demand";
+      readonly container: number;
+      readonly demandId: number;
+      /** Needed only the first time under an id. */
+      readonly target: DemandTarget | null;
+      /** Pushes go on while both totals are below their limits. */
+      readonly messageLimit: number;
+      readonly byteLimit: number;
+      /** Push what the limits allow now, then drop the unused credit and answer `drained`. */
+      readonly drain: boolean;
+      /**
+       * With `target`: how many messages of this session lock arrived under earlier ids. If more were pushed, some
+       * were lost on the way, and the lock ends so that order is kept.
+       */
+      readonly sessionReceived: number;
+    }
+  | { readonly kind: "closeDemand"; readonly container: number; readonly demandId: number };
+
+interface FromContainer {
+  readonly container: number;
+  readonly epoch: number;
+}
+
+export type FromBroker =
+  /** Replies for different entities may overtake each other. A repeated command may be answered twice. */
+  | (FromContainer & {
+      readonly kind: "reply";
+      readonly senderId: string;
+      readonly number: number;
+      readonly result: Result<Reply>;
+    })
+  /** The command was not applied, because an earlier one is missing: send all unanswered ones again, in order. */
+  | (FromContainer & { readonly kind: "gap"; readonly senderId: string })
+  /** The sender has confirmed commands of which the container knows nothing. None under this id is applied. */
+  | (FromContainer & { readonly kind: "senderForgotten"; readonly senderId: string })
+  | (FromContainer & { readonly kind: "push"; readonly demandId: number; readonly messages: readonly StoredMessage[] })
+  | (FromContainer & { readonly kind: "available" | "drained"; readonly demandId: number })
+  | (FromContainer & { readonly kind: "demandEnded"; readonly demandId: number; readonly reason: Refusal })
+  /**
+   * The container is not loaded here: said to every channel when it unloads, after its last reply and push, and in
+   * answer to anything sent for it. Its demands are gone, and unanswered commands may or may not have been applied.
+   */
+  | { readonly kind: "notServing"; readonly container: number }
+  /** Said to every channel when the container has loaded, and to a new channel for each one that is loaded. */
+  | (FromContainer & { readonly kind: "serving" });
+
+export interface BrokerChannel {
+  send(message: ToBroker): void;
+  /** Ends the channel's demands. Their locks run out by themselves. */
+  close(): void;
+}
+
+export interface BrokerPort {
+  /** `receive` is called in order, and never from within `connect` or `send`. */
+  connect(receive: (message: FromBroker) => void): BrokerChannel;
+}
+
+/** A won takeover of a container, as its messaging store recorded it. */
+export interface Claim {
+  readonly container: number;
+  readonly owner: string;
+  readonly epoch: number;
+  readonly commitCounter: number;
+  /** The lock table that the owner of the epoch just before left with its release, if it did. */
+  readonly handover: Buffer | null;
+}
+
+export interface Tenure {
+  readonly claim: Claim;
+  readonly storeName: string;
+  /** Asked before each batch of replies and pushes. If it says no, the container unloads and calls `lost`. */
+  isLeaseValid(): boolean;
+  /** The container has unloaded by itself. After "failed", the outcome of a commit is unknown: claim it again. */
+  lost(why: "fenced" | "leaseExpired" | "failed", cause?: unknown): void;
+}
+
+/** Totals since the container was loaded. */
+export interface ContainerUsage {
+  readonly container: number;
+  readonly epoch: number;
+  readonly entities: number;
+  readonly waitingMessages: number;
+  /** Messages sent, pushed and settled, and one for each other command. */
+  readonly operations: number;
+  readonly bytes: number;
+  readonly commits: number;
+}
+
+/** What the cluster may tell the broker in its own process. */
+export interface ContainerHost extends BrokerPort {
+  /** Resolves when the container serves. If it rejects, nothing is loaded and `lost` is not called. */
+  load(tenure: Tenure): Promise<void>;
+  /**
+   * Stops taking commands, finishes pending commits, sends the last replies, unloads, and gives the lock table to
+   * release the container with. Null if the container was lost on the way.
+   */
+  handOver(container: number): Promise<Buffer | null>;
+  /** Forgets the container at once, without calling `lost`. */
+  drop(container: number): void;
+  usage(): readonly ContainerUsage[];
+}
+
+/** What a container asks about definitions. Each call rejects while the gateway store is down. */
+export interface Directory {
+  changesSince(namespace: string, entityId: string, version: number): Promise<DefinitionUpdate>;
+  /** Every fragment placed in a container, at its latest version, deleted ones included. */
+  fragmentsIn(container: number): Promise<readonly FragmentRef[]>;
+  /** Where to forward to, or null if no queue or topic has that name. A known target is found during an outage too. */
+  findTarget(namespace: string, name: string): Promise<ForwardTarget | null>;
+}
+
+export interface ForwardTarget {
+  readonly fragments: readonly FragmentAddress[];
+  readonly requiresDuplicateDetection: boolean;
+}

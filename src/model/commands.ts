@@ -1,0 +1,277 @@
+/** What any front asks of a container, and what comes back. All of it is plain data that can cross between nodes. */
+
+import type { Refusal } from "./errors.ts";
+import type { PropertyPatch } from "./properties.ts";
+
+/** One fragment of a queue or topic, at the version that the caller saw. An unpartitioned entity has only fragment 0. */
+export interface FragmentRef {
+  readonly namespace: string;
+  readonly entityId: string;
+  readonly version: number;
+  readonly fragment: number;
+}
+
+export interface FragmentAddress extends FragmentRef {
+  readonly container: number;
+}
+
+export type SubQueue = "main" | "deadLetter" | "transferDeadLetter";
+
+/** What to read within an entity. A topic itself holds only scheduled messages and transfer dead letters. */
+export interface Source {
+  /** A subscription's name, in any case. */
+  readonly subscription: string | null;
+  readonly subQueue: SubQueue;
+}
+
+export type MessageState = "active" | "locked" | "deferred" | "scheduled" | "retrying";
+
+/** Sequence numbers here count within one fragment and fit 48 bits; the gateway puts the fragment above them. */
+export interface StoredMessage {
+  /** As `normalizeMessage` left it, with any properties that settlements have changed. */
+  readonly bytes: Buffer;
+  readonly sequence: number;
+  /** Its number in the entity that it was first sent to. */
+  readonly originSequence: number;
+  readonly enqueuedAtMs: number;
+  /** `END_OF_TIME_MS` if it never expires. */
+  readonly expiresAtMs: number;
+  /** Earlier failed deliveries, so 0 the first time. */
+  readonly deliveryCount: number;
+  /** AMQP knows only three of these: locked and retrying messages are active there. */
+  readonly state: MessageState;
+  /** With the sequence number, this is the lock token. 48 random bits; 0 if the reader holds no lock. */
+  readonly lockNonce: number;
+  /** 0 if the message is not locked. */
+  readonly lockedUntilMs: number;
+}
+
+export interface LockRef {
+  readonly sequence: number;
+  readonly lockNonce: number;
+}
+
+export type Outcome =
+  | { readonly kind: "complete" }
+  /** Given back unseen: the delivery is not counted. */
+  | { readonly kind: "release" }
+  /** A dead-letter patch carries DeadLetterReason and DeadLetterErrorDescription. */
+  | { readonly kind: "abandon" | "defer" | "deadLetter"; readonly patch: PropertyPatch };
+
+/** Without a nonce, any current lock on the session will do: management requests need not name their link. */
+export interface SessionRef {
+  readonly sessionId: string;
+  readonly lockNonce: number | null;
+}
+
+export interface SessionLock {
+  readonly sessionId: string;
+  readonly lockNonce: number;
+  readonly lockedUntilMs: number;
+}
+
+export interface SessionSummary {
+  readonly sessionId: string;
+  /** Available and locked messages. */
+  readonly messageCount: number;
+  readonly stateBytes: number | null;
+  readonly stateUpdatedAtMs: number | null;
+  readonly lock: { readonly holder: string; readonly lockedUntilMs: number } | null;
+}
+
+/** A browsed message, with what only an operator sees. */
+export interface BrowsedMessage extends StoredMessage {
+  readonly lockHolder: string | null;
+  /** When a scheduled or retrying message becomes active. */
+  readonly dueAtMs: number | null;
+}
+
+export interface QueueStats {
+  /** Includes locked, deferred and retrying messages, as on Azure. */
+  readonly active: number;
+  readonly locked: number;
+  readonly deferred: number;
+  readonly retrying: number;
+  readonly deadLetter: number;
+  readonly transfer: number;
+  readonly transferDeadLetter: number;
+  readonly oldestEnqueuedAtMs: number | null;
+  /** Null if it was never used. */
+  readonly accessedAtMs: number | null;
+  /** Since when nothing has happened that holds off auto-delete on idle. */
+  readonly idleSinceMs: number;
+  readonly receivers: number;
+  /** These two count from the last load of the container, for rates. */
+  readonly enqueuedTotal: number;
+  readonly completedTotal: number;
+}
+
+export interface FragmentStats extends QueueStats {
+  readonly scheduled: number;
+  readonly sizeBytes: number;
+  /** Each with its name in lower case. */
+  readonly subscriptions: ReadonlyArray<readonly [nameKey: string, stats: QueueStats]>;
+}
+
+export type TransactionStep =
+  /** `reservedSequences`, one for each message, come from `reserveSequences` and are for scheduled messages. */
+  | { readonly kind: "send"; readonly messages: readonly Buffer[]; readonly reservedSequences?: readonly number[] }
+  /** A send to another entity or fragment, by way of this one's transfer queue. */
+  | {
+      readonly kind: "sendVia";
+      readonly target: FragmentAddress;
+      readonly messages: readonly Buffer[];
+      readonly reservedSequences?: readonly number[];
+    }
+  | { readonly kind: "settle"; readonly source: Source; readonly locks: readonly LockRef[]; readonly outcome: Outcome }
+  | { readonly kind: "cancelScheduled"; readonly sequences: readonly number[] }
+  /** Cancels messages scheduled in another entity or fragment, by way of this one's transfer queue. */
+  | { readonly kind: "cancelScheduledVia"; readonly target: FragmentAddress; readonly sequences: readonly number[] }
+  | {
+      readonly kind: "setSessionState";
+      readonly source: Source;
+      readonly session: SessionRef;
+      readonly state: Buffer | null;
+    };
+
+export interface TransferMessage {
+  readonly bytes: Buffer;
+  /** Entities that it has been forwarded out of, this time included. */
+  readonly hops: number;
+  /** Null if the target is the first entity to number it. */
+  readonly originSequence: number | null;
+  readonly reservedSequence: number | null;
+}
+
+/** A stream's batches are numbered from 1 without gaps, so a target can tell a repeat. */
+export interface TransferBatch {
+  readonly number: number;
+  readonly messages: readonly TransferMessage[];
+  readonly cancelledSequences: readonly number[];
+}
+
+export interface TransferRefusal {
+  readonly batch: number;
+  readonly index: number;
+  readonly refusal: Refusal;
+}
+
+/** What an operator does to chosen messages, with no lock and no change to delivery counts. */
+export type Intervention =
+  | { readonly kind: "delete" }
+  | { readonly kind: "deadLetter"; readonly patch: PropertyPatch }
+  /** Makes a scheduled, deferred or retrying message active. */
+  | { readonly kind: "deliverNow" }
+  /** Moves dead letters to the tail of their own queue or subscription as new messages, edited or as they are. */
+  | { readonly kind: "resubmit"; readonly replacements: ReadonlyArray<readonly [sequence: number, bytes: Buffer]> };
+
+interface Exchange<Request, Reply> {
+  readonly request: Request;
+  readonly reply: Reply;
+}
+
+interface FromSource {
+  readonly source: Source;
+}
+
+/** Every command: its own fields, and what it answers. Messages must have passed `normalizeMessage`. */
+export interface Exchanges {
+  /** All or none. A message whose scheduled time is still to come is scheduled. */
+  send: Exchange<{ readonly messages: readonly Buffer[] }, null>;
+  /** A send that answers with the sequence numbers, in order. */
+  schedule: Exchange<{ readonly messages: readonly Buffer[] }, readonly number[]>;
+  cancelScheduled: Exchange<{ readonly sequences: readonly number[] }, null>;
+  /** Answers with the first of `count` consecutive numbers. */
+  reserveSequences: Exchange<{ readonly count: number }, number>;
+  /** Settles each lock on its own. Answers null if all went well, else the positions in `locks` that were refused. */
+  settle: Exchange<
+    FromSource & { readonly locks: readonly LockRef[]; readonly outcome: Outcome },
+    ReadonlyArray<readonly [position: number, refusal: Refusal]> | null
+  >;
+  /** All or none. Answers with the new expiry of each. */
+  renewLocks: Exchange<FromSource & { readonly locks: readonly LockRef[] }, readonly number[]>;
+  /** Locks them, all or none. Receive-and-delete is this and then a completion. */
+  receiveDeferred: Exchange<
+    FromSource & {
+      readonly sequences: readonly number[];
+      readonly session: SessionRef | null;
+      readonly holder: string;
+    },
+    readonly StoredMessage[]
+  >;
+  /**
+   * Peek, and the operator's browse: ascending from a sequence number, taking no locks. A page can be short for the
+   * sake of its size in bytes; only an empty one means the end.
+   */
+  peek: Exchange<
+    FromSource & {
+      readonly fromSequence: number;
+      readonly count: number;
+      readonly sessionId: string | null;
+      readonly state: MessageState | null;
+      /** A client's peek counts as use of the entity and obeys its status. An operator's does neither. */
+      readonly byOperator: boolean;
+    },
+    readonly BrowsedMessage[]
+  >;
+  /** With no id, takes the free session that has waited longest, and answers null at once if there is none. */
+  acceptSession: Exchange<
+    FromSource & { readonly sessionId: string | null; readonly holder: string },
+    SessionLock | null
+  >;
+  /** Its unsettled messages return uncounted. A lock that is already lost is no error. */
+  releaseSession: Exchange<FromSource & { readonly session: SessionRef }, null>;
+  renewSession: Exchange<FromSource & { readonly session: SessionRef }, number>;
+  /** An operator reads without holding the session. */
+  getSessionState: Exchange<FromSource & { readonly session: SessionRef; readonly byOperator: boolean }, Buffer | null>;
+  setSessionState: Exchange<FromSource & { readonly session: SessionRef; readonly state: Buffer | null }, null>;
+  /** In order of id: those with messages, state or a lock, or else those whose state changed after the time given. */
+  listSessions: Exchange<
+    FromSource & { readonly updatedAfterMs: number | null; readonly skip: number; readonly top: number },
+    readonly SessionSummary[]
+  >;
+  /** Deletes up to `count` of the oldest messages in one state and says how many. Batch delete is the state "active". */
+  purge: Exchange<
+    FromSource & {
+      readonly state: Exclude<MessageState, "locked">;
+      readonly count: number;
+      readonly enqueuedBeforeMs: number;
+      readonly sessionId: string | null;
+    },
+    number
+  >;
+  /** In one commit. Answers with the numbers that it acted on: messages that are gone or locked are passed over. */
+  intervene: Exchange<
+    FromSource & { readonly sequences: readonly number[]; readonly intervention: Intervention },
+    readonly number[]
+  >;
+  /** All or none. A send-via outside a transaction is a transaction of one step. */
+  transact: Exchange<{ readonly steps: readonly TransactionStep[] }, null>;
+  /** From another container's transfer queue. Acts once however often it is repeated. */
+  transfer: Exchange<
+    { readonly streamId: string; readonly batches: readonly TransferBatch[] },
+    readonly TransferRefusal[]
+  >;
+  /** `subscriptions` names those to report, or asks for all. */
+  stats: Exchange<{ readonly subscriptions: readonly string[] | "all" }, FragmentStats>;
+  /** Answers once the fragment has applied the version named, or its tombstone. A deletion counts as a version. */
+  sync: Exchange<Record<never, never>, null>;
+}
+
+export type CommandKind = keyof Exchanges;
+
+export type CommandOf<Kind extends CommandKind> = {
+  readonly kind: Kind;
+  readonly entity: FragmentRef;
+} & Exchanges[Kind]["request"];
+
+export type ReplyTo<Kind extends CommandKind> = Exchanges[Kind]["reply"];
+
+export type Command = { [Kind in CommandKind]: CommandOf<Kind> }[CommandKind];
+
+export type Reply = ReplyTo<CommandKind>;
+
+/** Names a fragment within its container, in memory and in the store. */
+export function fragmentKey(ref: Pick<FragmentRef, "entityId" | "fragment">): string {
+  return `${ref.entityId}.${ref.fragment}`;
+}

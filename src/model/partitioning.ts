@@ -1,0 +1,27 @@
+import { crc32 } from "node:zlib";
+
+interface Keys {
+  readonly sessionId: string | null;
+  readonly partitionKey: string | null;
+}
+
+/** The key that ties a message to a fragment, if any does. Its id counts only where duplicates are detected. */
+export function partitionKeyOf(keys: Keys, messageId: () => string, detectsDuplicates: boolean): string | null {
+  return keys.sessionId ?? keys.partitionKey ?? (detectsDuplicates ? messageId() : null);
+}
+
+/** Part of the stored format: another hash would look for sessions and duplicates in the wrong fragment. */
+export function fragmentForKey(key: string, fragmentCount: number): number {
+  return crc32(key) % fragmentCount;
+}
+
+const SEQUENCE_BITS = 48n;
+
+/** The sequence number that clients see: the fragment in the top 16 bits. */
+export function publicSequence(fragment: number, sequence: number): bigint {
+  return (BigInt(fragment) << SEQUENCE_BITS) | BigInt(sequence);
+}
+
+export function splitSequence(sequenceNumber: bigint): { readonly fragment: number; readonly sequence: number } {
+  return { fragment: Number(sequenceNumber >> SEQUENCE_BITS), sequence: Number(BigInt.asUintN(48, sequenceNumber)) };
+}

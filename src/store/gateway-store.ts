@@ -1,0 +1,123 @@
+import type { FragmentRef } from "../model/commands.ts";
+import type {
+  DefinitionUpdate,
+  EntityDefinition,
+  EntityKind,
+  NamespaceDefinition,
+  RuleDefinition,
+  SubscriptionDefinition,
+  TopicChange,
+} from "../model/definitions.ts";
+
+export interface Page {
+  readonly skip: number;
+  readonly top: number;
+}
+
+export interface TopicCounts {
+  readonly subscriptions: number;
+  /** True and false filters count as SQL. */
+  readonly sqlFilters: number;
+  readonly correlationFilters: number;
+}
+
+export interface ChangedEntity {
+  readonly namespace: string;
+  readonly id: string;
+  readonly nameKey: string;
+  readonly version: number;
+  readonly deleted: boolean;
+}
+
+/** Every write raises one revision number, in commit order, so that a node can poll for what changed. */
+export interface DefinitionStore {
+  /** With `null`, gives only the current revision. */
+  changedSince(revision: number | null): Promise<{
+    readonly revision: number;
+    readonly namespacesChanged: boolean;
+    readonly entities: readonly ChangedEntity[];
+  }>;
+
+  listNamespaces(): Promise<readonly NamespaceDefinition[]>;
+  /** False, with nothing written, unless what is stored equals `previous` (null: nothing is). */
+  putNamespace(definition: NamespaceDefinition, previous: NamespaceDefinition | null): Promise<boolean>;
+  /** Leaves a tombstone for each of its entities, and gives those entities as they were. */
+  deleteNamespace(name: string): Promise<readonly EntityDefinition[]>;
+
+  findEntity(namespace: string, name: string): Promise<EntityDefinition | null>;
+  /** Entities whose name equals this one, is a whole-segment prefix of it, or lies under it (at most 100 of those). */
+  findRelatives(namespace: string, name: string): Promise<readonly EntityDefinition[]>;
+  /** In order of lower-case name, by code point. With no kind, all kinds. */
+  listEntities(namespace: string, kind: EntityKind | null, page: Page): Promise<readonly EntityDefinition[]>;
+  /** Queues and topics that delete themselves on idle, or have a subscription that does. */
+  listAutoDeleting(): Promise<readonly EntityDefinition[]>;
+  /** With `alone`, any relative (see `findRelatives`) counts as "exists". The checks and the write are one transaction. */
+  createEntity(
+    definition: EntityDefinition,
+    options: { readonly maxEntities: number; readonly alone: boolean },
+  ): Promise<"created" | "exists" | "quotaExceeded" | "noNamespace">;
+  /** False unless the stored version is the one before `definition.version`. Costs what the changes do, no more. */
+  updateEntity(definition: EntityDefinition, changes: readonly TopicChange[]): Promise<boolean>;
+  /** Leaves a tombstone at the next version. False unless the stored version is `definition.version`. */
+  deleteEntity(definition: EntityDefinition): Promise<boolean>;
+
+  findSubscription(namespace: string, topicId: string, name: string): Promise<SubscriptionDefinition | null>;
+  listSubscriptions(namespace: string, topicId: string, page: Page): Promise<readonly SubscriptionDefinition[]>;
+  findRule(namespace: string, topicId: string, subscriptionId: string, name: string): Promise<RuleDefinition | null>;
+  listRules(namespace: string, topicId: string, subscriptionId: string, page: Page): Promise<readonly RuleDefinition[]>;
+  /** Kept as counters, so that the 100,000th rule costs what the first did. */
+  topicCounts(namespace: string, topicId: string): Promise<TopicCounts>;
+
+  /** From one snapshot: the latest change to each part since that version, removals included. */
+  changesSince(namespace: string, entityId: string, version: number): Promise<DefinitionUpdate>;
+  /** Tombstones included. */
+  fragmentsIn(container: number): Promise<readonly FragmentRef[]>;
+  /** How many live fragments each container holds. Empty ones may be left out. */
+  fragmentCounts(): Promise<ReadonlyMap<number, number>>;
+}
+
+export interface ContainerEntry {
+  /** Unique in the unit. */
+  readonly id: number;
+  readonly store: string;
+}
+
+/** A small JSON document that lasts until it is removed, or while its holder keeps renewing it. */
+export interface RegistryEntry {
+  readonly key: string;
+  readonly holder: string;
+  readonly value: string;
+}
+
+/** What nodes tell each other: membership, placement hints, who runs placement, relay listeners. */
+export interface Registry {
+  /** Writes the entry. With a time to live it lapses then, by the database's clock. */
+  put(section: string, entry: RegistryEntry, timeToLiveMs: number | null): Promise<void>;
+  /** As `put`, but false if another holder has a live entry under the key. */
+  acquire(section: string, entry: RegistryEntry, timeToLiveMs: number | null): Promise<boolean>;
+  /** Extends all of one holder's entries in a section that have not lapsed, and says how many there were. */
+  renew(section: string, holder: string, timeToLiveMs: number): Promise<number>;
+  /** Live entries whose key starts with the prefix. */
+  list(section: string, keyPrefix: string): Promise<readonly RegistryEntry[]>;
+  remove(section: string, key: string): Promise<void>;
+}
+
+/** The truth about definitions, and the unit's notice board. Every method rejects while the database is down. */
+export interface GatewayStore {
+  readonly unitId: string;
+  readonly definitions: DefinitionStore;
+  readonly registry: Registry;
+
+  /** Values made once for the whole unit, such as the peer key and the local certificate authority. */
+  readSetting(name: string): Promise<string | null>;
+  /** Writes unless what is stored differs from `previous` (null: nothing is), and gives what is stored afterwards. */
+  swapSetting(name: string, value: string, previous: string | null): Promise<string>;
+
+  listContainers(): Promise<readonly ContainerEntry[]>;
+  /**
+   * Gives a messaging store that is new to the unit `containerCount` containers. Throws, naming the store, if the
+   * name is known under another store id or the id under another name.
+   */
+  addMessagingStore(name: string, storeId: string, containerCount: number): Promise<void>;
+  close(): Promise<void>;
+}
