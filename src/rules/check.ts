@@ -1,0 +1,9 @@
+import type { RuleDefinition } from "../model/definitions.ts";
+import { compileAction } from "./action.ts";
+import { compileSelector } from "./filter.ts";
+
+/** Throws a `badArgument` refusal that says what is wrong with the rule, and where. */
+export function checkRule(rule: Pick<RuleDefinition, "filter" | "action">): void {
+  compileSelector(rule.filter);
+  compileAction(rule.action);
+}

@@ -1,0 +1,37 @@
+import { RefusalError } from "../model/errors.ts";
+
+/** A rule that cannot be compiled. */
+export class InvalidRuleError extends RefusalError {
+  constructor(
+    message: string,
+    /** Where in the expression the fault lies, counting from 1; null if it is not in the text. */
+    readonly position: number | null = null,
+  ) {
+    super("badArgument", message);
+  }
+}
+
+/** The text of a filter or an action. */
+export interface Source {
+  readonly part: "filter" | "action";
+  readonly text: string;
+}
+
+export function invalidAt(source: Source, offset: number, problem: string): InvalidRuleError {
+  const position = offset + 1;
+  return new InvalidRuleError(`The SQL ${source.part} is not valid at position ${position}: ${problem}.`, position);
+}
+
+/**
+ * Thrown when a rule cannot be evaluated for one message. Not an `Error`: that can happen for thousands of rules on
+ * every message, and a stack trace costs more than the evaluation.
+ */
+export class EvaluationFailure {
+  constructor(readonly message: string) {}
+}
+
+/** The text of a caught failure. Anything else that was caught is not the rule's fault, and is thrown on. */
+export function failureText(caught: unknown): string {
+  if (caught instanceof EvaluationFailure) return caught.message;
+  throw caught;
+}

@@ -1,0 +1,70 @@
+import type { Filter, SqlFilter } from "../model/definitions.ts";
+import { compileCondition, type Evaluator } from "./compiler.ts";
+import { factsOf, requiredFacts } from "./correlation.ts";
+import { EvaluationFailure, type Source } from "./errors.ts";
+import { MessageView, type RuleSubject } from "./message-view.ts";
+import { parseFilter } from "./parser.ts";
+import { isConstant } from "./syntax.ts";
+import type { Truth } from "./values.ts";
+
+/** A compiled filter, in the form that is cheapest to route with. */
+export type Selector =
+  | { readonly kind: "constant"; readonly matches: boolean }
+  | { readonly kind: "correlation"; readonly facts: readonly string[] }
+  | { readonly kind: "condition"; readonly evaluate: Evaluator<Truth> };
+
+/** What constant conditions are evaluated against. They read none of it. */
+const BLANK_MESSAGE = new MessageView({
+  properties: { fields: {}, timeToLiveMs: null, scheduledAtMs: null, application: new Map() },
+  sequenceNumber: 0n,
+  enqueuedAtMs: 0,
+  sizeBytes: 0,
+  deliveryCount: 0,
+  newGuid: () => "",
+});
+
+export function compileSelector(filter: Filter): Selector {
+  switch (filter.kind) {
+    case "true":
+    case "false":
+      return { kind: "constant", matches: filter.kind === "true" };
+    case "correlation":
+      return { kind: "correlation", facts: requiredFacts(filter) };
+    case "sql":
+      return compileSql(filter);
+  }
+}
+
+function compileSql(filter: SqlFilter): Selector {
+  const source: Source = { part: "filter", text: filter.expression };
+  const condition = parseFilter(source, filter.parameters);
+  const evaluate = compileCondition(condition, source);
+  const truth = isConstant(condition) ? selects(evaluate, BLANK_MESSAGE) : "failed";
+  // A constant that fails, such as 1/0 = 1, has to fail again for each message.
+  return truth === "failed" ? { kind: "condition", evaluate } : { kind: "constant", matches: truth };
+}
+
+function selects(evaluate: Evaluator<Truth>, message: MessageView): boolean | "failed" {
+  try {
+    return evaluate(message) === true;
+  } catch (caught) {
+    if (caught instanceof EvaluationFailure) return "failed";
+    throw caught;
+  }
+}
+
+/** A test for searching. A filter that is not valid is refused; a message on which it fails does not match. */
+export function compileFilter(filter: Filter): (subject: RuleSubject) => boolean {
+  const selector = compileSelector(filter);
+  switch (selector.kind) {
+    case "constant":
+      return () => selector.matches;
+    case "correlation":
+      return (subject) => {
+        const facts = factsOf(subject.properties);
+        return selector.facts.every((fact) => facts.has(fact));
+      };
+    case "condition":
+      return (subject) => selects(selector.evaluate, new MessageView(subject)) === true;
+  }
+}

@@ -1,0 +1,13 @@
+export { checkRule } from "./check.ts";
+export {
+  type ExplainedChange,
+  type ExplainedCondition,
+  type ExplainedValue,
+  explainRule,
+  type Outcome,
+  type RuleExplanation,
+  type SeenValue,
+} from "./explain.ts";
+export { compileFilter } from "./filter.ts";
+export type { RuleSubject } from "./message-view.ts";
+export { type Copy, RuleSet } from "./rule-set.ts";

@@ -1,0 +1,76 @@
+import { nameKey } from "../model/definitions.ts";
+import type { MessageProperties, TextField } from "../model/properties.ts";
+import type { Value } from "./values.ts";
+
+/** The message that rules are evaluated against. */
+export interface RuleSubject {
+  /** May be a getter that decodes: it is read only if a rule needs it. */
+  readonly properties: MessageProperties;
+  readonly sequenceNumber: bigint;
+  readonly enqueuedAtMs: number;
+  readonly sizeBytes: number;
+  readonly deliveryCount: number;
+  newGuid(): string;
+}
+
+/** Where expressions read from: the message as it was sent, or the copy that an action is changing. */
+export interface Scope {
+  readonly subject: RuleSubject;
+  readonly timeToLiveMs: number | null;
+  readonly scheduledAtMs: number | null;
+  field(name: TextField): string | null;
+  /** An application property. `key` is `nameKey(name)`, which callers mostly know in advance. */
+  property(name: string, key: string): Value;
+}
+
+const NO_NAMES: readonly string[] = [];
+
+/** One message as it was sent, shared by all the rules that look at it. */
+export class MessageView implements Scope {
+  private decoded: MessageProperties | null = null;
+  private spellings: Map<string, string[]> | null = null;
+
+  constructor(readonly subject: RuleSubject) {}
+
+  get properties(): MessageProperties {
+    this.decoded ??= this.subject.properties;
+    return this.decoded;
+  }
+
+  get timeToLiveMs(): number | null {
+    return this.properties.timeToLiveMs;
+  }
+
+  get scheduledAtMs(): number | null {
+    return this.properties.scheduledAtMs;
+  }
+
+  field(name: TextField): string | null {
+    return this.properties.fields[name] ?? null;
+  }
+
+  property(name: string, key: string): Value {
+    const { application } = this.properties;
+    const exact = application.get(name);
+    if (exact !== undefined) return exact;
+    const spelling = this.spellingsOf(key)[0];
+    return spelling === undefined ? undefined : application.get(spelling);
+  }
+
+  /** The names of the application properties that equal `key` but for case. */
+  spellingsOf(key: string): readonly string[] {
+    this.spellings ??= groupByKey(this.properties.application.keys());
+    return this.spellings.get(key) ?? NO_NAMES;
+  }
+}
+
+function groupByKey(names: Iterable<string>): Map<string, string[]> {
+  const groups = new Map<string, string[]>();
+  for (const name of names) {
+    const key = nameKey(name);
+    const group = groups.get(key);
+    if (group === undefined) groups.set(key, [name]);
+    else group.push(name);
+  }
+  return groups;
+}

@@ -1,0 +1,162 @@
+import type { RuleDefinition } from "../model/definitions.ts";
+import type { MessageEdit } from "../model/properties.ts";
+import { type Action, compileAction } from "./action.ts";
+import { factsOf } from "./correlation.ts";
+import { CorrelationIndex } from "./correlation-index.ts";
+import { EvaluationFailure, failureText, InvalidRuleError } from "./errors.ts";
+import { compileSelector, type Selector } from "./filter.ts";
+import { MessageView, type RuleSubject } from "./message-view.ts";
+
+/** One message for one subscription. */
+export interface Copy {
+  readonly subscriptionId: string;
+  /** What an action changed, `RuleName` included; null for the message as it was sent. */
+  readonly edit: MessageEdit | null;
+  /** Why a rule could not be evaluated. Such a copy is for the dead-letter queue, never for delivery. */
+  readonly failure: string | null;
+}
+
+interface Subscription {
+  readonly rules: Map<string, Rule>;
+  readonly plainCopy: Copy;
+  /** How many of its rules take every message unchanged. */
+  catchAllRules: number;
+  /** The last routings that gave it a plain and a failed copy. Stamps save a set for each message. */
+  copiedIn: number;
+  failedIn: number;
+}
+
+interface Rule {
+  readonly name: string;
+  readonly selector: Selector;
+  readonly action: Action | null;
+  readonly subscription: Subscription;
+}
+
+/** The rules of all the subscriptions of one topic. */
+export class RuleSet {
+  private readonly subscriptions = new Map<string, Subscription>();
+  private readonly indexed = new CorrelationIndex<Rule>();
+  /** The rules that have to be run for every message. */
+  private readonly scanned = new Set<Rule>();
+  /** The copies that every message yields; null after a change to them. */
+  private constantCopies: readonly Copy[] | null = null;
+  private routing = 0;
+
+  /** Adds or replaces a rule. What does not compile is kept, and fails when it is evaluated. */
+  put(subscriptionId: string, ruleKey: string, definition: RuleDefinition): void {
+    this.remove(subscriptionId, ruleKey);
+    const subscription = this.subscriptions.get(subscriptionId) ?? this.addSubscription(subscriptionId);
+    const rule: Rule = {
+      name: definition.name,
+      subscription,
+      selector: compileStored(
+        () => compileSelector(definition.filter),
+        (fail) => ({ kind: "condition", evaluate: fail }),
+      ),
+      action: compileStored(
+        () => compileAction(definition.action),
+        (fail) => fail,
+      ),
+    };
+    subscription.rules.set(ruleKey, rule);
+    this.enlist(rule);
+  }
+
+  remove(subscriptionId: string, ruleKey: string): void {
+    const rules = this.subscriptions.get(subscriptionId)?.rules;
+    const rule = rules?.get(ruleKey);
+    if (rules === undefined || rule === undefined) return;
+    this.delist(rule);
+    rules.delete(ruleKey);
+    if (rules.size === 0) this.subscriptions.delete(subscriptionId);
+  }
+
+  removeSubscription(subscriptionId: string): void {
+    for (const rule of this.subscriptions.get(subscriptionId)?.rules.values() ?? []) this.delist(rule);
+    this.subscriptions.delete(subscriptionId);
+  }
+
+  /**
+   * For each subscription: one copy for all its matching rules without an action, one for each matching rule with an
+   * action, and one more if any of its rules failed. The result may be shared between calls, and never changes.
+   */
+  route(subject: RuleSubject): readonly Copy[] {
+    this.constantCopies ??= this.listConstantCopies();
+    if (this.scanned.size === 0 && this.indexed.isEmpty) return this.constantCopies;
+    this.routing++;
+    const message = new MessageView(subject);
+    const copies = this.constantCopies.slice();
+    for (const rule of this.scanned) this.run(rule, message, copies);
+    if (!this.indexed.isEmpty) {
+      for (const rule of this.indexed.find(factsOf(message.properties))) this.run(rule, message, copies);
+    }
+    return copies;
+  }
+
+  /** Only a condition is left to evaluate: any other rule gets here because it matches. */
+  private run({ name, subscription, selector, action }: Rule, message: MessageView, copies: Copy[]): void {
+    const { plainCopy } = subscription;
+    try {
+      if (selector.kind === "condition" && selector.evaluate(message) !== true) return;
+      if (action !== null) {
+        copies.push({ ...plainCopy, edit: action(message, name) });
+      } else if (subscription.catchAllRules === 0 && subscription.copiedIn !== this.routing) {
+        subscription.copiedIn = this.routing;
+        copies.push(plainCopy);
+      }
+    } catch (caught) {
+      const reason = failureText(caught);
+      if (subscription.failedIn === this.routing) return;
+      subscription.failedIn = this.routing;
+      copies.push({ ...plainCopy, failure: `The rule '${name}' failed. ${reason}` });
+    }
+  }
+
+  private addSubscription(subscriptionId: string): Subscription {
+    const plainCopy = { subscriptionId, edit: null, failure: null };
+    const subscription: Subscription = { rules: new Map(), plainCopy, catchAllRules: 0, copiedIn: 0, failedIn: 0 };
+    this.subscriptions.set(subscriptionId, subscription);
+    return subscription;
+  }
+
+  private enlist(rule: Rule): void {
+    const { selector } = rule;
+    if (selector.kind === "correlation") this.indexed.add(selector.facts, rule);
+    else if (isCatchAll(rule)) this.countCatchAll(rule.subscription, 1);
+    else if (selector.kind === "condition" || selector.matches) this.scanned.add(rule);
+  }
+
+  private delist(rule: Rule): void {
+    const { selector } = rule;
+    if (selector.kind === "correlation") this.indexed.remove(selector.facts, rule);
+    else if (isCatchAll(rule)) this.countCatchAll(rule.subscription, -1);
+    else this.scanned.delete(rule);
+  }
+
+  private countCatchAll(subscription: Subscription, change: 1 | -1): void {
+    subscription.catchAllRules += change;
+    this.constantCopies = null;
+  }
+
+  private listConstantCopies(): Copy[] {
+    return [...this.subscriptions.values()].filter((each) => each.catchAllRules > 0).map((each) => each.plainCopy);
+  }
+}
+
+function isCatchAll({ selector, action }: Rule): boolean {
+  return selector.kind === "constant" && selector.matches && action === null;
+}
+
+/** A rule stored by another release may not compile in this one. That must not keep its topic from loading. */
+function compileStored<T>(compile: () => T, failing: (fail: () => never) => T): T {
+  try {
+    return compile();
+  } catch (caught) {
+    if (!(caught instanceof InvalidRuleError)) throw caught;
+    const failure = new EvaluationFailure(caught.message);
+    return failing(() => {
+      throw failure;
+    });
+  }
+}
