@@ -5,8 +5,8 @@ interface Branch<T> {
 }
 
 /**
- * A trie of sorted facts. A search follows only facts that the message has, so it never meets a filter whose first
- * unmet fact lies off its path, however many there are and whatever they have in common.
+ * A trie of sorted facts. A search follows only facts that the message has, so filters that miss cost nothing beyond
+ * the prefixes that they share with it, and a prefix is walked once for all of them.
  */
 export class CorrelationIndex<T> {
   private readonly root: Branch<T> = { items: null, children: null };

@@ -1,0 +1,173 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import type { CorrelationFilter, RuleValue } from "../../src/model/definitions.ts";
+import { RuleSet, type RuleSubject } from "../../src/rules/index.ts";
+import { correlation, message, parcel, receivers, rule, topic, value } from "./builders.ts";
+
+const text = (given: string): RuleValue => ({ type: "string", value: given });
+
+test("rules without an action share one copy, and each rule with an action makes its own", () => {
+  const plain = [rule("boxes = 9"), rule("city = 'Lyon'"), rule(correlation({ messageId: "p-1" }))];
+  const acting = [rule("1=1", "SET boxes = 0", "a"), rule("boxes = 9", "SET seen = boxes", "b")];
+  for (const rules of [plain, [...plain, rule({ kind: "true" })]]) {
+    const copies = topic({ s: [...acting, ...rules] }).route(parcel);
+    const byRule = (name: string) => copies.filter((copy) => copy.edit?.application?.has(name));
+    expect(copies).toHaveLength(3);
+    expect(copies.filter((copy) => copy.edit === null)).toHaveLength(1);
+    expect(byRule("boxes")[0]?.edit?.application?.get("RuleName")).toEqual(value("a"));
+    expect(byRule("seen")[0]?.edit?.application?.get("seen")).toEqual(value(9n));
+  }
+});
+
+test("failing rules cost their subscription one failed copy for each message, and nobody else anything", () => {
+  const rules = topic({
+    bad: [rule("floor > 1", null, "Floors"), rule("city > 1"), rule("boxes = 9")],
+    good: [rule("1=1")],
+  });
+  for (let round = 0; round < 2; round++) expect(receivers(rules, parcel)).toEqual(["bad", "bad (failed)", "good"]);
+  expect(rules.route(parcel).find((copy) => copy.failure)?.failure).toBe(
+    "The rule 'Floors' failed. The operator '>' cannot be applied to string and integer.",
+  );
+});
+
+test("a stored rule that does not compile loads, and fails when it is evaluated", () => {
+  const rules = topic({
+    filter: [rule("a = = 1")],
+    empty: [rule(correlation({}))],
+    action: [rule("boxes = 9", "SET")],
+    unreached: [rule("boxes = 0", "SET")],
+  });
+  expect(receivers(rules, parcel)).toEqual(["action (failed)", "empty (failed)", "filter (failed)"]);
+});
+
+describe("a topic with only constant rules", () => {
+  const unreadable: RuleSubject = {
+    ...parcel,
+    get properties(): never {
+      throw new Error("the properties were decoded");
+    },
+  };
+
+  test("routes without decoding the message, and returns the same array each time", () => {
+    const rules = topic({ a: [rule({ kind: "true" })], b: [rule("1=1")], c: [rule("1=0", "SET a = 1")] });
+    rules.put("d", "for-a-while", rule(correlation({ to: "x", subject: "y" })));
+    rules.put("e", "for-a-while", rule("a = 1"));
+    rules.remove("d", "for-a-while");
+    rules.removeSubscription("e");
+    expect(receivers(rules, unreadable)).toEqual(["a", "b"]);
+    expect(rules.route(unreadable)).toBe(rules.route(parcel));
+    expect(receivers(topic({ s: [rule("sys.SequenceNumber = 42")] }), unreadable)).toEqual(["s"]);
+  });
+
+  test("obeys each change at once, and leaves earlier results as they were", () => {
+    const rules = topic({ a: [rule("1=1"), rule("2>1")], b: [rule("1=1")] });
+    const before = rules.route(parcel);
+    rules.remove("a", "rule-0");
+    expect(receivers(rules, parcel)).toEqual(["a", "b"]);
+    rules.put("a", "rule-1", rule({ kind: "false" }));
+    expect(receivers(rules, parcel)).toEqual(["b"]);
+    rules.removeSubscription("b");
+    expect(receivers(rules, parcel)).toEqual([]);
+    expect(before).toHaveLength(2);
+  });
+});
+
+test("the rules that NServiceBus and Wolverine write select their events", () => {
+  const nothing = rule({ kind: "false" }, null, "$default");
+  const rules = topic({
+    idle: [nothing],
+    like: [nothing, rule("[NServiceBus.EnclosedMessageTypes] LIKE '%Shop.Events+Paid%'")],
+    flag: [nothing, rule(correlation({}, [["Shop.Events+Paid", { type: "boolean", value: true }]]))],
+    unless: [rule("NOT EXISTS(user.skip) OR user.skip NOT LIKE 'true'")],
+  });
+  const event = (type: string, skip = {}) =>
+    message({
+      "NServiceBus.EnclosedMessageTypes": `${type}, Shop, Version=1.0.0.0;Shop.IEvent`,
+      [type]: true,
+      ...skip,
+    });
+  expect(receivers(rules, event("Shop.Events+Paid"))).toEqual(["flag", "like", "unless"]);
+  expect(receivers(rules, event("Shop.Events+Sent", { skip: "true" }))).toEqual([]);
+});
+
+describe("the correlation index", () => {
+  test("finds what a scan finds, through any adds, replacements and removals", () => {
+    const fields = fc.dictionary(fc.constantFrom("to", "subject"), fc.constantFrom("x", ""), { maxKeys: 2 });
+    const properties = fc.dictionary(fc.constantFrom("a", "A", "b", "to"), fc.constantFrom("x", "1", 1), {
+      maxKeys: 3,
+    });
+    const shape = fc.record({ fields, properties });
+    const change = fc.record({
+      kind: fc.constantFrom("put", "put", "put", "put", "remove", "removeSubscription"),
+      id: fc.constantFrom("s1", "s2", "s3", "s4"),
+      key: fc.constantFrom("k1", "k2"),
+      wanted: shape.filter((each) => Object.keys({ ...each.fields, ...each.properties }).length > 0),
+      sent: shape,
+    });
+    const agrees = fc.property(fc.array(change, { minLength: 10, maxLength: 30 }), (changes) => {
+      const rules = new RuleSet();
+      let live: typeof changes = [];
+      for (const step of changes) {
+        const { kind, id, key, wanted } = step;
+        live = live.filter((each) => each.id !== id || (kind !== "removeSubscription" && each.key !== key));
+        if (kind === "remove") rules.remove(id, key);
+        else if (kind === "removeSubscription") rules.removeSubscription(id);
+        else {
+          const tests = Object.entries(wanted.properties).map(
+            ([name, given]) => [name, typeof given === "string" ? text(given) : { type: "int", value: given }] as const,
+          );
+          rules.put(id, key, rule(correlation(wanted.fields, tests as CorrelationFilter["properties"])));
+          live.push(step);
+        }
+        for (const sent of [step.sent, wanted]) {
+          const has = (name: string, given: unknown) =>
+            Object.entries(sent.properties).some(([n, v]) => n.toLowerCase() === name.toLowerCase() && v === given);
+          const scanned = live
+            .filter((each) => Object.entries(each.wanted.fields).every(([n, v]) => sent.fields[n as "to"] === v))
+            .filter((each) => Object.entries(each.wanted.properties).every(([n, v]) => has(n, v)))
+            .map((each) => each.id);
+          expect(receivers(rules, message(sent.properties, sent.fields))).toEqual([...new Set(scanned)].sort());
+        }
+      }
+    });
+    fc.assert(agrees, { seed: 3, numRuns: 100 });
+  });
+
+  /** The index is made of maps, so their look-ups measure its work without a clock. */
+  function countLookups(work: () => void): number {
+    const { get } = Map.prototype;
+    let lookups = 0;
+    Map.prototype.get = function (key) {
+      lookups++;
+      return get.call(this, key);
+    };
+    try {
+      work();
+    } finally {
+      Map.prototype.get = get;
+    }
+    return lookups;
+  }
+
+  test.each<[string, (n: number) => CorrelationFilter]>([
+    ["have their own values", (n) => correlation({ correlationId: `c${n}` })],
+    ["share a field", (n) => correlation({ subject: "all" }, [["tenant", text(`t${n}`)]])],
+    ["share a property", (n) => correlation({ correlationId: `c${n}` }, [["app", text("shop")]])],
+    ["have their own property names", (n) => correlation({}, [[`p${n}`, text("on")]])],
+  ])("works no harder for ten times the filters when they %s", (_, filterFor) => {
+    const subject = message({ tenant: "t7", app: "shop", p7: "on" }, { correlationId: "c7", subject: "all" });
+    const lookupsWith = (count: number) => {
+      const rules = new RuleSet();
+      for (let n = 0; n < count; n++) rules.put(`s${n % 100}`, `k${n}`, rule(filterFor(n)));
+      expect(receivers(rules, subject)).toEqual(["s7"]);
+      return countLookups(() => {
+        rules.route(subject);
+        rules.put("s7", "another", rule(filterFor(count)));
+        rules.remove("s7", "k7");
+      });
+    };
+    const few = lookupsWith(1000);
+    expect(few).toBeGreaterThan(0);
+    expect(lookupsWith(10_000)).toBe(few);
+  });
+});
