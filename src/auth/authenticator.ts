@@ -1,0 +1,216 @@
+import {
+  type AuthorizationRule,
+  DEFAULT_NAMESPACE,
+  type EntityDefinition,
+  type NamespaceDefinition,
+  nameKey,
+} from "../model/definitions.ts";
+import { ALL_RIGHTS, DEVELOPMENT_KEY, findAuthorizationRule, ROOT_KEY_NAME } from "../model/keys.ts";
+import type { Logger } from "../model/logger.ts";
+import { excerpt } from "../model/names.ts";
+import { type Resource, WHOLE_NAMESPACE } from "../model/paths.ts";
+import type { Runtime } from "../model/runtime.ts";
+import { type Caller, type DevelopmentMode, foreignPageReason, hostNameOf } from "./caller.ts";
+import { allows, covers, type Grant, missingRight, type RequiredRight, unauthorized } from "./grants.ts";
+import { type IssuerSettings, JwtVerifier } from "./jwt.ts";
+import { rightsOfRoles } from "./roles.ts";
+import { isSignature, isSignedWith, parseSignature, secretsEqual } from "./signature.ts";
+
+/** Where keys are looked up. The catalog is one. */
+export interface KeyDirectory {
+  findNamespace(nameOrAlias: string): NamespaceDefinition | null;
+  defaultNamespace(): NamespaceDefinition;
+  findEntity(
+    namespace: string,
+    name: string,
+    options?: { readonly revalidate?: boolean },
+  ): Promise<EntityDefinition | null>;
+  /** An entity that `findEntity` has given stays here, kept up to date, until it is deleted. */
+  cachedEntity(namespace: string, name: string): EntityDefinition | null;
+}
+
+export interface AuthenticatorOptions {
+  readonly directory: KeyDirectory;
+  readonly runtime: Pick<Runtime, "wallTimeMs">;
+  readonly logger: Logger;
+  /** Null outside development mode. */
+  readonly development: DevelopmentMode | null;
+  readonly issuer: IssuerSettings | null;
+}
+
+/** A claim to hold the key of a rule, and what it is worth if true. */
+interface KeyClaim {
+  /** `rule` or `rule@namespace`. */
+  readonly keyName: string;
+  readonly scope: string;
+  readonly expiresAtMs: number;
+  isProvedBy(key: string): boolean;
+}
+
+/** Room for a JWT that lists a few hundred groups. */
+export const MAX_TOKEN_LENGTH = 32 * 1024;
+
+/** Turns tokens and keys into grants. Every refusal is an `unauthorized` RefusalError that repeats no secret. */
+export class Authenticator {
+  readonly #options: AuthenticatorOptions;
+  readonly #directory: KeyDirectory;
+  readonly #jwts: JwtVerifier;
+
+  constructor(options: AuthenticatorOptions) {
+    this.#options = options;
+    this.#directory = options.directory;
+    this.#jwts = new JwtVerifier(options.issuer, () => options.runtime.wallTimeMs(), options.logger);
+  }
+
+  /** The namespace that a request is for: by `rule@namespace` in its token, else by its host. It proves nothing. */
+  namespaceFor(caller: Caller, token: string | null = null): NamespaceDefinition {
+    const keyName = token === null ? undefined : parseSignature(token)?.keyName;
+    return this.#chooseNamespace(caller, keyName ?? "");
+  }
+
+  /** Checks a signature or JWT, with or without `Bearer`, and that it covers the resource. Rights are not judged. */
+  async authenticate(token: string | null | undefined, caller: Caller, resource: Resource): Promise<Grant> {
+    if (!token) throw unauthorized("The request has no token.");
+    if (token.length > MAX_TOKEN_LENGTH) throw unauthorized(`A token may be at most ${MAX_TOKEN_LENGTH} characters.`);
+    const bare = token.replace(/^Bearer +/i, "");
+    const grant = await (isSignature(bare) ? this.#bySignature(bare, caller, resource) : this.#byJwt(bare, caller));
+    if (this.#options.runtime.wallTimeMs() >= grant.expiresAtMs) throw unauthorized("The token has expired.");
+    if (!covers(grant, resource)) throw unauthorized(`The token is not valid for '/${excerpt(resource.path)}'.`);
+    return grant;
+  }
+
+  /** All that a single request needs. The grant says which namespace it is for. */
+  async authorize(
+    token: string | null | undefined,
+    caller: Caller,
+    resource: Resource,
+    required: RequiredRight,
+  ): Promise<Grant> {
+    const grant = await this.authenticate(token, caller, resource);
+    if (!allows(grant, resource, required)) throw missingRight(resource, required);
+    return grant;
+  }
+
+  /** For operations on the whole unit. */
+  async authorizeUnit(token: string | null | undefined, caller: Caller, resource = WHOLE_NAMESPACE): Promise<Grant> {
+    const grant = await this.authorize(token, caller, resource, "Manage");
+    if (!grant.isUnitRoot) throw unauthorized(`This operation needs the default namespace's ${ROOT_KEY_NAME}.`);
+    return grant;
+  }
+
+  /** SASL PLAIN. It names no entity, so the rule is one of the namespace. */
+  authenticateKey(keyName: string, key: string, caller: Caller): Promise<Grant> {
+    const isProvedBy = (known: string): boolean => secretsEqual(known, key);
+    return this.#byKey({ keyName, scope: "", expiresAtMs: Number.POSITIVE_INFINITY, isProvedBy }, caller, null);
+  }
+
+  #chooseNamespace(caller: Caller, keyName: string): NamespaceDefinition {
+    const at = keyName.indexOf("@");
+    if (at === -1) {
+      const label = hostNameOf(caller.host ?? "").split(".", 1)[0] ?? "";
+      return this.#directory.findNamespace(label) ?? this.#directory.defaultNamespace();
+    }
+    const named = this.#directory.findNamespace(keyName.slice(at + 1));
+    if (named === null) throw wrongKey();
+    return named;
+  }
+
+  #bySignature(token: string, caller: Caller, resource: Resource): Promise<Grant> {
+    const signature = parseSignature(token);
+    if (signature === null) throw unauthorized("The token is malformed: it needs sr, sig, se and skn, once each.");
+    return this.#byKey({ ...signature, isProvedBy: (key) => isSignedWith(signature, key) }, caller, resource.entity);
+  }
+
+  async #byKey(claim: KeyClaim, caller: Caller, entityName: string | null): Promise<Grant> {
+    const namespace = this.#chooseNamespace(caller, claim.keyName);
+    const ruleName = claim.keyName.split("@", 1)[0] ?? "";
+    const isRoot = nameKey(ruleName) === nameKey(ROOT_KEY_NAME);
+    const common = {
+      namespace: namespace.name,
+      namespaceId: namespace.id,
+      principal: ruleName,
+      scope: claim.scope,
+      expiresAtMs: claim.expiresAtMs,
+      entity: null,
+      isUnitRoot: isRoot && namespace.name === DEFAULT_NAMESPACE,
+    };
+
+    const ofNamespace = proveRule(claim, ruleName, () => this.#current(namespace)?.authorizationRules);
+    if (ofNamespace !== null) return { ...common, ...ofNamespace };
+
+    if (isRoot && claim.isProvedBy(DEVELOPMENT_KEY)) {
+      this.#checkDevelopmentCaller(caller, `The well-known key ${DEVELOPMENT_KEY}`);
+      return { ...common, rights: ALL_RIGHTS, isRevoked: () => this.#current(namespace) === null };
+    }
+
+    if (entityName === null) throw wrongKey();
+    // The second look is for a key that was set through another gateway a moment ago.
+    for (const revalidate of [false, true]) {
+      const entity = await this.#directory.findEntity(namespace.name, entityName, { revalidate });
+      if (entity === null) break;
+      const ofEntity = proveRule(claim, ruleName, () => {
+        const current = this.#current(namespace) && this.#directory.cachedEntity(namespace.name, entityName);
+        return current?.id === entity.id ? current.settings.authorizationRules : undefined;
+      });
+      if (ofEntity !== null) return { ...common, ...ofEntity, entity: nameKey(entity.name), isUnitRoot: false };
+    }
+    throw wrongKey();
+  }
+
+  async #byJwt(token: string, caller: Caller): Promise<Grant> {
+    const { subject, roles, expiresAtMs, issuer } = await this.#jwts.verify(token);
+    if (issuer === null) this.#checkDevelopmentCaller(caller, "A development token");
+    const namespace = this.namespaceFor(caller);
+    const rights = rightsOfRoles(
+      roles,
+      (name) => this.#directory.findNamespace(name ?? issuer?.namespace ?? namespace.name)?.id === namespace.id,
+    );
+    if (rights.length === 0) throw unauthorized(`The token has no role in the namespace '${namespace.name}'.`);
+    return {
+      namespace: namespace.name,
+      namespaceId: namespace.id,
+      principal: `jwt:${subject}`,
+      scope: "",
+      entity: null,
+      rights,
+      expiresAtMs,
+      isUnitRoot: false,
+      isRevoked: () => this.#current(namespace) === null,
+    };
+  }
+
+  #checkDevelopmentCaller(caller: Caller, credential: string): void {
+    const { development } = this.#options;
+    const reason = development === null ? "outside development mode" : foreignPageReason(caller, development);
+    if (reason !== null) throw unauthorized(`${credential} does not work ${reason}.`);
+  }
+
+  /** Null once the namespace is deleted, even if another has taken its name. */
+  #current(namespace: NamespaceDefinition): NamespaceDefinition | null {
+    const current = this.#directory.findNamespace(namespace.name);
+    return current?.id === namespace.id ? current : null;
+  }
+}
+
+/** Tries a claim against the rules as they are now, and gives a way to notice when that no longer holds. */
+function proveRule(
+  claim: KeyClaim,
+  ruleName: string,
+  currentRules: () => readonly AuthorizationRule[] | undefined,
+): Pick<Grant, "rights" | "isRevoked"> | null {
+  const rule = findAuthorizationRule(currentRules() ?? [], ruleName);
+  if (rule === null) return null;
+  const [key] = [rule.primaryKey, rule.secondaryKey].filter((candidate) => claim.isProvedBy(candidate));
+  if (key === undefined) return null;
+  const isRevoked = (): boolean => {
+    const now = findAuthorizationRule(currentRules() ?? [], ruleName);
+    if (now === null || (now.primaryKey !== key && now.secondaryKey !== key)) return true;
+    return !rule.rights.every((right) => now.rights.includes(right));
+  };
+  return { rights: rule.rights, isRevoked };
+}
+
+/** One answer for a wrong namespace, rule or key. The name is not repeated, in case a key was typed in its place. */
+function wrongKey(): Error {
+  return unauthorized("The key or its name is wrong, or the signature was not made with it.");
+}

@@ -1,0 +1,130 @@
+import { nameKey, type Right } from "../model/definitions.ts";
+import { RefusalError } from "../model/errors.ts";
+import { excerpt } from "../model/names.ts";
+import { isWithin, type Resource } from "../model/paths.ts";
+
+/** What a token or key has proved. It holds no secret, so it is safe to log. */
+export interface Grant {
+  readonly namespace: string;
+  readonly namespaceId: string;
+  /** The rule's name, or the subject of a JWT. */
+  readonly principal: string;
+  /** The path that it covers, with everything under it. */
+  readonly scope: string;
+  /** In lower case. An entity's own key opens that entity alone, whatever the scope. */
+  readonly entity: string | null;
+  readonly rights: readonly Right[];
+  /** By `Runtime.wallTimeMs`. A key that was shown itself, as in SASL PLAIN, gives Infinity. */
+  readonly expiresAtMs: number;
+  /** Whether it came from the default namespace's root key, which operations on the whole unit need. */
+  readonly isUnitRoot: boolean;
+  /** Whether its namespace, key or rights have since been taken away. Cheap: it looks only at memory. */
+  isRevoked(): boolean;
+}
+
+/** One right, or several of which any will do. */
+export type RequiredRight = Right | readonly Right[];
+
+export function unauthorized(reason: string): RefusalError {
+  return new RefusalError("unauthorized", `Unauthorized access. ${reason}`);
+}
+
+export function covers(grant: Grant, resource: Resource): boolean {
+  if (grant.entity !== null && (resource.entity === null || nameKey(resource.entity) !== grant.entity)) return false;
+  return isWithin(resource.path, grant.scope);
+}
+
+/** Judges scope and rights, not expiry. */
+export function allows(grant: Grant, resource: Resource, required: RequiredRight): boolean {
+  const hasRight =
+    typeof required === "string"
+      ? grant.rights.includes(required)
+      : required.some((right) => grant.rights.includes(right));
+  return hasRight && covers(grant, resource);
+}
+
+export function missingRight(resource: Resource, required: RequiredRight): RefusalError {
+  const rights = [required].flat().join("' or '");
+  return unauthorized(`'${rights}' claim(s) are required to perform this operation on '/${excerpt(resource.path)}'.`);
+}
+
+/** Twice the entities of a full namespace, so that no real client meets it. */
+const MAX_GRANTS = 20_000;
+
+/** The grants of one connection, all for one namespace. */
+export class GrantSet {
+  /** By scope, so that a check costs the depth of a path and not the number of grants. */
+  readonly #byScope = new Map<string, Grant[]>();
+  readonly #wallTimeMs: () => number;
+  #size = 0;
+  #first: Grant | null = null;
+
+  constructor(wallTimeMs: () => number) {
+    this.#wallTimeMs = wallTimeMs;
+  }
+
+  /** The namespace that the first grant tied the connection to. */
+  get namespace(): string | null {
+    return this.#first?.namespace ?? null;
+  }
+
+  get size(): number {
+    return this.#size;
+  }
+
+  /** A renewed token replaces the one before it. */
+  add(grant: Grant): void {
+    this.#first ??= grant;
+    if (grant.namespaceId !== this.#first.namespaceId) {
+      throw unauthorized(`This connection belongs to the namespace '${this.#first.namespace}'. Open another one.`);
+    }
+    const before = this.#byScope.get(grant.scope) ?? [];
+    const others = before.filter((held) => held.principal !== grant.principal || held.entity !== grant.entity);
+    const size = this.#size - before.length + others.length + 1;
+    if (size > MAX_GRANTS) {
+      throw new RefusalError("quotaExceeded", `A connection may hold at most ${MAX_GRANTS} tokens.`);
+    }
+    this.#byScope.set(grant.scope, [...others, grant]);
+    this.#size = size;
+  }
+
+  /** Whether a grant that has neither expired nor been revoked allows it. */
+  allows(resource: Resource, required: RequiredRight): boolean {
+    const nowMs = this.#wallTimeMs();
+    const fits = (grant: Grant): boolean => allows(grant, resource, required) && isLive(grant, nowMs);
+    for (let scope = resource.path; ; scope = scope.slice(0, Math.max(scope.lastIndexOf("/"), 0))) {
+      if (this.#byScope.get(scope)?.some(fits)) return true;
+      if (scope === "") return false;
+    }
+  }
+
+  require(resource: Resource, required: RequiredRight): void {
+    if (!this.allows(resource, required)) throw missingRight(resource, required);
+  }
+
+  /** Drops expired and revoked grants. If it says that there were any, check every open link again. */
+  prune(): boolean {
+    const nowMs = this.#wallTimeMs();
+    const sizeBefore = this.#size;
+    for (const [scope, grants] of this.#byScope) {
+      const live = grants.filter((grant) => isLive(grant, nowMs));
+      this.#size -= grants.length - live.length;
+      if (live.length === 0) this.#byScope.delete(scope);
+      else this.#byScope.set(scope, live);
+    }
+    return this.#size < sizeBefore;
+  }
+
+  /** When to `prune` next, by the wall clock. Infinity if nothing expires. */
+  nextExpiryMs(): number {
+    let soonestMs = Number.POSITIVE_INFINITY;
+    for (const grants of this.#byScope.values()) {
+      for (const grant of grants) soonestMs = Math.min(soonestMs, grant.expiresAtMs);
+    }
+    return soonestMs;
+  }
+}
+
+function isLive(grant: Grant, nowMs: number): boolean {
+  return nowMs < grant.expiresAtMs && !grant.isRevoked();
+}

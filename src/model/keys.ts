@@ -1,0 +1,57 @@
+import { type AuthorizationRule, nameKey, type Right } from "./definitions.ts";
+import { RefusalError } from "./errors.ts";
+import { LIMITS } from "./limits.ts";
+import { checkName } from "./names.ts";
+import type { Randomness } from "./runtime.ts";
+
+export const ROOT_KEY_NAME = "RootManageSharedAccessKey";
+
+/** The key of Microsoft's emulator. Everyone knows it, so it is never stored and works only in development mode. */
+export const DEVELOPMENT_KEY = "SAS_KEY_VALUE";
+
+export const ALL_RIGHTS: readonly Right[] = ["Listen", "Manage", "Send"];
+
+/** The .NET SDK cannot read the description of an entity that has a key of any other form. */
+const ENTITY_KEY = { pattern: /^[A-Za-z0-9+/]{43}=$/, description: "32 bytes in base64, which is 44 characters" };
+
+/** Anything that a connection string can carry. */
+const NAMESPACE_KEY = {
+  pattern: /^[!-:<-~]{1,256}$/,
+  description: "1 to 256 ASCII characters, with no space or semicolon",
+};
+
+export function generateKey(random: Randomness): string {
+  return random.bytes(32).toString("base64");
+}
+
+export function findAuthorizationRule(rules: readonly AuthorizationRule[], keyName: string): AuthorizationRule | null {
+  const wanted = nameKey(keyName);
+  return rules.find((rule) => nameKey(rule.keyName) === wanted) ?? null;
+}
+
+/** Throws a refusal that names the rule at fault, and never repeats a key. */
+export function checkAuthorizationRules(rules: readonly AuthorizationRule[], holder: "namespace" | "entity"): void {
+  if (rules.length > LIMITS.authorizationRules) {
+    const message = `${rules.length} authorization rules are too many: at most ${LIMITS.authorizationRules} are allowed.`;
+    throw new RefusalError("quotaExceeded", message);
+  }
+  const format = holder === "entity" ? ENTITY_KEY : NAMESPACE_KEY;
+  for (const rule of rules) {
+    checkName("authorization rule", rule.keyName);
+    const refuse = (fault: string): never => {
+      throw new RefusalError("badArgument", `The authorization rule '${rule.keyName}' ${fault}.`);
+    };
+    const { rights } = rule;
+    if (findAuthorizationRule(rules, rule.keyName) !== rule) refuse("is given twice");
+    if (rights.length === 0 || !rights.every((right) => ALL_RIGHTS.includes(right))) {
+      refuse("needs one or more of the rights Send, Listen and Manage, and no others");
+    }
+    if (rights.includes("Manage") && !ALL_RIGHTS.every((right) => rights.includes(right))) {
+      refuse("has the right Manage, so it must list Send and Listen as well");
+    }
+    for (const key of [rule.primaryKey, rule.secondaryKey]) {
+      if (key === DEVELOPMENT_KEY) refuse("cannot have the well-known development key");
+      if (!format.pattern.test(key)) refuse(`has a key of the wrong form: a key is ${format.description}`);
+    }
+  }
+}
