@@ -1,0 +1,190 @@
+import type { FragmentAddress, Outcome, SessionRef, TransactionStep } from "../../model/commands.ts";
+import { RefusalError } from "../../model/errors.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { publicSequence } from "../../model/partitioning.ts";
+import type { Timer } from "../../model/runtime.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import { type Lock, lockRefOf } from "./lock-token.ts";
+import type { MessageSource } from "./message-source.ts";
+import type { Sender } from "./sender.ts";
+
+interface Staged {
+  /** The fragment in which the step takes effect. */
+  readonly target: FragmentAddress;
+  /** The fragment that commits it, if nothing else decides that. */
+  readonly entry: FragmentAddress;
+  readonly step: TransactionStep;
+}
+
+type Route = Omit<Staged, "step">;
+
+/** Azure limits only the messages sent. This bounds the memory that the other steps can take. */
+const MAX_STEPS = 5_000;
+
+/**
+ * Work that is staged here and then applied as one command, in the fragment that it settles in, or else in that of
+ * its first send. Whatever is bound for another fragment leaves through that one's transfer queue. Staging throws a
+ * RefusalError for what can be told at once; locks and quotas are checked by the commit.
+ */
+export class Transaction {
+  readonly #dispatcher: Dispatcher;
+  readonly #isCrossEntity: boolean;
+  #state: "open" | "timedOut" | "ended" = "open";
+  #staged: Staged[] = [];
+  readonly #reservations = new Set<Promise<unknown>>();
+  #home: FragmentAddress | null = null;
+  #partitionKey: string | null = null;
+  #timer: Timer | null = null;
+  #messageCount = 0;
+  #sizeBytes = 0;
+
+  /** Without `isCrossEntity`, other entities can be reached only by a sender with a `via`. */
+  constructor(dispatcher: Dispatcher, isCrossEntity: boolean) {
+    this.#dispatcher = dispatcher;
+    this.#isCrossEntity = isCrossEntity;
+  }
+
+  /** Its time ran out and its work was discarded. Everything but `rollback` is then refused. */
+  get hasTimedOut(): boolean {
+    return this.#state === "timedOut";
+  }
+
+  send(sender: Sender, messages: readonly Buffer[]): void {
+    this.#staged.push({ ...this.#admitMessages(sender, messages), step: { kind: "send", messages } });
+  }
+
+  /** The client needs the sequence numbers before it commits, so the target reserves them now. */
+  async schedule(sender: Sender, messages: readonly Buffer[]): Promise<bigint[]> {
+    const route = this.#admitMessages(sender, messages);
+    const staging = this.#reserveAndStage(route, messages);
+    this.#reservations.add(staging);
+    try {
+      return await staging;
+    } finally {
+      this.#reservations.delete(staging);
+    }
+  }
+
+  cancelScheduled(sender: Sender, sequenceNumbers: readonly bigint[]): void {
+    this.#admit(sequenceNumbers.length * 8);
+    const groups = [...sender.fragments.groupSequences(sequenceNumbers)];
+    if (!this.#isCrossEntity) for (const [target] of groups) this.#anchor(target);
+    for (const [target, sequences] of groups) {
+      this.#staged.push({ target, entry: target, step: { kind: "cancelScheduled", sequences } });
+    }
+  }
+
+  settle(from: MessageSource, lock: Lock, outcome: Outcome): void {
+    const patch = "patch" in outcome ? outcome.patch : [];
+    this.#admit(patch.reduce((sum, [name, value]) => sum + name.length + value.length, 0));
+    this.#stageAtHome(from.addressOf(lock), { kind: "settle", source: from.source, locks: [lockRefOf(lock)], outcome });
+  }
+
+  setSessionState(from: MessageSource, session: SessionRef, state: Buffer | null): void {
+    this.#admit(state?.length ?? 0);
+    const step = { kind: "setSessionState", source: from.source, session, state } as const;
+    this.#stageAtHome(from.fragments.forKey(session.sessionId), step);
+  }
+
+  /** All or none. After any refusal but `timeout`, nothing has changed and settled messages are still locked. */
+  async commit(): Promise<void> {
+    if (this.#reservations.size > 0) await Promise.all(this.#reservations).catch((error) => this.#abort(error));
+    this.#checkOpen();
+    const staged = this.#staged;
+    const home = this.#home ?? staged[0]?.entry;
+    this.#end("ended");
+    if (home === undefined) return;
+    await this.#dispatcher.request(home, "transact", { steps: staged.map((each) => stepFrom(home, each)) });
+  }
+
+  rollback(): void {
+    this.#end("ended");
+  }
+
+  async #reserveAndStage(route: Route, messages: readonly Buffer[]): Promise<bigint[]> {
+    const first = await this.#dispatcher.request(route.target, "reserveSequences", { count: messages.length });
+    this.#checkOpen();
+    const reservedSequences = messages.map((_, index) => first + index);
+    this.#staged.push({ ...route, step: { kind: "send", messages, reservedSequences } });
+    return reservedSequences.map((sequence) => publicSequence(route.target.fragment, sequence));
+  }
+
+  #stageAtHome(target: FragmentAddress, step: TransactionStep): void {
+    this.#anchor(target);
+    this.#staged.push({ target, entry: target, step });
+  }
+
+  #admitMessages(sender: Sender, messages: readonly Buffer[]): Route {
+    this.#admit(messages.reduce((sum, bytes) => sum + bytes.length, 0));
+    if (this.#messageCount + messages.length > LIMITS.messagesPerTransaction) {
+      const message = `Can't send more than ${LIMITS.messagesPerTransaction} messages in a single transaction.`;
+      throw new RefusalError("quotaExceeded", message);
+    }
+    const { via } = sender;
+    const key = sender.keyOf(messages);
+    const entryKey = via === null ? key : via.viaKeyOf(messages);
+    const target = sender.addressFor(key);
+    const entry = via === null ? target : via.addressFor(entryKey);
+    if (!this.#isCrossEntity) {
+      if ((via ?? sender).fragments.isPartitioned) this.#checkPartitionKey(entryKey);
+      this.#anchor(entry);
+      this.#partitionKey = entryKey;
+    }
+    this.#messageCount += messages.length;
+    return { target, entry };
+  }
+
+  #admit(sizeBytes: number): void {
+    this.#checkOpen();
+    if (this.#staged.length >= MAX_STEPS || this.#sizeBytes + sizeBytes > LIMITS.messageBytes) {
+      const message = `A transaction can hold at most ${MAX_STEPS} operations and ${LIMITS.messageBytes} bytes.`;
+      throw new RefusalError("quotaExceeded", message);
+    }
+    this.#sizeBytes += sizeBytes;
+    this.#timer ??= this.#dispatcher.runtime.messageClock.after(LIMITS.transactionMs, () => this.#end("timedOut"));
+  }
+
+  #checkPartitionKey(key: string | null): void {
+    if (key !== null && key === (this.#partitionKey ?? key)) return;
+    const message =
+      "All messages that a transaction sends to a partitioned entity need one and the same partition key.";
+    throw new RefusalError("notAllowed", message);
+  }
+
+  #anchor(address: FragmentAddress): void {
+    this.#home ??= address;
+    if (isSameFragment(this.#home, address)) return;
+    const message =
+      this.#home.entityId === address.entityId
+        ? "A transaction cannot span several partitions of an entity."
+        : "Local transactions cannot span multiple top-level entities such as queue or topic.";
+    throw new RefusalError("notAllowed", message);
+  }
+
+  #checkOpen(): void {
+    if (this.#state === "open") return;
+    const reason = this.hasTimedOut ? `timed out after ${LIMITS.transactionMs / 1000} seconds` : "has already ended";
+    throw new RefusalError("notAllowed", `The transaction ${reason}.`);
+  }
+
+  #abort(error: unknown): never {
+    this.rollback();
+    throw error;
+  }
+
+  #end(state: "timedOut" | "ended"): void {
+    this.#state = state;
+    this.#staged = [];
+    this.#timer?.cancel();
+  }
+}
+
+function isSameFragment(left: FragmentAddress, right: FragmentAddress): boolean {
+  return left.entityId === right.entityId && left.fragment === right.fragment;
+}
+
+function stepFrom(home: FragmentAddress, { target, step }: Staged): TransactionStep {
+  if (isSameFragment(home, target)) return step;
+  if (step.kind === "send") return { ...step, kind: "sendVia", target };
+  return step.kind === "cancelScheduled" ? { ...step, kind: "cancelScheduledVia", target } : step;
+}
