@@ -1,0 +1,299 @@
+import { isDeepStrictEqual } from "node:util";
+import type { FragmentRef } from "../../model/commands.ts";
+import {
+  type DefinitionUpdate,
+  type EntityDefinition,
+  type EntityKind,
+  type MessagingDefinition,
+  type NamespaceDefinition,
+  nameKey,
+  type RuleDefinition,
+  type SubscriptionDefinition,
+  type TopicChange,
+} from "../../model/definitions.ts";
+import { damaged } from "../errors.ts";
+import type { ChangedEntity, DefinitionStore, Page, TopicCounts } from "../gateway-store.ts";
+import { queryOne, type SqlDatabase, type SqlSession, type SqlValue } from "./database.ts";
+import { autoDeleteFlag, writeTopicChanges } from "./topic-changes.ts";
+
+const LIVE_ENTITIES = "SELECT definition FROM entities WHERE definition IS NOT NULL AND namespace = $1";
+const LIVE_SUBSCRIPTIONS =
+  "SELECT definition FROM subscriptions WHERE definition IS NOT NULL AND namespace = $1 AND topic_id = $2";
+const LIVE_RULES = `SELECT definition FROM rules
+  WHERE definition IS NOT NULL AND namespace = $1 AND topic_id = $2 AND subscription_id = $3`;
+
+/** Makes this transaction the only writer, and gives the revision that its write is to have. */
+export async function lockDefinitions(session: SqlSession): Promise<number> {
+  const { latest } = await queryOne<{ latest: number }>(
+    session,
+    "UPDATE revisions SET latest = latest RETURNING latest",
+  );
+  return latest + 1;
+}
+
+export class SqlDefinitionStore implements DefinitionStore {
+  constructor(private readonly database: SqlDatabase) {}
+
+  async changedSince(since: number | null): ReturnType<DefinitionStore["changedSince"]> {
+    const { latest, namespaces } = await queryOne<{ latest: number; namespaces: number }>(
+      this.database,
+      "SELECT latest, namespaces FROM revisions",
+    );
+    if (since === null || since === latest) return { revision: latest, namespacesChanged: false, entities: [] };
+    // A revision that went backwards means that the store was restored, so anything may have changed.
+    const floor = since < latest ? since : -1;
+    const rows = await this.database.query<Omit<ChangedEntity, "deleted"> & { deleted: number | boolean }>(
+      `SELECT namespace, id, name_key AS "nameKey", version, definition IS NULL AS deleted
+       FROM entities WHERE revision > $1 ORDER BY revision`,
+      [floor],
+    );
+    const entities = rows.map((row) => ({ ...row, deleted: Boolean(row.deleted) }));
+    return { revision: latest, namespacesChanged: namespaces > floor, entities };
+  }
+
+  listNamespaces(): Promise<readonly NamespaceDefinition[]> {
+    return this.select(this.database, "SELECT definition FROM namespaces ORDER BY name", []);
+  }
+
+  putNamespace(definition: NamespaceDefinition, previous: NamespaceDefinition | null): Promise<boolean> {
+    return this.database.write(async (session) => {
+      const revision = await lockDefinitions(session);
+      const stored = await this.find(session, "SELECT definition FROM namespaces WHERE name = $1", [definition.name]);
+      if (!isDeepStrictEqual(stored, JSON.parse(JSON.stringify(previous)))) return false;
+      await session.query(
+        "INSERT INTO namespaces VALUES ($1, 0, $2) ON CONFLICT (name) DO UPDATE SET definition = excluded.definition",
+        [definition.name, JSON.stringify(definition)],
+      );
+      await session.query("UPDATE revisions SET latest = $1, namespaces = $1", [revision]);
+      return true;
+    });
+  }
+
+  deleteNamespace(name: string): Promise<readonly EntityDefinition[]> {
+    return this.database.write(async (session) => {
+      const revision = await lockDefinitions(session);
+      const entities = await this.select<EntityDefinition>(session, `${LIVE_ENTITIES} ORDER BY name_key`, [name]);
+      await session.query(
+        `UPDATE entities SET definition = NULL, version = version + 1, revision = $2
+         WHERE namespace = $1 AND definition IS NOT NULL`,
+        [name, revision],
+      );
+      await session.query("UPDATE fragments SET deleted = 1 WHERE namespace = $1", [name]);
+      await session.query("DELETE FROM rules WHERE namespace = $1", [name]);
+      await session.query("DELETE FROM subscriptions WHERE namespace = $1", [name]);
+      await session.query("DELETE FROM namespaces WHERE name = $1", [name]);
+      await session.query("UPDATE revisions SET latest = $1, namespaces = $1", [revision]);
+      return entities;
+    });
+  }
+
+  findEntity(namespace: string, name: string): Promise<EntityDefinition | null> {
+    return this.entityNamed(this.database, namespace, nameKey(name));
+  }
+
+  findRelatives(namespace: string, name: string): Promise<readonly EntityDefinition[]> {
+    return this.relatives(this.database, namespace, nameKey(name));
+  }
+
+  listEntities(namespace: string, kind: EntityKind | null, page: Page): Promise<readonly EntityDefinition[]> {
+    const sql = `${LIVE_ENTITIES} AND kind = coalesce($2, kind) ORDER BY name_key LIMIT $3 OFFSET $4`;
+    return this.select(this.database, sql, [namespace, kind, page.top, page.skip]);
+  }
+
+  listAutoDeleting(): Promise<readonly EntityDefinition[]> {
+    const sql = `SELECT definition FROM entities
+      WHERE definition IS NOT NULL AND auto_deletes + auto_deleting_subscription_count > 0 ORDER BY namespace, name_key`;
+    return this.select(this.database, sql, []);
+  }
+
+  createEntity(
+    definition: EntityDefinition,
+    options: { readonly maxEntities: number; readonly alone: boolean },
+  ): ReturnType<DefinitionStore["createEntity"]> {
+    const { namespace, id, kind, version } = definition;
+    const key = nameKey(definition.name);
+    return this.database.write(async (session) => {
+      const revision = await lockDefinitions(session);
+      const countSql = "SELECT entity_count FROM namespaces WHERE name = $1";
+      const [parent] = await session.query<{ entity_count: number }>(countSql, [namespace]);
+      if (parent === undefined) return "noNamespace";
+      if ((await this.entityNamed(session, namespace, key)) !== null) return "exists";
+      if (options.alone && (await this.relatives(session, namespace, key)).length > 0) return "exists";
+      if (parent.entity_count >= options.maxEntities) return "quotaExceeded";
+
+      await session.query(
+        `INSERT INTO entities (namespace, id, name_key, kind, version, revision, auto_deletes, definition)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+        [namespace, id, key, kind, version, revision, entityAutoDeletes(definition), JSON.stringify(definition)],
+      );
+      for (const [fragment, container] of definition.containers.entries()) {
+        await session.query("INSERT INTO fragments VALUES ($1, $2, $3, $4, 0)", [container, namespace, id, fragment]);
+      }
+      await session.query("UPDATE namespaces SET entity_count = entity_count + 1 WHERE name = $1", [namespace]);
+      await session.query("UPDATE revisions SET latest = $1", [revision]);
+      return "created";
+    });
+  }
+
+  updateEntity(definition: EntityDefinition, changes: readonly TopicChange[]): Promise<boolean> {
+    const { namespace, id, version } = definition;
+    return this.database.write(async (session) => {
+      const revision = await lockDefinitions(session);
+      if ((await liveVersion(session, definition)) !== version - 1) return false;
+      const counters = await writeTopicChanges(session, definition, changes);
+      await session.query(
+        `UPDATE entities SET version = $3, revision = $4, auto_deletes = $5, definition = $6,
+           subscription_count = subscription_count + $7,
+           auto_deleting_subscription_count = auto_deleting_subscription_count + $8,
+           sql_filter_count = sql_filter_count + $9,
+           correlation_filter_count = correlation_filter_count + $10
+         WHERE namespace = $1 AND id = $2`,
+        [
+          ...[namespace, id, version, revision, entityAutoDeletes(definition), JSON.stringify(definition)],
+          ...[counters.subscriptions, counters.autoDeletingSubscriptions],
+          ...[counters.sqlFilters, counters.correlationFilters],
+        ],
+      );
+      await session.query("UPDATE revisions SET latest = $1", [revision]);
+      return true;
+    });
+  }
+
+  deleteEntity(definition: EntityDefinition): Promise<boolean> {
+    const key = [definition.namespace, definition.id];
+    return this.database.write(async (session) => {
+      const revision = await lockDefinitions(session);
+      if ((await liveVersion(session, definition)) !== definition.version) return false;
+      await session.query(
+        "UPDATE entities SET definition = NULL, version = version + 1, revision = $3 WHERE namespace = $1 AND id = $2",
+        [...key, revision],
+      );
+      await session.query("UPDATE fragments SET deleted = 1 WHERE namespace = $1 AND entity_id = $2", key);
+      await session.query("DELETE FROM rules WHERE namespace = $1 AND topic_id = $2", key);
+      await session.query("DELETE FROM subscriptions WHERE namespace = $1 AND topic_id = $2", key);
+      await session.query("UPDATE namespaces SET entity_count = entity_count - 1 WHERE name = $1", [
+        definition.namespace,
+      ]);
+      await session.query("UPDATE revisions SET latest = $1", [revision]);
+      return true;
+    });
+  }
+
+  findSubscription(namespace: string, topicId: string, name: string): Promise<SubscriptionDefinition | null> {
+    return this.find(this.database, `${LIVE_SUBSCRIPTIONS} AND name_key = $3`, [namespace, topicId, nameKey(name)]);
+  }
+
+  listSubscriptions(namespace: string, topicId: string, page: Page): Promise<readonly SubscriptionDefinition[]> {
+    const sql = `${LIVE_SUBSCRIPTIONS} ORDER BY name_key LIMIT $3 OFFSET $4`;
+    return this.select(this.database, sql, [namespace, topicId, page.top, page.skip]);
+  }
+
+  findRule(namespace: string, topicId: string, subscriptionId: string, name: string): Promise<RuleDefinition | null> {
+    const sql = `${LIVE_RULES} AND name_key = $4`;
+    return this.find(this.database, sql, [namespace, topicId, subscriptionId, nameKey(name)]);
+  }
+
+  listRules(
+    namespace: string,
+    topicId: string,
+    subscriptionId: string,
+    page: Page,
+  ): Promise<readonly RuleDefinition[]> {
+    const sql = `${LIVE_RULES} ORDER BY name_key LIMIT $4 OFFSET $5`;
+    return this.select(this.database, sql, [namespace, topicId, subscriptionId, page.top, page.skip]);
+  }
+
+  async topicCounts(namespace: string, topicId: string): Promise<TopicCounts> {
+    const [counts] = await this.database.query<TopicCounts>(
+      `SELECT subscription_count AS subscriptions, sql_filter_count AS "sqlFilters",
+         correlation_filter_count AS "correlationFilters"
+       FROM entities WHERE namespace = $1 AND id = $2 AND definition IS NOT NULL`,
+      [namespace, topicId],
+    );
+    return counts ?? { subscriptions: 0, sqlFilters: 0, correlationFilters: 0 };
+  }
+
+  changesSince(namespace: string, entityId: string, version: number): Promise<DefinitionUpdate> {
+    type Row = { id: string; name_key: string; definition: string | null };
+    const since = "WHERE namespace = $1 AND topic_id = $2 AND version > $3 ORDER BY version";
+    return this.database.read<DefinitionUpdate>(async (session) => {
+      const entitySql = "SELECT definition FROM entities WHERE namespace = $1 AND id = $2";
+      const [row] = await session.query<Pick<Row, "definition">>(entitySql, [namespace, entityId]);
+      if (row === undefined) return { state: "unknown" };
+      const entity = this.parse<MessagingDefinition | null>(row.definition);
+      if (entity === null) return { state: "deleted" };
+      const changes: TopicChange[] = [];
+      if (entity.kind !== "topic") return { state: "current", entity, changes };
+
+      const parameters = [namespace, entityId, version];
+      const subscriptionSql = `SELECT id, definition FROM subscriptions ${since}, definition IS NOT NULL, id`;
+      for (const { id, definition } of await session.query<Row>(subscriptionSql, parameters)) {
+        changes.push({ part: "subscription", subscriptionId: id, definition: this.parse(definition) });
+      }
+      const ruleSql = `SELECT subscription_id AS id, name_key, definition FROM rules ${since}, name_key`;
+      for (const { id, name_key, definition } of await session.query<Row>(ruleSql, parameters)) {
+        changes.push({ part: "rule", subscriptionId: id, ruleKey: name_key, definition: this.parse(definition) });
+      }
+      return { state: "current", entity, changes };
+    });
+  }
+
+  fragmentsIn(container: number): Promise<readonly FragmentRef[]> {
+    return this.database.query<FragmentRef>(
+      `SELECT entities.namespace, entity_id AS "entityId", version, fragment
+       FROM fragments JOIN entities ON entities.namespace = fragments.namespace AND entities.id = entity_id
+       WHERE container = $1`,
+      [container],
+    );
+  }
+
+  async fragmentCounts(): Promise<ReadonlyMap<number, number>> {
+    const rows = await this.database.query<{ container: number; live: number }>(
+      "SELECT container, count(*) AS live FROM fragments WHERE deleted = 0 GROUP BY container",
+    );
+    return new Map(rows.map((row) => [row.container, row.live]));
+  }
+
+  private entityNamed(session: SqlSession, namespace: string, key: string): Promise<EntityDefinition | null> {
+    return this.find(session, `${LIVE_ENTITIES} AND name_key = $2`, [namespace, key]);
+  }
+
+  private async relatives(session: SqlSession, namespace: string, key: string): Promise<EntityDefinition[]> {
+    const found: EntityDefinition[] = [];
+    const segments = key.split("/");
+    for (let length = 1; length <= segments.length; length++) {
+      const entity = await this.entityNamed(session, namespace, segments.slice(0, length).join("/"));
+      if (entity !== null) found.push(entity);
+    }
+    // "0" is the character after "/".
+    const sql = `${LIVE_ENTITIES} AND name_key >= $2 AND name_key < $3 ORDER BY name_key LIMIT 100`;
+    return found.concat(await this.select<EntityDefinition>(session, sql, [namespace, `${key}/`, `${key}0`]));
+  }
+
+  private async select<T>(session: SqlSession, sql: string, parameters: readonly SqlValue[]): Promise<T[]> {
+    const rows = await session.query<{ definition: string }>(sql, parameters);
+    return rows.map((row) => this.parse<T>(row.definition));
+  }
+
+  private async find<T>(session: SqlSession, sql: string, parameters: readonly SqlValue[]): Promise<T | null> {
+    return (await this.select<T>(session, sql, parameters))[0] ?? null;
+  }
+
+  private parse<T>(json: string | null): T {
+    try {
+      return JSON.parse(json ?? "null");
+    } catch {
+      // The parser's own message would quote the text, which may hold keys.
+      throw damaged(this.database.label, "a definition is not valid JSON");
+    }
+  }
+}
+
+function entityAutoDeletes(definition: EntityDefinition): number {
+  return definition.kind === "relay" ? 0 : autoDeleteFlag(definition.settings);
+}
+
+async function liveVersion(session: SqlSession, { namespace, id }: EntityDefinition): Promise<number | undefined> {
+  const sql = "SELECT version FROM entities WHERE namespace = $1 AND id = $2 AND definition IS NOT NULL";
+  return (await session.query<{ version: number }>(sql, [namespace, id]))[0]?.version;
+}

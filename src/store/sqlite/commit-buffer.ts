@@ -1,0 +1,141 @@
+/**
+ * A commit's writes cross to the worker thread as one transferred buffer. Every number is a double, and text and
+ * bytes follow their length. The layout is not stored anywhere, and follows the fields of `ScopeWrites`.
+ */
+
+import type { ScopeWrites } from "../messaging-store.ts";
+
+const NUMBER_BYTES = 8;
+const MAX_BYTES_PER_CHARACTER = 3;
+const SMALLEST_BUFFER_BYTES = 16 * 1024;
+const MAX_SPARE_BYTES = 8 * 1024 * 1024;
+
+export class CommitEncoder {
+  /** Buffers come back from the worker and are used again, which spares both threads' garbage collectors. */
+  private readonly spares: ArrayBuffer[] = [];
+  private spareBytes = 0;
+  private buffer: Buffer = Buffer.alloc(0);
+  private offset = 0;
+
+  encode(writes: readonly ScopeWrites[]): ArrayBuffer {
+    const memory = this.take(sizeLimit(writes));
+    this.buffer = Buffer.from(memory);
+    this.offset = 0;
+    this.number(writes.length);
+    for (const scope of writes) this.scope(scope);
+    return memory;
+  }
+
+  recycle(memory: ArrayBuffer): void {
+    this.spares.push(memory);
+    this.spareBytes += memory.byteLength;
+    while (this.spareBytes > MAX_SPARE_BYTES) this.spareBytes -= this.spares.shift()?.byteLength ?? 0;
+  }
+
+  private take(byteCount: number): ArrayBuffer {
+    const rounded = Math.max(SMALLEST_BUFFER_BYTES, 2 ** Math.ceil(Math.log2(byteCount)));
+    const index = this.spares.findLastIndex((spare) => spare.byteLength === rounded);
+    const [spare] = index < 0 ? [] : this.spares.splice(index, 1);
+    if (spare === undefined) return new ArrayBuffer(rounded);
+    this.spareBytes -= rounded;
+    return spare;
+  }
+
+  private scope(writes: ScopeWrites): void {
+    this.text(writes.namespace);
+    this.text(writes.fragment);
+    this.number(Number(writes.drop));
+    this.number(writes.putChunks.length);
+    for (const { pack, chunk, pieces } of writes.putChunks) {
+      this.number(pack);
+      this.number(chunk);
+      this.bytes(pieces);
+    }
+    this.number(writes.deletePacks.length);
+    for (const pack of writes.deletePacks) this.number(pack);
+    this.number(writes.putRecords.length);
+    for (const { kind, key, value } of writes.putRecords) {
+      this.text(kind);
+      this.text(key);
+      this.bytes([value]);
+    }
+    this.number(writes.deleteRecords.length);
+    for (const { kind, key } of writes.deleteRecords) {
+      this.text(kind);
+      this.text(key);
+    }
+    this.number(writes.forgetIdsBeforeMs ?? Number.NaN);
+    this.number(writes.rememberIds.length);
+    for (const [id, seenAtMs] of writes.rememberIds) {
+      this.text(id);
+      this.number(seenAtMs);
+    }
+  }
+
+  private number(value: number): void {
+    this.offset = this.buffer.writeDoubleLE(value, this.offset);
+  }
+
+  private text(value: string): void {
+    const length = this.buffer.write(value, this.offset + NUMBER_BYTES);
+    this.number(length);
+    this.offset += length;
+  }
+
+  private bytes(pieces: readonly Buffer[]): void {
+    const start = this.offset + NUMBER_BYTES;
+    let end = start;
+    for (const piece of pieces) {
+      this.buffer.set(piece, end);
+      end += piece.length;
+    }
+    this.number(end - start);
+    this.offset = end;
+  }
+}
+
+function sizeLimit(writes: readonly ScopeWrites[]): number {
+  let numbers = 1;
+  let characters = 0;
+  let bytes = 0;
+  for (const scope of writes) {
+    numbers += 9 + scope.deletePacks.length + 3 * (scope.putChunks.length + scope.putRecords.length);
+    numbers += 2 * (scope.deleteRecords.length + scope.rememberIds.length);
+    characters += scope.namespace.length + scope.fragment.length;
+    for (const { pieces } of scope.putChunks) for (const piece of pieces) bytes += piece.length;
+    for (const { kind, key, value } of scope.putRecords) {
+      characters += kind.length + key.length;
+      bytes += value.length;
+    }
+    for (const { kind, key } of scope.deleteRecords) characters += kind.length + key.length;
+    for (const [id] of scope.rememberIds) characters += id.length;
+  }
+  return numbers * NUMBER_BYTES + characters * MAX_BYTES_PER_CHARACTER + bytes;
+}
+
+export class CommitReader {
+  private readonly buffer: Buffer;
+  private offset = 0;
+
+  constructor(private readonly memory: ArrayBuffer) {
+    this.buffer = Buffer.from(memory);
+  }
+
+  number(): number {
+    this.offset += NUMBER_BYTES;
+    return this.buffer.readDoubleLE(this.offset - NUMBER_BYTES);
+  }
+
+  text(): string {
+    const length = this.number();
+    this.offset += length;
+    return this.buffer.toString("utf8", this.offset - length, this.offset);
+  }
+
+  /** A view, not a copy. Text can be read this way too, as UTF-8. */
+  bytes(): Uint8Array {
+    const length = this.number();
+    this.offset += length;
+    return new Uint8Array(this.memory, this.offset - length, length);
+  }
+}

@@ -1,0 +1,105 @@
+import type { Claim } from "../../model/broker-port.ts";
+import type {
+  Fence,
+  LoadedScope,
+  MessagingStore,
+  Ownership,
+  RecordKey,
+  Scope,
+  ScopeWrites,
+  StoredRecord,
+} from "../messaging-store.ts";
+import type { SqlDatabase } from "../sql/database.ts";
+import type { LoadCursor, LoadPage } from "./worker/messaging-reader.ts";
+import type { WorkerClient } from "./worker-client.ts";
+
+/** The lock on the data directory is the lease: an owner's lasts from `beginLease` until this process ends it. */
+export class SqliteMessagingStore implements MessagingStore {
+  readonly exclusive = true;
+  private readonly leaseHolders = new Set<string>();
+
+  constructor(
+    readonly name: string,
+    private readonly worker: WorkerClient,
+    readonly database: SqlDatabase,
+  ) {}
+
+  async beginLease(owner: string): Promise<void> {
+    this.leaseHolders.add(owner);
+  }
+
+  async renewLease(owner: string): Promise<boolean> {
+    return this.leaseHolders.has(owner);
+  }
+
+  async endLease(owner: string): Promise<void> {
+    this.leaseHolders.delete(owner);
+  }
+
+  async claim(container: number, owner: string): Promise<Claim> {
+    const { epoch, commitCounter, handover } = await this.worker.call("claim", "messaging", container, owner);
+    return { container, owner, epoch, commitCounter, handover: handover && asBuffer(handover) };
+  }
+
+  release(
+    { container, owner, epoch }: Pick<Claim, "container" | "owner" | "epoch">,
+    handover: Buffer | null,
+  ): Promise<void> {
+    return this.worker.call("release", "messaging", { container, owner, epoch }, handover);
+  }
+
+  async ownerships(): Promise<readonly Ownership[]> {
+    const sql = "SELECT id AS container, owner, epoch FROM containers ORDER BY id";
+    const rows = await this.database.query<Omit<Ownership, "leaseExpired">>(sql);
+    return rows.map((row) => ({ ...row, leaseExpired: row.owner !== null && !this.leaseHolders.has(row.owner) }));
+  }
+
+  async commit(fence: Fence, writes: readonly ScopeWrites[]): Promise<"committed" | "fenced"> {
+    return (await this.worker.commit(fence, writes)) ? "committed" : "fenced";
+  }
+
+  async load(container: number): Promise<readonly LoadedScope[]> {
+    const scopes: Array<Scope & { records: StoredRecord[] }> = [];
+    let cursor: LoadCursor | null = null;
+    do {
+      const page: LoadPage = await this.worker.call("loadPage", "messaging", container, cursor);
+      for (const { namespace, fragment, records } of page.scopes) {
+        let scope = scopes.at(-1);
+        if (scope?.namespace !== namespace || scope.fragment !== fragment) {
+          scope = { namespace, fragment, records: [] };
+          scopes.push(scope);
+        }
+        for (const { kind, key, value } of records) scope.records.push({ kind, key, value: asBuffer(value) });
+      }
+      cursor = page.next;
+    } while (cursor !== null);
+    return scopes;
+  }
+
+  async readChunk(container: number, scope: Scope, pack: number, chunk: number): Promise<Buffer | null> {
+    const bytes = await this.worker.call("readChunk", "messaging", container, plain(scope), pack, chunk);
+    return bytes && asBuffer(bytes);
+  }
+
+  async readRecord(container: number, scope: Scope, { kind, key }: RecordKey): Promise<Buffer | null> {
+    const value = await this.worker.call("readRecord", "messaging", container, plain(scope), { kind, key });
+    return value && asBuffer(value);
+  }
+
+  readIds(container: number, scope: Scope, ids: readonly string[]): Promise<ReadonlyMap<string, number>> {
+    return this.worker.call("readIds", "messaging", container, plain(scope), ids);
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+}
+
+/** Callers may pass a larger object as the scope, and all of it would be copied to the worker. */
+function plain({ namespace, fragment }: Scope): Scope {
+  return { namespace, fragment };
+}
+
+function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+}

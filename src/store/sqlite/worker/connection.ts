@@ -1,0 +1,99 @@
+import { createPrivateFile, PAGE_BYTES } from "../data-directory.ts";
+import { type Database, driver, nameStoreIn, type SqliteValue, type Statement } from "../driver.ts";
+
+const CHECKPOINT_BYTES = 16 * 1024 * 1024;
+/** Free pages up to this much are kept for new messages. */
+const KEPT_FREE_BYTES = 4 * 1024 * 1024;
+const PAGES_PER_RECLAIM_STEP = 512;
+
+/** One open database, with its statements prepared once. */
+export class Connection {
+  private readonly database: Database;
+  private readonly statements = new Map<string, Statement>();
+
+  /** With no path, the database lives in memory. */
+  constructor(
+    path: string | null,
+    readonly label: string,
+    cacheKibibytes: number,
+  ) {
+    if (path !== null) createPrivateFile(path);
+    this.database = new (driver().DatabaseSync)(path ?? ":memory:");
+    try {
+      this.database.exec(`PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON`);
+      if (this.pragma("page_count") === 0) {
+        this.database.exec(`PRAGMA page_size = ${PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL`);
+      }
+      this.database.exec(`
+        PRAGMA journal_mode = WAL;
+        PRAGMA secure_delete = OFF;
+        PRAGMA cell_size_check = ON;
+        PRAGMA temp_store = MEMORY;
+        PRAGMA cache_size = -${cacheKibibytes};
+        PRAGMA wal_autocheckpoint = ${CHECKPOINT_BYTES / PAGE_BYTES};
+        PRAGMA journal_size_limit = ${CHECKPOINT_BYTES * 1.5};`);
+    } catch (error) {
+      this.database.close();
+      throw nameStoreIn(error, label);
+    }
+  }
+
+  script(sql: string): void {
+    this.database.exec(sql);
+  }
+
+  statement(sql: string): Statement {
+    let statement = this.statements.get(sql);
+    if (statement === undefined) {
+      statement = this.database.prepare(sql);
+      this.statements.set(sql, statement);
+    }
+    return statement;
+  }
+
+  /** Gives the number of rows changed. */
+  run(sql: string, ...parameters: SqliteValue[]): number {
+    return this.statement(sql).run(...parameters).changes;
+  }
+
+  /** Unlike `get`, `all` steps a statement to its end, so that a failed commit is reported. */
+  first<Row>(sql: string, ...parameters: SqliteValue[]): Row | undefined {
+    return this.statement(sql).all<Row>(...parameters)[0];
+  }
+
+  transaction<T>(work: () => T): T {
+    this.run("BEGIN IMMEDIATE");
+    try {
+      const result = work();
+      this.run("COMMIT");
+      return result;
+    } catch (error) {
+      this.rollBack();
+      throw error;
+    }
+  }
+
+  /** After some errors, such as a full disk, SQLite has rolled back already. */
+  rollBack(): void {
+    if (this.database.isTransaction) this.database.exec("ROLLBACK");
+  }
+
+  /** Gives a few milliseconds' worth of free pages back to the file system, and says whether more are left. */
+  reclaimSpace(): boolean {
+    const keptPages = KEPT_FREE_BYTES / PAGE_BYTES;
+    if (this.database.isTransaction || this.pragma("freelist_count") <= keptPages) return false;
+    this.database.exec(`PRAGMA incremental_vacuum(${PAGES_PER_RECLAIM_STEP})`);
+    if (this.pragma("freelist_count") > keptPages) return true;
+    // The file shrinks only at a checkpoint.
+    this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
+    return false;
+  }
+
+  close(): void {
+    this.database.close();
+  }
+
+  private pragma(name: string): number {
+    return this.first<Record<string, number>>(`PRAGMA ${name}`)?.[name] ?? 0;
+  }
+}

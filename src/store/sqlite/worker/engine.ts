@@ -1,0 +1,87 @@
+import { type DatabaseName, DataDirectory, type Manifest } from "../data-directory.ts";
+import { type Database, nameStoreIn, type SqliteValue } from "../driver.ts";
+import { Connection } from "./connection.ts";
+import { MessagingReader } from "./messaging-reader.ts";
+import { MessagingWriter } from "./messaging-writer.ts";
+import { Scopes } from "./scopes.ts";
+
+const CACHE_KIBIBYTES = { gateway: 1024, messaging: 8192 };
+
+/** What the main thread can ask of the worker, besides commits. The first argument names the database. */
+export interface Operations {
+  describe(name: DatabaseName): { label: string; manifest: Manifest | null };
+  query(name: DatabaseName, sql: string, parameters: SqliteValue[]): Array<Record<string, unknown>>;
+  script(name: DatabaseName, sql: string): void;
+  rollBack(name: DatabaseName): void;
+  claim: OnMessaging<MessagingWriter["claim"]>;
+  release: OnMessaging<MessagingWriter["release"]>;
+  loadPage: OnMessaging<MessagingReader["loadPage"]>;
+  readChunk: OnMessaging<MessagingReader["readChunk"]>;
+  readRecord: OnMessaging<MessagingReader["readRecord"]>;
+  readIds: OnMessaging<MessagingReader["readIds"]>;
+}
+
+type OnMessaging<Method> = Method extends (...parameters: infer P) => infer R
+  ? (name: "messaging", ...parameters: P) => R
+  : never;
+
+/** Both databases of an embedded store, and the lock on their directory. */
+export class Engine {
+  readonly operations: Operations;
+  readonly writer: MessagingWriter;
+  private readonly connections: Record<DatabaseName, Connection>;
+  private readonly opened: Array<Connection | Database> = [];
+
+  /** With no path, everything lives in memory. */
+  constructor(path: string | null) {
+    const directory = path === null ? null : new DataDirectory(path);
+    let manifest: Manifest | null = null;
+    try {
+      if (directory !== null) {
+        this.opened.push(directory.lock());
+        manifest = directory.readManifest();
+      }
+      this.connections = { gateway: this.open(directory, "gateway"), messaging: this.open(directory, "messaging") };
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+    const { connections } = this;
+    const scopes = new Scopes(connections.messaging);
+    const reader = new MessagingReader(connections.messaging, scopes);
+    this.writer = new MessagingWriter(connections.messaging, scopes);
+    this.operations = {
+      describe: (name) => ({ label: connections[name].label, manifest }),
+      query: (name, sql, parameters) => connections[name].statement(sql).all(...parameters),
+      script: (name, sql) => connections[name].script(sql),
+      rollBack: (name) => connections[name].rollBack(),
+      claim: (_, ...parameters) => this.writer.claim(...parameters),
+      release: (_, ...parameters) => this.writer.release(...parameters),
+      loadPage: (_, ...parameters) => reader.loadPage(...parameters),
+      readChunk: (_, ...parameters) => reader.readChunk(...parameters),
+      readRecord: (_, ...parameters) => reader.readRecord(...parameters),
+      readIds: (_, ...parameters) => reader.readIds(...parameters),
+    };
+  }
+
+  explain(error: unknown, name: DatabaseName): unknown {
+    return nameStoreIn(error, this.connections[name].label);
+  }
+
+  /** Says whether there is more to reclaim. */
+  reclaimSpace(): boolean {
+    return this.connections.messaging.reclaimSpace();
+  }
+
+  /** The lock goes last. */
+  close(): void {
+    for (const opened of this.opened.splice(0).reverse()) opened.close();
+  }
+
+  private open(directory: DataDirectory | null, name: DatabaseName): Connection {
+    const label = directory?.labelOf(name) ?? `in-memory ${name} store`;
+    const connection = new Connection(directory?.fileOf(name) ?? null, label, CACHE_KIBIBYTES[name]);
+    this.opened.push(connection);
+    return connection;
+  }
+}

@@ -1,0 +1,80 @@
+/** The thread on which all of SQLite's work and waiting is done. */
+
+import assert from "node:assert/strict";
+import { parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
+import { messageOf } from "../../errors.ts";
+import { Engine } from "./engine.ts";
+import type { LoadPage } from "./messaging-reader.ts";
+import type { CallRequest, CommitRequest, Request, Response } from "./protocol.ts";
+
+const RECLAIM_CHECK_MS = 1000;
+const RECLAIM_PAUSE_MS = { idle: 1, busy: 250 };
+
+assert(parentPort !== null, "this module is the entry point of a worker thread");
+const port = parentPort;
+const engine = new Engine(workerData as string | null);
+let hasCommittedLately = false;
+let reclaimTimer = setTimeout(reclaimSpace, RECLAIM_CHECK_MS);
+
+port.on("message", (first: Request) => {
+  let request: Request | undefined = first;
+  // Whatever arrived during the last sync shares the next. A container has one commit at a time, which bounds this.
+  const commits: CommitRequest[] = [];
+  for (; request?.operation === "commit"; request = receiveMessageOnPort(port)?.message) commits.push(request);
+  if (commits.length > 0) commitAll(commits);
+  if (request?.operation === "close") close();
+  else if (request !== undefined) call(request);
+});
+
+function commitAll(commits: readonly CommitRequest[]): void {
+  hasCommittedLately = true;
+  try {
+    const spentBuffers = commits.map((commit) => commit.writes);
+    respond({ values: engine.writer.commitAll(commits), spentBuffers }, spentBuffers);
+  } catch (error) {
+    fail(engine.explain(error, "messaging"), commits.length);
+  }
+}
+
+function call({ operation, parameters }: CallRequest): void {
+  try {
+    const value: unknown = Reflect.apply(engine.operations[operation], undefined, parameters);
+    respond({ values: [value] }, operation === "loadPage" ? valuesIn(value as LoadPage) : movable([value]));
+  } catch (error) {
+    fail(engine.explain(error, parameters[0]), 1);
+  }
+}
+
+function valuesIn(page: LoadPage): ArrayBuffer[] {
+  return movable(page.scopes.flatMap((scope) => scope.records.map((record) => record.value)));
+}
+
+/** Bytes that SQLite gave us are moved to the main thread rather than copied. */
+function movable(values: readonly unknown[]): ArrayBuffer[] {
+  return values.flatMap((value) => (value instanceof Uint8Array ? [value.buffer as ArrayBuffer] : []));
+}
+
+function respond(response: Response, moved: ArrayBuffer[]): void {
+  port.postMessage(response, moved);
+}
+
+function fail(error: unknown, count: number): void {
+  respond({ failure: { name: error instanceof Error ? error.name : "Error", message: messageOf(error) }, count }, []);
+}
+
+function reclaimSpace(): void {
+  let delayMs = RECLAIM_CHECK_MS;
+  try {
+    if (engine.reclaimSpace()) delayMs = hasCommittedLately ? RECLAIM_PAUSE_MS.busy : RECLAIM_PAUSE_MS.idle;
+  } catch {
+    // Nothing depends on this. If the disk is full or damaged, the next commit or read says so.
+  }
+  hasCommittedLately = false;
+  reclaimTimer = setTimeout(reclaimSpace, delayMs);
+}
+
+function close(): void {
+  clearTimeout(reclaimTimer);
+  engine.close();
+  port.close();
+}

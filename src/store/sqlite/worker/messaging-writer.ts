@@ -1,0 +1,141 @@
+import type { Claim } from "../../../model/broker-port.ts";
+import { chunkChecksum, recordChecksum } from "../../checksums.ts";
+import { type Fence, ON_DEMAND_RECORD_KIND, type Scope } from "../../messaging-store.ts";
+import { CommitReader } from "../commit-buffer.ts";
+import type { Connection } from "./connection.ts";
+import type { InternedScope, Scopes } from "./scopes.ts";
+
+export interface Commit extends Fence {
+  readonly writes: ArrayBuffer;
+}
+
+export interface ClaimRow {
+  readonly epoch: number;
+  readonly commitCounter: number;
+  readonly handover: Uint8Array | null;
+}
+
+export class MessagingWriter {
+  /** Of the commit being applied: records added less records removed, leaving out those read on demand. */
+  private recordGrowth = 0;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly scopes: Scopes,
+  ) {}
+
+  claim(container: number, owner: string): ClaimRow {
+    return this.connection.transaction(() => {
+      const sql = "SELECT epoch, commit_counter AS commitCounter, handover FROM containers WHERE id = ?";
+      const before = this.connection.first<ClaimRow>(sql, container) ?? { epoch: 0, commitCounter: 0, handover: null };
+      this.connection.run(
+        `INSERT INTO containers VALUES (?, ?, 1, 0, 0, NULL)
+         ON CONFLICT DO UPDATE SET owner = excluded.owner, epoch = epoch + 1, handover = NULL`,
+        container,
+        owner,
+      );
+      return { ...before, epoch: before.epoch + 1 };
+    });
+  }
+
+  release(
+    { container, owner, epoch }: Pick<Claim, "container" | "owner" | "epoch">,
+    handover: Uint8Array | null,
+  ): void {
+    const sql = "UPDATE containers SET owner = NULL, handover = ? WHERE id = ? AND owner = ? AND epoch = ?";
+    this.connection.run(sql, handover, container, owner, epoch);
+  }
+
+  /** One transaction, and so one sync, for all of them. Says of each whether it passed its fence. */
+  commitAll(commits: readonly Commit[]): boolean[] {
+    try {
+      return this.connection.transaction(() => commits.map((commit) => this.commit(commit)));
+    } catch (error) {
+      this.scopes.forgetAll();
+      throw error;
+    }
+  }
+
+  private commit({ container, owner, epoch, commitCounter, writes }: Commit): boolean {
+    const fence = `UPDATE containers SET commit_counter = commit_counter + 1
+      WHERE id = ? AND owner = ? AND epoch = ? AND commit_counter = ?`;
+    if (this.connection.run(fence, container, owner, epoch, commitCounter) === 0) return false;
+
+    this.recordGrowth = 0;
+    const reader = new CommitReader(writes);
+    for (let left = reader.number(); left > 0; left--) this.writeScope(container, reader);
+    if (this.recordGrowth !== 0) {
+      const sql = "UPDATE containers SET record_count = record_count + ? WHERE id = ?";
+      this.connection.run(sql, this.recordGrowth, container);
+    }
+    return true;
+  }
+
+  private writeScope(container: number, reader: CommitReader): void {
+    const scope = { namespace: reader.text(), fragment: reader.text() };
+    const interned = this.scopes.find(container, scope) ?? this.scopes.add(container, scope);
+    const drop = reader.number() === 1;
+    if (drop) this.empty(interned.id);
+    this.writeChunks(interned, reader);
+    this.writeRecords(interned, reader);
+    this.writeIds(interned.id, reader);
+    if (drop) this.removeIfEmpty(container, scope, interned.id);
+  }
+
+  private writeChunks({ id, checksumSeed }: InternedScope, reader: CommitReader): void {
+    for (let left = reader.number(); left > 0; left--) {
+      const pack = reader.number();
+      const chunk = reader.number();
+      const bytes = reader.bytes();
+      const checksum = chunkChecksum(checksumSeed, pack, chunk, bytes);
+      this.connection.run("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?)", id, pack, chunk, checksum, bytes);
+    }
+    for (let left = reader.number(); left > 0; left--) {
+      this.connection.run("DELETE FROM chunks WHERE scope = ? AND pack = ?", id, reader.number());
+    }
+  }
+
+  private writeRecords({ id, checksumSeed }: InternedScope, reader: CommitReader): void {
+    for (let left = reader.number(); left > 0; left--) {
+      const kind = reader.text();
+      const key = reader.bytes();
+      const value = reader.bytes();
+      const checksum = recordChecksum(checksumSeed, kind, key, value);
+      const update = "UPDATE records SET checksum = ?, value = ? WHERE scope = ? AND kind = ? AND key = ?";
+      if (this.connection.run(update, checksum, value, id, kind, key) > 0) continue;
+      this.connection.run("INSERT INTO records VALUES (?, ?, ?, ?, ?)", id, kind, key, checksum, value);
+      if (kind !== ON_DEMAND_RECORD_KIND) this.recordGrowth++;
+    }
+    for (let left = reader.number(); left > 0; left--) {
+      const kind = reader.text();
+      const sql = "DELETE FROM records WHERE scope = ? AND kind = ? AND key = ?";
+      const removed = this.connection.run(sql, id, kind, reader.bytes());
+      if (kind !== ON_DEMAND_RECORD_KIND) this.recordGrowth -= removed;
+    }
+  }
+
+  private writeIds(scopeId: number, reader: CommitReader): void {
+    const forgetBeforeMs = reader.number();
+    if (!Number.isNaN(forgetBeforeMs)) {
+      this.connection.run("DELETE FROM message_ids WHERE scope = ? AND seen_at_ms < ?", scopeId, forgetBeforeMs);
+    }
+    for (let left = reader.number(); left > 0; left--) {
+      const sql = "INSERT OR REPLACE INTO message_ids VALUES (?, ?, ?)";
+      this.connection.run(sql, scopeId, reader.bytes(), reader.number());
+    }
+  }
+
+  private empty(scopeId: number): void {
+    const counted = "DELETE FROM records WHERE scope = ? AND kind <> ?";
+    this.recordGrowth -= this.connection.run(counted, scopeId, ON_DEMAND_RECORD_KIND);
+    this.connection.run("DELETE FROM records WHERE scope = ?", scopeId);
+    this.connection.run("DELETE FROM chunks WHERE scope = ?", scopeId);
+    this.connection.run("DELETE FROM message_ids WHERE scope = ?", scopeId);
+  }
+
+  private removeIfEmpty(container: number, scope: Scope, id: number): void {
+    const anyRow = `SELECT 1 FROM records WHERE scope = ? UNION ALL SELECT 1 FROM chunks WHERE scope = ?
+      UNION ALL SELECT 1 FROM message_ids WHERE scope = ? LIMIT 1`;
+    if (this.connection.first(anyRow, id, id, id) === undefined) this.scopes.remove(container, scope, id);
+  }
+}
