@@ -1,0 +1,114 @@
+import { DEFAULT_NAMESPACE, nameKey } from "../../model/definitions.ts";
+import { checkAuthorizationRules, findAuthorizationRule, ROOT_KEY_NAME } from "../../model/keys.ts";
+import { checkName, type NameKind } from "../../model/names.ts";
+import {
+  type AnySettings,
+  queueSettings,
+  relaySettings,
+  subscriptionSettings,
+  topicSettings,
+} from "../../model/settings.ts";
+import {
+  type Config,
+  ConfigError,
+  type EntityConfig,
+  type Named,
+  type NamespaceConfig,
+  type RuleConfig,
+  type SubscriptionConfig,
+  type TopicConfig,
+} from "./config.ts";
+import { decodeText } from "./decode.ts";
+import { Document, type Section, type Value } from "./document.ts";
+import { type Completer, explainMisplaced, readAuthorizationRules, readProperties } from "./properties.ts";
+import { readRuleProperties } from "./rule-properties.ts";
+
+export const MAX_CONFIG_BYTES = 64 * 1024 * 1024;
+
+/** Throws a ConfigError at the first bad value. Each warning, like each error, names the file and the line. */
+export function readConfig(file: string, bytes: Buffer, warn: (warning: string) => void): Config {
+  if (bytes.length > MAX_CONFIG_BYTES) throw new ConfigError({ file, line: 1 }, "The file is larger than 64 MiB.");
+  const root = new Document(file, decodeText(bytes), warn).parse().section(["UserConfig"]);
+  const userConfig = root.require("UserConfig").section(["Namespaces", "Logging"], {
+    aliases: { LoggingConfig: "Logging" },
+  });
+  const namespaces = unique(userConfig.require("Namespaces").list().map(readNamespace));
+  return { namespaces };
+}
+
+function readNamespace(value: Value, index: number): NamespaceConfig {
+  const section = value.section(["Name", "Queues", "Topics", "Relays", "AuthorizationRules"], {
+    aliases: { HybridConnections: "Relays" },
+  });
+  const named = readName(section, "namespace");
+  if (index > 0 && nameKey(named.name) === DEFAULT_NAMESPACE) {
+    section.require("Name").refuse("another name, because the first namespace of the file is the default one");
+  }
+
+  const keys = section.get("AuthorizationRules");
+  const authorizationRules = keys === undefined ? [] : readAuthorizationRules(keys);
+  keys?.checked(() => checkAuthorizationRules(authorizationRules, "namespace"));
+  if (index === 0 && findAuthorizationRule(authorizationRules, ROOT_KEY_NAME) !== null) {
+    keys?.fail(`The first namespace gets its ${ROOT_KEY_NAME} from --root-key, not from this file.`);
+  }
+
+  const queues = section.list("Queues").map((queue) => readEntity(entitySection(queue), "queue", queueSettings));
+  const topics = section.list("Topics").map(readTopic);
+  const relays = section.list("Relays").map((relay) => readEntity(entitySection(relay), "relay", relaySettings));
+  unique([...queues, ...topics, ...relays]);
+  return { ...named, authorizationRules, queues, topics, relays };
+}
+
+function readTopic(value: Value): TopicConfig {
+  const section = entitySection(value, "Subscriptions");
+  const topic = readEntity(section, "topic", topicSettings);
+  return { ...topic, subscriptions: unique(section.list("Subscriptions").map(readSubscription)) };
+}
+
+function readSubscription(value: Value): SubscriptionConfig {
+  const section = entitySection(value, "Rules");
+  const subscription = readEntity(section, "subscription", subscriptionSettings);
+  return { ...subscription, rules: unique(section.list("Rules").map(readRule)) };
+}
+
+function readRule(value: Value): RuleConfig {
+  const section = value.section(["Name", "Properties"]);
+  return { ...readName(section, "rule"), ...readRuleProperties(section.require("Properties")) };
+}
+
+function entitySection<Children extends string = never>(
+  value: Value,
+  ...children: Children[]
+): Section<"Name" | "Properties" | Children> {
+  return value.section(["Name", "Properties", ...children], {
+    explain: (key) => explainMisplaced(key, 'belongs under "Properties"'),
+  });
+}
+
+function readEntity<Settings extends Partial<AnySettings>>(
+  section: Pick<Section<"Name" | "Properties">, "get" | "require">,
+  kind: NameKind,
+  complete: Completer<Settings>,
+): EntityConfig<Settings> {
+  return { ...readName(section, kind), ...readProperties(section.get("Properties"), kind, complete) };
+}
+
+function readName(section: Pick<Section<"Name">, "require">, kind: NameKind): Named {
+  const value = section.require("Name");
+  const name = value.text().trim();
+  value.checked(() => checkName(kind, name));
+  return { name, place: value.place };
+}
+
+function unique<Item extends Named>(items: Item[]): Item[] {
+  const seen = new Map<string, Named>();
+  for (const item of items) {
+    const earlier = seen.get(nameKey(item.name));
+    if (earlier !== undefined) {
+      const problem = `The name "${item.name}" is already used on line ${earlier.place.line}. Names must differ in more than case.`;
+      throw new ConfigError(item.place, problem);
+    }
+    seen.set(nameKey(item.name), item);
+  }
+  return items;
+}

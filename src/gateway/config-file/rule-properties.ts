@@ -1,0 +1,162 @@
+/** The `Properties` of a rule, in both directions. */
+
+import {
+  CORRELATION_FIELDS,
+  type CorrelationField,
+  type CorrelationFilter,
+  type Filter,
+  type RuleDefinition,
+  type RuleValue,
+  type RuleValues,
+  type SqlExpression,
+} from "../../model/definitions.ts";
+import { formatDuration } from "../../model/durations.ts";
+import { excerpt } from "../../model/names.ts";
+import { checkRule } from "../../rules/index.ts";
+import type { Value } from "./document.ts";
+import { readDuration } from "./properties.ts";
+
+type Rule = Pick<RuleDefinition, "filter" | "action">;
+
+const FIELD_NAMES: Readonly<Record<CorrelationField, string>> = {
+  correlationId: "CorrelationId",
+  messageId: "MessageId",
+  to: "To",
+  replyTo: "ReplyTo",
+  subject: "Label",
+  sessionId: "SessionId",
+  replyToSessionId: "ReplyToSessionId",
+  contentType: "ContentType",
+};
+
+/** Generators write these, and they have no effect on Azure either. */
+const INERT_KEYS = ["RequiresPreprocessing", "CompatibilityLevel"] as const;
+
+const VALUE_TYPES = ["string", "int", "long", "double", "boolean", "dateTime", "duration", "guid"] as const;
+
+export function readRuleProperties(value: Value): Rule {
+  const section = value.section(["FilterType", "SqlFilter", "CorrelationFilter", "Action"]);
+  const type = section.get("FilterType");
+  if (type === undefined && !section.get("SqlFilter") === !section.get("CorrelationFilter"))
+    section.require("FilterType");
+  const isSql = type === undefined ? section.get("SqlFilter") !== undefined : isSqlType(type);
+
+  const source = section.require(isSql ? "SqlFilter" : "CorrelationFilter");
+  const filter: Filter = isSql
+    ? { kind: "sql", ...(readSql(source, "filter") ?? source.fail('SqlFilter needs a "SqlExpression".')) }
+    : readCorrelation(source);
+  source.checked(() => checkRule({ filter, action: null }));
+  const action = section.get("Action");
+  return { filter, action: action === undefined ? null : readSql(action, "action") };
+}
+
+function isSqlType(type: Value): boolean {
+  const text = type.text().trim();
+  return /^(sql|correlation)(filter)?$/i.test(text) ? /^s/i.test(text) : type.refuse('"Sql" or "Correlation"');
+}
+
+function readSql(value: Value, part: "filter" | "action"): SqlExpression | null {
+  const section = value.section(["SqlExpression", "Parameters", ...INERT_KEYS]);
+  const text = section.get("SqlExpression");
+  if (text === undefined || text.text().trim() === "") return null;
+  const sql = { expression: text.text(), parameters: readValues(section.get("Parameters")) };
+  try {
+    checkRule(
+      part === "filter" ? { filter: { kind: "sql", ...sql }, action: null } : { filter: { kind: "true" }, action: sql },
+    );
+  } catch (error) {
+    text.fail(`SqlExpression cannot be ${excerpt(text.source)}. ${(error as Error).message}`);
+  }
+  return sql;
+}
+
+function readCorrelation(value: Value): CorrelationFilter {
+  const section = value.section([...Object.values(FIELD_NAMES), "Properties", ...INERT_KEYS], {
+    aliases: { Subject: "Label", ApplicationProperties: "Properties" },
+  });
+  const fields = CORRELATION_FIELDS.flatMap((field) => {
+    const text = section.get(FIELD_NAMES[field])?.text();
+    return text ? [[field, text] as const] : [];
+  });
+  return { kind: "correlation", fields: Object.fromEntries(fields), properties: readValues(section.get("Properties")) };
+}
+
+function readValues(value: Value | undefined): RuleValues {
+  const values = new Map<string, RuleValue>();
+  for (const member of value?.members() ?? []) {
+    if (values.has(member.label)) member.fail(`${JSON.stringify(excerpt(member.label))} is given twice. Keep one.`);
+    values.set(member.label, readValue(member));
+  }
+  return [...values];
+}
+
+/** JSON's own types say what they are. The others are written as `{ "Type": "dateTime", "Value": "…" }`. */
+function readValue(value: Value): RuleValue {
+  if (value.type === "string" || value.type === "boolean") return readTyped(value.type, value);
+  if (value.type === "number") {
+    if (!/^-?\d+$/.test(value.source)) return readTyped("double", value);
+    return readTyped(isInt32(value.number()) ? "int" : "long", value);
+  }
+  if (value.type !== "object") value.refuse("text, a number, true or false");
+  const section = value.section(["Type", "Value"]);
+  return readTyped(section.require("Type").oneOf(VALUE_TYPES), section.require("Value"));
+}
+
+function readTyped(type: RuleValue["type"], value: Value): RuleValue {
+  const text = value.text();
+  switch (type) {
+    case "string":
+      return { type, value: text };
+    case "boolean":
+      return { type, value: value.boolean() };
+    case "int":
+      return isInt32(value.number()) ? { type, value: value.number() | 0 } : value.refuse("a whole number of 32 bits");
+    case "long": {
+      const fits = /^-?\d{1,19}$/.test(text) && BigInt.asIntN(64, BigInt(text)) === BigInt(text);
+      return fits ? { type, value: text } : value.refuse("a whole number of 64 bits");
+    }
+    case "double":
+      return Number.isFinite(value.number()) ? { type, value: value.number() } : value.refuse("a finite number");
+    case "duration":
+      return { type, value: readDuration(value) };
+    case "dateTime": {
+      const timeMs = /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(text) ? Date.parse(text) : Number.NaN;
+      return Number.isNaN(timeMs) ? value.refuse('a time such as "2030-01-02T03:04:05Z"') : { type, value: timeMs };
+    }
+    case "guid":
+      return /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text)
+        ? { type, value: text.toLowerCase() }
+        : value.refuse("a GUID");
+  }
+}
+
+function isInt32(value: number): boolean {
+  return (value | 0) === value;
+}
+
+export function writeRuleProperties({ filter, action }: Rule): unknown {
+  return { ...writeFilter(filter), Action: action === null ? undefined : writeSql(action) };
+}
+
+function writeFilter(filter: Filter): object {
+  if (filter.kind === "sql") return { FilterType: "Sql", SqlFilter: writeSql(filter) };
+  if (filter.kind !== "correlation") {
+    return { FilterType: "Sql", SqlFilter: { SqlExpression: filter.kind === "true" ? "1=1" : "1=0" } };
+  }
+  const fields = Object.fromEntries(CORRELATION_FIELDS.map((field) => [FIELD_NAMES[field], filter.fields[field]]));
+  return { FilterType: "Correlation", CorrelationFilter: { ...fields, Properties: writeValues(filter.properties) } };
+}
+
+function writeSql(sql: SqlExpression): unknown {
+  return { SqlExpression: sql.expression, Parameters: writeValues(sql.parameters) };
+}
+
+function writeValues(values: RuleValues): unknown {
+  return values.length === 0 ? undefined : Object.fromEntries(values.map(([name, value]) => [name, writeValue(value)]));
+}
+
+function writeValue({ type, value }: RuleValue): unknown {
+  if (type === "string" || type === "boolean" || type === "int") return value;
+  if (type === "dateTime") return { Type: type, Value: new Date(value).toISOString() };
+  return { Type: type, Value: type === "duration" ? formatDuration(value) : value };
+}
