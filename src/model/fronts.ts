@@ -63,6 +63,8 @@ export interface StreamFront {
   accept(stream: Duplex, client: ClientInfo): void;
 }
 
+const BODY_STALL_MS = 60_000;
+
 /** Rejects with `messageTooLarge` as soon as the limit is passed. The rest is discarded, so an answer can be read. */
 export function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
   return new Promise((resolve, reject) => {
@@ -79,10 +81,16 @@ export function readBody(request: IncomingMessage, maxBytes: number): Promise<Bu
       else chunks.push(chunk);
     };
     const cutShort = (): void => reject(new RefusalError("badArgument", "The request ended before its body did."));
+    const finish = (): void => {
+      request.socket.setTimeout(0);
+      resolve(Buffer.concat(chunks));
+    };
 
+    // Node's HTTP server closes a socket that times out.
+    request.socket.setTimeout(BODY_STALL_MS);
     if (request.destroyed) cutShort();
     else if (Number(request.headers["content-length"]) > maxBytes) refuse();
-    else request.on("data", collect).once("end", () => resolve(Buffer.concat(chunks)));
+    else request.on("data", collect).once("end", finish);
     request.once("close", cutShort);
   });
 }

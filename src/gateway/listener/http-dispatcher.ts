@@ -49,6 +49,8 @@ export class HttpDispatcher {
       headersTimeout: options.handshakeTimeoutMs,
       connectionsCheckingInterval: Math.ceil(options.handshakeTimeoutMs / 4),
       keepAliveTimeout: KEEP_ALIVE_MS,
+      // A relayed upload may stream for any time. Whoever reads a body watches it for stalls.
+      requestTimeout: 0,
     });
     // Node would silently drop those past the 2,000th. Their size is bounded already.
     this.server.maxHeadersCount = 0;

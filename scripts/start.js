@@ -1,0 +1,6 @@
+import { join } from "node:path";
+import { become, ensureBuilt, ensureInstalled, ROOT } from "./project.js";
+
+ensureInstalled({ development: false });
+ensureBuilt();
+await become(join(ROOT, "dist/cli/main.js"), ["serve", ...process.argv.slice(2)]);
