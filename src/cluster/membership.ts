@@ -1,0 +1,76 @@
+import type { Timer } from "../model/runtime.ts";
+import type { ContainerEntry, GatewayStore } from "../store/gateway-store.ts";
+import type { ClusterContext } from "./context.ts";
+import { Reservations } from "./placement/reservations.ts";
+import { repeat, within } from "./scheduling.ts";
+import type { Member } from "./transport/messages.ts";
+
+const NODES_SECTION = "nodes";
+const PEER_KEY_SETTING = "peerKey";
+const PEER_KEY_BYTES = 32;
+const REGISTRATION_LEASES = 3;
+
+/** What the gateway store says about the unit. The last reading stands while that store is down. */
+export class Membership {
+  containers: readonly ContainerEntry[] = [];
+  reservations = new Reservations([]);
+  private revision: number | null = null;
+  private self: Member | null = null;
+  private poll: Timer | null = null;
+  private isStoreDown = false;
+
+  constructor(
+    private readonly context: ClusterContext,
+    private readonly store: GatewayStore,
+  ) {}
+
+  /** The first node of a unit makes it. */
+  async peerKey(): Promise<Buffer> {
+    const offer = this.context.runtime.random.bytes(PEER_KEY_BYTES).toString("base64");
+    return Buffer.from(await this.store.swapSetting(PEER_KEY_SETTING, offer, null), "base64");
+  }
+
+  async readContainers(): Promise<void> {
+    this.containers = await this.store.listContainers();
+  }
+
+  /** Registers this node and keeps it so, reporting the members after each reading. */
+  async join(self: Member, onMembers: (members: readonly Member[]) => void): Promise<void> {
+    const { runtime, timing, logger } = this.context;
+    this.self = self;
+    onMembers(await this.refresh(self));
+    this.poll = repeat(runtime.steadyClock, timing.membershipPollMs, async () => {
+      try {
+        const members = await within(runtime.steadyClock, timing.leaseMs, this.refresh(self));
+        if (this.isStoreDown) logger.info({}, "The gateway store is back");
+        this.isStoreDown = false;
+        onMembers(members);
+      } catch (error) {
+        if (!this.isStoreDown && this.self !== null) logger.error({ err: error }, "The gateway store is down");
+        this.isStoreDown = true;
+      }
+    });
+  }
+
+  async leave(): Promise<void> {
+    const { runtime, timing, logger } = this.context;
+    const { self } = this;
+    this.self = null;
+    this.poll?.cancel();
+    if (self === null || this.isStoreDown) return;
+    await within(runtime.steadyClock, timing.leaseMs, this.store.registry.remove(NODES_SECTION, self.processId)).catch(
+      (error: unknown) => logger.warn({ err: error }, "The node could not sign off, and its entry will lapse instead"),
+    );
+  }
+
+  private async refresh(self: Member): Promise<Member[]> {
+    const { registry, definitions } = this.store;
+    const entry = { key: self.processId, holder: self.processId, value: JSON.stringify(self) };
+    await registry.put(NODES_SECTION, entry, REGISTRATION_LEASES * this.context.timing.leaseMs);
+    const { revision } = await definitions.changedSince(null);
+    if (revision !== this.revision) this.reservations = new Reservations(await definitions.listNamespaces());
+    this.revision = revision;
+    await this.readContainers();
+    return (await registry.list(NODES_SECTION, "")).map(({ value }) => JSON.parse(value) as Member);
+  }
+}

@@ -1,0 +1,177 @@
+import type { ContainerHost } from "../model/broker-port.ts";
+import type { Logger } from "../model/logger.ts";
+import type { Router } from "../model/router.ts";
+import type { Runtime } from "../model/runtime.ts";
+import type { GatewayStore } from "../store/gateway-store.ts";
+import type { MessagingStore } from "../store/messaging-store.ts";
+import { type ClusterContext, newProcessId } from "./context.ts";
+import { Membership } from "./membership.ts";
+import { Mesh } from "./mesh/mesh.ts";
+import { Switchboard } from "./mesh/switchboard.ts";
+import { HAND_OVER_TOPIC, Steward } from "./ownership/steward.ts";
+import type { NodeRole, Peers } from "./peers.ts";
+import { Balancer } from "./placement/balancer.ts";
+import { ContainerRouter } from "./routing/container-router.ts";
+import { until } from "./scheduling.ts";
+import type { ContainerStatus, Move, UnitStatus } from "./status.ts";
+import { type ClusterTiming, DEFAULT_TIMING } from "./timing.ts";
+import type { Member, NodeReport } from "./transport/messages.ts";
+import type { PeerTransport } from "./transport/transport.ts";
+import { UnitView } from "./unit-view.ts";
+
+export interface ClusterNodeOptions {
+  readonly runtime: Runtime;
+  readonly logger: Logger;
+  readonly nodeId: string;
+  readonly role: NodeRole;
+  readonly gatewayStore: GatewayStore;
+  /** Already known to the gateway store. A gateway needs none. */
+  readonly messagingStores: readonly MessagingStore[];
+  /** Null for an embedded server, which is a unit of one node. */
+  readonly transport: PeerTransport | null;
+  readonly timing?: Partial<ClusterTiming>;
+  /** Called once for each move, on the node that gained the container. */
+  readonly onMove?: (move: Move) => void;
+}
+
+/** How long a stopping node waits for its last commands, such as the releases of closed links, to be answered. */
+const LAST_COMMANDS_WAIT_MS = 1_000;
+
+/** One process's part in a scale unit: it routes to containers, and if it has a broker, owns some of them. */
+export class ClusterNode {
+  private readonly context: ClusterContext;
+  private readonly containerRouter: ContainerRouter;
+  private readonly membership: Membership;
+  private readonly mesh: Mesh | null;
+  private readonly switchboard: Switchboard;
+  private readonly view: UnitView;
+  private self: Member;
+  private steward: Steward | null = null;
+  private balancer: Balancer | null = null;
+  private detachHost: (() => void) | null = null;
+  private stopping: Promise<void> | null = null;
+
+  constructor(private readonly options: ClusterNodeOptions) {
+    const { runtime, logger, nodeId, role, transport } = options;
+    this.context = { runtime, logger, timing: { ...DEFAULT_TIMING, ...options.timing } };
+    this.self = { processId: newProcessId(nodeId, runtime), role, address: "", startedAtMs: runtime.wallTimeMs() };
+    this.containerRouter = new ContainerRouter(this.context, (container) => this.outage(container));
+    this.membership = new Membership(this.context, options.gatewayStore);
+    this.view = new UnitView(this.membership, this.containerRouter, () => [
+      { member: this.self, report: this.report() },
+      ...(this.mesh?.peers() ?? []),
+    ]);
+    this.mesh =
+      transport &&
+      new Mesh({
+        ...this.context,
+        transport,
+        router: this.containerRouter,
+        report: () => this.report(),
+        answer: (topic, payload) => this.switchboard.answer(topic, payload),
+        recentMoves: () => this.view.moves,
+        learnMoves: (moves) => this.view.learnMoves(moves),
+      });
+    this.switchboard = new Switchboard({ id: nodeId, role }, this.mesh, logger);
+  }
+
+  get router(): Router {
+    return this.containerRouter;
+  }
+
+  get peers(): Peers {
+    return this.switchboard;
+  }
+
+  /** Joins the unit. With a broker, resolves once it serves the containers that were free for it to take. */
+  async start(host: ContainerHost | null): Promise<void> {
+    if (host !== null) {
+      this.steward = this.createSteward(host);
+      this.detachHost = this.containerRouter.attach(this.options.nodeId, host);
+    }
+    if (this.mesh === null) await this.membership.readContainers();
+    else await this.join(this.mesh, host);
+    await this.steward?.start();
+    if (this.mesh !== null && host !== null) this.startBalancing();
+    // The router hears of each container a moment after it has loaded.
+    await new Promise<void>((resolve) => this.context.runtime.defer(resolve));
+  }
+
+  /** Moves this broker's containers to others, with their locks, and then leaves the unit. */
+  stop(): Promise<void> {
+    this.stopping ??= this.leave();
+    return this.stopping;
+  }
+
+  /** Embedded: every container is served. A gateway: any is. A broker: it can use a messaging store. */
+  isHealthy(): boolean {
+    if (this.stopping !== null) return false;
+    if (this.options.role === "broker") return this.report().storesUp.length > 0;
+    const served = this.membership.containers.map(({ id }) => this.containerRouter.isServing(id));
+    return served.includes(true) && (this.mesh !== null || !served.includes(false));
+  }
+
+  /** Needs no database, so it answers during any outage. */
+  status(): UnitStatus {
+    return this.view.status();
+  }
+
+  containerLoads(): readonly ContainerStatus[] {
+    return this.view.containers();
+  }
+
+  private createSteward(host: ContainerHost): Steward {
+    const announce = (): void => this.mesh?.announce();
+    const moved = (move: Move): void => {
+      this.context.logger.info({ ...move }, "A container moved here");
+      this.view.learnMoves([move]);
+      this.mesh?.broadcast({ kind: "moves", moves: [move] });
+      announce();
+      this.options.onMove?.(move);
+    };
+    const { context, self, switchboard, view } = this;
+    const services = { ...context, processId: self.processId, peers: switchboard, view, announce, moved };
+    return new Steward(services, this.options.messagingStores, host);
+  }
+
+  private async join(mesh: Mesh, host: ContainerHost | null): Promise<void> {
+    this.self = await mesh.listen(await this.membership.peerKey(), this.self, host);
+    await this.membership.join(this.self, (members) => {
+      mesh.setRegistered(members);
+      this.steward?.evictForbidden();
+    });
+    await mesh.firstContact();
+  }
+
+  private startBalancing(): void {
+    if (this.stopping !== null) return;
+    const { registry } = this.options.gatewayStore;
+    this.balancer = new Balancer(this.context, registry, this.self.processId, this.view, (move) =>
+      this.peers.call(move.from, HAND_OVER_TOPIC, move),
+    );
+    this.balancer.start();
+  }
+
+  private async leave(): Promise<void> {
+    const { steadyClock } = this.context.runtime;
+    await until(steadyClock, LAST_COMMANDS_WAIT_MS, () => this.containerRouter.pendingCommands === 0);
+    await Promise.all([this.balancer?.stop(), this.steward?.stop()]);
+    this.mesh?.announce();
+    this.containerRouter.stop();
+    this.detachHost?.();
+    await this.membership.leave();
+    await this.mesh?.stop();
+  }
+
+  private report(): NodeReport {
+    return this.steward?.report() ?? { draining: this.stopping !== null, storesUp: [], storesDown: [], containers: [] };
+  }
+
+  private outage(container: number): string | null {
+    const store = this.view.storeOf(container);
+    if (store !== null && this.view.storesDown().has(store)) {
+      return `The messaging store '${store}', which holds this entity, is down. Try again shortly.`;
+    }
+    return this.mesh === null ? (this.steward?.troubleWith(container) ?? null) : null;
+  }
+}

@@ -1,0 +1,61 @@
+/** What a node can tell about its unit. These field names are public: the operations API prints them. */
+
+import type { NodeRole } from "./peers.ts";
+
+export interface NodeStatus {
+  readonly id: string;
+  readonly role: NodeRole;
+  /** An unreachable node is still registered, but the node that was asked cannot hear it. */
+  readonly state: "up" | "draining" | "unreachable";
+  /** Where other nodes reach it. Null for an embedded server. */
+  readonly address: string | null;
+  readonly startedAtMs: number;
+  readonly containers: number;
+  readonly load: number;
+  /** The premium namespace that has this broker to itself. */
+  readonly reservedFor: string | null;
+}
+
+export interface StoreStatus {
+  readonly name: string;
+  /** Up while any broker can use it. */
+  readonly state: "up" | "down";
+  readonly containers: number;
+  readonly load: number;
+  /** The premium namespace that has this store to itself. */
+  readonly reservedFor: string | null;
+}
+
+export interface ContainerStatus {
+  readonly id: number;
+  readonly store: string;
+  /** A node id, or null while nobody serves it. */
+  readonly owner: string | null;
+  /** The latest that was seen serving; 0 if none was. */
+  readonly epoch: number;
+  /** Operations a second, smoothed over some seconds. Every 16 KiB moved counts as one more. */
+  readonly load: number;
+  readonly entities: number;
+  readonly waitingMessages: number;
+}
+
+/** All but "failover" are planned, and keep their locks. */
+export type MoveReason = "failover" | "drain" | "load" | "spread" | "isolation";
+
+export interface Move {
+  readonly container: number;
+  /** The epoch that began with the move. */
+  readonly epoch: number;
+  readonly from: string;
+  readonly to: string;
+  readonly reason: MoveReason;
+  readonly atMs: number;
+}
+
+export interface UnitStatus {
+  readonly nodes: readonly NodeStatus[];
+  readonly stores: readonly StoreStatus[];
+  readonly containers: readonly ContainerStatus[];
+  /** The latest ones, oldest first. */
+  readonly moves: readonly Move[];
+}

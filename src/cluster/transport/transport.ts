@@ -1,0 +1,28 @@
+import type { PeerMessage } from "./messages.ts";
+
+export interface ConnectionListener {
+  message(message: PeerMessage): void;
+  /** Some bytes arrived, perhaps only part of a large message. */
+  heard(): void;
+  /** Called once, unless this side closed it. */
+  closed(cause: unknown): void;
+}
+
+/**
+ * Messages about one container arrive in order, and so do those about none. Each arrives at most once, and if one is
+ * lost then so is the connection. The listener is never called from within a call to the transport.
+ */
+export interface PeerConnection {
+  /** May be called at once, before the connection is established. */
+  send(message: PeerMessage): void;
+  /** Sends what it readily can, then closes. */
+  close(): void;
+}
+
+/** How the nodes of a unit reach each other. A simulated network can stand in for it. */
+export interface PeerTransport {
+  /** Admits only nodes that hold the key. Resolves with the address by which they reach this one. */
+  listen(key: Buffer, accept: (connection: PeerConnection) => ConnectionListener): Promise<string>;
+  connect(address: string, listener: ConnectionListener): PeerConnection;
+  close(): Promise<void>;
+}

@@ -1,0 +1,124 @@
+import { nodeIdOf } from "./context.ts";
+import type { Membership } from "./membership.ts";
+import type { Peer } from "./mesh/mesh.ts";
+import { type PlacedBroker, type PlacedContainer, totalLoad } from "./placement/plan.ts";
+import type { Reservations } from "./placement/reservations.ts";
+import type { ContainerRouter } from "./routing/container-router.ts";
+import type { ContainerStatus, Move, NodeStatus, StoreStatus, UnitStatus } from "./status.ts";
+
+const REMEMBERED_MOVES = 100;
+
+export interface AvailableBroker extends PlacedBroker {
+  readonly processId: string;
+}
+
+/** The unit as one node sees it, put together from heartbeats, routes and the gateway store's last word. */
+export class UnitView {
+  moves: readonly Move[] = [];
+
+  constructor(
+    private readonly membership: Membership,
+    private readonly router: ContainerRouter,
+    /** This node and all others. */
+    private readonly nodes: () => readonly Peer[],
+  ) {}
+
+  get reservations(): Reservations {
+    return this.membership.reservations;
+  }
+
+  storeOf(container: number): string | null {
+    return this.membership.containers.find(({ id }) => id === container)?.store ?? null;
+  }
+
+  containersIn(store: string): number[] {
+    return this.membership.containers.filter((container) => container.store === store).map(({ id }) => id);
+  }
+
+  learnMoves(moves: readonly Move[]): void {
+    const byKey = new Map([...this.moves, ...moves].map((move) => [`${move.container}.${move.epoch}`, move]));
+    this.moves = [...byKey.values()].sort((a, b) => a.atMs - b.atMs).slice(-REMEMBERED_MOVES);
+  }
+
+  /** The brokers that can take containers now, in the same order on every node. */
+  availableBrokers(): AvailableBroker[] {
+    return this.nodes()
+      .flatMap(({ member: { processId, role }, report }) => {
+        if (role === "gateway" || report === null || report.draining) return [];
+        const id = nodeIdOf(processId);
+        return [{ id, processId, stores: report.storesUp.filter((store) => this.reservations.allows(id, store)) }];
+      })
+      .sort((a, b) => (a.processId < b.processId ? -1 : 1));
+  }
+
+  /** The stores that some broker has found down and that none can use. A store with no broker is not one of them. */
+  storesDown(): Set<string> {
+    const reports = this.nodes().flatMap(({ report }) => report ?? []);
+    const up = new Set(reports.flatMap((report) => report.storesUp));
+    return new Set(reports.flatMap((report) => report.storesDown).filter((store) => !up.has(store)));
+  }
+
+  containers(): ContainerStatus[] {
+    const reports = new Map(
+      this.nodes()
+        .flatMap(({ report }) => report?.containers ?? [])
+        .map((report) => [report.id, report]),
+    );
+    return this.membership.containers.map(({ id, store }) => {
+      const { load = 0, entities = 0, waitingMessages = 0 } = reports.get(id) ?? {};
+      return { id, store, ...this.router.ownership(id), load, entities, waitingMessages };
+    });
+  }
+
+  placedContainers(): PlacedContainer[] {
+    return this.containers().flatMap(({ id, store, owner, load }) =>
+      owner === null ? [] : { id, store, owner, load },
+    );
+  }
+
+  status(): UnitStatus {
+    const containers = this.containers();
+    return {
+      nodes: this.nodeStatuses(containers),
+      stores: this.storeStatuses(containers),
+      containers,
+      moves: this.moves,
+    };
+  }
+
+  private nodeStatuses(containers: readonly ContainerStatus[]): NodeStatus[] {
+    const statuses = new Map<string, NodeStatus>();
+    for (const { member, report } of this.nodes()) {
+      const id = nodeIdOf(member.processId);
+      // A node that has started again is registered twice for a few seconds.
+      if (report === null && statuses.has(id)) continue;
+      const owned = containers.filter(({ owner }) => owner === id);
+      const liveState = report?.draining ? "draining" : "up";
+      statuses.set(id, {
+        id,
+        role: member.role,
+        state: report === null ? "unreachable" : liveState,
+        address: member.address === "" ? null : member.address,
+        startedAtMs: member.startedAtMs,
+        containers: owned.length,
+        load: totalLoad(owned),
+        reservedFor: this.reservations.ofBroker(id),
+      });
+    }
+    return [...statuses.values()].sort((a, b) => (a.id < b.id ? -1 : 1));
+  }
+
+  private storeStatuses(containers: readonly ContainerStatus[]): StoreStatus[] {
+    const up = new Set(this.nodes().flatMap(({ report }) => report?.storesUp ?? []));
+    return [...new Set(containers.map(({ store }) => store))].map((name) => {
+      const held = containers.filter(({ store }) => store === name);
+      return {
+        name,
+        state: up.has(name) ? "up" : "down",
+        containers: held.length,
+        load: totalLoad(held),
+        reservedFor: this.reservations.ofStore(name),
+      };
+    });
+  }
+}
