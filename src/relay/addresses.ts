@@ -1,0 +1,70 @@
+/** The paths and query parameters of the protocol. */
+
+export const WEBSOCKET_SEGMENT = "$hc";
+
+export const PARAMETER = {
+  action: "sb-hc-action",
+  id: "sb-hc-id",
+  token: "sb-hc-token",
+  statusCode: "sb-hc-statusCode",
+  statusDescription: "sb-hc-statusDescription",
+  /** Ours. A listener sends no token to a rendezvous address, and the sender chooses the id, so this is the credential. */
+  secret: "sb-hc-rendezvous",
+} as const;
+
+const PROTOCOL_PARAMETER = /^sb-hc-/i;
+const UNSAFE_IN_URL = /[^\w\-.~!$&'()*+,;=:@/?%]/g;
+
+/** The target as it was sent, less the protocol's own parameters. Order, repeats, empty parts and escapes stay. */
+export function senderTarget(request: { readonly url?: string | undefined }): string {
+  const target = (request.url ?? "/").replace(/^https?:\/\/[^/?]*/i, "");
+  const queryStart = target.indexOf("?");
+  if (queryStart < 0) return target;
+  const kept = target
+    .slice(queryStart + 1)
+    .split("&")
+    .filter((part) => !part.includes("=") || !PROTOCOL_PARAMETER.test(decodedName(part)));
+  return kept.length === 0 ? target.slice(0, queryStart) : `${target.slice(0, queryStart + 1)}${kept.join("&")}`;
+}
+
+function decodedName(part: string): string {
+  const [name = ""] = new URLSearchParams(part).keys();
+  return name;
+}
+
+/** Where a listener meets a sender. `target` is a path under `/$hc`, with the sender's own query if it is to be seen. */
+export function rendezvousAddress(
+  baseUrl: string,
+  target: string,
+  meeting: { readonly action: "accept" | "request"; readonly id: string; readonly secret: string },
+): string {
+  const safeTarget = target.replace(UNSAFE_IN_URL, (character) => escapeByte(character.charCodeAt(0)));
+  const parameters = [
+    `${PARAMETER.action}=${meeting.action}`,
+    `${PARAMETER.id}=${encodeURIComponent(meeting.id)}`,
+    `${PARAMETER.secret}=${meeting.secret}`,
+  ];
+  return `${baseUrl}/${WEBSOCKET_SEGMENT}${safeTarget}${target.includes("?") ? "&" : "?"}${parameters.join("&")}`;
+}
+
+function escapeByte(byte: number): string {
+  return `%${byte.toString(16).toUpperCase().padStart(2, "0")}`;
+}
+
+/** `https://host` as `wss://host`, and `http://host` as `ws://host`. */
+export function toWebSocketUrl(url: string): string {
+  return url.replace(/^http/, "ws");
+}
+
+/** Checks the value of `--public-address`, and gives `host[:port]`, `ws://host[:port]` or `wss://host[:port]`. */
+export function parsePublicAddress(text: string): string {
+  const hasScheme = text.includes("://");
+  // No port is the default of `sb:`, so one that was given is kept.
+  const url = hasScheme ? toWebSocketUrl(text) : `sb://${text}`;
+  const parsed = URL.canParse(url) ? new URL(url) : null;
+  const schemeFits = !hasScheme || parsed?.protocol === "ws:" || parsed?.protocol === "wss:";
+  if (!parsed?.host || !schemeFits || parsed.pathname.length > 1 || parsed.search || parsed.username) {
+    throw new Error(`'${text}' is not a public address. Give host:port, ws://host:port or wss://host:port.`);
+  }
+  return hasScheme ? parsed.origin : parsed.host;
+}

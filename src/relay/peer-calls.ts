@@ -1,0 +1,36 @@
+/** What gateways ask of each other about relays. No relayed stream passes this way. */
+
+import type { Peers } from "../cluster/peers.ts";
+import type { Offer } from "./control-channel.ts";
+import type { ControlOutcome } from "./rendezvous.ts";
+
+export const TOPIC = {
+  /** To a listener's owner: an OfferCall, answered with an OfferResult. */
+  offer: "relay.offer",
+  /** Back to the sender's gateway: an OutcomeCall. */
+  outcome: "relay.outcome",
+  /** To any gateway, answered with SenderCounts. */
+  counts: "relay.counts",
+} as const;
+
+export interface OfferCall {
+  readonly connectionId: string;
+  readonly offer: Offer;
+}
+
+export type OfferResult = "sent" | "gone" | "busy";
+
+export interface OutcomeCall {
+  readonly secret: string;
+  readonly outcome: ControlOutcome;
+}
+
+export type SenderCounts = ReadonlyArray<{
+  readonly relayId: string;
+  readonly channels: number;
+  readonly requests: number;
+}>;
+
+export function gatewaysOf(peers: Peers): string[] {
+  return peers.nodes().flatMap(({ id, role }) => (role === "broker" ? [] : id));
+}

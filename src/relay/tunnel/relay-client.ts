@@ -1,0 +1,74 @@
+import { request as httpRequest } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { createSignature } from "../../auth/signature.ts";
+import type { Runtime } from "../../model/runtime.ts";
+import { PARAMETER, WEBSOCKET_SEGMENT } from "../addresses.ts";
+import { RelayError } from "../failures.ts";
+import { FrameSocket } from "../websocket/frame-socket.ts";
+import { acceptKey } from "../websocket/handshake.ts";
+
+export const TOKEN_LIFETIME_MS = 3_600_000;
+
+/** Longer than a gateway waits for a listener to accept. */
+const HANDSHAKE_MS = 40_000;
+
+/** A relay as its clients see it. */
+export interface RelayEndpoint {
+  /** Such as `https://bus.example.com`. */
+  readonly baseUrl: string;
+  readonly name: string;
+  /** A key, or a token that was made from one. Null for an anonymous sender. */
+  readonly credential: { readonly keyName: string; readonly key: string } | { readonly token: string } | null;
+}
+
+export function tokenFor({ baseUrl, name, credential }: RelayEndpoint, runtime: Runtime): string | null {
+  if (credential === null || "token" in credential) return credential?.token ?? null;
+  const resource = `http://${new URL(baseUrl).hostname}/${name}/`;
+  return createSignature({ ...credential, resource, expiresAtMs: runtime.wallTimeMs() + TOKEN_LIFETIME_MS });
+}
+
+export function dialRelay(relay: RelayEndpoint, action: "listen" | "connect", runtime: Runtime): Promise<FrameSocket> {
+  const url = `${relay.baseUrl}/${WEBSOCKET_SEGMENT}/${relay.name}?${PARAMETER.action}=${action}`;
+  return dial(url, runtime, tokenFor(relay, runtime));
+}
+
+/** Opens a WebSocket, which is yet to be started. A refusal is a RelayError with the gateway's status and reason. */
+export function dial(url: string, runtime: Runtime, token: string | null = null): Promise<FrameSocket> {
+  const key = runtime.random.bytes(16).toString("base64");
+  const headers = {
+    Connection: "Upgrade",
+    Upgrade: "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": key,
+    ...(token !== null && { ServiceBusAuthorization: token }),
+  };
+  return new Promise((resolve, reject) => {
+    const request = requesterFor(url)(url.replace(/^ws/, "http"), { headers, agent: false, timeout: HANDSHAKE_MS });
+    request.on("error", reject);
+    request.on("timeout", () => request.destroy(new Error("The gateway did not answer.")));
+    request.on("response", ({ statusCode = 0, statusMessage = "" }) => {
+      reject(new RelayError(statusCode, statusMessage.replace(/ TrackingId:.*/, "")));
+      request.destroy();
+    });
+    request.on("upgrade", (response, socket, head) => {
+      socket.setTimeout(0).setNoDelay(true).on("error", reject);
+      if (response.headers["sec-websocket-accept"] !== acceptKey(key)) {
+        socket.destroy(new Error("The server did not answer as a WebSocket server does."));
+        return;
+      }
+      if (head.length > 0) socket.unshift(head);
+      resolve(new FrameSocket(socket, "client", runtime));
+    });
+    request.end();
+  });
+}
+
+export function requesterFor(url: string): typeof httpRequest {
+  return /^(wss|https):/.test(url) ? httpsRequest : httpRequest;
+}
+
+export function reasonOf(error: unknown): string {
+  // A host with several addresses fails with an AggregateError, which has no message of its own.
+  if (error instanceof AggregateError) return reasonOf(error.errors[0]);
+  return error instanceof Error ? error.message : String(error);
+}
