@@ -1,0 +1,1 @@
+export { HttpMessagingFront, type HttpMessagingOptions } from "./front.ts";
