@@ -5,16 +5,19 @@ import {
   type NamespaceDefinition,
   nameKey,
 } from "../model/definitions.ts";
+import type { ClientInfo } from "../model/fronts.ts";
 import { ALL_RIGHTS, DEVELOPMENT_KEY, findAuthorizationRule, ROOT_KEY_NAME } from "../model/keys.ts";
 import type { Logger } from "../model/logger.ts";
 import { excerpt } from "../model/names.ts";
 import { type Resource, WHOLE_NAMESPACE } from "../model/paths.ts";
 import type { Runtime } from "../model/runtime.ts";
-import { type Caller, type DevelopmentMode, foreignPageReason, hostNameOf } from "./caller.ts";
 import { allows, covers, type Grant, missingRight, type RequiredRight, unauthorized } from "./grants.ts";
 import { type IssuerSettings, JwtVerifier } from "./jwt.ts";
 import { rightsOfRoles } from "./roles.ts";
 import { isSignature, isSignedWith, parseSignature, secretsEqual } from "./signature.ts";
+
+/** What is known of a client before it has proved anything. The host may have a port. */
+export type Caller = Pick<ClientInfo, "host" | "foreignSite">;
 
 /** Where keys are looked up. The catalog is one. */
 export interface KeyDirectory {
@@ -33,8 +36,8 @@ export interface AuthenticatorOptions {
   readonly directory: KeyDirectory;
   readonly runtime: Pick<Runtime, "wallTimeMs">;
   readonly logger: Logger;
-  /** Null outside development mode. */
-  readonly development: DevelopmentMode | null;
+  /** Whether the well-known key and development tokens work. */
+  readonly development: boolean;
   readonly issuer: IssuerSettings | null;
 }
 
@@ -107,7 +110,7 @@ export class Authenticator {
   #chooseNamespace(caller: Caller, keyName: string): NamespaceDefinition {
     const at = keyName.indexOf("@");
     if (at === -1) {
-      const label = hostNameOf(caller.host ?? "").split(".", 1)[0] ?? "";
+      const label = caller.host?.split(/[.:]/, 1)[0] ?? "";
       return this.#directory.findNamespace(label) ?? this.#directory.defaultNamespace();
     }
     const named = this.#directory.findNamespace(keyName.slice(at + 1));
@@ -180,9 +183,12 @@ export class Authenticator {
   }
 
   #checkDevelopmentCaller(caller: Caller, credential: string): void {
-    const { development } = this.#options;
-    const reason = development === null ? "outside development mode" : foreignPageReason(caller, development);
-    if (reason !== null) throw unauthorized(`${credential} does not work ${reason}.`);
+    if (!this.#options.development) throw unauthorized(`${credential} works only in development mode.`);
+    if (caller.foreignSite) {
+      throw unauthorized(
+        `${credential} does not work from another site's page, or under a host name that is not ours.`,
+      );
+    }
   }
 
   /** Null once the namespace is deleted, even if another has taken its name. */

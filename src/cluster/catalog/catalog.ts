@@ -1,0 +1,167 @@
+import assert from "node:assert/strict";
+import type { Directory, ForwardTarget } from "../../model/broker-port.ts";
+import type { FragmentRef } from "../../model/commands.ts";
+import {
+  DEFAULT_NAMESPACE,
+  type DefinitionUpdate,
+  type EntityDefinition,
+  type NamespaceDefinition,
+  type SubscriptionDefinition,
+  type TopicDefinition,
+} from "../../model/definitions.ts";
+import { isValidName, MAX_ENTITY_NAME_LENGTH } from "../../model/names.ts";
+import { AutoDelete } from "./auto-delete.ts";
+import { type CatalogChange, DefinitionCache } from "./cache.ts";
+import { type CatalogContext, type CatalogOptions, reading, storedEntity } from "./context.ts";
+import { Entities } from "./entities.ts";
+import { Namespaces } from "./namespaces.ts";
+import { fragmentsOf, Owners, REFRESH_TOPIC, type UnitConnection } from "./owners.ts";
+import { Poller } from "./poller.ts";
+import { Rules } from "./rules.ts";
+import { SerialChanges } from "./serial.ts";
+import { Subscriptions } from "./subscriptions.ts";
+import { storedSubscription } from "./topic-change.ts";
+import { within } from "./within.ts";
+
+export interface LookupOptions {
+  /** Asks the gateway store even about what is known. If the store does not answer soon, what is known stands. */
+  readonly revalidate?: boolean;
+}
+
+const REVALIDATION_WAIT_MS = 500;
+
+/**
+ * A node's view of the unit's definitions, and the only way to change them. Lookups take a namespace's own name, never
+ * an alias. What is not known while the gateway store is down is refused as `serverBusy`, never reported as missing.
+ */
+export class Catalog implements Directory {
+  readonly namespaces: Namespaces;
+  readonly entities: Entities;
+  readonly subscriptions: Subscriptions;
+  readonly rules: Rules;
+  readonly #context: CatalogContext;
+  readonly #poller: Poller;
+  readonly #autoDelete: AutoDelete;
+
+  /** From here on lookups and namespaces work. Changing an entity needs `connect` as well. */
+  static async open(options: CatalogOptions): Promise<Catalog> {
+    const catalog = new Catalog(options);
+    try {
+      await catalog.#poller.start();
+      await catalog.namespaces.ensureDefault();
+    } catch (error) {
+      catalog.close();
+      throw error;
+    }
+    return catalog;
+  }
+
+  private constructor(options: CatalogOptions) {
+    const { store, runtime, logger } = options;
+    const cache = new DefinitionCache(store.definitions, logger);
+    const context = { ...options, cache, owners: new Owners(runtime.steadyClock), changes: new SerialChanges(runtime) };
+    this.#context = context;
+    this.#poller = new Poller(store.definitions, cache, runtime.steadyClock, logger);
+    this.namespaces = new Namespaces(context);
+    this.entities = new Entities(context);
+    this.subscriptions = new Subscriptions(context);
+    this.rules = new Rules(context);
+    this.#autoDelete = new AutoDelete(context, this.entities, this.subscriptions);
+  }
+
+  connect(unit: UnitConnection): void {
+    this.#context.owners.connect(unit);
+    unit.peers.handle(REFRESH_TOPIC, () => this.#poller.poll().then(() => null));
+    this.#autoDelete.start();
+  }
+
+  close(): void {
+    this.#poller.stop();
+    this.#autoDelete.stop();
+  }
+
+  /** The listener is called after the catalog has taken the change in. Gives a function that stops the calls. */
+  onChange(listener: (change: CatalogChange) => void): () => void {
+    return this.#context.cache.onChange(listener);
+  }
+
+  findNamespace(nameOrAlias: string): NamespaceDefinition | null {
+    return this.#context.cache.findNamespace(nameOrAlias);
+  }
+
+  defaultNamespace(): NamespaceDefinition {
+    const namespace = this.findNamespace(DEFAULT_NAMESPACE);
+    assert(namespace !== null, "the default namespace is made at start and cannot be deleted");
+    return namespace;
+  }
+
+  /** The latest known version of an entity that `findEntity` has given, without waiting. Null once it is deleted. */
+  cachedEntity(namespace: string, name: string): EntityDefinition | null {
+    return this.#context.cache.entity(namespace, name);
+  }
+
+  async findEntity(namespace: string, name: string, options: LookupOptions = {}): Promise<EntityDefinition | null> {
+    const known = this.cachedEntity(namespace, name);
+    if (known === null) return isValidName("queue", name) ? storedEntity(this.#context, namespace, name) : null;
+    return options.revalidate ? this.#revalidated(known, () => storedEntity(this.#context, namespace, name)) : known;
+  }
+
+  /** The entity whose name is the longest whole-segment prefix of a path. A known one is taken without asking. */
+  async findEntityAbove(
+    namespace: string,
+    segments: readonly string[],
+    options: LookupOptions = {},
+  ): Promise<EntityDefinition | null> {
+    const names: string[] = [];
+    let path = "";
+    for (const segment of segments) {
+      path = path === "" ? segment : `${path}/${segment}`;
+      if (path.length > MAX_ENTITY_NAME_LENGTH) break;
+      if (isValidName("queue", path)) names.unshift(path);
+    }
+    const [longest] = names;
+    if (longest === undefined) return null;
+    const load = async (): Promise<EntityDefinition | null> => {
+      const { store, logger } = this.#context;
+      const relatives = await reading(logger, store.definitions.findRelatives(namespace, longest));
+      const [nearest] = relatives
+        .filter(({ name }) => name.length <= longest.length)
+        .sort((left, right) => right.name.length - left.name.length);
+      return nearest === undefined ? null : storedEntity(this.#context, namespace, nearest.name);
+    };
+    const known = names.map((name) => this.cachedEntity(namespace, name)).find((entity) => entity !== null);
+    if (known === undefined) return load();
+    return options.revalidate ? this.#revalidated(known, load) : known;
+  }
+
+  async findSubscription(
+    topic: TopicDefinition,
+    name: string,
+    options: LookupOptions = {},
+  ): Promise<SubscriptionDefinition | null> {
+    const load = (): Promise<SubscriptionDefinition | null> => storedSubscription(this.#context, topic, name);
+    const known = this.#context.cache.subscription(topic, name);
+    if (known === null) return load();
+    return known.fresh && !options.revalidate ? known.definition : this.#revalidated(known.definition, load);
+  }
+
+  changesSince(namespace: string, entityId: string, version: number): Promise<DefinitionUpdate> {
+    return this.#context.store.definitions.changesSince(namespace, entityId, version);
+  }
+
+  fragmentsIn(container: number): Promise<readonly FragmentRef[]> {
+    return this.#context.store.definitions.fragmentsIn(container);
+  }
+
+  async findTarget(namespace: string, name: string): Promise<ForwardTarget | null> {
+    const entity = await this.findEntity(namespace, name, { revalidate: true });
+    if (entity === null || entity.kind === "relay") return null;
+    return { fragments: fragmentsOf(entity), requiresDuplicateDetection: entity.settings.requiresDuplicateDetection };
+  }
+
+  async #revalidated<T>(known: T, load: () => Promise<T | null>): Promise<T | null> {
+    if (this.#poller.isFailing) return known;
+    const loaded = load().catch(() => known);
+    return within(this.#context.runtime.steadyClock, REVALIDATION_WAIT_MS, loaded, known);
+  }
+}

@@ -1,0 +1,225 @@
+import {
+  type EntityDefinition,
+  type EntityKind,
+  type NamespaceDefinition,
+  nameKey,
+  type QueueSettings,
+  type RelaySettings,
+} from "../../model/definitions.ts";
+import { entityNotFound, RefusalError } from "../../model/errors.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { checkName, isValidName } from "../../model/names.ts";
+import { randomId } from "../../model/runtime.ts";
+import { queueSettings, relaySettings, topicSettings } from "../../model/settings.ts";
+import type { Page } from "../../store/gateway-store.ts";
+import { revokesKeys } from "./cache.ts";
+import {
+  alreadyExists,
+  type CatalogContext,
+  namespaceNotFound,
+  reading,
+  requireNamespace,
+  storedEntity,
+  writing,
+} from "./context.ts";
+import { checkForwarding } from "./forwarding.ts";
+import { CONFLICT } from "./serial.ts";
+import { chooseContainers } from "./spread.ts";
+
+export type DefinitionOf<Kind extends EntityKind> = Extract<EntityDefinition, { readonly kind: Kind }>;
+export type SettingsOf<Kind extends EntityKind> = DefinitionOf<Kind>["settings"];
+
+export interface ChangeOptions {
+  /** Allows what only a config file may ask for. See `SettingsContext`. */
+  readonly lenient?: boolean;
+}
+
+export interface CreateOptions extends ChangeOptions {
+  /** Also refuses a name that is a segment prefix of another entity's, or lies under one. */
+  readonly alone?: boolean;
+}
+
+type AskedSettings = Partial<QueueSettings & RelaySettings>;
+
+/** Changes to one entity, its subscriptions and its rules take turns under this key. */
+export function turnOf(namespace: string, name: string): string {
+  return `${namespace}/${nameKey(name)}`;
+}
+
+/** Queues, topics and relays. Each change resolves once it is stored and its containers have applied it. */
+export class Entities {
+  constructor(private readonly context: CatalogContext) {}
+
+  async list<Kind extends EntityKind>(namespace: string, kind: Kind | null, page: Page): Promise<DefinitionOf<Kind>[]> {
+    const { store, logger } = this.context;
+    return (await reading(logger, store.definitions.listEntities(namespace, kind, page))) as DefinitionOf<Kind>[];
+  }
+
+  async create<Kind extends EntityKind>(
+    namespaceName: string,
+    kind: Kind,
+    name: string,
+    asked: Partial<SettingsOf<Kind>> = {},
+    options: CreateOptions = {},
+  ): Promise<DefinitionOf<Kind>> {
+    const { store, cache, owners, changes, runtime, logger } = this.context;
+    checkName(kind, name);
+    const namespace = requireNamespace(this.context, namespaceName);
+    const settings = await this.#settle(namespace, kind, name, asked, null, options);
+    const fragments = "enablePartitioning" in settings ? fragmentCount(settings.enablePartitioning) : 0;
+
+    // One at a time, so that each is placed in the knowledge of those before it.
+    const created = await changes.run(fragments === 0 ? turnOf(namespace.name, name) : "$placement", async () => {
+      const nowMs = runtime.messageClock.nowMs();
+      const definition = {
+        kind,
+        id: randomId(runtime.random),
+        namespace: namespace.name,
+        name,
+        version: 1,
+        containers: fragments === 0 ? [] : await this.#place(namespace, fragments),
+        settings,
+        createdAtMs: nowMs,
+        updatedAtMs: nowMs,
+      } as unknown as DefinitionOf<Kind>;
+      const limits = { maxEntities: namespace.maxEntities, alone: options.alone ?? false };
+      const outcome = await writing(logger, store.definitions.createEntity(definition, limits));
+      if (outcome === "exists") throw alreadyExists(name);
+      if (outcome === "noNamespace") throw namespaceNotFound(namespace.name);
+      if (outcome === "quotaExceeded") {
+        const message = `The namespace '${namespace.name}' has reached its quota of ${namespace.maxEntities} entities.`;
+        throw new RefusalError("quotaExceeded", message);
+      }
+      cache.noteWrite(definition, false);
+      return definition;
+    });
+    // No command can reach a new entity without making its container catch up, so a failure here costs nothing.
+    const isServing = created.containers.every((container) => owners.unit.router.isServing(container));
+    if (isServing) await owners.sync(created).catch(() => {});
+    return created;
+  }
+
+  /**
+   * `change` gives all of the new settings: what it leaves out returns to its default, so to alter one, spread the
+   * current ones. It is called again if another node changes the entity at the same moment.
+   */
+  async update<Kind extends EntityKind>(
+    namespaceName: string,
+    kind: Kind,
+    name: string,
+    change: (current: SettingsOf<Kind>) => Partial<SettingsOf<Kind>>,
+    options: ChangeOptions = {},
+  ): Promise<DefinitionOf<Kind>> {
+    const { store, cache, owners, changes, runtime, logger } = this.context;
+    const namespace = requireNamespace(this.context, namespaceName);
+    const [before, after] = await changes.run(turnOf(namespace.name, name), async () => {
+      const current = await requireEntity(this.context, namespace.name, name, kind);
+      const settings = await this.#settle(
+        namespace,
+        kind,
+        name,
+        change(current.settings as SettingsOf<Kind>),
+        current,
+        options,
+      );
+      const next = { ...current, settings, version: current.version + 1, updatedAtMs: runtime.messageClock.nowMs() };
+      if (!(await writing(logger, store.definitions.updateEntity(next, [])))) return CONFLICT;
+      cache.noteWrite(next, false);
+      return [current, next] as const;
+    });
+    if (kind === "relay" || revokesKeys(before, after)) await owners.announce();
+    await owners.sync(after);
+    return after;
+  }
+
+  /** Deletes the entity with all that it holds. */
+  async delete(namespaceName: string, name: string): Promise<void> {
+    const namespace = requireNamespace(this.context, namespaceName).name;
+    const deleted = await this.context.changes.run(turnOf(namespace, name), async () => {
+      const current = await requireEntity(this.context, namespace, name, null);
+      return (await this.#bury(current)) ? current : CONFLICT;
+    });
+    await this.#spreadDeletion(deleted);
+  }
+
+  /** False, with nothing deleted, unless this very version of this very entity is still what is stored. */
+  async deleteIfUnchanged(entity: EntityDefinition): Promise<boolean> {
+    const deleted = await this.context.changes.run(turnOf(entity.namespace, entity.name), () => this.#bury(entity));
+    if (deleted) await this.#spreadDeletion(entity);
+    return deleted;
+  }
+
+  async #bury(entity: EntityDefinition): Promise<boolean> {
+    const { store, cache, logger } = this.context;
+    const deleted = await writing(logger, store.definitions.deleteEntity(entity));
+    if (deleted) cache.noteWrite(entity, true);
+    return deleted;
+  }
+
+  async #spreadDeletion(entity: EntityDefinition): Promise<void> {
+    const { owners } = this.context;
+    await Promise.all([owners.announce(), owners.syncDeletion(entity)]);
+  }
+
+  async #settle(
+    namespace: NamespaceDefinition,
+    kind: EntityKind,
+    name: string,
+    asked: AskedSettings,
+    current: EntityDefinition | null,
+    { lenient }: ChangeOptions,
+  ): Promise<EntityDefinition["settings"]> {
+    const common = { lenient, premium: namespace.premium !== null };
+    if (kind === "relay") return relaySettings(asked);
+    if (kind === "topic") {
+      return topicSettings(asked, { ...common, previous: current?.kind === "topic" ? current.settings : undefined });
+    }
+    const previous = current?.kind === "queue" ? current.settings : undefined;
+    const settings = queueSettings(asked, { ...common, previous });
+    await checkForwarding(this.context, namespace.name, settings, { queueName: name, previous });
+    return settings;
+  }
+
+  async #place(namespace: NamespaceDefinition, count: number): Promise<number[]> {
+    const { store, cache, owners, logger } = this.context;
+    const [containers, fragmentCounts] = await reading(
+      logger,
+      Promise.all([store.listContainers(), store.definitions.fragmentCounts()]),
+    );
+    const reserved = cache.namespaces().flatMap(({ premium }) => premium?.stores ?? []);
+    const loadOf = new Map(owners.unit.containerLoads().map((entry) => [entry.id, entry]));
+    const candidates = containers
+      .filter((entry) => namespace.premium?.stores.includes(entry.store) ?? !reserved.includes(entry.store))
+      .map(({ id, store: storeName }) => ({
+        container: id,
+        store: storeName,
+        owner: loadOf.get(id)?.owner ?? null,
+        serving: owners.unit.router.isServing(id),
+        fragments: fragmentCounts.get(id) ?? 0,
+        load: loadOf.get(id)?.load ?? 0,
+      }));
+    const chosen = chooseContainers(candidates, count);
+    if (chosen.length === count) return chosen;
+    const message = `The entity needs ${count} containers, and the stores of '${namespace.name}' have ${chosen.length}.`;
+    throw new RefusalError("notAllowed", message);
+  }
+}
+
+function fragmentCount(partitioned: boolean): number {
+  return partitioned ? LIMITS.fragmentsPerPartitionedEntity : 1;
+}
+
+/** What is stored under a name, which must be of the kind given, if one is. */
+export async function requireEntity<Kind extends EntityKind>(
+  context: CatalogContext,
+  namespace: string,
+  name: string,
+  kind: Kind | null,
+): Promise<DefinitionOf<Kind>> {
+  const entity = isValidName("queue", name) ? await storedEntity(context, namespace, name) : null;
+  if (entity === null) throw entityNotFound(name);
+  if (kind !== null && entity.kind !== kind) {
+    throw new RefusalError("badArgument", `'${entity.name}' is a ${entity.kind}, not a ${kind}.`);
+  }
+  return entity as DefinitionOf<Kind>;
+}
