@@ -6,19 +6,18 @@ const SHORT_COPY_BYTES = 48;
 
 /** A growing buffer that encoded values are appended to. */
 export class Writer {
-  buffer: Buffer;
+  buffer: Buffer = NO_BYTES;
   length = 0;
 
-  constructor(capacity = 0) {
-    this.buffer = capacity === 0 ? NO_BYTES : Buffer.allocUnsafe(capacity);
-  }
+  /** Nothing is allocated before the first write. */
+  constructor(private expectedBytes = 256) {}
 
   /** Appends `count` bytes for the caller to fill, and returns their offset. It may replace `buffer`. */
   reserve(count: number): number {
     const offset = this.length;
     this.length += count;
     if (this.length > this.buffer.length) {
-      const larger = Buffer.allocUnsafe(Math.max(this.length, this.buffer.length * 2, 256));
+      const larger = Buffer.allocUnsafe(Math.max(this.length, this.buffer.length * 2, this.expectedBytes));
       this.buffer.copy(larger, 0, 0, offset);
       this.buffer = larger;
     }
@@ -28,6 +27,15 @@ export class Writer {
   /** What has been written. It shares memory with the writer. */
   written(): Buffer {
     return this.buffer.subarray(0, this.length);
+  }
+
+  /** Gives away what has been written and starts again, expecting about as much. */
+  take(): Buffer {
+    const bytes = this.written();
+    this.expectedBytes = this.length + (this.length >> 2) + 64;
+    this.buffer = NO_BYTES;
+    this.length = 0;
+    return bytes;
   }
 
   byte(value: number): void {

@@ -1,5 +1,6 @@
 /** A message is its AMQP encoding. These functions read and change only the sections that they need. */
 export { type Body, readBody, replaceBody } from "./body.ts";
+export { encodeDelivery, writeDelivery } from "./delivery.ts";
 export { buildMessage, editMessage, patchMessage, textPatch, withDeadLetterSource, withoutSchedule } from "./edit.ts";
 export { normalizeMessage, splitBatch } from "./normalize.ts";
 export { type Envelope, readEnvelope, readMessageId, readProperties } from "./read.ts";

@@ -1,0 +1,88 @@
+import type { Attach } from "./attach.ts";
+import { Descriptor } from "./codec/descriptors.ts";
+import { type AmqpValue, symbolMap, ubyte, uint, ulong } from "./codec/values.ts";
+import { errorValue } from "./delivery-state.ts";
+import type { ErrorCondition } from "./errors.ts";
+import type { Session } from "./session.ts";
+
+/** What our attach adds to its echo of the peer's. */
+export interface Acceptance {
+  readonly properties?: Readonly<Record<string, AmqpValue>>;
+  readonly filters?: Readonly<Record<string, AmqpValue>>;
+  readonly maxMessageBytes?: number;
+}
+
+export interface LinkFlow {
+  readonly deliveryCount: number | null;
+  readonly credit: number | null;
+  readonly drain: boolean;
+  readonly echo: boolean;
+}
+
+/** A link that a peer has asked for. It waits, for as long as need be, until it is accepted or closed. */
+export abstract class Link {
+  private state: "requested" | "open" | "closed" = "requested";
+  private readonly closeListeners: Array<() => void> = [];
+
+  constructor(
+    readonly session: Session,
+    readonly attach: Attach,
+  ) {}
+
+  get isOpen(): boolean {
+    return this.state === "open";
+  }
+
+  get isClosed(): boolean {
+    return this.state === "closed";
+  }
+
+  /** Calls back once, whichever side ends the link and however; at once if it has ended already. */
+  onClose(listener: () => void): void {
+    if (this.isClosed) listener();
+    else this.closeListeners.push(listener);
+  }
+
+  /** Detaches the link. One that was never accepted is refused: an attach without termini comes first. */
+  close(error: ErrorCondition | null): void {
+    if (this.isClosed) return;
+    if (this.state === "requested") this.writeAttach(null);
+    this.session.write(Descriptor.detach, [uint(this.attach.handle), true, errorValue(error)]);
+    this.abandon();
+  }
+
+  /** Ends the link without a frame, as when its session has gone. */
+  abandon(): void {
+    if (this.isClosed) return;
+    this.state = "closed";
+    for (const listener of this.closeListeners.splice(0)) listener();
+  }
+
+  abstract receiveFlow(flow: LinkFlow): void;
+
+  protected open(acceptance: Acceptance): void {
+    if (this.state !== "requested") return;
+    this.state = "open";
+    this.writeAttach(acceptance);
+  }
+
+  private writeAttach(acceptance: Acceptance | null): void {
+    const { name, handle, peerIsReceiver, senderSettleMode, receiverSettleMode, source, target } = this.attach;
+    this.session.write(Descriptor.attach, [
+      name,
+      uint(handle),
+      !peerIsReceiver,
+      ubyte(senderSettleMode),
+      ubyte(receiverSettleMode),
+      acceptance && (source?.asSource(acceptance.filters) ?? null),
+      acceptance && (target?.asTarget() ?? null),
+      null, // unsettled
+      null, // incomplete-unsettled
+      peerIsReceiver ? uint(0) : null, // initial-delivery-count
+      acceptance?.maxMessageBytes === undefined ? null : ulong(acceptance.maxMessageBytes),
+      null, // offered-capabilities
+      null, // desired-capabilities
+      acceptance?.properties ? symbolMap(acceptance.properties) : null,
+    ]);
+  }
+}
