@@ -8,7 +8,7 @@ export class Channel {
   constructor(
     private readonly sender: FrameSocket,
     private readonly listener: FrameSocket,
-    private readonly onEnded: (channel: Channel) => void,
+    private readonly onEnded: () => void,
   ) {
     sender.start(new Direction(this, sender, listener), listener);
     listener.start(new Direction(this, listener, sender), sender);
@@ -43,7 +43,7 @@ export class Channel {
   }
 
   private end(): void {
-    if (!this.ended) this.onEnded(this);
+    if (!this.ended) this.onEnded();
     this.ended = true;
   }
 }

@@ -1,3 +1,4 @@
+import { within } from "../cluster/scheduling.ts";
 import { type Runtime, randomId } from "../model/runtime.ts";
 import type { Registry } from "../store/gateway-store.ts";
 
@@ -9,6 +10,8 @@ export const RECORD_LIFETIME_MS = 15_000;
 const SECTION = "relay-listeners";
 /** How long senders go by one reading, and so how soon a listener at another gateway gets its share. */
 const CACHE_MS = 1_000;
+/** A gateway store that takes longer counts as down. */
+const READ_MS = 2_000;
 /** A reading is kept this long after its last use, for when the gateway store is down. */
 const FALLBACK_MS = 600_000;
 
@@ -53,8 +56,7 @@ export class ListenerDirectory {
       if (parseRecord(value).nodeId === this.nodeId) await this.registry.remove(SECTION, key);
       else taken.add(key);
     }
-    for (let place = 0; place < MAX_LISTENERS; place++) {
-      const key = `${relayId}/${place}`;
+    for (const key of keysOf(relayId)) {
       if (!taken.has(key) && !this.ownByKey.has(key) && (await this.claim(key, record))) {
         this.readings.delete(relayId);
         return true;
@@ -64,8 +66,7 @@ export class ListenerDirectory {
   }
 
   async remove(relayId: string, record: ListenerRecord): Promise<void> {
-    for (let place = 0; place < MAX_LISTENERS; place++) {
-      const key = `${relayId}/${place}`;
+    for (const key of keysOf(relayId)) {
       if (this.ownByKey.get(key) !== record) continue;
       try {
         await this.registry.remove(SECTION, key);
@@ -108,13 +109,19 @@ export class ListenerDirectory {
     const nowMs = this.runtime.steadyClock.nowMs();
     const last = this.readings.get(relayId);
     if (last && nowMs - last.readAtMs < maxAgeMs) return last.records;
-    const records = this.read(relayId).catch(() => last?.records ?? this.own(relayId));
+    const records = within(this.runtime.steadyClock, READ_MS, this.read(relayId)).catch(
+      () => last?.records ?? this.own(relayId),
+    );
     this.readings.set(relayId, { records, readAtMs: nowMs });
     return records;
   }
 
+  ownsAny(relayId: string): boolean {
+    return this.own(relayId).length > 0;
+  }
+
   private own(relayId: string): ListenerRecord[] {
-    return [...this.ownByKey].filter(([key]) => key.startsWith(`${relayId}/`)).map(([, record]) => record);
+    return keysOf(relayId).flatMap((key) => this.ownByKey.get(key) ?? []);
   }
 
   private async claim(key: string, record: ListenerRecord): Promise<boolean> {
@@ -138,6 +145,10 @@ export class ListenerDirectory {
       if (readAtMs < oldestMs) this.readings.delete(relayId);
     }
   }
+}
+
+function keysOf(relayId: string): string[] {
+  return Array.from({ length: MAX_LISTENERS }, (_, place) => `${relayId}/${place}`);
 }
 
 function parseRecord(value: string): ListenerRecord {

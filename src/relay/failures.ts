@@ -1,10 +1,26 @@
 import { type ServerResponse, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
+import { RefusalError, type RefusalKind } from "../model/errors.ts";
 import { type RequestContext, sendJson } from "../model/fronts.ts";
+import type { Logger } from "../model/logger.ts";
 import type { Randomness, Runtime } from "../model/runtime.ts";
 import { MAX_MESSAGE_BYTES } from "./messages.ts";
 
 const MAX_PHRASE_LENGTH = 1_024;
+
+export const CLOSE_REASON = {
+  stopping: "The gateway is stopping.",
+  deleted: "The relay was deleted.",
+  revoked: "The right to use the relay was revoked.",
+} as const;
+
+/** Never 404 for what may pass: a .NET listener that is told 404 stops for good. */
+const STATUS_OF_REFUSAL: Readonly<Partial<Record<RefusalKind, number>>> = {
+  unauthorized: 401,
+  badArgument: 400,
+  quotaExceeded: 403,
+  entityNotFound: 404,
+};
 
 /** A refusal with the status that the Hybrid Connections protocol gives it. */
 export class RelayError extends Error {
@@ -16,6 +32,14 @@ export class RelayError extends Error {
   ) {
     super(message);
   }
+}
+
+/** What is no refusal is most likely the gateway store, so the client is told to try again. */
+export function toRelayError(error: unknown, logger: Logger): RelayError {
+  if (error instanceof RelayError) return error;
+  if (error instanceof RefusalError) return new RelayError(STATUS_OF_REFUSAL[error.kind] ?? 503, error.message);
+  logger.error({ err: error }, "a relay request failed");
+  return new RelayError(503, "The gateway could not handle the request. Its log says why.");
 }
 
 /** Clients look for the wording of these two. */
@@ -32,7 +56,7 @@ export function headersTooLarge(): RelayError {
 }
 
 export function gatewayStopping(): RelayError {
-  return new RelayError(503, "The gateway is stopping.");
+  return new RelayError(503, CLOSE_REASON.stopping);
 }
 
 /** In the form of a GUID, which is what the .NET client parses. */

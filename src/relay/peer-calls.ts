@@ -26,7 +26,8 @@ export interface OutcomeCall {
 }
 
 export type SenderCounts = ReadonlyArray<{
-  readonly relayId: string;
+  /** By namespace and name, since channels outlive the id of a dynamic relay. */
+  readonly relay: string;
   readonly channels: number;
   readonly requests: number;
 }>;

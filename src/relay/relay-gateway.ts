@@ -1,0 +1,296 @@
+import type { Authenticator } from "../auth/authenticator.ts";
+import { turnOf } from "../cluster/catalog/entities.ts";
+import type { Catalog } from "../cluster/catalog/index.ts";
+import type { Peers } from "../cluster/peers.ts";
+import { repeat } from "../cluster/scheduling.ts";
+import type { NamespaceDefinition, RelayDefinition } from "../model/definitions.ts";
+import type { HttpExchange, HttpFront, UpgradeExchange, UpgradeFront } from "../model/fronts.ts";
+import type { Logger } from "../model/logger.ts";
+import { type Runtime, randomId, type Timer } from "../model/runtime.ts";
+import type { Registry } from "../store/gateway-store.ts";
+import { type ClientRequest, RelayAccess, relayTokenOf } from "./access.ts";
+import { PARAMETER } from "./addresses.ts";
+import { ListenerDirectory, RECORD_LIFETIME_MS } from "./directory.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import { DynamicRelays } from "./dynamic-relays.ts";
+import {
+  endpointNotFound,
+  explain,
+  gatewayStopping,
+  RelayError,
+  refuseRequest,
+  refuseUpgrade,
+  toRelayError,
+  trackingId,
+} from "./failures.ts";
+import { HttpSender } from "./http-sender.ts";
+import { Listeners } from "./listeners.ts";
+import { gatewaysOf, type OfferCall, type OutcomeCall, type SenderCounts, TOPIC } from "./peer-calls.ts";
+import { RefusalBrake } from "./refusal-brake.ts";
+import { type Meeting, RendezvousTable } from "./rendezvous.ts";
+import { type Seat, Senders } from "./senders.ts";
+import { isWebSocketHandshake } from "./websocket/handshake.ts";
+import { meetListener } from "./websocket-sender.ts";
+
+const PING_MS = 30_000;
+const RENEW_MS = RECORD_LIFETIME_MS / 3;
+const SWEEP_MS = 10_000;
+const MAX_ID_LENGTH = 128;
+
+export interface RelayOptions {
+  readonly runtime: Runtime;
+  readonly logger: Logger;
+  readonly catalog: Catalog;
+  readonly authenticator: Authenticator;
+  readonly peers: Peers;
+  readonly registry: Registry;
+  /** Where listeners reach this gateway and no other, as `parsePublicAddress` gives it. */
+  readonly publicAddress: string | null;
+  /** Whether listening creates a relay that does not exist. */
+  readonly dynamicRelays: boolean;
+  /** How long a relayed request may make no progress. */
+  readonly httpTimeoutMs: number;
+}
+
+/** What a relay is doing, over the whole unit. */
+export interface RelayActivity {
+  readonly relay: RelayDefinition;
+  readonly listeners: ReadonlyArray<{
+    readonly id: string;
+    readonly gateway: string;
+    readonly remoteAddress: string;
+    readonly connectedAtMs: number;
+  }>;
+  /** Open WebSocket channels. */
+  readonly channels: number;
+  /** HTTP requests under way. */
+  readonly requests: number;
+}
+
+/** A gateway's part in Hybrid Connections: it takes the upgrades under `/$hc` and the requests under a relay's name. */
+export class RelayGateway implements HttpFront, UpgradeFront {
+  private readonly access: RelayAccess;
+  private readonly directory: ListenerDirectory;
+  private readonly dispatcher: Dispatcher;
+  private readonly listeners: Listeners;
+  private readonly senders: Senders;
+  private readonly rendezvous: RendezvousTable;
+  private readonly brake: RefusalBrake;
+  private readonly timers: Timer[] = [];
+  private readonly stopWatching: () => void;
+  private enforcing = false;
+  private closed = false;
+
+  constructor(private readonly options: RelayOptions) {
+    const { runtime, logger, catalog, peers } = options;
+    const access = new RelayAccess(catalog, options.authenticator);
+    const directory = new ListenerDirectory(options.registry, peers.self.id, runtime);
+    const dynamicRelays = new DynamicRelays(catalog, directory, options.dynamicRelays);
+    this.access = access;
+    this.directory = directory;
+    this.dispatcher = new Dispatcher(directory, peers, runtime.random, options.publicAddress);
+    this.listeners = new Listeners({ runtime, logger, peers, access, directory, dynamicRelays });
+    this.senders = new Senders(access);
+    this.rendezvous = new RendezvousTable(runtime.random);
+    this.brake = new RefusalBrake(runtime.steadyClock);
+
+    peers.handle(TOPIC.offer, (call) => this.listeners.offer(call as OfferCall));
+    peers.handle(TOPIC.outcome, (call) => this.settle(call as OutcomeCall));
+    peers.handle(TOPIC.counts, () => this.senders.counts());
+    this.stopWatching = catalog.onChange(() => this.enforceSoon());
+    this.every(RENEW_MS, () => this.listeners.enforce());
+    this.every(RENEW_MS, () => this.listeners.renewRecords());
+    this.every(PING_MS, () => this.listeners.ping());
+    this.every(PING_MS, () => this.senders.keepAlive());
+    // One gateway is enough, and two do no harm.
+    this.every(SWEEP_MS, () => gatewaysOf(peers).sort()[0] === peers.self.id && dynamicRelays.sweep());
+  }
+
+  async upgrade(exchange: UpgradeExchange): Promise<void> {
+    const { socket, context } = exchange;
+    const action = context.query.get(PARAMETER.action)?.toLowerCase() ?? "connect";
+    const segments = context.segments.slice(1);
+    try {
+      if (this.closed) throw gatewayStopping();
+      if (!isWebSocketHandshake(exchange.request)) throw new RelayError(400, "This is not a WebSocket 13 handshake.");
+      if (action === "listen") await this.listeners.admit(exchange, segments.join("/"), this.idOf(exchange));
+      else if (action === "connect") await this.connect(exchange, segments);
+      else if (action === "accept" || action === "request") this.meet(exchange, action);
+      else throw new RelayError(400, `${PARAMETER.action} must be listen, connect, accept or request.`);
+    } catch (error) {
+      const failure = toRelayError(error, this.options.logger);
+      if (action === "listen" && !this.closed) await this.brake.hold(`${context.remoteAddress}${context.path}`);
+      refuseUpgrade(socket, failure.status, explain(failure, context, this.options.runtime));
+    }
+  }
+
+  async serve(exchange: HttpExchange): Promise<boolean> {
+    const { request, response, context } = exchange;
+    const relayToken = relayTokenOf(exchange);
+    const token = relayToken ?? request.headers.authorization ?? null;
+    let isOurs = relayToken !== null;
+    try {
+      const namespace = this.access.namespaceOf(exchange, token);
+      const relay = await this.access.findRelay(namespace, context.segments);
+      if (relay === null) throw endpointNotFound(context.path);
+      isOurs = true;
+      const seat = await this.seatSender(exchange, { kind: "http", token, namespace, relay, path: context.segments });
+      this.relayRequest(exchange, seat, relayToken === null && seat.grant !== null);
+    } catch (error) {
+      const failure = toRelayError(error, this.options.logger);
+      if (!isOurs && failure.status !== 503) return false;
+      refuseRequest(response, failure.status, explain(failure, context, this.options.runtime));
+    }
+    return true;
+  }
+
+  async listenerCount(relay: RelayDefinition): Promise<number> {
+    return (await this.directory.recent(relay.id, 0)).length;
+  }
+
+  /** The senders of a gateway that does not answer are left out. */
+  async activity(relays: readonly RelayDefinition[]): Promise<RelayActivity[]> {
+    const { peers } = this.options;
+    const calls = gatewaysOf(peers).map((nodeId) => peers.call(nodeId, TOPIC.counts, null).catch(() => []));
+    const counts = ((await Promise.all(calls)) as SenderCounts[]).flat();
+    const describe = async (relay: RelayDefinition): Promise<RelayActivity> => {
+      const key = turnOf(relay.namespace, relay.name);
+      const records = await this.directory.recent(relay.id, 0);
+      const listeners = records.map(({ id, nodeId, remoteAddress, connectedAtMs }) => ({
+        id,
+        gateway: nodeId,
+        remoteAddress,
+        connectedAtMs,
+      }));
+      return { relay, listeners, ...total(counts.filter((count) => count.relay === key)) };
+    };
+    return Promise.all(relays.map(describe));
+  }
+
+  /** Of this gateway alone, for its metrics. */
+  load(): { readonly listeners: number; readonly channels: number; readonly requests: number } {
+    return { listeners: this.listeners.count, ...total(this.senders.counts()) };
+  }
+
+  /** Call it while the gateway store and the peers still answer, so that listeners' records go at once. */
+  async close(): Promise<void> {
+    this.closed = true;
+    this.stopWatching();
+    for (const timer of this.timers) timer.cancel();
+    this.rendezvous.refuseAll(gatewayStopping());
+    this.senders.close();
+    await this.listeners.close();
+  }
+
+  private async connect(exchange: UpgradeExchange, path: readonly string[]): Promise<void> {
+    const id = this.idOf(exchange);
+    const token = relayTokenOf(exchange);
+    const namespace = this.access.namespaceOf(exchange, token);
+    const relay = await this.access.findRelay(namespace, path);
+    if (relay === null) throw endpointNotFound(path.join("/"));
+    const seat = await this.seatSender(exchange, { kind: "websocket", token, namespace, relay, path });
+    try {
+      const sockets = await meetListener(exchange, this.meetingFor(exchange, relay, id));
+      if (sockets) this.senders.join(seat, sockets);
+    } finally {
+      if (seat.channel === null) this.senders.vacate(seat);
+    }
+  }
+
+  private relayRequest(exchange: HttpExchange, seat: Seat, consumedAuthorization: boolean): void {
+    const { runtime, peers, httpTimeoutMs } = this.options;
+    const vacate = (): void => this.senders.vacate(seat);
+    if (exchange.response.destroyed) {
+      vacate();
+      return;
+    }
+    exchange.response.once("close", vacate);
+    // Responses are matched by id, so one that a sender chose is made unique.
+    const id = `${this.idOf(exchange)}_${randomId(runtime.random).slice(0, 12)}`;
+    seat.request = new HttpSender(exchange, {
+      ...this.meetingFor(exchange, seat.relay, id),
+      nodeId: peers.self.id,
+      relayName: seat.relay.name,
+      timeoutMs: httpTimeoutMs,
+      consumedAuthorization,
+    });
+    seat.request.start();
+  }
+
+  private async seatSender(client: ClientRequest, { kind, token, namespace, relay, path }: Sending): Promise<Seat> {
+    const admission = await this.access.admitSender(client, token, relay, path);
+    const { accepts } = relay.settings;
+    if (accepts !== "all" && accepts !== kind) {
+      throw new RelayError(400, `The relay '${relay.name}' accepts only ${accepts} senders.`);
+    }
+    return this.senders.seat(admission, namespace);
+  }
+
+  private meetingFor({ request }: ClientRequest, relay: RelayDefinition, id: string): Meeting {
+    const { runtime, logger } = this.options;
+    return {
+      runtime,
+      rendezvous: this.rendezvous,
+      id,
+      dispatch: (makeOffer): Promise<void> =>
+        this.dispatcher.dispatch(relay.id, request, makeOffer).catch((error) => {
+          throw toRelayError(error, logger);
+        }),
+    };
+  }
+
+  private meet(listener: UpgradeExchange, action: "accept" | "request"): void {
+    const sender = this.rendezvous.take(listener.context.query.get(PARAMETER.secret) ?? "", action);
+    if (sender === null) throw new RelayError(403, "This rendezvous address is unknown, used or expired.");
+    sender.meet(listener);
+  }
+
+  private settle({ secret, outcome }: OutcomeCall): null {
+    this.rendezvous.take(secret, "request")?.settle?.(outcome);
+    return null;
+  }
+
+  private idOf({ context }: ClientRequest): string {
+    const id = context.query.get(PARAMETER.id) || trackingId(this.options.runtime.random);
+    if (id.length <= MAX_ID_LENGTH) return id;
+    throw new RelayError(400, `${PARAMETER.id} may be at most ${MAX_ID_LENGTH} characters.`);
+  }
+
+  /** Once for a whole burst of changes. */
+  private enforceSoon(): void {
+    if (this.enforcing) return;
+    this.enforcing = true;
+    this.options.runtime.defer(() => {
+      this.enforcing = false;
+      this.listeners.enforce();
+      this.senders.enforce();
+    });
+  }
+
+  private every(intervalMs: number, task: () => unknown): void {
+    const { runtime, logger } = this.options;
+    const attempt = async (): Promise<void> => {
+      try {
+        await task();
+      } catch (error) {
+        logger.debug({ err: error }, "the upkeep of relays failed, and will be tried again");
+      }
+    };
+    this.timers.push(repeat(runtime.steadyClock, intervalMs, attempt));
+  }
+}
+
+interface Sending {
+  readonly kind: "websocket" | "http";
+  readonly token: string | null;
+  readonly namespace: NamespaceDefinition;
+  readonly relay: RelayDefinition;
+  readonly path: readonly string[];
+}
+
+function total(counts: SenderCounts): { readonly channels: number; readonly requests: number } {
+  return {
+    channels: counts.reduce((sum, { channels }) => sum + channels, 0),
+    requests: counts.reduce((sum, { requests }) => sum + requests, 0),
+  };
+}
