@@ -27,7 +27,6 @@ const WORTHWHILE_LOAD = 20;
 /** Moving stops this near to the best that was found. The gap between the two ratios keeps placement still. */
 const GOOD_ENOUGH_RATIO = 1.04;
 const MAX_SEARCH_STEPS = 64;
-const MAX_LOAD_STEPS = 8;
 const MAX_SPREAD_MOVES = 64;
 /** Numbers of containers are evened out once they differ by more than one and by this share of the mean. */
 const COUNT_TOLERANCE = 0.25;
@@ -103,7 +102,7 @@ function relieveBusiest(bins: readonly Bin[]): Step[] {
   const possible = peakOf(bins);
   const isWorthwhile = present > possible * WORTHWHILE_RATIO && present - possible >= WORTHWHILE_LOAD;
   const needed = isWorthwhile ? peaks.findIndex((peak) => peak <= possible * GOOD_ENOUGH_RATIO) : 0;
-  for (const step of steps.splice(Math.min(needed, MAX_LOAD_STEPS)).reverse()) {
+  for (const step of steps.splice(needed).reverse()) {
     apply({ ...step, from: step.to, to: step.from });
   }
   return steps;

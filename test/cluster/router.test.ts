@@ -1,0 +1,243 @@
+import { describe, expect, test } from "vitest";
+import { ContainerRouter, MAX_PENDING_BYTES } from "../../src/cluster/routing/container-router.ts";
+import { DEFAULT_TIMING } from "../../src/cluster/timing.ts";
+import type { FromBroker, ToBroker } from "../../src/model/broker-port.ts";
+import type { StoredMessage } from "../../src/model/commands.ts";
+import { silentLogger } from "../../src/model/logger.ts";
+import { ManualRuntime } from "./manual-runtime.ts";
+
+const container = 7;
+const entity = { namespace: "default", entityId: "orders", version: 1, fragment: 0 };
+const target = { entity, source: { subscription: null, subQueue: "main" }, wants: "messages", holder: "me" } as const;
+
+/** A router, and brokers that say only what the test has them say. */
+function setUp(outage: string | null = null) {
+  const runtime = new ManualRuntime();
+  const router = new ContainerRouter({ runtime, logger: silentLogger, timing: DEFAULT_TIMING }, () => outage);
+  const outcomes: string[] = [];
+  const events: string[] = [];
+
+  function broker(epoch: number) {
+    const heard: ToBroker[] = [];
+    let receive: (message: FromBroker) => void;
+    const fallSilent = router.attach(`broker-${epoch}`, {
+      connect(callback) {
+        receive = callback;
+        return { send: (message) => heard.push(message), close() {} };
+      },
+    });
+    const commands = () => heard.filter((message) => message.kind === "command");
+    const demands = () => heard.filter((message) => message.kind === "demand");
+    const say = (message: object) =>
+      receive({ container, epoch, senderId: commands().at(-1)?.senderId, ...message } as never);
+    say({ kind: "serving" });
+    return {
+      heard,
+      commands,
+      demands,
+      say,
+      fallSilent,
+      numbered: () =>
+        commands().map(
+          ({ number, command }) => `${number} ${command.kind === "send" ? command.messages : command.kind}`,
+        ),
+      reply: (number: number) => say({ kind: "reply", number, result: { ok: true, value: null } }),
+      push: (...sequences: number[]) =>
+        say({
+          kind: "push",
+          demandId: demands().at(-1)?.demandId,
+          messages: sequences.map((sequence) => ({ sequence, lockNonce: 9, bytes: Buffer.alloc(10) }) as StoredMessage),
+        }),
+    };
+  }
+
+  function send(...bodies: string[]) {
+    for (const body of bodies) {
+      router.submit(container, { kind: "send", entity, messages: [Buffer.from(body)] }, (result) =>
+        outcomes.push(`${body} ${result.ok ? "ok" : result.error.kind}`),
+      );
+    }
+  }
+
+  const openDemand = () =>
+    router.openDemand(container, target, {
+      messages: (messages) => events.push(...messages.map(({ sequence }) => `message ${sequence}`)),
+      available: () => events.push("available"),
+      ended: (reason) => events.push(reason.kind),
+    });
+
+  return { runtime, router, outcomes, events, broker, send, openDemand };
+}
+
+describe("commands", () => {
+  test("unanswered ones go to the next owner in order, under the same numbers, and are answered once", () => {
+    const { broker, send, outcomes } = setUp();
+    const first = broker(1);
+    send("a", "b", "c", "d");
+    first.reply(1);
+    first.reply(3);
+    first.fallSilent();
+    send("e");
+    const second = broker(2);
+    expect(second.numbered()).toEqual(["2 b", "3 sync", "4 d", "5 e"]);
+    expect(second.commands()[0]).toMatchObject({ senderId: first.commands()[0]?.senderId, confirmed: 1 });
+    for (const number of [1, 2, 2, 3, 4, 5]) second.reply(number);
+    expect(outcomes).toEqual(["a ok", "c ok", "b ok", "d ok", "e ok"]);
+  });
+
+  test("only those that no owner saw are refused as busy; the others time out, later", () => {
+    const { runtime, broker, send, outcomes } = setUp();
+    const first = broker(1);
+    send("handed");
+    first.fallSilent();
+    send("kept");
+    runtime.advance(DEFAULT_TIMING.ownerWaitMs - 1);
+    expect(outcomes).toEqual([]);
+    runtime.advance(DEFAULT_TIMING.commandDeadlineMs - DEFAULT_TIMING.ownerWaitMs);
+    expect(outcomes).toEqual(["kept serverBusy"]);
+    runtime.advance(1);
+    expect(outcomes).toEqual(["kept serverBusy", "handed timeout"]);
+
+    const second = broker(2);
+    send("next");
+    expect(second.commands()).toMatchObject([{ number: 2, confirmed: 1 }]);
+  });
+
+  test("they are refused without the wait when the store is known to be down", () => {
+    const { runtime, send, outcomes } = setUp("The store is down.");
+    send("a");
+    expect(outcomes).toEqual([]);
+    runtime.advance(100);
+    expect(outcomes).toEqual(["a serverBusy"]);
+  });
+
+  test("a gap brings one resend, however often it is reported", () => {
+    const { runtime, broker, send } = setUp();
+    const owner = broker(1);
+    send("a", "b");
+    owner.say({ kind: "gap" });
+    owner.say({ kind: "gap" });
+    runtime.advance(1_000);
+    expect(owner.numbered()).toEqual(["1 a", "2 b", "1 a", "2 b"]);
+  });
+
+  test("a sender that the container has forgotten starts again under a new id", () => {
+    const { broker, send, outcomes } = setUp();
+    const owner = broker(1);
+    send("a", "b");
+    owner.reply(1);
+    const senderId = owner.commands()[0]?.senderId;
+    owner.say({ kind: "senderForgotten", senderId });
+    owner.say({ kind: "senderForgotten", senderId });
+    expect(owner.numbered()).toEqual(["1 a", "2 b", "1 b"]);
+    expect(owner.commands()[2]?.senderId).not.toBe(senderId);
+    owner.reply(1);
+    expect(outcomes).toEqual(["a ok", "b ok"]);
+  });
+
+  test("past the bound on pending bytes they are refused, and accepted again once there is room", () => {
+    const { runtime, router, broker, send, outcomes } = setUp();
+    const owner = broker(1);
+    const messages = Array(512).fill(Buffer.alloc(MAX_PENDING_BYTES / 512));
+    router.submit(container, { kind: "send", entity, messages }, () => {});
+    send("a");
+    runtime.advance(0);
+    owner.reply(1);
+    send("b");
+    owner.reply(2);
+    expect(outcomes).toEqual(["a serverBusy", "b ok"]);
+  });
+
+  test("an idle router keeps no timer", () => {
+    const { runtime, broker, send } = setUp();
+    const owner = broker(1);
+    send("a");
+    owner.reply(1);
+    runtime.advance(100);
+    expect(runtime.pendingTimers).toBe(0);
+  });
+});
+
+describe("demands", () => {
+  test("what is left of the credit is stated to each new owner", () => {
+    const { broker, openDemand } = setUp();
+    const first = broker(1);
+    const demand = openDemand();
+    expect(first.heard).toEqual([]);
+    demand.setCredit(5);
+    first.push(1, 2);
+    first.say({ kind: "notServing" });
+    expect(broker(2).heard).toMatchObject([{ kind: "demand", target, messageLimit: 3, sessionReceived: 2 }]);
+  });
+
+  test("messages pushed to a closed demand are released", () => {
+    const { broker, openDemand, events } = setUp();
+    const owner = broker(1);
+    const demand = openDemand();
+    demand.setCredit(5);
+    demand.close();
+    owner.push(4);
+    expect(events).toEqual([]);
+    expect(owner.commands()).toMatchObject([
+      { command: { kind: "settle", outcome: { kind: "release" }, locks: [{ sequence: 4, lockNonce: 9 }] } },
+    ]);
+  });
+
+  test("a drain ends after the last message, or within 200 ms if the owner is silent or absent", () => {
+    const { runtime, broker, openDemand, events } = setUp();
+    const owner = broker(1);
+    const demand = openDemand();
+    const drained = () => owner.say({ kind: "drained", demandId: owner.demands()[0]?.demandId });
+    demand.setCredit(5);
+    demand.drain(() => events.push("silent"));
+    runtime.advance(150);
+    demand.setCredit(5);
+    demand.drain(() => events.push("answered"));
+    drained();
+    owner.push(1);
+    drained();
+    owner.fallSilent();
+    demand.drain(() => events.push("absent"));
+    runtime.advance(150);
+    expect(events).toEqual(["silent", "message 1", "answered", "absent"]);
+    expect(broker(2).demands()).toMatchObject([{ messageLimit: 0 }]);
+  });
+});
+
+describe("changes of owner", () => {
+  test("in a planned move the old owner's last pushes count, even if the new owner is heard first", () => {
+    const { router, broker, openDemand, events } = setUp();
+    const first = broker(1);
+    openDemand().setCredit(5);
+    const second = broker(2);
+    first.push(1);
+    first.say({ kind: "notServing" });
+    second.push(2);
+    expect(events).toEqual(["message 1", "message 2"]);
+    expect(router.ownership(container)).toEqual({ owner: "broker-2", epoch: 2 });
+  });
+
+  test("a deposed owner that never says so is not heard, nor followed again when it reconnects", () => {
+    const { runtime, router, broker, openDemand, send, events, outcomes } = setUp();
+    const first = broker(1);
+    openDemand().setCredit(5);
+    send("a");
+    const second = broker(2);
+    runtime.advance(1_000);
+    first.push(1);
+    first.reply(1);
+    expect([...events, ...outcomes]).toEqual([]);
+    second.fallSilent();
+    broker(1);
+    runtime.advance(DEFAULT_TIMING.leaseMs);
+    expect(router.isServing(container)).toBe(false);
+  });
+
+  test("an owner with a lower epoch is followed once it has outlasted any lease, as after a restored database", () => {
+    const { runtime, router, broker } = setUp();
+    broker(9).fallSilent();
+    broker(4);
+    runtime.advance(2 * DEFAULT_TIMING.leaseMs);
+    expect(router.ownership(container)).toEqual({ owner: "broker-4", epoch: 4 });
+  });
+});
