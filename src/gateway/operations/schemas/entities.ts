@@ -1,0 +1,191 @@
+import { z } from "zod";
+import { CORRELATION_FIELDS } from "../../../model/definitions.ts";
+
+const count = z.int().nonnegative();
+const timeMs = z.number().describe("Unix time in milliseconds");
+const durationMs = z.number().describe("922337203685477 means for ever");
+
+const common = {
+  status: z.enum(["Active", "Disabled", "SendDisabled", "ReceiveDisabled"]),
+  defaultTimeToLiveMs: durationMs,
+  autoDeleteOnIdleMs: durationMs,
+  enableBatchedOperations: z.boolean(),
+  userMetadata: z.string().nullable(),
+};
+
+const receiving = {
+  lockDurationMs: z.number(),
+  maxDeliveryCount: z.number(),
+  requiresSession: z.boolean(),
+  deadLetterOnExpiration: z.boolean(),
+  forwardTo: z.string().nullable(),
+  forwardDeadLettersTo: z.string().nullable(),
+  retryBackoff: z
+    .strictObject({ initialDelayMs: z.number(), multiplier: z.number(), maxDelayMs: z.number() })
+    .nullable()
+    .describe("After its nth failed delivery a message waits initialDelayMs * multiplier^(n-1), at most maxDelayMs"),
+};
+
+const sending = {
+  maxSizeInMegabytes: z.number(),
+  maxMessageSizeInKilobytes: z.number(),
+  requiresDuplicateDetection: z.boolean(),
+  duplicateDetectionWindowMs: z.number(),
+  enablePartitioning: z.boolean(),
+  enableExpress: z.boolean(),
+  supportOrdering: z.boolean(),
+};
+
+export const SETTINGS = {
+  queue: z.strictObject({ ...common, ...sending, ...receiving }),
+  topic: z.strictObject({ ...common, ...sending }),
+  subscription: z.strictObject({ ...common, ...receiving, deadLetterOnFilterErrors: z.boolean() }),
+  relay: z.strictObject({
+    requiresClientAuthorization: z.boolean(),
+    accepts: z.enum(["all", "websocket", "http"]),
+    userMetadata: common.userMetadata,
+  }),
+};
+
+export const anySettings = z
+  .strictObject({ ...SETTINGS.queue.shape, ...SETTINGS.subscription.shape, ...SETTINGS.relay.shape })
+  .partial()
+  .meta({ id: "Settings", description: "Only those of the entity's kind are allowed" });
+
+export const counts = z
+  .object({
+    active: count.describe("Includes locked, deferred and retrying messages. For a topic, in all subscriptions"),
+    locked: count,
+    deferred: count,
+    retrying: count,
+    scheduled: count,
+    deadLetter: count,
+    transfer: count,
+    transferDeadLetter: count,
+    oldestEnqueuedAtMs: timeMs.nullable(),
+    receivers: count,
+    enqueuedTotal: count.describe("For rates. Starts again from 0 when its container moves or restarts"),
+    completedTotal: count.describe("Like enqueuedTotal"),
+    sizeBytes: count.nullable().describe("Null for a subscription"),
+    limited: z.boolean().describe("Some partitions did not answer, and are not counted"),
+  })
+  .meta({ id: "Counts" });
+
+const named = {
+  name: z.string(),
+  path: z.string().describe("What the routes of this entity take"),
+  createdAtMs: timeMs,
+  updatedAtMs: timeMs,
+};
+const counted = { ...named, counts: counts.nullable().describe("Null while its container is not serving") };
+const containers = z.array(z.int()).describe("The container of each partition");
+
+export const queue = z
+  .object({ kind: z.literal("queue"), ...counted, containers, settings: SETTINGS.queue })
+  .meta({ id: "Queue" });
+export const topic = z
+  .object({
+    kind: z.literal("topic"),
+    ...counted,
+    containers,
+    subscriptionCount: count.nullable(),
+    settings: SETTINGS.topic,
+  })
+  .meta({ id: "Topic" });
+export const subscription = z
+  .object({ kind: z.literal("subscription"), ...counted, topic: z.string(), settings: SETTINGS.subscription })
+  .meta({ id: "Subscription" });
+export const relay = z
+  .object({ kind: z.literal("relay"), ...named, dynamic: z.boolean(), listenerCount: count, settings: SETTINGS.relay })
+  .meta({ id: "Relay" });
+export const entity = z.discriminatedUnion("kind", [queue, topic, subscription, relay]);
+
+const ruleValue = z.union([
+  z.strictObject({ type: z.literal("string"), value: z.string() }),
+  z.strictObject({ type: z.literal("long"), value: z.string().regex(/^-?\d{1,19}$/) }),
+  z.strictObject({ type: z.literal("guid"), value: z.guid() }),
+  z.strictObject({ type: z.literal("int"), value: z.int32() }),
+  z.strictObject({ type: z.enum(["double", "dateTime", "duration"]), value: z.number() }),
+  z.strictObject({ type: z.literal("boolean"), value: z.boolean() }),
+]);
+const ruleValues = z
+  .array(z.tuple([z.string(), ruleValue]).readonly())
+  .readonly()
+  .default([])
+  .describe("Pairs of name and typed value. Times and durations are milliseconds");
+const sql = { expression: z.string(), parameters: ruleValues };
+
+export const ruleBody = z
+  .strictObject({
+    filter: z.discriminatedUnion("kind", [
+      z.strictObject({ kind: z.literal("true") }),
+      z.strictObject({ kind: z.literal("false") }),
+      z.strictObject({ kind: z.literal("sql"), ...sql }),
+      z.strictObject({
+        kind: z.literal("correlation"),
+        fields: z.partialRecord(z.enum(CORRELATION_FIELDS), z.string()).default({}),
+        properties: ruleValues,
+      }),
+    ]),
+    action: z.strictObject(sql).nullable().default(null),
+  })
+  .meta({ id: "RuleBody" });
+
+export const rule = z.object({ name: z.string(), ...ruleBody.shape, createdAtMs: timeMs }).meta({ id: "Rule" });
+
+export const newEntity = z.strictObject({
+  kind: z.enum(["queue", "topic", "subscription", "relay"]),
+  settings: anySettings.default({}),
+  rule: ruleBody.optional().describe("A subscription's first rule, named $Default. Without it, it takes everything"),
+});
+
+const outcome = z.enum(["true", "false", "unknown", "error"]);
+const explainedValue = z.object({ type: z.string(), value: z.string().nullable() });
+const explainedCondition = z
+  .object({
+    kind: z.string(),
+    source: z.string(),
+    outcome,
+    error: z.string().nullable(),
+    values: z.array(explainedValue.extend({ source: z.string() })).readonly(),
+    get children(): z.ZodReadonly<z.ZodArray<typeof explainedCondition>> {
+      return z.array(explainedCondition).readonly();
+    },
+  })
+  .meta({ id: "ExplainedCondition" });
+
+export const explanation = z
+  .object({
+    outcome: outcome.describe("Only true selects the message"),
+    error: z.string().nullable(),
+    position: z.int().nullable().describe("Where a rule that is not valid goes wrong, counting from 1"),
+    condition: explainedCondition.nullable(),
+    edit: z
+      .array(z.object({ scope: z.enum(["sys", "user"]), name: z.string(), to: explainedValue.nullable() }))
+      .readonly()
+      .nullable()
+      .describe("What the action changes"),
+  })
+  .meta({ id: "Explanation" });
+
+export const rights = z.array(z.enum(["Send", "Listen", "Manage"])).readonly();
+
+export const key = z
+  .object({
+    name: z.string(),
+    rights,
+    secrets: z
+      .object({
+        primaryKey: z.string(),
+        secondaryKey: z.string(),
+        primaryConnectionString: z.string(),
+        secondaryConnectionString: z.string(),
+      })
+      .nullable()
+      .describe("Null for the unit's root key, unless the caller holds it"),
+  })
+  .meta({ id: "Key" });
+
+export const listener = z
+  .object({ id: z.string(), node: z.string(), remoteAddress: z.string(), connectedAtMs: timeMs })
+  .meta({ id: "Listener" });

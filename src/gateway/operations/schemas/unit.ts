@@ -1,0 +1,97 @@
+import { z } from "zod";
+
+const reservedFor = z.string().nullable().describe("The premium namespace that has it to itself");
+const load = z.number().describe("Operations a second");
+
+function list<Item extends z.ZodType>(item: Item): z.ZodReadonly<z.ZodArray<Item>> {
+  return z.array(item).readonly();
+}
+
+export const status = z
+  .object({
+    nodes: list(
+      z.object({
+        id: z.string(),
+        role: z.enum(["all", "gateway", "broker"]),
+        state: z.enum(["up", "draining", "unreachable"]),
+        address: z.string().nullable(),
+        startedAtMs: z.number(),
+        containers: z.int(),
+        load,
+        reservedFor,
+      }),
+    ),
+    stores: list(z.object({ name: z.string(), state: z.enum(["up", "down"]), containers: z.int(), load, reservedFor })),
+    containers: list(
+      z.object({
+        id: z.int(),
+        store: z.string(),
+        owner: z.string().nullable().describe("A node's id, or null while nobody serves it"),
+        epoch: z.int(),
+        load,
+        entities: z.int(),
+        waitingMessages: z.int(),
+      }),
+    ),
+    moves: list(
+      z.object({
+        container: z.int(),
+        epoch: z.int(),
+        from: z.string(),
+        to: z.string(),
+        reason: z.enum(["failover", "drain", "load", "spread", "isolation"]),
+        atMs: z.number(),
+      }),
+    ),
+  })
+  .meta({ id: "Status" });
+
+const premium = z
+  .strictObject({ stores: list(z.string()), brokers: list(z.string()) })
+  .describe("The messaging stores and brokers that the namespace has to itself");
+
+export const quotas = z.strictObject({ maxEntities: z.int().positive(), maxConnections: z.int().positive() });
+
+export const newNamespace = quotas.partial().extend({ premium: premium.optional() });
+
+export const namespace = z
+  .object({
+    name: z.string(),
+    aliases: list(z.string()),
+    premium: premium.nullable(),
+    ...quotas.shape,
+    createdAtMs: z.number(),
+  })
+  .meta({ id: "Namespace" });
+
+export const openedNamespace = namespace.extend({
+  connectionString: z.string().describe("With its root key, and for the address that this request was sent to"),
+});
+
+export const connection = z
+  .object({
+    id: z.string(),
+    node: z.string(),
+    remoteAddress: z.string(),
+    remotePort: z.int(),
+    secure: z.boolean(),
+    client: z.string().describe("What the client calls itself"),
+    openedAtMs: z.number(),
+    links: list(z.object({ role: z.enum(["sender", "receiver"]), address: z.string() })),
+  })
+  .meta({ id: "Connection" });
+
+export const fault = z
+  .strictObject({
+    kind: z
+      .enum(["serverBusy", "lockLost", "droppedConnection"])
+      .describe("Refuse sends; take the lock away at a settlement or renewal; or cut AMQP connections now"),
+    entity: z.string().optional().describe("A queue, topic or subscription. Without it, the whole namespace"),
+    count: z.int().positive().optional().describe("How often it strikes on each gateway. 1 without durationMs"),
+    durationMs: z.int().positive().optional(),
+  })
+  .meta({ id: "Fault" });
+
+export const failure = z
+  .object({ error: z.object({ code: z.string(), message: z.string() }) })
+  .meta({ id: "Failure", description: "The body of a refusal, or the last line of an operation that failed midway" });
