@@ -7,4 +7,7 @@ export interface CommandEntry {
   load(): Promise<{ define(command: Command): void }>;
 }
 
-export const COMMANDS: readonly CommandEntry[] = [];
+export const COMMANDS: readonly CommandEntry[] = [
+  { name: "serve", summary: "Run a server", load: () => import("./serve.ts") },
+  { name: "ca", summary: "Print the certificate that clients must trust to use TLS", load: () => import("./ca.ts") },
+];

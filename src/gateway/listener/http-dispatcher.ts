@@ -1,7 +1,7 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
-import { RefusalError } from "../../model/errors.ts";
+import { RefusalError, type RefusalKind } from "../../model/errors.ts";
 import {
   type ClientInfo,
   type HttpExchange,
@@ -35,6 +35,15 @@ const MAX_HEADER_BYTES = 2 * LIMITS.headerBytes;
 
 /** Longer than clients and load balancers keep an idle connection, so that they never reuse one as we close it. */
 const KEEP_ALIVE_MS = 125_000;
+
+/** For the refusals that a front leaves to us. */
+const STATUSES: Readonly<Partial<Record<RefusalKind, number>>> = {
+  badArgument: 400,
+  notAllowed: 403,
+  messageTooLarge: 413,
+  serverBusy: 503,
+  timeout: 504,
+};
 
 const PLAINTEXT_REFUSED = "This server needs TLS from other machines. Use https, or start it with --allow-plaintext.";
 
@@ -126,8 +135,8 @@ export class HttpDispatcher {
   }
 
   private explain(error: unknown): { status: number; message: string } {
-    if (error instanceof RefusalError && error.kind === "badArgument") return { status: 400, message: error.message };
-    if (error instanceof RefusalError && error.kind === "serverBusy") return { status: 503, message: error.message };
+    const status = error instanceof RefusalError ? STATUSES[error.kind] : undefined;
+    if (status !== undefined) return { status, message: (error as RefusalError).message };
     this.options.logger.error({ err: error }, "an HTTP request failed");
     return { status: 500, message: "The server could not handle the request. Its log says why." };
   }

@@ -1,0 +1,122 @@
+import { isIP } from "node:net";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { NodeRole } from "../cluster/peers.ts";
+import { isLoopback, unbracketed } from "../gateway/listener/addresses.ts";
+import type { PortRequest } from "../gateway/listener/bind.ts";
+import type { ServerOptions } from "../server/options.ts";
+import { repeatable, wholeNumber } from "./flags.ts";
+import { addStorageFlags, type StorageFlags, storageOf } from "./storage-flags.ts";
+
+const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
+
+export interface ServeFlags extends StorageFlags {
+  readonly port?: readonly number[];
+  readonly host: string;
+  readonly config?: string;
+  readonly role: NodeRole;
+  readonly nodeId?: string;
+  readonly peerPort?: number;
+  readonly peerAddress?: string;
+  readonly leaseMs?: number;
+  readonly rootKey?: string;
+  readonly dev?: boolean;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly hostname?: readonly string[];
+  readonly allowPlaintext?: boolean;
+  readonly logLevel: (typeof LOG_LEVELS)[number];
+}
+
+export const AMQP_PORT = 5672;
+export const AMQPS_PORT = 5671;
+export const EMULATOR_HTTP_PORT = 5300;
+
+const DEFAULT_PORTS: readonly PortRequest[] = [
+  { port: AMQP_PORT, optional: false },
+  { port: AMQPS_PORT, optional: true },
+  { port: EMULATOR_HTTP_PORT, optional: true },
+];
+
+export const parsePort = wholeNumber(0, 65_535);
+
+export function addServeFlags(command: Command): Command {
+  command
+    .option(
+      "--port <number>",
+      "a port for all protocols; repeatable; 0 picks a free one (default: 5672, and 5671 and 5300 if free)",
+      repeatable(parsePort),
+    )
+    .option("--host <address>", "the address to listen on; 0.0.0.0 for all", unbracketed, "localhost")
+    .option("--config <file>", "entities to create or update, in the Config.json format of Microsoft's emulator")
+    .addOption(new Option("--in-memory", "keep nothing once the server stops").conflicts(["data", "store"]));
+  return addStorageFlags(command)
+    .addOption(
+      new Option("--role <role>", "this node's part in a scale unit")
+        .choices(["all", "gateway", "broker"])
+        .default("all"),
+    )
+    .option("--node-id <id>", "this node's name in a scale unit (default: a new one at each start)", parseNodeId)
+    .option("--peer-port <number>", "the port on which other nodes reach this one (default: a free one)", parsePort)
+    .option("--peer-address <host[:port]>", "what other nodes dial (default: the address listened on)")
+    .option(
+      "--lease-ms <number>",
+      "how long a silent broker keeps its containers (default: 3000)",
+      wholeNumber(500, 600_000),
+    )
+    .option("--root-key <key>", "the key of RootManageSharedAccessKey in the default namespace")
+    .option("--dev", "development mode: anyone who can connect may use the key SAS_KEY_VALUE")
+    .option("--tls-cert <file>", "a PEM certificate chain, reloaded on change (default: from the local authority)")
+    .option("--tls-key <file>", "the PEM key of --tls-cert")
+    .option(
+      "--hostname <name>",
+      "a name or address by which clients reach this server; repeatable",
+      repeatable(parseHostname),
+    )
+    .option("--allow-plaintext", "let other machines connect without TLS outside development mode")
+    .addOption(
+      new Option("--log-level <level>", "the least that is logged, as JSON on standard error")
+        .choices(LOG_LEVELS)
+        .default("info"),
+    );
+}
+
+function parseNodeId(text: string): string {
+  if (/^[\w.-]{1,100}$/.test(text)) return text;
+  throw new InvalidArgumentError("It must be 1 to 100 letters, digits and . - _");
+}
+
+function parseHostname(text: string): string {
+  const name = unbracketed(text.toLowerCase());
+  if (isIP(name) !== 0 || /^(?=.{1,253}$)[a-z0-9-]{1,63}(\.[a-z0-9-]{1,63})*$/.test(name)) return name;
+  throw new InvalidArgumentError("It must be a host name or an address, without scheme, port or wildcard.");
+}
+
+export function requiredPorts(ports: readonly number[]): PortRequest[] {
+  return ports
+    .filter((port, index) => port === 0 || ports.indexOf(port) === index)
+    .map((port) => ({ port, optional: false }));
+}
+
+export function serverOptionsOf(flags: ServeFlags): Omit<ServerOptions, "logger" | "config"> {
+  const storage = storageOf(flags);
+  const isEmbedded = storage.kind !== "postgres";
+  if (isEmbedded && flags.role !== "all")
+    throw new Error(`--role ${flags.role} needs --store: it is a part of a scale unit.`);
+  const { tlsCert, tlsKey } = flags;
+  if ((tlsCert === undefined) !== (tlsKey === undefined)) throw new Error("Give --tls-cert and --tls-key together.");
+  return {
+    storage,
+    host: flags.host,
+    ports: flags.port === undefined ? DEFAULT_PORTS : requiredPorts(flags.port),
+    development: flags.dev ? "on" : isEmbedded && isLoopback(flags.host) ? "ifNoRootKey" : "off",
+    rootKey: flags.rootKey,
+    role: flags.role,
+    nodeId: flags.nodeId,
+    peerPort: flags.peerPort,
+    peerAddress: flags.peerAddress,
+    leaseMs: flags.leaseMs,
+    tls: tlsCert === undefined || tlsKey === undefined ? undefined : { cert: tlsCert, key: tlsKey },
+    hostnames: flags.hostname,
+    allowPlaintext: flags.allowPlaintext,
+  };
+}

@@ -1,0 +1,59 @@
+import type { Command } from "commander";
+import { pino } from "pino";
+import { loadConfig } from "../server/load-config.ts";
+import type { ServerOptions } from "../server/options.ts";
+import { startServer } from "../server/server.ts";
+import { stopRequested } from "./flags.ts";
+import { addServeFlags, type ServeFlags, serverOptionsOf } from "./serve-flags.ts";
+import { startupLines } from "./startup-lines.ts";
+
+/** Orchestrators kill after 30 seconds. Nothing is lost either way: what is not committed was not acknowledged. */
+const STOP_DEADLINE_MS = 25_000;
+
+const EXAMPLES = `
+Examples:
+  busway serve                                   a development server, with its data in ./busway-data
+  busway serve --in-memory --config Config.json  in place of Microsoft's emulator
+  BUSWAY_ROOT_KEY=... busway serve --host 0.0.0.0 --hostname bus.example.com
+  BUSWAY_ROOT_KEY=... busway serve --store postgres://db/busway --role gateway`;
+
+export function define(command: Command): void {
+  addServeFlags(command)
+    .addHelpText("after", EXAMPLES)
+    .action((flags: ServeFlags) => serve(flags));
+}
+
+/** Runs a server until the process is told to stop. */
+export async function serve(
+  flags: ServeFlags,
+  overrides: Partial<ServerOptions> = {},
+  lastLines: readonly string[] = [],
+): Promise<void> {
+  const settings = { ...serverOptionsOf(flags), ...overrides };
+  // A reader of our output that goes away is no reason to stop serving.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+  const logger = pino(
+    {
+      level: flags.logLevel,
+      base: flags.nodeId === undefined ? null : { node: flags.nodeId },
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (level: string): object => ({ level }) },
+    },
+    process.stderr,
+  );
+  const warn = (warning: string): void => void process.stderr.write(`warning: ${warning}\n`);
+  const config = flags.config === undefined ? undefined : await loadConfig(flags.config, warn);
+
+  const options = { ...settings, logger, config };
+  const server = await startServer(options);
+  const stop = stopRequested();
+  process.stdout.write(`${[...startupLines(options, server), ...lastLines].join("\n")}\n`);
+
+  await stop;
+  setTimeout(() => {
+    logger.error({ deadlineMs: STOP_DEADLINE_MS }, "gave up waiting for a clean stop");
+    process.exit(1);
+  }, STOP_DEADLINE_MS).unref();
+  await server.stop();
+  process.stdout.write("Busway has stopped.\n");
+}

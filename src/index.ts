@@ -1,0 +1,73 @@
+import { DEVELOPMENT_KEY, ROOT_KEY_NAME } from "./model/keys.ts";
+import type { Logger } from "./model/logger.ts";
+import { silentLogger } from "./model/logger.ts";
+import { plaintextConnectionString } from "./server/connection-string.ts";
+import { loadConfig } from "./server/load-config.ts";
+import { startServer } from "./server/server.ts";
+
+export type { Logger };
+
+export interface BuswayOptions {
+  /** By default, a free one. */
+  readonly port?: number;
+  /** The path of a `Config.json` in the format of Microsoft's emulator. */
+  readonly config?: string;
+  /** A directory to keep data in. By default nothing is kept. */
+  readonly data?: string;
+  /** A pino logger fits. By default nothing is logged. */
+  readonly logger?: Logger;
+}
+
+export interface BuswayNamespace {
+  readonly name: string;
+  readonly connectionString: string;
+  /** Deletes the namespace with its entities and messages. */
+  delete(): Promise<void>;
+}
+
+export interface Busway {
+  /** Serves messaging and administration. */
+  readonly connectionString: string;
+  readonly port: number;
+  /** The time as messages and locks see it. */
+  now(): Date;
+  /** Moves that time forward. Locks, times to live and schedules that fall due have done so when it resolves. */
+  advanceClock(milliseconds: number): Promise<void>;
+  /** An empty namespace that shares nothing with the others. By default its name is random. */
+  createNamespace(name?: string): Promise<BuswayNamespace>;
+  /** What a client must trust to use TLS, as PEM. */
+  caCertificate(): Promise<string>;
+  stop(): Promise<void>;
+}
+
+/** Starts a server in this process, on loopback and in development mode. It is ready when the promise resolves. */
+export async function startBusway(options: BuswayOptions = {}): Promise<Busway> {
+  const { logger = silentLogger } = options;
+  const warn = (warning: string): void => process.emitWarning(warning, "BuswayWarning");
+  const server = await startServer({
+    storage: options.data === undefined ? { kind: "memory" } : { kind: "directory", path: options.data },
+    host: "localhost",
+    ports: [{ port: options.port ?? 0, optional: false }],
+    development: "on",
+    logger,
+    config: options.config === undefined ? undefined : await loadConfig(options.config, warn),
+  });
+  const [port = 0] = server.ports;
+  const { catalog, runtime } = server;
+  return {
+    connectionString: plaintextConnectionString(`localhost:${port}`),
+    port,
+    now: () => new Date(runtime.messageClock.nowMs()),
+    advanceClock: (milliseconds) => server.clock.advance(milliseconds),
+    async createNamespace(wanted = `test-${runtime.random.bytes(6).toString("hex")}`) {
+      const { name } = await catalog.namespaces.create(wanted);
+      return {
+        name,
+        connectionString: plaintextConnectionString(`localhost:${port}`, DEVELOPMENT_KEY, `${ROOT_KEY_NAME}@${name}`),
+        delete: () => catalog.namespaces.delete(name),
+      };
+    },
+    caCertificate: () => server.authority.certificate(),
+    stop: server.stop,
+  };
+}

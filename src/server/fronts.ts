@@ -1,0 +1,56 @@
+import { Authenticator } from "../auth/authenticator.ts";
+import { Entities } from "../gateway/entities/index.ts";
+import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
+import type { StreamFront } from "../model/fronts.ts";
+import { RelayGateway } from "../relay/relay-gateway.ts";
+import { ClockFront } from "./clock-front.ts";
+import { lazy, lazyHttpFront } from "./lazy-fronts.ts";
+import type { ServerOptions } from "./options.ts";
+import type { UnitMember } from "./unit-member.ts";
+
+export interface Fronts extends Omit<HttpRoutes, "health"> {
+  readonly amqp: StreamFront | null;
+  /** Ends long-lived clients in good order. */
+  close(): Promise<unknown>;
+}
+
+/** What a broker serves beside its health. */
+export function brokerFronts(): Fronts {
+  return { amqp: null, requests: [], upgrades: new Map(), close: async () => {} };
+}
+
+export function gatewayFronts(member: UnitMember, options: ServerOptions): Fronts {
+  const { runtime, logger, catalog, node, isDevelopment } = member;
+  const issuer = options.issuer ?? null;
+  const authenticator = new Authenticator({ directory: catalog, runtime, logger, development: isDevelopment, issuer });
+  const entities = new Entities({ router: node.router, catalog, runtime });
+  const services = { runtime, logger, catalog, authenticator, entities };
+
+  const opened: { close(): Promise<void> }[] = [];
+  const closeLater = <Front extends { close(): Promise<void> }>(front: Front): Front => {
+    opened.push(front);
+    return front;
+  };
+
+  const relay = closeLater(
+    new RelayGateway({
+      ...services,
+      peers: node.peers,
+      registry: member.stores.gatewayStore.registry,
+      publicAddress: null,
+      dynamicRelays: true,
+      httpTimeoutMs: 60_000,
+    }),
+  );
+  const messaging = lazy(async () => {
+    const { HttpMessagingFront } = await import("../gateway/http-messaging/index.ts");
+    return closeLater(new HttpMessagingFront(services));
+  });
+
+  return {
+    amqp: null,
+    requests: [new ClockFront(member.clock, isDevelopment), lazyHttpFront(messaging), relay],
+    upgrades: new Map([["$hc", relay]]),
+    close: () => Promise.all(opened.map((front) => front.close())),
+  };
+}

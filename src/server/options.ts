@@ -1,0 +1,34 @@
+import type { IssuerSettings } from "../auth/jwt.ts";
+import type { NodeRole } from "../cluster/peers.ts";
+import type { Config } from "../gateway/config-file/config.ts";
+import type { PortRequest } from "../gateway/listener/bind.ts";
+import type { Logger } from "../model/logger.ts";
+import type { CertificatePaths } from "./tls/certificate-files.ts";
+
+export type Storage =
+  | { readonly kind: "memory" }
+  | { readonly kind: "directory"; readonly path: string }
+  /** `messaging` has the URL of each messaging store by name. If it is empty, the gateway store holds the messages. */
+  | { readonly kind: "postgres"; readonly url: string; readonly messaging: ReadonlyMap<string, string> };
+
+export interface ServerOptions {
+  readonly storage: Storage;
+  readonly host: string;
+  readonly ports: readonly PortRequest[];
+  readonly logger: Logger;
+  /** "ifNoRootKey" holds only while the store has never been given one. */
+  readonly development: "on" | "off" | "ifNoRootKey";
+  readonly rootKey?: string;
+  readonly role?: NodeRole;
+  readonly nodeId?: string;
+  readonly peerPort?: number;
+  readonly peerAddress?: string;
+  readonly leaseMs?: number;
+  readonly config?: Config;
+  /** Without it, the unit's local authority issues a certificate. */
+  readonly tls?: CertificatePaths;
+  /** The names and addresses that clients use for this server, beside the loopback ones. */
+  readonly hostnames?: readonly string[];
+  readonly allowPlaintext?: boolean;
+  readonly issuer?: IssuerSettings;
+}

@@ -1,0 +1,63 @@
+import { hostname } from "node:os";
+import { Catalog } from "../cluster/catalog/index.ts";
+import { ClusterNode } from "../cluster/node.ts";
+import type { PeerTransport } from "../cluster/transport/transport.ts";
+import type { Logger } from "../model/logger.ts";
+import { checkRule } from "../rules/index.ts";
+import type { Stores } from "../store/open.ts";
+import { DevelopmentClock } from "./development-clock.ts";
+import type { ServerOptions } from "./options.ts";
+import { settleRootKey } from "./root-key.ts";
+import { SystemRuntime } from "./system-runtime.ts";
+import type { Teardown } from "./teardown.ts";
+
+/** All of a server that lies behind its fronts. */
+export interface UnitMember {
+  readonly runtime: SystemRuntime;
+  readonly logger: Logger;
+  readonly stores: Stores;
+  readonly catalog: Catalog;
+  readonly node: ClusterNode;
+  readonly clock: DevelopmentClock;
+  readonly isDevelopment: boolean;
+}
+
+/** Starts the catalog, the cluster node and, unless this is only a gateway, the broker. */
+export async function joinUnit(options: ServerOptions, stores: Stores, teardown: Teardown): Promise<UnitMember> {
+  const { logger, role = "all" } = options;
+  const { gatewayStore, messagingStores } = stores;
+  const isEmbedded = options.storage.kind !== "postgres";
+  const runtime = new SystemRuntime();
+  teardown.add(() => runtime.cancelTimers());
+
+  const catalog = await Catalog.open({ store: gatewayStore, runtime, logger, checkRule });
+  teardown.add(() => catalog.close());
+  const isDevelopment = await settleRootKey(catalog, options);
+
+  const node = new ClusterNode({
+    runtime,
+    logger,
+    role,
+    nodeId: options.nodeId ?? (isEmbedded ? "embedded" : `${hostname()}-${runtime.random.bytes(3).toString("hex")}`),
+    gatewayStore,
+    messagingStores: role === "gateway" ? [] : [...messagingStores.values()],
+    transport: isEmbedded ? null : await peerTransport(options, runtime),
+    timing: options.leaseMs === undefined ? {} : { leaseMs: options.leaseMs },
+  });
+  const clock = new DevelopmentClock(runtime, node.peers);
+  catalog.connect(node);
+  teardown.add(() => node.stop());
+  await node.start(null);
+  void clock.catchUp();
+  return { runtime, logger, stores, catalog, node, clock, isDevelopment };
+}
+
+async function peerTransport(options: ServerOptions, runtime: SystemRuntime): Promise<PeerTransport> {
+  const { TlsTransport } = await import("../cluster/transport/tls-transport.ts");
+  return new TlsTransport({
+    runtime,
+    host: options.host === "localhost" ? "127.0.0.1" : options.host,
+    port: options.peerPort ?? 0,
+    advertisedAddress: options.peerAddress ?? null,
+  });
+}
