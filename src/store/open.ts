@@ -1,3 +1,4 @@
+import type { Logger } from "../model/logger.ts";
 import type { GatewayStore } from "./gateway-store.ts";
 import type { MessagingStore } from "./messaging-store.ts";
 
@@ -15,4 +16,22 @@ export type EmbeddedStoreOptions = { readonly directory: string } | { readonly i
 export async function openEmbeddedStores(options: EmbeddedStoreOptions): Promise<Stores> {
   const { openSqlite } = await import("./sqlite/open-sqlite.ts");
   return openSqlite("directory" in options ? options.directory : null);
+}
+
+export interface PostgresStoreOptions {
+  readonly gatewayUrl: string;
+  /** From name to URL. If there are none, the gateway store's database is also the messaging store "default". */
+  readonly messaging: ReadonlyMap<string, string>;
+  /** For stores that are new to the unit: 32 by default, and raised if need be to make 32 in all. */
+  readonly containersPerStore?: number | undefined;
+  readonly logger: Logger;
+}
+
+/**
+ * Rejects, with one line for the operator, if the gateway store is down or any store is not what it should be. A
+ * messaging store that is merely down is in the result, and works as soon as it is back.
+ */
+export async function openPostgresStores(options: PostgresStoreOptions): Promise<Stores> {
+  const { openPostgres } = await import("./postgres/open-postgres.ts");
+  return openPostgres(options, "serve");
 }

@@ -1,0 +1,66 @@
+import { chunkChecksum, recordChecksum, scopeSeed } from "../checksums.ts";
+import type { ScopeWrites } from "../messaging-store.ts";
+
+type ChangeKind = "drops" | "putChunks" | "deletePacks" | "putRecords" | "deleteRecords" | "forgetIds" | "rememberIds";
+
+export function hexOf(text: string): string {
+  return Buffer.from(text).toString("hex");
+}
+
+/** The last two arguments of `commit_container`: what to do, as JSON, and all the bytes as one binary parameter. */
+export function commitParameters(writes: readonly ScopeWrites[]): [changes: string, payload: Buffer] {
+  const changes: Partial<Record<ChangeKind, object[]>> = {};
+  const add = (kind: ChangeKind, change: object): void => {
+    changes[kind] ??= [];
+    changes[kind].push(change);
+  };
+  const payload = Buffer.allocUnsafe(payloadBytes(writes));
+  let end = 0;
+  const append = (pieces: readonly Buffer[]): Buffer => {
+    const start = end;
+    for (const piece of pieces) {
+      payload.set(piece, end);
+      end += piece.length;
+    }
+    return payload.subarray(start, end);
+  };
+
+  for (const scope of writes) {
+    const { namespace, fragment } = scope;
+    const seed = scopeSeed(scope);
+    if (scope.drop) add("drops", { namespace, fragment });
+    for (const { pack, chunk, pieces } of scope.putChunks) {
+      // SQL counts from 1.
+      const start = end + 1;
+      const bytes = append(pieces);
+      const checksum = chunkChecksum(seed, pack, chunk, bytes);
+      add("putChunks", { namespace, fragment, pack, chunk, checksum, start, size: bytes.length });
+    }
+    for (const pack of scope.deletePacks) add("deletePacks", { namespace, fragment, pack });
+    for (const { kind, key, value } of scope.putRecords) {
+      const start = end + 1;
+      const checksum = recordChecksum(seed, kind, Buffer.from(key), append([value]));
+      add("putRecords", { namespace, fragment, kind, key: hexOf(key), checksum, start, size: value.length });
+    }
+    for (const { kind, key } of scope.deleteRecords)
+      add("deleteRecords", { namespace, fragment, kind, key: hexOf(key) });
+    if (scope.forgetIdsBeforeMs !== null) add("forgetIds", { namespace, fragment, before: scope.forgetIdsBeforeMs });
+    if (scope.rememberIds.length > 0) {
+      add("rememberIds", {
+        namespace,
+        fragment,
+        ids: scope.rememberIds.map(([id, seenAtMs]) => [hexOf(id), seenAtMs]),
+      });
+    }
+  }
+  return [JSON.stringify(changes), payload];
+}
+
+function payloadBytes(writes: readonly ScopeWrites[]): number {
+  let bytes = 0;
+  for (const scope of writes) {
+    for (const { pieces } of scope.putChunks) for (const piece of pieces) bytes += piece.length;
+    for (const { value } of scope.putRecords) bytes += value.length;
+  }
+  return bytes;
+}

@@ -1,0 +1,200 @@
+import type pg from "pg";
+import type { Logger } from "../../model/logger.ts";
+import { StoreSetupError } from "../errors.ts";
+import {
+  escapeText,
+  queryOne,
+  type SqlDatabase,
+  type SqlSession,
+  type SqlValue,
+  unescapeRows,
+} from "../sql/database.ts";
+import { checkStamp, type Expectation, SELECT_STAMP, type Stamp, upgrade } from "../sql/stamp.ts";
+import { ConnectionPool, DEADLINE_MS, patiently, sqlStateOf } from "./connection-pool.ts";
+
+const LOCK_NOT_AVAILABLE = "55P03";
+const LOCK_TIMEOUT_MS = 2000;
+const LOCK_PATIENCE_MS = 5000;
+const OLDEST_SERVER_VERSION = 150000;
+/** "Busway" in ASCII. */
+const MIGRATION_LOCK = 0x427573776179;
+
+/**
+ * A client that stops in the middle of a request keeps its row locks, and none of the server's timeouts ends that.
+ * Ending its backend is always safe: the client learns that its outcome is unknown.
+ */
+const END_STALLED_WRITERS = `
+  SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+  WHERE datname = current_database() AND backend_xid IS NOT NULL AND wait_event = 'ClientRead'
+    AND query_start < clock_timestamp() - $1 * interval '1 millisecond'
+    AND pid IN (
+      SELECT pid FROM pg_locks JOIN pg_class ON pg_class.oid = relation
+      WHERE mode = 'RowExclusiveLock' AND relnamespace = current_schema()::regnamespace)`;
+
+export interface DatabaseOptions extends Expectation {
+  readonly url: string;
+  readonly schema: "busway_gateway" | "busway_messaging";
+  readonly connections: number;
+  /** A writer that holds locks and leaves the server waiting this long is ended, once somebody is blocked. */
+  readonly stalledAfterMs: number;
+  readonly deadlineMs: number;
+  readonly logger: Logger;
+  /** Runs before a store whose id was not known is first used. */
+  register?(stamp: Stamp): Promise<void>;
+}
+
+interface ServerFacts {
+  readonly version: number;
+  readonly encoding: string;
+  readonly readOnly: string;
+  readonly fsync: string;
+  readonly synchronousCommit: string;
+}
+
+/** One store's schema. Nothing connects until it is used, and every new connection checks the stamp. */
+export class PostgresDatabase implements SqlDatabase {
+  readonly label: string;
+  readonly nowMsSql = "(date_part('epoch', clock_timestamp()) * 1000)";
+  private readonly pools: ConnectionPool[] = [];
+  private readonly mainPool: ConnectionPool;
+  private expected: Expectation;
+  private hasWarned = false;
+  private isRegistered: boolean;
+
+  constructor(private readonly options: DatabaseOptions) {
+    this.label = options.label;
+    this.expected = options;
+    this.isRegistered = options.storeId !== null;
+    this.mainPool = this.addPool(options.connections);
+  }
+
+  /** For work that must never queue behind the rest. */
+  addPool(size: number): ConnectionPool {
+    const { url, label, deadlineMs } = this.options;
+    const pool = new ConnectionPool({ url, label, size, deadlineMs, admit: (client) => this.admit(client) });
+    this.pools.push(pool);
+    return pool;
+  }
+
+  readStamp(): Promise<Stamp> {
+    return queryOne(this, SELECT_STAMP);
+  }
+
+  /** A lock timeout has certainly rolled `work` back, so it alone is tried again. */
+  async use<T>(work: (client: pg.Client) => Promise<T>, pool: ConnectionPool = this.mainPool): Promise<T> {
+    const startedAtMs = performance.now();
+    for (;;) {
+      try {
+        return await pool.use(work);
+      } catch (error) {
+        if (sqlStateOf(error) !== LOCK_NOT_AVAILABLE || performance.now() - startedAtMs > LOCK_PATIENCE_MS) throw error;
+        await this.endStalledWriters(pool);
+      }
+    }
+  }
+
+  query<Row>(sql: string, parameters?: readonly SqlValue[]): Promise<Row[]> {
+    return this.use((client) => sessionOn(client).query<Row>(sql, parameters));
+  }
+
+  script(sql: string): Promise<void> {
+    return this.use((client) => sessionOn(client).script(sql));
+  }
+
+  write<T>(work: (session: SqlSession) => Promise<T>): Promise<T> {
+    return this.use((client) => transaction(client, "BEGIN", work));
+  }
+
+  read<T>(work: (session: SqlSession) => Promise<T>): Promise<T> {
+    return this.use((client) => transaction(client, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", work));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.pools.map((pool) => pool.close()));
+  }
+
+  private async endStalledWriters(pool: ConnectionPool): Promise<void> {
+    const { rowCount } = await pool.use((client) => client.query(END_STALLED_WRITERS, [this.options.stalledAfterMs]));
+    if (rowCount) this.options.logger.warn({ store: this.label, count: rowCount }, "Ended stalled database sessions");
+  }
+
+  private async admit(client: pg.Client): Promise<void> {
+    const { schema } = this.options;
+    const session = sessionOn(client);
+    // Tables swing between empty and huge faster than their statistics do, so plans must not depend on those.
+    await session.script(`
+      SET search_path = ${schema};
+      SET default_transaction_isolation = 'read committed';
+      SET client_min_messages = warning;
+      SET statement_timeout = ${DEADLINE_MS};
+      SET idle_in_transaction_session_timeout = ${DEADLINE_MS};
+      SET lock_timeout = ${LOCK_TIMEOUT_MS};
+      SET enable_seqscan = off;
+      SET jit = off`);
+    await this.checkServer(session);
+
+    const [found] = (await isStamped(session, schema)) ? await session.query<Stamp>(SELECT_STAMP) : [];
+    const isCurrent = found !== undefined && found.format >= this.expected.migrations.length;
+    const stamp = isCurrent ? checkStamp(found, this.expected) : await this.migrate(client);
+    this.expected = { ...this.expected, storeId: stamp.storeId, unitId: stamp.unitId };
+    if (!this.isRegistered) await this.options.register?.(stamp);
+    this.isRegistered = true;
+  }
+
+  private async checkServer(session: SqlSession): Promise<void> {
+    const { version, encoding, readOnly, fsync, synchronousCommit } = await queryOne<ServerFacts>(
+      session,
+      `SELECT current_setting('server_version_num')::integer AS version, current_setting('server_encoding') AS encoding,
+         current_setting('transaction_read_only') AS "readOnly", current_setting('fsync') AS fsync,
+         current_setting('synchronous_commit') AS "synchronousCommit"`,
+    );
+    if (version < OLDEST_SERVER_VERSION) throw new StoreSetupError(`The ${this.label} needs PostgreSQL 15 or later.`);
+    if (encoding !== "UTF8" && encoding !== "SQL_ASCII") {
+      throw new StoreSetupError(`The ${this.label} is encoded as ${encoding}. Create it with ENCODING 'UTF8'.`);
+    }
+    // What a standby shows may be old, so it is not even read from.
+    if (readOnly === "on") throw new Error("the server is read-only");
+    if (this.hasWarned || (fsync !== "off" && synchronousCommit !== "off")) return;
+    this.hasWarned = true;
+    this.options.logger.warn(
+      { store: this.label, fsync, synchronousCommit },
+      "PostgreSQL has fsync or synchronous_commit off, so a crash can lose acknowledged messages",
+    );
+  }
+
+  private migrate(client: pg.Client): Promise<Stamp> {
+    const { schema } = this.options;
+    const begin = `BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`;
+    return patiently(client, () =>
+      transaction(client, begin, async (session) => {
+        // IF NOT EXISTS would need the right to create schemas even where an administrator has made this one.
+        const schemas = await session.query("SELECT 1 FROM pg_namespace WHERE nspname = $1", [schema]);
+        if (schemas.length === 0) await session.script(`CREATE SCHEMA ${schema}`);
+        return upgrade(session, await isStamped(session, schema), this.expected);
+      }),
+    );
+  }
+}
+
+async function isStamped(session: SqlSession, schema: string): Promise<boolean> {
+  const tables = await session.query("SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = 'stamp'", [schema]);
+  return tables.length > 0;
+}
+
+/** There is no rollback here, because the pool ends a connection whose work throws. */
+async function transaction<T>(client: pg.Client, begin: string, work: (session: SqlSession) => Promise<T>): Promise<T> {
+  await client.query(begin);
+  const result = await work(sessionOn(client));
+  await client.query("COMMIT");
+  return result;
+}
+
+function sessionOn(client: pg.Client): SqlSession {
+  return {
+    query: async <Row>(sql: string, parameters: readonly SqlValue[] = []): Promise<Row[]> =>
+      unescapeRows((await client.query(sql, parameters.map(escapeText))).rows),
+    script: async (sql) => {
+      await client.query(sql);
+    },
+  };
+}

@@ -1,0 +1,111 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "../../model/logger.ts";
+import { messageOf, StoreSetupError } from "../errors.ts";
+import { DamagedStoreError } from "../messaging-store.ts";
+import type { PostgresStoreOptions, Stores } from "../open.ts";
+import { SqlGatewayStore } from "../sql/gateway-store.ts";
+import { labelStore } from "./address.ts";
+import { DEADLINE_MS, sqlStateOf } from "./connection-pool.ts";
+import { PostgresDatabase } from "./database.ts";
+import { PostgresMessagingStore } from "./messaging-store.ts";
+import { GATEWAY_MIGRATIONS, MESSAGING_MIGRATIONS } from "./migrations/index.ts";
+
+const DEFAULT_STORE_NAME = "default";
+const CONTAINERS_PER_UNIT = 32;
+/** With one more for each lease, five nodes with three messaging stores fit PostgreSQL's default of 100. */
+const CONNECTIONS = { gateway: 3, messaging: 4 };
+const RECONNECT_PAUSE_MS = 1000;
+
+/** A setting that exists while `busway migrate` has begun and not finished. */
+export const IMPORT_SETTING = "unfinishedImport";
+
+export interface PostgresStores extends Stores {
+  readonly gatewayStore: SqlGatewayStore;
+  readonly messagingStores: ReadonlyMap<string, PostgresMessagingStore>;
+}
+
+/** An import needs every store to be up, and may take over from one that did not finish. */
+export async function openPostgres(
+  options: PostgresStoreOptions,
+  purpose: "serve" | "import",
+  deadlineMs: number = DEADLINE_MS,
+): Promise<PostgresStores> {
+  const { gatewayUrl, logger } = options;
+  const urls = options.messaging.size > 0 ? options.messaging : new Map([[DEFAULT_STORE_NAME, gatewayUrl]]);
+  const containerCount = Math.max(
+    options.containersPerStore ?? CONTAINERS_PER_UNIT,
+    Math.ceil(CONTAINERS_PER_UNIT / urls.size),
+  );
+  const gatewayDatabase = new PostgresDatabase({
+    url: gatewayUrl,
+    label: labelStore("gateway store", gatewayUrl),
+    schema: "busway_gateway",
+    migrations: GATEWAY_MIGRATIONS,
+    storeId: null,
+    unitId: null,
+    connections: CONNECTIONS.gateway,
+    stalledAfterMs: 1500,
+    deadlineMs,
+    logger,
+  });
+  const messagingStores = new Map<string, PostgresMessagingStore>();
+  const closing = new AbortController();
+  const close = async (): Promise<void> => {
+    closing.abort();
+    await Promise.all([gatewayDatabase, ...messagingStores.values()].map((store) => store.close()));
+  };
+
+  try {
+    const gatewayStore = new SqlGatewayStore(gatewayDatabase, (await gatewayDatabase.readStamp()).unitId);
+    if (purpose === "serve" && (await gatewayStore.readSetting(IMPORT_SETTING)) !== null) {
+      throw new StoreSetupError(`The ${gatewayDatabase.label} holds an unfinished import. Run busway migrate again.`);
+    }
+    for (const [name, url] of urls) {
+      const database = new PostgresDatabase({
+        url,
+        label: labelStore(`messaging store '${name}'`, url),
+        schema: "busway_messaging",
+        migrations: MESSAGING_MIGRATIONS,
+        storeId: await gatewayStore.messagingStoreId(name),
+        unitId: gatewayStore.unitId,
+        connections: CONNECTIONS.messaging,
+        stalledAfterMs: 250,
+        deadlineMs,
+        logger,
+        register: (stamp) => gatewayStore.addMessagingStore(name, stamp.storeId, containerCount),
+      });
+      messagingStores.set(name, new PostgresMessagingStore(name, database));
+      await database.readStamp().catch((error: unknown) => {
+        if (purpose === "import" || !mayPass(error)) throw error;
+        logger.warn({ store: name, reason: messageOf(error) }, "Starting without a messaging store that is down");
+        void keepTrying(database, logger, closing.signal);
+      });
+    }
+    return { gatewayStore, messagingStores, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+/** An outage passes. A wrong password, a missing right or a database that does not exist will not. */
+function mayPass(error: unknown): boolean {
+  if (error instanceof StoreSetupError || error instanceof DamagedStoreError) return false;
+  return !["28000", "28P01", "3D000", "42501"].includes(sqlStateOf(error) ?? "");
+}
+
+/** A store that is new to the unit has no containers yet, so nothing else would ever connect to it. */
+async function keepTrying(database: PostgresDatabase, logger: Logger, closing: AbortSignal): Promise<void> {
+  let lastRefusal = "";
+  while (await sleep(RECONNECT_PAUSE_MS, true, { signal: closing }).catch(() => false)) {
+    try {
+      await database.readStamp();
+      logger.info({ store: database.label }, "A messaging store that was down is up");
+      return;
+    } catch (error) {
+      if (mayPass(error) || messageOf(error) === lastRefusal) continue;
+      lastRefusal = messageOf(error);
+      logger.error({ store: database.label, reason: lastRefusal }, "A messaging store cannot be used");
+    }
+  }
+}
