@@ -78,6 +78,10 @@ export function formatAddress(entity: string, source: Source): string {
   return `${entity}${subscription}${SUB_QUEUE_SUFFIXES[source.subQueue]}`;
 }
 
+export function subscriptionPath(topic: string, subscription: string): string {
+  return formatAddress(topic, { subscription, subQueue: "main" });
+}
+
 /** An entity as a resource, or with `path`, something that lies under it. */
 export function entityResource(entity: string, path: string = entity): Resource {
   return { entity, path: nameKey(normalizePath(path)) };

@@ -43,7 +43,7 @@ export const SETTING_NAMES: Readonly<Record<SettingKey, string>> = {
   supportOrdering: "SupportOrdering",
   authorizationRules: "AuthorizationRules",
   requiresClientAuthorization: "RequiresClientAuthorization",
-  dynamic: "Dynamic",
+  dynamic: "IsDynamic",
   accepts: "Accepts",
 };
 

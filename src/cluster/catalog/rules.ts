@@ -7,10 +7,11 @@ import {
 } from "../../model/definitions.ts";
 import { entityNotFound } from "../../model/errors.ts";
 import { checkName, isValidName } from "../../model/names.ts";
+import { subscriptionPath } from "../../model/paths.ts";
 import type { Page } from "../../store/gateway-store.ts";
 import { alreadyExists, type CatalogContext, reading } from "./context.ts";
 import { requireEntity } from "./entities.ts";
-import { changeTopic, checkQuotas, requireSubscription, subscriptionPath } from "./topic-change.ts";
+import { changeTopic, checkQuotas, requireSubscription } from "./topic-change.ts";
 
 export type NewRule = Pick<RuleDefinition, "name" | "filter" | "action">;
 
@@ -77,7 +78,7 @@ export class Rules {
     return changeTopic(this.context, owner.namespace, owner.topic, async (topic) => {
       const subscription = await requireSubscription(this.context, topic, owner.subscription);
       const current = await this.#stored(topic, subscription, name);
-      const next = decide(current, `${subscriptionPath(topic, subscription.name)}/Rules/${name}`);
+      const next = decide(current, `${subscriptionPath(topic.name, subscription.name)}/Rules/${name}`);
       if (next !== null) {
         const removedRules = current === null ? [] : [current];
         await checkQuotas(this.context, topic, { subscriptions: 0, addedRules: [next], removedRules });

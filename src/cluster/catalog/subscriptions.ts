@@ -8,13 +8,14 @@ import {
 } from "../../model/definitions.ts";
 import { RefusalError } from "../../model/errors.ts";
 import { checkName } from "../../model/names.ts";
+import { subscriptionPath } from "../../model/paths.ts";
 import { randomId } from "../../model/runtime.ts";
 import { subscriptionSettings } from "../../model/settings.ts";
 import type { Page, TopicCounts } from "../../store/gateway-store.ts";
 import { alreadyExists, type CatalogContext, reading } from "./context.ts";
 import { checkForwarding } from "./forwarding.ts";
 import { defineRule, type NewRule, ruleChange, type SubscriptionName } from "./rules.ts";
-import { changeTopic, checkQuotas, requireSubscription, storedSubscription, subscriptionPath } from "./topic-change.ts";
+import { changeTopic, checkQuotas, requireSubscription, storedSubscription } from "./topic-change.ts";
 
 const MATCH_ALL: NewRule = { name: DEFAULT_RULE_NAME, filter: { kind: "true" }, action: null };
 
@@ -49,7 +50,8 @@ export class Subscriptions {
       throw new RefusalError("badArgument", `Two rules of the subscription '${name}' have the same name.`);
     }
     return changeTopic(context, namespace, topicName, async (topic) => {
-      if ((await storedSubscription(context, topic, name)) !== null) throw alreadyExists(subscriptionPath(topic, name));
+      if ((await storedSubscription(context, topic, name)) !== null)
+        throw alreadyExists(subscriptionPath(topic.name, name));
       await checkForwarding(context, topic.namespace, settings, {});
       await checkQuotas(context, topic, { subscriptions: 1, addedRules: rules, removedRules: [] });
       const nowMs = context.runtime.messageClock.nowMs();

@@ -2,7 +2,7 @@ import type { RuleDefinition, SubscriptionDefinition, TopicChange, TopicDefiniti
 import { entityNotFound, RefusalError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { isValidName } from "../../model/names.ts";
-import { formatAddress } from "../../model/paths.ts";
+import { subscriptionPath } from "../../model/paths.ts";
 import type { TopicCounts } from "../../store/gateway-store.ts";
 import { type CatalogContext, reading, requireNamespace, writing } from "./context.ts";
 import { requireEntity, turnOf } from "./entities.ts";
@@ -38,10 +38,6 @@ export async function changeTopic<T>(
   return result;
 }
 
-export function subscriptionPath(topic: TopicDefinition, subscription: string): string {
-  return formatAddress(topic.name, { subscription, subQueue: "main" });
-}
-
 export async function storedSubscription(
   { cache, logger }: CatalogContext,
   topic: TopicDefinition,
@@ -56,7 +52,7 @@ export async function requireSubscription(
   name: string,
 ): Promise<SubscriptionDefinition> {
   const subscription = await storedSubscription(context, topic, name);
-  if (subscription === null) throw entityNotFound(subscriptionPath(topic, name));
+  if (subscription === null) throw entityNotFound(subscriptionPath(topic.name, name));
   return subscription;
 }
 

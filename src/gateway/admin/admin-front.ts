@@ -1,0 +1,153 @@
+import type { IncomingMessage } from "node:http";
+import type { RequiredRight } from "../../auth/grants.ts";
+import { RefusalError, type RefusalKind } from "../../model/errors.ts";
+import type { HttpExchange, HttpFront } from "../../model/fronts.ts";
+import { ALL_RIGHTS } from "../../model/keys.ts";
+import { sendXmlError } from "../xml-error.ts";
+import { writeEntry, writeFeed } from "./atom.ts";
+import { type AdminOptions, type Answer, type Call, unlessRefused } from "./call.ts";
+import * as entity from "./entity-resource.ts";
+import { matchRoute, type Route, type RouteOf } from "./routes.ts";
+import * as rule from "./rule-resource.ts";
+import * as subscription from "./subscription-resource.ts";
+
+type Verb = "get" | "create" | "update" | "delete";
+type Handler<Kind extends Route["kind"]> = (call: Call, route: RouteOf<Kind>) => Promise<Answer>;
+
+const HANDLERS: { readonly [Kind in Route["kind"]]: Partial<Record<Verb, Handler<Kind>>> } = {
+  namespace: { get: entity.getNamespace },
+  entities: { get: entity.listEntities },
+  entity: {
+    get: entity.getEntity,
+    create: entity.createEntity,
+    update: entity.updateEntity,
+    delete: entity.deleteEntity,
+  },
+  subscriptions: { get: subscription.listSubscriptions },
+  subscription: {
+    get: subscription.getSubscription,
+    create: subscription.createSubscription,
+    update: subscription.updateSubscription,
+    delete: subscription.deleteSubscription,
+  },
+  rules: { get: rule.listRules },
+  rule: { get: rule.getRule, create: rule.createRule, update: rule.updateRule, delete: rule.deleteRule },
+};
+
+/** What reading needs where Manage is not the only way. `getEntity` keeps the lesser rights to relays. */
+const READ_RIGHTS: Partial<Record<Route["kind"], RequiredRight>> = {
+  entity: ALL_RIGHTS,
+  rules: "Listen",
+  rule: "Listen",
+};
+
+/** The SDKs choose their exception by the status and, within 403 and 409, by the sub-code. */
+const ERRORS: Partial<Record<RefusalKind, readonly [status: number, subCode: number]>> = {
+  badArgument: [400, 40000],
+  outOfRange: [400, 40000],
+  unauthorized: [401, 40100],
+  quotaExceeded: [403, 40300],
+  notAllowed: [403, 40301],
+  entityNotFound: [404, 40400],
+  timeout: [408, 40800],
+  entityExists: [409, 40900],
+  messageTooLarge: [413, 41300],
+  serverBusy: [503, 50300],
+};
+
+/** Those that Azure's own clients send. Any is accepted, but to a relayed service another may be its own. */
+const KNOWN_API_VERSIONS = ["2016-07", "2017-04", "2021-05", "2024-05"];
+
+function verbOf({ method, headers }: IncomingMessage): Verb | null {
+  if (method === "PUT") return headers["if-match"] === undefined ? "create" : "update";
+  if (method === "DELETE") return "delete";
+  return method === "GET" || method === "HEAD" ? "get" : null;
+}
+
+interface Operation {
+  readonly route: Route;
+  readonly verb: Verb;
+  readonly handler: (call: Call, route: Route) => Promise<Answer>;
+}
+
+function operationOf({ request, context }: HttpExchange): Operation | null {
+  const route = matchRoute(context.segments);
+  const verb = verbOf(request);
+  if (route === null || verb === null) return null;
+  const handler = HANDLERS[route.kind][verb] as Operation["handler"] | undefined;
+  return handler === undefined ? null : { route, verb, handler };
+}
+
+/** Azure's Atom API for creating, reading, changing and deleting entities. */
+export class AdminFront implements HttpFront {
+  constructor(private readonly options: AdminOptions) {}
+
+  async serve(exchange: HttpExchange): Promise<boolean> {
+    const operation = operationOf(exchange);
+    if (operation === null || !(await unlessRefused(this.#outranksRelays(exchange, operation.route)))) return false;
+    return this.#answer(exchange, operation);
+  }
+
+  /** Leaves alone what was meant for a relay that is not there, and a browser's request for an icon. */
+  async serveUnclaimed(exchange: HttpExchange): Promise<boolean> {
+    const { headers } = exchange.request;
+    const { query } = exchange.context;
+    const operation = operationOf(exchange);
+    const hasRelayToken = headers.servicebusauthorization !== undefined || query.has("sb-hc-token");
+    const looksLikeOurs = query.has("api-version") || headers.authorization !== undefined;
+    return operation !== null && looksLikeOurs && !hasRelayToken && this.#answer(exchange, operation);
+  }
+
+  /** A relay takes every path under its name, except those of queues and topics and those of its own management. */
+  async #outranksRelays({ request, context }: HttpExchange, route: Route): Promise<boolean> {
+    const { catalog, authenticator } = this.options;
+    if (route.entity === null || request.headers["x-process-at"] === "ServiceBus") return true;
+    const token = request.headers.authorization;
+    const namespace = authenticator.namespaceFor(context, token).name;
+    const apiVersion = context.query.get("api-version");
+    // Most relayed requests leave here, at no cost to the gateway store.
+    if (apiVersion === null && (await catalog.findEntityAbove(namespace, context.segments))?.kind === "relay")
+      return false;
+    const named = await catalog.findEntity(namespace, route.entity);
+    if (named !== null && named.kind !== "relay") return true;
+    if (!KNOWN_API_VERSIONS.includes(apiVersion ?? "")) return false;
+    await authenticator.authorize(token, context, route, "Manage");
+    return true;
+  }
+
+  async #answer(exchange: HttpExchange, { route, verb, handler }: Operation): Promise<true> {
+    const { request, response, context } = exchange;
+    try {
+      const right = (verb === "get" ? READ_RIGHTS[route.kind] : undefined) ?? "Manage";
+      const grant = await this.options.authenticator.authorize(request.headers.authorization, context, route, right);
+      this.#send(
+        exchange,
+        verb === "create" ? 201 : 200,
+        await handler({ ...this.options, ...exchange, grant }, route),
+      );
+    } catch (error) {
+      if (!(error instanceof RefusalError)) throw error;
+      const [status, subCode] = ERRORS[error.kind] ?? [500, 50000];
+      sendXmlError(response, status, `SubCode=${subCode}. ${error.message}`);
+    }
+    return true;
+  }
+
+  #send({ response, context }: HttpExchange, status: number, answer: Answer): void {
+    if (answer === null) {
+      response.writeHead(status, { "Content-Length": 0 }).end();
+      return;
+    }
+    const [type, body] =
+      "entry" in answer
+        ? ["entry", writeEntry(context, answer.entry)]
+        : ["feed", writeFeed(context, { ...answer.feed, updatedAtMs: this.options.runtime.messageClock.nowMs() })];
+    response.writeHead(status, {
+      "Content-Type": `application/atom+xml;type=${type};charset=utf-8`,
+      "Content-Length": Buffer.byteLength(body),
+      "Cache-Control": "no-store",
+      "X-Content-Type-Options": "nosniff",
+    });
+    response.end(body);
+  }
+}

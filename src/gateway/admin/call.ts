@@ -1,0 +1,74 @@
+/** What the handlers of every resource share. */
+
+import type { Authenticator } from "../../auth/authenticator.ts";
+import { allows, type Grant, missingRight } from "../../auth/grants.ts";
+import type { Catalog } from "../../cluster/catalog/index.ts";
+import type { ReceiveSettings, RelayDefinition } from "../../model/definitions.ts";
+import { RefusalError } from "../../model/errors.ts";
+import { type HttpExchange, readBody } from "../../model/fronts.ts";
+import { entityResource, normalizePath } from "../../model/paths.ts";
+import type { Runtime } from "../../model/runtime.ts";
+import type { Page } from "../../store/gateway-store.ts";
+import type { Entities } from "../entities/index.ts";
+import { descriptionIn, type Entry, type Feed, requestedPage } from "./atom.ts";
+import { MAX_BODY_BYTES, parseXml, type XmlElement } from "./xml-reader.ts";
+
+export interface AdminOptions {
+  readonly catalog: Catalog;
+  readonly authenticator: Authenticator;
+  readonly entities: Entities;
+  readonly runtime: Runtime;
+  listenerCount(relay: RelayDefinition): Promise<number>;
+}
+
+/** A request that has been authorized. */
+export interface Call extends AdminOptions, HttpExchange {
+  readonly grant: Grant;
+}
+
+export type Answer = { readonly entry: Entry } | { readonly feed: Omit<Feed, "updatedAtMs"> } | null;
+
+/** How Azure says that there is no such queue or topic. The Go SDK looks for this very title. */
+export const NO_SUCH_ENTITY: Answer = {
+  feed: { title: "Publicly Listed Services", path: "", entries: [], next: null },
+};
+
+export async function readDescription({ request }: Call, ...names: string[]): Promise<XmlElement> {
+  return descriptionIn(parseXml(await readBody(request, MAX_BODY_BYTES)), names);
+}
+
+/** The page that was asked for. Reading one more than it holds tells whether another follows. */
+export async function readPage<Item>(
+  { context }: Call,
+  list: (page: Page) => Promise<readonly Item[]>,
+): Promise<{ readonly items: readonly Item[]; readonly next: Page | null }> {
+  const { skip, top } = requestedPage(context.query);
+  const items = await list({ skip, top: top + 1 });
+  return { items: items.slice(0, top), next: items.length > top ? { skip: skip + top, top } : null };
+}
+
+/** For an answer that is worth giving without counts: a list, or the result of a change that has been made. */
+export function unlessRefused<T>(query: Promise<T>): Promise<T | null> {
+  return query.catch((error: unknown) => {
+    if (error instanceof RefusalError) return null;
+    throw error;
+  });
+}
+
+const FORWARDING_HEADERS = [
+  ["forwardTo", "servicebussupplementaryauthorization"],
+  ["forwardDeadLettersTo", "servicebusdlqsupplementaryauthorization"],
+] as const;
+
+/** Forwarding needs Manage on the target too, by the request's own token or by one in a header of its own. */
+export async function authorizeForwarding(call: Call, asked: Partial<ReceiveSettings>): Promise<void> {
+  for (const [setting, header] of FORWARDING_HEADERS) {
+    const name = normalizePath(asked[setting] ?? "");
+    const target = entityResource(name);
+    if (name === "" || allows(call.grant, target, "Manage")) continue;
+    const token = call.request.headers[header];
+    if (typeof token !== "string") throw missingRight(target, "Manage");
+    const grant = await call.authenticator.authorize(token, call.context, target, "Manage");
+    if (grant.namespaceId !== call.grant.namespaceId) throw missingRight(target, "Manage");
+  }
+}

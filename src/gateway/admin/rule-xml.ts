@@ -1,0 +1,161 @@
+import type { NewRule } from "../../cluster/catalog/index.ts";
+import {
+  CORRELATION_FIELDS,
+  type CorrelationField,
+  type Filter,
+  type RuleDefinition,
+  type RuleValue,
+  type RuleValues,
+  type SqlExpression,
+} from "../../model/definitions.ts";
+import { formatDuration } from "../../model/durations.ts";
+import { excerpt } from "../../model/names.ts";
+import { description } from "./atom.ts";
+import { BOOLEAN, badXml, DATE_TIME, DOUBLE, DURATION, INTEGER, readScalar, type XmlElement } from "./xml-reader.ts";
+import { type Children, element, formatTime, leaf, type Xml } from "./xml-writer.ts";
+
+const FIELD_ELEMENTS: Readonly<Record<CorrelationField, string>> = {
+  correlationId: "CorrelationId",
+  messageId: "MessageId",
+  to: "To",
+  replyTo: "ReplyTo",
+  subject: "Label",
+  sessionId: "SessionId",
+  replyToSessionId: "ReplyToSessionId",
+  contentType: "ContentType",
+};
+
+const PAIR = "KeyValueOfstringanyType";
+const XML_SCHEMA = "http://www.w3.org/2001/XMLSchema";
+const DOTNET_SCHEMA = "http://schemas.microsoft.com/2003/10/Serialization/";
+
+/** A rule with no filter takes every message, as in the SDKs. One whose filter cannot be read is refused. */
+export function readRule(rule: XmlElement, name: string): NewRule {
+  const filter = rule.child("Filter");
+  return { name, filter: filter === undefined ? { kind: "true" } : readFilter(filter), action: readAction(rule) };
+}
+
+function readFilter(filter: XmlElement): Filter {
+  switch (filter.type) {
+    case "TrueFilter":
+      return { kind: "true" };
+    case "FalseFilter":
+      return { kind: "false" };
+    case "SqlFilter":
+      return { kind: "sql", ...readExpression(filter) };
+    case "CorrelationFilter": {
+      const fields: Partial<Record<CorrelationField, string>> = {};
+      for (const field of CORRELATION_FIELDS) {
+        const text = filter.child(FIELD_ELEMENTS[field])?.text;
+        if (text !== undefined) fields[field] = text;
+      }
+      return { kind: "correlation", fields, properties: readValues(filter.child("Properties")) };
+    }
+    default:
+      throw wrongType(filter, "SqlFilter, CorrelationFilter, TrueFilter or FalseFilter");
+  }
+}
+
+function readAction(rule: XmlElement): SqlExpression | null {
+  const action = rule.child("Action");
+  if (action === undefined || action.type === "EmptyRuleAction") return null;
+  if (action.type === "SqlRuleAction") return readExpression(action);
+  if (action.type === null && action.children().length === 0) return null;
+  throw wrongType(action, "SqlRuleAction or EmptyRuleAction");
+}
+
+function readExpression(holder: XmlElement): SqlExpression {
+  return { expression: holder.child("SqlExpression")?.text ?? "", parameters: readValues(holder.child("Parameters")) };
+}
+
+function readValues(list: XmlElement | undefined): RuleValues {
+  return (list?.children() ?? []).map((pair) => {
+    const [key, value] = [pair.child("Key"), pair.child("Value")];
+    if (key === undefined || value === undefined) throw badXml(`Each ${PAIR} needs a Key and a Value.`);
+    return [key.text, readValue(value, `The value of '${excerpt(key.text)}'`)];
+  });
+}
+
+function readValue(value: XmlElement, name: string): RuleValue {
+  const { text } = value;
+  const type = value.type ?? "string";
+  switch (type) {
+    case "string":
+      return { type, value: text };
+    case "guid":
+      return { type, value: text.trim().toLowerCase() };
+    case "boolean":
+      return { type, value: readScalar(BOOLEAN, name, text) };
+    case "dateTime":
+      return { type, value: readScalar(DATE_TIME, name, text) };
+    case "duration":
+      return { type, value: readScalar(DURATION, name, text) };
+    case "double":
+    case "float":
+    case "decimal":
+      return { type: "double", value: readScalar(DOUBLE, name, text) };
+    case "int":
+    case "long":
+    case "short":
+    case "byte": {
+      const integer = readScalar(INTEGER, name, text);
+      // Python calls every whole number an int. One that fits stays so, because the JavaScript SDK cannot read a long.
+      const isInt = type !== "long" && BigInt.asIntN(32, integer) === integer;
+      return isInt ? { type: "int", value: Number(integer) } : { type: "long", value: String(integer) };
+    }
+    default:
+      throw wrongType(value, "string, int, long, double, boolean, dateTime, duration or guid");
+  }
+}
+
+function wrongType(typed: XmlElement, allowed: string): Error {
+  return badXml(`The xsi:type of ${typed.name} cannot be '${excerpt(typed.type ?? "")}': it must be ${allowed}.`);
+}
+
+export function describeRule(rule: RuleDefinition): Xml {
+  return description("RuleDescription", [
+    writeFilter(rule.filter),
+    rule.action === null
+      ? element("Action", [], { "i:type": "EmptyRuleAction" })
+      : element("Action", writeExpression(rule.action), { "i:type": "SqlRuleAction" }),
+    leaf("CreatedAt", formatTime(rule.createdAtMs)),
+    leaf("Name", rule.name),
+  ]);
+}
+
+function writeFilter(filter: Filter): Xml {
+  const typed = (type: string, children: Children): Xml => element("Filter", children, { "i:type": type });
+  switch (filter.kind) {
+    // Without an expression the JavaScript SDK would take these two for correlation filters.
+    case "true":
+      return typed("TrueFilter", writeExpression({ expression: "1=1", parameters: [] }));
+    case "false":
+      return typed("FalseFilter", writeExpression({ expression: "1=0", parameters: [] }));
+    case "sql":
+      return typed("SqlFilter", writeExpression(filter));
+    case "correlation":
+      return typed("CorrelationFilter", [
+        ...CORRELATION_FIELDS.map((field) => leaf(FIELD_ELEMENTS[field], filter.fields[field])),
+        writeValues("Properties", filter.properties),
+      ]);
+  }
+}
+
+function writeExpression({ expression, parameters }: SqlExpression): Children {
+  return [leaf("SqlExpression", expression), leaf("CompatibilityLevel", 20), writeValues("Parameters", parameters)];
+}
+
+function writeValues(name: string, values: RuleValues): Xml | null {
+  if (values.length === 0) return null;
+  return element(
+    name,
+    values.map(([key, value]) => element(PAIR, [leaf("Key", key), writeValue(value)])),
+  );
+}
+
+function writeValue({ type, value }: RuleValue): Xml | null {
+  const text = type === "dateTime" ? formatTime(value) : type === "duration" ? formatDuration(value) : value;
+  const schema = type === "duration" || type === "guid" ? DOTNET_SCHEMA : XML_SCHEMA;
+  // The JavaScript SDK cuts exactly four characters and a colon off the type.
+  return leaf("Value", text, { "i:type": `d6p1:${type}`, "xmlns:d6p1": schema });
+}
