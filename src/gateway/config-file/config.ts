@@ -17,8 +17,9 @@ export interface Place {
   readonly line: number;
 }
 
+/** Always one line, whatever of the file's text it repeats. */
 export function describeAt(place: Place, problem: string): string {
-  return `${place.file}, line ${place.line}: ${problem}`;
+  return `${place.file}, line ${place.line}: ${problem.replace(/\p{Cc}/gu, "\uFFFD")}`;
 }
 
 export class ConfigError extends RefusalError {

@@ -6,7 +6,7 @@ import type { ClientInfo, RequestContext } from "../../model/fronts.ts";
 import { bracketed, isLoopback, unbracketed } from "./addresses.ts";
 
 /** Nobody on the internet can point a name under these at this machine. */
-const UNSPOOFABLE_SUFFIXES = [".localhost", ".local", ".internal", ".test", ".servicebus.windows.net"];
+const UNSPOOFABLE_SUFFIXES = [".localhost", ".cluster.local", ".svc", ".internal", ".test", ".servicebus.windows.net"];
 
 const AUTHORITY = /^(\[[0-9a-f:.]+\]|[a-z0-9._~-]+)(:\d{1,5})?$/;
 
