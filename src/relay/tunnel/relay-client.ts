@@ -1,35 +1,23 @@
 import { request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
-import { createSignature } from "../../auth/signature.ts";
+import { type Connection, tokenFor } from "../../auth/connection-string.ts";
 import type { Runtime } from "../../model/runtime.ts";
 import { PARAMETER, WEBSOCKET_SEGMENT } from "../addresses.ts";
 import { RelayError } from "../failures.ts";
 import { FrameSocket } from "../websocket/frame-socket.ts";
 import { acceptKey } from "../websocket/handshake.ts";
 
-export const TOKEN_LIFETIME_MS = 3_600_000;
-
 /** Longer than a gateway waits for a listener to accept. */
 const HANDSHAKE_MS = 40_000;
 
 /** A relay as its clients see it. */
-export interface RelayEndpoint {
-  /** Such as `https://bus.example.com`. */
-  readonly baseUrl: string;
+export interface RelayEndpoint extends Connection {
   readonly name: string;
-  /** A key, or a token that was made from one. Null for an anonymous sender. */
-  readonly credential: { readonly keyName: string; readonly key: string } | { readonly token: string } | null;
-}
-
-export function tokenFor({ baseUrl, name, credential }: RelayEndpoint, runtime: Runtime): string | null {
-  if (credential === null || "token" in credential) return credential?.token ?? null;
-  const resource = `http://${new URL(baseUrl).hostname}/${name}/`;
-  return createSignature({ ...credential, resource, expiresAtMs: runtime.wallTimeMs() + TOKEN_LIFETIME_MS });
 }
 
 export function dialRelay(relay: RelayEndpoint, action: "listen" | "connect", runtime: Runtime): Promise<FrameSocket> {
   const url = `${relay.baseUrl}/${WEBSOCKET_SEGMENT}/${relay.name}?${PARAMETER.action}=${action}`;
-  return dial(url, runtime, tokenFor(relay, runtime));
+  return dial(url, runtime, tokenFor(relay, relay.name, runtime.wallTimeMs()));
 }
 
 /** Opens a WebSocket, which is yet to be started. A refusal is a RelayError with the gateway's status and reason. */

@@ -1,10 +1,11 @@
+import { TOKEN_LIFETIME_MS, tokenFor } from "../../auth/connection-string.ts";
 import type { Runtime, Timer } from "../../model/runtime.ts";
 import { RelayError } from "../failures.ts";
 import { isObject, type JsonObject, JsonReader, MAX_MESSAGE_BYTES } from "../messages.ts";
 import type { FrameHandler, FrameSocket } from "../websocket/frame-socket.ts";
 import { CLOSE_CODE, type MessageType, OPCODE, readClosePayload } from "../websocket/frames.ts";
 import { MessageCollector } from "../websocket/message-collector.ts";
-import { dialRelay, type RelayEndpoint, reasonOf, TOKEN_LIFETIME_MS, tokenFor } from "./relay-client.ts";
+import { dialRelay, type RelayEndpoint, reasonOf } from "./relay-client.ts";
 
 const PING_MS = 15_000;
 const FIRST_RETRY_MS = 100;
@@ -118,6 +119,7 @@ class ControlReader implements FrameHandler {
     this.socket.pingOrAbort();
     if (this.runtime.wallTimeMs() - this.renewedAtMs < TOKEN_LIFETIME_MS / 2) return;
     this.renewedAtMs = this.runtime.wallTimeMs();
-    this.socket.sendText(JSON.stringify({ renewToken: { token: tokenFor(this.relay, this.runtime) } }));
+    const token = tokenFor(this.relay, this.relay.name, this.renewedAtMs);
+    this.socket.sendText(JSON.stringify({ renewToken: { token } }));
   }
 }
