@@ -1,0 +1,131 @@
+import type {
+  BrokerChannel,
+  ContainerHost,
+  ContainerUsage,
+  Directory,
+  FromBroker,
+  Tenure,
+  ToBroker,
+} from "../model/broker-port.ts";
+import type { Logger } from "../model/logger.ts";
+import type { Router } from "../model/router.ts";
+import type { Runtime } from "../model/runtime.ts";
+import type { MessagingStore } from "../store/messaging-store.ts";
+import { BodyCache } from "./body-cache.ts";
+import { Channel, type Outgoing } from "./channel.ts";
+import { Container } from "./container.ts";
+import type { Services } from "./services.ts";
+import { Poison } from "./tasks.ts";
+
+const DEFAULT_CACHE_BYTES = 16 * 1024 * 1024;
+
+export interface BrokerOptions {
+  readonly runtime: Runtime;
+  readonly logger: Logger;
+  readonly stores: ReadonlyMap<string, MessagingStore>;
+  readonly directory: Directory;
+  /** For transfers to other containers. */
+  readonly router: Router;
+  readonly onCommit?: (durationMs: number) => void;
+  /** How much of the messages' bytes to keep in memory. */
+  readonly cacheBytes?: number;
+}
+
+/** Loads the containers that the cluster wins for this process, and connects routers to them. */
+export class Broker implements ContainerHost {
+  private readonly services: Services;
+  private readonly stores: ReadonlyMap<string, MessagingStore>;
+  private readonly containers = new Map<number, Container>();
+  /** The load under way for each container. Dropping the container, or loading it again, calls it off. */
+  private readonly loading = new Map<number, Tenure>();
+  private readonly channels = new Set<Channel>();
+  private notices: Outgoing[] = [];
+
+  constructor({ runtime, logger, stores, directory, router, onCommit, cacheBytes }: BrokerOptions) {
+    const cache = new BodyCache(cacheBytes ?? DEFAULT_CACHE_BYTES);
+    this.stores = stores;
+    this.services = {
+      runtime,
+      logger,
+      directory,
+      router,
+      cache,
+      poison: new Poison(),
+      onCommit: onCommit ?? (() => {}),
+    };
+  }
+
+  connect(receive: (message: FromBroker) => void): BrokerChannel {
+    const channel = new Channel(receive);
+    this.channels.add(channel);
+    for (const { id, epoch } of this.containers.values())
+      this.notify(channel, { kind: "serving", container: id, epoch });
+    return {
+      send: (message) => this.route(channel, message),
+      close: () => {
+        channel.open = false;
+        this.channels.delete(channel);
+        for (const demand of channel.demands.values()) demand.close();
+      },
+    };
+  }
+
+  async load(tenure: Tenure): Promise<void> {
+    const { container: id, epoch } = tenure.claim;
+    const store = this.stores.get(tenure.storeName);
+    if (store === undefined) throw new Error(`This node has no messaging store named '${tenure.storeName}'.`);
+    this.drop(id);
+    this.loading.set(id, tenure);
+    const scopes = await store.load(id);
+    if (this.loading.get(id) !== tenure) throw new Error(`Container ${id} was given up while it was loading.`);
+    this.loading.delete(id);
+    const container: Container = new Container(this.services, store, tenure, () => this.unloaded(container));
+    try {
+      container.restore(scopes);
+    } catch (error) {
+      container.unload();
+      throw error;
+    }
+    this.containers.set(id, container);
+    for (const channel of this.channels) this.notify(channel, { kind: "serving", container: id, epoch });
+  }
+
+  async handOver(container: number): Promise<Buffer | null> {
+    return (await this.containers.get(container)?.handOver()) ?? null;
+  }
+
+  drop(container: number): void {
+    this.loading.delete(container);
+    this.containers.get(container)?.unload();
+  }
+
+  usage(): readonly ContainerUsage[] {
+    return [...this.containers.values()].map((container) => container.usage());
+  }
+
+  private route(channel: Channel, message: ToBroker): void {
+    if (!channel.open) return;
+    const container = this.containers.get(message.container);
+    if (container !== undefined) container.receive(channel, message);
+    else if (message.kind !== "closeDemand") this.notify(channel, { kind: "notServing", container: message.container });
+  }
+
+  private unloaded(container: Container): void {
+    if (this.containers.get(container.id) !== container) return;
+    this.containers.delete(container.id);
+    for (const channel of this.channels) {
+      for (const demand of channel.demands.values()) if (demand.container === container) demand.close();
+      this.notify(channel, { kind: "notServing", container: container.id });
+    }
+  }
+
+  /** Deferred, as no channel may be called from within its own call, and in order. */
+  private notify(channel: Channel, message: FromBroker): void {
+    if (this.notices.push({ channel, message }) > 1) return;
+    this.services.runtime.defer(() => {
+      const { notices } = this;
+      this.notices = [];
+      for (const notice of notices) notice.channel.deliver(notice.message);
+    });
+  }
+}

@@ -1,0 +1,93 @@
+import type { CommitProgress } from "../messaging/context.ts";
+import type { Journal } from "../messaging/journal.ts";
+import type { Claim } from "../model/broker-port.ts";
+import type { Clock } from "../model/runtime.ts";
+import type { MessagingStore, Scope, ScopeWrites } from "../store/messaging-store.ts";
+
+/** Commands wait once this much is ready for the next commit, which bounds both memory and the time a commit takes. */
+const MAX_OPEN_BYTES = 8 * 1024 * 1024;
+
+export interface Writer {
+  readonly scope: Scope;
+  readonly journal: Journal;
+}
+
+export interface CommitListener {
+  committed(durationMs: number): void;
+  lost(why: "fenced" | "failed", cause?: unknown): void;
+}
+
+/** Group commit: whatever is written while one commit is under way forms the next. There is no batching timer. */
+export class CommitLoop implements CommitProgress {
+  open = 1;
+  durable = 0;
+  /** The last commit that holds a write. Whatever is decided now may be told once it is durable. */
+  written = 0;
+  private openBytes = 0;
+  private underWay = false;
+  private readonly writers = new Set<Writer>();
+  private lastWriter: Writer | null = null;
+  private waiters: Array<{ readonly commit: number; readonly resolve: () => void }> = [];
+
+  constructor(
+    private readonly store: MessagingStore,
+    private readonly claim: Claim,
+    private readonly steadyClock: Clock,
+    private readonly listener: CommitListener,
+  ) {}
+
+  get idle(): boolean {
+    return !this.underWay;
+  }
+
+  get full(): boolean {
+    return this.openBytes >= MAX_OPEN_BYTES;
+  }
+
+  wrote(writer: Writer, bytes: number): void {
+    this.written = this.open;
+    this.openBytes += bytes;
+    if (writer === this.lastWriter) return;
+    this.lastWriter = writer;
+    this.writers.add(writer);
+  }
+
+  /** Resolves once all that is written so far is durable, or the loop has been abandoned. */
+  settled(): Promise<void> {
+    if (this.written <= this.durable) return Promise.resolve();
+    return new Promise((resolve) => this.waiters.push({ commit: this.written, resolve }));
+  }
+
+  abandon(): void {
+    this.wake(Number.POSITIVE_INFINITY);
+  }
+
+  /** Starts a commit, if there is anything to commit and none is under way. */
+  start(): void {
+    if (this.underWay || this.writers.size === 0) return;
+    const writes: ScopeWrites[] = [...this.writers].map(({ scope, journal }) => ({ ...scope, ...journal.take() }));
+    const { container, owner, epoch, commitCounter } = this.claim;
+    const commit = this.open++;
+    const startedAtMs = this.steadyClock.nowMs();
+    this.writers.clear();
+    this.lastWriter = null;
+    this.openBytes = 0;
+    this.underWay = true;
+    this.store.commit({ container, owner, epoch, commitCounter: commitCounter + this.durable }, writes).then(
+      (outcome) => {
+        if (outcome === "fenced") return this.listener.lost("fenced");
+        this.underWay = false;
+        this.durable = commit;
+        this.wake(commit);
+        this.listener.committed(this.steadyClock.nowMs() - startedAtMs);
+      },
+      (cause: unknown) => this.listener.lost("failed", cause),
+    );
+  }
+
+  private wake(upToCommit: number): void {
+    if (this.waiters.length === 0) return;
+    for (const { commit, resolve } of this.waiters) if (commit <= upToCommit) resolve();
+    this.waiters = this.waiters.filter(({ commit }) => commit > upToCommit);
+  }
+}

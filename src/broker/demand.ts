@@ -1,0 +1,98 @@
+import type { Outlet, Receiver } from "../messaging/outlet.ts";
+import type { ToBroker } from "../model/broker-port.ts";
+import type { StoredMessage } from "../model/commands.ts";
+import type { Refusal } from "../model/errors.ts";
+import type { Channel } from "./channel.ts";
+import type { Container } from "./container.ts";
+
+/** A gateway's standing demand for messages. Its limits are totals, so restating them is harmless. */
+export class Demand implements Receiver {
+  private outlet: Outlet | null = null;
+  private closed = false;
+  private messageLimit = 0;
+  private byteLimit = 0;
+  private pushedMessages = 0;
+  private pushedBytes = 0;
+  private drainsAsked = 0;
+  private announced = false;
+  /** The push that is still being filled. */
+  private batch: StoredMessage[] | null = null;
+
+  constructor(
+    readonly container: Container,
+    private readonly channel: Channel,
+    private readonly demandId: number,
+    readonly holder: string,
+  ) {
+    channel.demands.set(demandId, this);
+  }
+
+  get isOpen(): boolean {
+    return !this.closed;
+  }
+
+  attach(outlet: Outlet): void {
+    this.outlet = outlet;
+    outlet.attach(this);
+    outlet.offer();
+  }
+
+  restate({ messageLimit, byteLimit, drain }: ToBroker & { kind: "demand" }): void {
+    this.messageLimit = messageLimit;
+    this.byteLimit = byteLimit;
+    this.drainsAsked += Number(drain);
+    this.announced = false;
+    this.outlet?.offer();
+  }
+
+  close(): void {
+    this.closed = true;
+    this.outlet?.detach(this);
+    if (this.channel.demands.get(this.demandId) === this) this.channel.demands.delete(this.demandId);
+  }
+
+  hasCredit(): boolean {
+    return this.pushedMessages < this.messageLimit && this.pushedBytes < this.byteLimit;
+  }
+
+  push(message: StoredMessage): void {
+    if (this.batch === null) {
+      const { id: container, epoch } = this.container;
+      this.batch = [];
+      this.container.tell(this.channel, {
+        kind: "push",
+        container,
+        epoch,
+        demandId: this.demandId,
+        messages: this.batch,
+      });
+    }
+    this.batch.push(message);
+    this.pushedMessages++;
+    this.pushedBytes += message.bytes.length;
+    this.container.countWork(1, message.bytes.length);
+  }
+
+  endPush(): void {
+    this.batch = null;
+  }
+
+  served(more: boolean): void {
+    if (this.drainsAsked > 0) this.messageLimit = this.pushedMessages;
+    for (; this.drainsAsked > 0; this.drainsAsked--) this.say("drained");
+    if (!more || this.announced || this.hasCredit()) return;
+    this.announced = true;
+    this.say("available");
+  }
+
+  ended(reason: Refusal): void {
+    const { id: container, epoch } = this.container;
+    this.close();
+    this.container.tell(this.channel, { kind: "demandEnded", container, epoch, demandId: this.demandId, reason });
+  }
+
+  private say(kind: "available" | "drained"): void {
+    const { id: container, epoch } = this.container;
+    this.container.tell(this.channel, { kind, container, epoch, demandId: this.demandId });
+  }
+}

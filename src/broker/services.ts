@@ -1,0 +1,17 @@
+import type { Directory } from "../model/broker-port.ts";
+import type { Logger } from "../model/logger.ts";
+import type { Router } from "../model/router.ts";
+import type { Runtime } from "../model/runtime.ts";
+import type { BodyCache } from "./body-cache.ts";
+import type { Poison } from "./tasks.ts";
+
+/** What all the containers of a broker share. */
+export interface Services {
+  readonly runtime: Runtime;
+  readonly logger: Logger;
+  readonly directory: Directory;
+  readonly router: Router;
+  readonly cache: BodyCache;
+  readonly poison: Poison;
+  readonly onCommit: (durationMs: number) => void;
+}

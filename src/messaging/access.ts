@@ -1,0 +1,59 @@
+import type { Source, SubQueue } from "../model/commands.ts";
+import { nameKey } from "../model/definitions.ts";
+import { entityNotFound, RefusalError } from "../model/errors.ts";
+import { formatAddress } from "../model/paths.ts";
+import type { DemandTarget } from "../model/router.ts";
+import type { Fragment } from "./fragment.ts";
+import type { Outlet } from "./outlet.ts";
+import type { Queue } from "./queue.ts";
+import { sessionLockLost } from "./sessions.ts";
+
+/** The queue or subscription that a command names. */
+export function queueOf(fragment: Fragment, source: Source): Queue {
+  if (source.subscription === null) return fragment.root;
+  const subscription = fragment.subscriptions.byName.get(nameKey(source.subscription));
+  if (subscription === undefined) throw entityNotFound(formatAddress(fragment.definition.name, source));
+  return subscription.queue;
+}
+
+export function disabledForReceiving(queue: Queue): RefusalError | null {
+  const { status } = queue.settings;
+  if (status !== "Disabled" && status !== "ReceiveDisabled") return null;
+  return new RefusalError("entityDisabled", `The messaging entity '${queue.path}' is disabled for receiving.`);
+}
+
+/** Why nobody may take messages from a sub-queue, or null if they may. */
+export function closedToReceivers(queue: Queue, subQueue: SubQueue): RefusalError | null {
+  const target = queue.forwardTargetOf(subQueue);
+  if (target === null) return disabledForReceiving(queue);
+  return new RefusalError("notAllowed", `Cannot receive from '${queue.path}', because it forwards to '${target}'.`);
+}
+
+/** The queue for a client that takes messages from it, with or without a session. */
+export function queueToReceiveFrom(fragment: Fragment, source: Source, withSession: boolean): Queue {
+  const queue = queueOf(fragment, source);
+  const refusal = closedToReceivers(queue, source.subQueue);
+  if (refusal !== null) throw refusal;
+  checkSessionUse(queue, source.subQueue, withSession);
+  queue.activity.accessed();
+  return queue;
+}
+
+export function checkSessionUse(queue: Queue, subQueue: SubQueue, withSession: boolean): void {
+  if (queue.usesSessions(subQueue) === withSession) return;
+  const problem = withSession ? "does not use sessions" : "requires sessions, so a receiver must accept one";
+  throw new RefusalError("notAllowed", `The messaging entity '${queue.path}' ${problem}.`);
+}
+
+/** Where a standing receiver waits. `sessionReceived` is how many of its session's messages have reached it. */
+export function outletFor(fragment: Fragment, { source, wants }: DemandTarget, sessionReceived: number): Outlet {
+  const queue = queueToReceiveFrom(fragment, source, wants !== "messages");
+  if (wants === "messages") return queue.lanes[source.subQueue];
+  if (wants === "freeSessions") return queue.sessions.free;
+  const session = queue.sessions.held(wants);
+  // An earlier demand under this lock belongs to a connection that its gateway has given up.
+  session.endReceivers(sessionLockLost().toRefusal());
+  if (session.lock?.pushed === sessionReceived) return session;
+  queue.sessions.unlock(session, "released");
+  throw sessionLockLost();
+}

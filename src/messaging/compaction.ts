@@ -1,0 +1,132 @@
+import type { MessageIndex } from "./message-index.ts";
+import { MAX_PACK_BYTES, type Pack, type PackShelf } from "./packs.ts";
+import { Run } from "./run.ts";
+
+/** Most packs are consumed within moments, and merging those would be wasted work. */
+export const MIN_PACK_AGE_MS = 2_000;
+const TINY_PACK_BYTES = 16 * 1024;
+const MIN_TINY_PACKS = 8;
+const MAX_PACKS_PER_MERGE = 256;
+const MAX_BYTES_READ_PER_MERGE = 8 * 1024 * 1024;
+
+export type CompactionResult = "merged" | "later" | "nothingToDo";
+
+/**
+ * Rewrites one stretch of packs that are tiny or mostly dead as a single pack. Tiny packs cost memory for each
+ * message, and a few stragglers would otherwise keep a whole pack on disk.
+ */
+export function compact(shelf: PackShelf, nowMs: number): CompactionResult {
+  let stretch = new Stretch();
+  let sawYoungPack = false;
+  for (const pack of shelf.inOrder()) {
+    const young = !pack.durable || nowMs - pack.createdAtMs < MIN_PACK_AGE_MS;
+    sawYoungPack ||= young;
+    const mergeable = !young && isWasteful(pack);
+    if (stretch.packs.length > 0 && !(mergeable && stretch.hasRoomFor(pack))) {
+      if (stretch.worthMerging) break;
+      stretch = new Stretch();
+    }
+    if (mergeable) stretch.add(pack);
+  }
+  if (!stretch.worthMerging) return sawYoungPack ? "later" : "nothingToDo";
+  shelf.require(stretch.packs);
+  merge(shelf, stretch.packs);
+  return "merged";
+}
+
+class Stretch {
+  readonly packs: Pack[] = [];
+  private storedBytes = 0;
+  private liveBytes = 0;
+
+  hasRoomFor(pack: Pack): boolean {
+    return (
+      this.packs.length < MAX_PACKS_PER_MERGE &&
+      this.liveBytes + liveBytesOf(pack) <= MAX_PACK_BYTES &&
+      this.storedBytes + pack.size <= MAX_BYTES_READ_PER_MERGE
+    );
+  }
+
+  add(pack: Pack): void {
+    this.packs.push(pack);
+    this.storedBytes += pack.size;
+    this.liveBytes += liveBytesOf(pack);
+  }
+
+  get worthMerging(): boolean {
+    const deadBytes = this.storedBytes - this.liveBytes;
+    return this.packs.length >= MIN_TINY_PACKS || deadBytes >= Math.max(this.liveBytes, 2 * TINY_PACK_BYTES);
+  }
+}
+
+/** At most: subscriptions that share a message count it once each. */
+function liveBytesOf(pack: Pack): number {
+  let bytes = 0;
+  for (const run of pack.runs) bytes += run.liveBytes;
+  return Math.min(bytes, pack.size);
+}
+
+function isWasteful(pack: Pack): boolean {
+  const liveBytes = liveBytesOf(pack);
+  return liveBytes < TINY_PACK_BYTES || liveBytes * 4 < pack.size;
+}
+
+function merge(shelf: PackShelf, packs: readonly Pack[]): void {
+  const { body, offsets } = copyLiveMessages(packs);
+  const merged = shelf.addMerged(packs[0] as Pack, body);
+  for (const neighbours of groupNeighbours(packs.flatMap((pack) => pack.runs))) {
+    const { index } = neighbours[0] as Run;
+    // Its messages are durable already, in the packs that it replaces.
+    const replacement = new Run(index, merged, 0);
+    for (const run of neighbours) {
+      const moved = offsets.get(run.pack) as Map<number, number>;
+      for (const slot of liveSlots(run)) {
+        replacement.append(
+          run.sequence(slot),
+          moved.get(run.offset(slot)) as number,
+          run.length(slot),
+          run.facts(slot),
+        );
+      }
+    }
+    index.replace(neighbours, replacement);
+  }
+}
+
+/** A message that several runs share is copied once. `offsets` maps each old place to the new. */
+function copyLiveMessages(packs: readonly Pack[]): { body: Buffer; offsets: Map<Pack, Map<number, number>> } {
+  const pieces: Buffer[] = [];
+  const offsets = new Map<Pack, Map<number, number>>();
+  let size = 0;
+  for (const pack of packs) {
+    const moved = new Map<number, number>();
+    offsets.set(pack, moved);
+    for (const run of pack.runs) {
+      for (const slot of liveSlots(run)) {
+        if (moved.has(run.offset(slot))) continue;
+        moved.set(run.offset(slot), size);
+        pieces.push(run.bytes(slot));
+        size += run.length(slot);
+      }
+    }
+  }
+  return { body: Buffer.concat(pieces, size), offsets };
+}
+
+/** Runs can become one only if no other run of their index stands between them. */
+function groupNeighbours(runs: readonly Run[]): Run[][] {
+  const groups: Run[][] = [];
+  const latest = new Map<MessageIndex, { group: Run[]; position: number }>();
+  for (const run of runs) {
+    const position = run.index.positionOf(run.firstSequence);
+    const previous = latest.get(run.index);
+    const group = previous?.position === position - 1 ? previous.group : [];
+    if (group.push(run) === 1) groups.push(group);
+    latest.set(run.index, { group, position });
+  }
+  return groups;
+}
+
+function* liveSlots(run: Run): Generator<number> {
+  for (let slot = 0; slot < run.count; slot++) if (run.isLive(slot)) yield slot;
+}

@@ -1,0 +1,72 @@
+import type { Randomness } from "../model/runtime.ts";
+import type { Journal } from "./journal.ts";
+import type { Outlet } from "./outlet.ts";
+import type { Pack } from "./packs.ts";
+
+/** A container numbers its commits. Whatever is changed now goes into the open one. */
+export interface CommitProgress {
+  readonly open: number;
+  readonly durable: number;
+}
+
+/** Decides how long the bytes of packs stay in memory. */
+export interface PackCache {
+  /** The pack's bytes have arrived in memory. */
+  admit(pack: Pack): void;
+  forget(pack: Pack): void;
+}
+
+/** What a fragment is given by the container that runs it. Nothing here waits. */
+export interface FragmentHost {
+  readonly commits: CommitProgress;
+  readonly cache: PackCache;
+  readonly random: Randomness;
+  /** Never goes back. */
+  nowMs(): number;
+  /** The journal has grown. */
+  wrote(bytes: number): void;
+  /** Asks for `runTimers` and the chores no later than this. */
+  wakeAt(atMs: number): void;
+  /** Asks for the chores to be run soon. */
+  wantChores(): void;
+  /** The outlet may have something for its receivers. */
+  offer(outlet: Outlet): void;
+}
+
+/** What the parts of one fragment share. */
+export interface Context {
+  readonly host: FragmentHost;
+  readonly journal: Journal;
+  /** Toward the entity's size quota: every copy of every message, and session state. */
+  sizeBytes: number;
+}
+
+/** Something that has to be fetched or stored before work can go on. */
+export type Need =
+  | { readonly kind: "packs"; readonly packs: readonly Pack[] }
+  | { readonly kind: "upload"; readonly bytes: Buffer }
+  | { readonly kind: "messageIds"; readonly ids: readonly string[] }
+  | { readonly kind: "sessionState"; readonly key: string }
+  | { readonly kind: "forwardTarget"; readonly name: string };
+
+/** Thrown before anything is changed. The container meets the need and runs the same work again. */
+export class NotReady extends Error {
+  constructor(readonly need: Need) {
+    super(`Waiting for ${need.kind}`);
+  }
+}
+
+/** How much background work goes into one commit, so that commands are never held up for long. */
+export class Budget {
+  private messages = 5_000;
+  private bytes = 8 * 1024 * 1024;
+
+  spend(bytes: number): void {
+    this.messages--;
+    this.bytes -= bytes;
+  }
+
+  get exhausted(): boolean {
+    return this.messages <= 0 || this.bytes <= 0;
+  }
+}

@@ -1,0 +1,65 @@
+import type { Outlet, Receiver } from "./outlet.ts";
+import type { Pack } from "./packs.ts";
+import { Session } from "./sessions.ts";
+
+/** Packs fetched ahead of a backlog's head, so that reading overlaps with delivering. */
+const READ_AHEAD_RUNS = 4;
+const READ_AHEAD_BYTES = 1024 * 1024;
+
+/** Why dispatch stopped with messages and credit both left: the next one is not yet durable, or not in memory. */
+export type Stall = "commit" | Pack | null;
+
+/** Locks the outlet's messages, oldest first, and deals them to its receivers in turn. */
+export function dispatch(outlet: Outlet): Stall {
+  const watchesOnly = outlet === outlet.queue.sessions.free;
+  const stall = watchesOnly ? null : deal(outlet);
+  for (const receiver of outlet.receivers) receiver.endPush();
+  // A drain waits for a pack, since that message was there when it asked, but not for one that is still arriving.
+  if (stall === null || stall === "commit") {
+    const more = stall === null && outlet.available.size > 0;
+    for (const receiver of outlet.receivers) receiver.served(more);
+  }
+  return stall;
+}
+
+function deal(outlet: Outlet): Stall {
+  const { queue, available } = outlet;
+  const { durable } = queue.context.host.commits;
+  for (let sequence = available.first(); sequence !== undefined; sequence = available.first()) {
+    if (queue.expiry.applyIfDue(sequence)) continue;
+    const run = queue.index.runOf(sequence);
+    if (run.commit > durable || queue.notes.of(sequence).commit > durable) return "commit";
+    const receiver = nextWithCredit(outlet);
+    if (receiver === undefined) break;
+    if (run.pack.body === null) return run.pack;
+    outlet.turn++;
+    receiver.push(queue.read(sequence, queue.lock(sequence, receiver.holder)));
+    queue.activity.accessed();
+    if (outlet instanceof Session && outlet.lock !== null) outlet.lock.pushed++;
+  }
+  return null;
+}
+
+function nextWithCredit(outlet: Outlet): Receiver | undefined {
+  const { receivers } = outlet;
+  for (let passed = 0; passed < receivers.length; passed++, outlet.turn++) {
+    if (outlet.turn >= receivers.length) outlet.turn = 0;
+    if (receivers[outlet.turn]?.hasCredit()) return receivers[outlet.turn];
+  }
+  return undefined;
+}
+
+/** The packs, not now in memory, that the outlet will want next. A session's messages are too scattered to guess. */
+export function upcomingPacks(outlet: Outlet): Pack[] {
+  const head = outlet.available.first();
+  if (head === undefined || outlet instanceof Session || outlet === outlet.queue.sessions.free) return [];
+  const { index } = outlet.queue;
+  const packs: Pack[] = [];
+  let next: number | undefined = head;
+  for (let runs = 0; next !== undefined && runs < READ_AHEAD_RUNS; runs++) {
+    const { pack, lastSequence } = index.runOf(next);
+    if (pack.body === null && pack.durable && pack.size <= READ_AHEAD_BYTES) packs.push(pack);
+    next = outlet.available.ceiling(lastSequence + 1);
+  }
+  return packs;
+}

@@ -1,0 +1,117 @@
+import type { ForwardTarget } from "../model/broker-port.ts";
+import type { FragmentAddress, SubQueue } from "../model/commands.ts";
+import { nameKey } from "../model/definitions.ts";
+import { entityNotFound } from "../model/errors.ts";
+import { LIMITS } from "../model/limits.ts";
+import { readEnvelope, readMessageId } from "../model/message/index.ts";
+import { fragmentForKey, partitionKeyOf } from "../model/partitioning.ts";
+import type { PropertyPatch } from "../model/properties.ts";
+import { disabledForReceiving } from "./access.ts";
+import { Budget, NotReady } from "./context.ts";
+import { refusedByTarget, TOO_MANY_HOPS } from "./dead-letter-reasons.ts";
+import type { Fragment } from "./fragment.ts";
+import type { Pack } from "./packs.ts";
+import type { Queue } from "./queue.ts";
+
+const MAX_PACKS_PER_BATCH = 32;
+const FORWARDED_SUB_QUEUES: readonly SubQueue[] = ["main", "deadLetter"];
+
+/** A message that cannot be forwarded is dead-lettered. One that was a dead letter already is set further aside. */
+export function giveUpForwarding(queue: Queue, sequence: number, reason: PropertyPatch): void {
+  if (queue.notes.of(sequence).subQueue === "main") queue.deadLetter(sequence, reason);
+  else queue.change(sequence, { subQueue: "transferDeadLetter" });
+}
+
+/** Auto-forwarding: binds the available messages of forwarding queues to their targets, in the transfer queue. */
+export class Forwarding {
+  private readonly waiting = new Set<Queue>();
+  /** Null says that there is no such entity, and is believed for one batch only. */
+  private readonly targets = new Map<string, ForwardTarget | null>();
+  private nextKeyless = 0;
+
+  constructor(private readonly fragment: Fragment) {}
+
+  forwardSoon(queue: Queue): void {
+    if (this.waiting.has(queue)) return;
+    this.waiting.add(queue);
+    this.fragment.context.host.wantChores();
+  }
+
+  waitingQueues(): Iterable<Queue> {
+    return this.waiting;
+  }
+
+  supplyTarget(name: string, target: ForwardTarget | null): void {
+    this.targets.set(nameKey(name), target);
+  }
+
+  forgetTarget(entityId: string): void {
+    for (const [name, target] of this.targets)
+      if (target?.fragments[0]?.entityId === entityId) this.targets.delete(name);
+  }
+
+  /** Binds one batch from each of the queue's sub-queues, and says whether more is waiting. */
+  bindSome(queue: Queue): boolean {
+    if (disabledForReceiving(queue) === null) {
+      for (const subQueue of FORWARDED_SUB_QUEUES) if (hasWork(queue, subQueue)) this.bind(queue, subQueue);
+      if (FORWARDED_SUB_QUEUES.some((subQueue) => hasWork(queue, subQueue))) return true;
+    }
+    this.waiting.delete(queue);
+    return false;
+  }
+
+  private bind(queue: Queue, subQueue: SubQueue): void {
+    const name = queue.forwardTargetOf(subQueue) as string;
+    const target = this.targets.get(nameKey(name));
+    if (target === undefined) throw new NotReady({ kind: "forwardTarget", name });
+    const sequences = nextBatch(queue, subQueue);
+    if (target === null) this.targets.delete(nameKey(name));
+    else if (target.fragments.length > 1) queue.index.requireBytes(sequences);
+
+    const bound = new Map<FragmentAddress, number[]>();
+    this.nextKeyless++;
+    for (const sequence of sequences) {
+      if (queue.expiry.applyIfDue(sequence)) continue;
+      if (target === null) giveUpForwarding(queue, sequence, refusedByTarget(entityNotFound(name)));
+      else if (queue.index.factsOf(sequence).hops >= LIMITS.forwardingHops)
+        giveUpForwarding(queue, sequence, TOO_MANY_HOPS);
+      else {
+        const address = this.fragmentFor(target, queue, sequence);
+        const batch = bound.get(address) ?? [];
+        if (batch.push(sequence) === 1) bound.set(address, batch);
+      }
+    }
+    for (const [address, batch] of bound) this.fragment.outbox.forward(queue, subQueue, batch, address);
+    queue.activity.accessed();
+  }
+
+  private fragmentFor(
+    { fragments, requiresDuplicateDetection }: ForwardTarget,
+    queue: Queue,
+    sequence: number,
+  ): FragmentAddress {
+    if (fragments.length === 1) return fragments[0] as FragmentAddress;
+    const bytes = queue.index.bytesOf(sequence);
+    const key = partitionKeyOf(readEnvelope(bytes), () => readMessageId(bytes), requiresDuplicateDetection);
+    return fragments[
+      key === null ? this.nextKeyless % fragments.length : fragmentForKey(key, fragments.length)
+    ] as FragmentAddress;
+  }
+}
+
+function hasWork(queue: Queue, subQueue: SubQueue): boolean {
+  return queue.forwardTargetOf(subQueue) !== null && queue.lanes[subQueue].available.size > 0;
+}
+
+function nextBatch(queue: Queue, subQueue: SubQueue): number[] {
+  const budget = new Budget();
+  const packs = new Set<Pack>();
+  const sequences: number[] = [];
+  for (const sequence of queue.lanes[subQueue].available.from(0)) {
+    sequences.push(sequence);
+    packs.add(queue.index.runOf(sequence).pack);
+    budget.spend(queue.index.lengthOf(sequence));
+    if (budget.exhausted || packs.size >= MAX_PACKS_PER_BATCH) break;
+  }
+  return sequences;
+}

@@ -1,0 +1,185 @@
+import type { MessagingDefinition, ReceiveSettings, TopicChange } from "../model/definitions.ts";
+import { subscriptionSettings } from "../model/settings.ts";
+import { closedToReceivers } from "./access.ts";
+import { compact, MIN_PACK_AGE_MS } from "./compaction.ts";
+import type { Context, FragmentHost } from "./context.ts";
+import { DuplicateHistory } from "./duplicates.ts";
+import { Forwarding } from "./forwarding.ts";
+import { Inbox } from "./inbox.ts";
+import { Intake } from "./intake.ts";
+import { Journal } from "./journal.ts";
+import { Outbox } from "./outbox.ts";
+import { PackShelf } from "./packs.ts";
+import { Queue, type QueueHome } from "./queue.ts";
+import { type FragmentRecord, LoadedRecords } from "./records.ts";
+import { Retirement } from "./retirement.ts";
+import { Schedule } from "./schedule.ts";
+import { Subscriptions } from "./subscriptions.ts";
+
+const ROOT_QUEUE_ID = "main";
+const OTHER_INDEX_IDS = new Set(["schedule", "outbox"]);
+const DEFAULT_RECEIVE_SETTINGS: ReceiveSettings = subscriptionSettings({});
+
+/** One fragment of a queue or topic: all of it, unless the entity is partitioned. This class only joins the parts. */
+export class Fragment implements QueueHome {
+  readonly context: Context;
+  readonly shelf: PackShelf;
+  /** A queue's messages. For a topic, it gives out the sequence numbers and holds the transfer dead letters. */
+  readonly root: Queue;
+  readonly schedule: Schedule;
+  readonly duplicates: DuplicateHistory;
+  readonly outbox: Outbox;
+  readonly subscriptions = new Subscriptions(this);
+  readonly intake = new Intake(this);
+  readonly inbox = new Inbox(this);
+  readonly forwarding = new Forwarding(this);
+  readonly retirement = new Retirement(this);
+  /** It answers no more commands, and is being emptied. */
+  deleted = false;
+  /** Nothing of it is left. */
+  erased = false;
+  /** The session state that was fetched for the command now running. */
+  fetchedState: { readonly key: string; readonly value: Buffer | null } | null = null;
+  private compactAtMs = Number.POSITIVE_INFINITY;
+
+  constructor(
+    public definition: MessagingDefinition,
+    readonly number: number,
+    host: FragmentHost,
+  ) {
+    this.context = { host, journal: new Journal((bytes) => host.wrote(bytes)), sizeBytes: 0 };
+    this.shelf = new PackShelf(this.context, () => this.compactLater());
+    this.root = new Queue(ROOT_QUEUE_ID, definition.name, receiveSettingsOf(definition), this);
+    this.schedule = new Schedule(this.context, this.shelf);
+    this.duplicates = new DuplicateHistory(this.context, () => this.definition.settings.duplicateDetectionWindowMs);
+    this.outbox = new Outbox(this);
+  }
+
+  /** Null if the records hold no definition. */
+  static load(stored: readonly FragmentRecord[], number: number, host: FragmentHost): Fragment | null {
+    const records = new LoadedRecords(stored);
+    const definition = records.value<MessagingDefinition>("definition", "");
+    if (definition === undefined) return null;
+    const fragment = new Fragment(definition, number, host);
+    fragment.root.load(records);
+    fragment.subscriptions.load(records);
+    fragment.loadRetiredSubscriptions(records);
+    fragment.schedule.load(records);
+    fragment.outbox.load(records);
+    fragment.inbox.load(records);
+    fragment.shelf.finishLoading(records);
+    if (records.value("tombstone", "") !== undefined) fragment.retire();
+    return fragment;
+  }
+
+  /** Applies a newer version of the definition, and what has changed in its parts. */
+  define(definition: MessagingDefinition, changes: readonly TopicChange[]): void {
+    // Keys are the gateway's business, and are kept out of messaging stores.
+    this.definition = {
+      ...definition,
+      settings: { ...definition.settings, authorizationRules: [] },
+    } as MessagingDefinition;
+    this.context.journal.put("definition", "", this.definition);
+    this.reconfigure(this.root, receiveSettingsOf(this.definition));
+    for (const change of changes) this.subscriptions.apply(change);
+  }
+
+  reconfigure(queue: Queue, settings: ReceiveSettings): void {
+    queue.settings = settings;
+    queue.activity.keepAlive();
+    for (const outlet of queue.outlets()) {
+      const refusal = closedToReceivers(queue, outlet.subQueue);
+      if (refusal !== null) outlet.endReceivers(refusal.toRefusal());
+    }
+    this.forwardSoon(queue);
+  }
+
+  /** Acts on the entity's tombstone. */
+  delete(): void {
+    if (this.deleted) return;
+    this.context.journal.put("tombstone", "", true);
+    this.retire();
+  }
+
+  erase(): void {
+    this.erased = true;
+    this.context.journal.drop();
+  }
+
+  forwardSoon(queue: Queue): void {
+    this.forwarding.forwardSoon(queue);
+  }
+
+  /** The root queue and those of the subscriptions. */
+  *queues(): Generator<Queue> {
+    yield this.root;
+    for (const { queue } of this.subscriptions.byId.values()) yield queue;
+  }
+
+  queueById(id: string): Queue {
+    const queue =
+      id === ROOT_QUEUE_ID ? this.root : (this.subscriptions.byId.get(id)?.queue ?? this.retirement.queues.get(id));
+    if (queue === undefined) throw new Error(`'${this.definition.name}' has no queue with the id ${id}.`);
+    return queue;
+  }
+
+  /** Does what time has made due and needs no bytes. Everything that is still to come asks for its wake-up again. */
+  runTimers(): void {
+    if (this.deleted) return;
+    const { host } = this.context;
+    const nowMs = host.nowMs();
+    for (const queue of this.queues()) queue.runTimers(nowMs);
+    this.duplicates.cleanUp(nowMs);
+    for (const dueAtMs of [this.schedule.nextDueAtMs(), this.compactAtMs]) {
+      if (dueAtMs <= nowMs) host.wantChores();
+      else host.wakeAt(dueAtMs);
+    }
+  }
+
+  /** A chore. Like the others, it may throw NotReady and says whether there is more to do at once. */
+  activateSome(): boolean {
+    const { host } = this.context;
+    if (this.deleted) return false;
+    if (this.schedule.nextDueAtMs() <= host.nowMs())
+      for (const due of this.schedule.takeDue()) this.intake.activate(due);
+    if (this.schedule.nextDueAtMs() <= host.nowMs()) return true;
+    host.wakeAt(this.schedule.nextDueAtMs());
+    return false;
+  }
+
+  compactSome(): boolean {
+    const nowMs = this.context.host.nowMs();
+    if (this.deleted || nowMs < this.compactAtMs) return false;
+    const result = compact(this.shelf, nowMs);
+    if (result === "merged") return true;
+    this.compactAtMs = Number.POSITIVE_INFINITY;
+    if (result === "later") this.compactLater();
+    return false;
+  }
+
+  private compactLater(): void {
+    if (this.compactAtMs !== Number.POSITIVE_INFINITY) return;
+    this.compactAtMs = this.context.host.nowMs() + MIN_PACK_AGE_MS;
+    this.context.host.wakeAt(this.compactAtMs);
+  }
+
+  private retire(): void {
+    this.deleted = true;
+    this.retirement.retire(this.root);
+    for (const subscription of [...this.subscriptions.byId.values()]) this.subscriptions.remove(subscription);
+  }
+
+  /** Records with no subscription left belong to one whose deletion was under way. */
+  private loadRetiredSubscriptions(records: LoadedRecords): void {
+    for (const id of new Set([...records.owners("run"), ...records.owners("session"), ...records.owners("counter")])) {
+      if (id === ROOT_QUEUE_ID || OTHER_INDEX_IDS.has(id) || this.subscriptions.byId.has(id)) continue;
+      const queue = new Queue(id, this.definition.name, DEFAULT_RECEIVE_SETTINGS, this);
+      queue.load(records);
+      this.retirement.retire(queue);
+    }
+  }
+}
+
+function receiveSettingsOf(definition: MessagingDefinition): ReceiveSettings {
+  return definition.kind === "queue" ? definition.settings : DEFAULT_RECEIVE_SETTINGS;
+}

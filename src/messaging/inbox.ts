@@ -1,0 +1,53 @@
+import type { TransferBatch, TransferRefusal } from "../model/commands.ts";
+import { readEnvelope } from "../model/message/index.ts";
+import type { Fragment } from "./fragment.ts";
+import type { Arrival } from "./intake.ts";
+import type { LoadedRecords } from "./records.ts";
+
+/** These field names are part of the stored format. */
+interface Progress {
+  readonly applied: number;
+  /** Kept until the source moves on, so that a repeat gets the same answer. */
+  readonly refusals: readonly TransferRefusal[];
+}
+
+export function arrivalsOf(batch: TransferBatch): Arrival[] {
+  return batch.messages.map((message) => ({ ...message, envelope: readEnvelope(message.bytes) }));
+}
+
+/** The receiving end of other fragments' transfer streams. */
+export class Inbox {
+  private readonly streams = new Map<string, Progress>();
+
+  constructor(private readonly fragment: Fragment) {}
+
+  load(records: LoadedRecords): void {
+    for (const [streamId, progress] of records.values<Progress>("inbox")) this.streams.set(streamId, progress);
+  }
+
+  receive(streamId: string, batches: readonly TransferBatch[]): readonly TransferRefusal[] {
+    const { intake, schedule, context } = this.fragment;
+    const before = this.streams.get(streamId) ?? { applied: 0, refusals: [] };
+    const fresh = batches
+      .filter(({ number }) => number > before.applied)
+      .map((batch) => ({ batch, arrivals: arrivalsOf(batch) }));
+    const first = batches[0];
+    const last = fresh[fresh.length - 1];
+    if (first === undefined || last === undefined) return before.refusals;
+    intake.prepare(fresh.flatMap(({ arrivals }) => arrivals));
+
+    const refusals = before.refusals.filter(({ batch }) => batch >= first.number);
+    for (const { batch, arrivals } of fresh) {
+      for (const [index, arrival] of arrivals.entries()) {
+        const refusal = intake.refusalOf(arrival, 0);
+        if (refusal === null) intake.accept(arrival);
+        else refusals.push({ batch: batch.number, index, refusal: refusal.toRefusal() });
+      }
+      for (const sequence of batch.cancelledSequences) if (schedule.sequences.has(sequence)) schedule.remove(sequence);
+    }
+    const progress = { applied: last.batch.number, refusals };
+    this.streams.set(streamId, progress);
+    context.journal.put("inbox", streamId, progress);
+    return refusals;
+  }
+}

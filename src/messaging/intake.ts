@@ -1,0 +1,214 @@
+import { RefusalError } from "../model/errors.ts";
+import { END_OF_TIME_MS, FOREVER_MS } from "../model/limits.ts";
+import { type Envelope, editMessage, readEnvelope, readMessageId, readProperties } from "../model/message/index.ts";
+import { publicSequence } from "../model/partitioning.ts";
+import type { MessageProperties } from "../model/properties.ts";
+import type { Randomness } from "../model/runtime.ts";
+import type { RuleSubject } from "../rules/index.ts";
+import { NO_SESSION_ID, ruleFailed } from "./dead-letter-reasons.ts";
+import { expiryTime } from "./expiry.ts";
+import type { Fragment } from "./fragment.ts";
+import type { Note } from "./notes.ts";
+import type { Place } from "./packs.ts";
+import type { Queue } from "./queue.ts";
+import type { Facts } from "./run.ts";
+
+const MEGABYTE = 1024 * 1024;
+/** The gateway may have added a message id to a message that was exactly as large as the entity allows. */
+const ADDED_BY_GATEWAY_BYTES = 128;
+
+/** A message on its way in. */
+export interface Arrival {
+  readonly bytes: Buffer;
+  readonly envelope: Envelope;
+  readonly hops: number;
+  readonly originSequence: number | null;
+  readonly reservedSequence: number | null;
+}
+
+export function arrivalOf(bytes: Buffer, reservedSequence: number | null = null): Arrival {
+  return { bytes, envelope: readEnvelope(bytes), hops: 0, originSequence: null, reservedSequence };
+}
+
+/** Everything between a send and a message standing in a queue. Check first, then prepare, then accept. */
+export class Intake {
+  constructor(private readonly fragment: Fragment) {}
+
+  /** Why the message cannot come in on top of `aheadBytes` that are about to, or null if it can. */
+  refusalOf({ bytes, envelope }: Arrival, aheadBytes: number): RefusalError | null {
+    const { name, settings } = this.fragment.definition;
+    if (settings.status === "Disabled" || settings.status === "SendDisabled") {
+      return new RefusalError("entityDisabled", `The messaging entity '${name}' is disabled for sending.`);
+    }
+    if (envelope.sessionId === null && this.fragment.root.usesSessions("main")) {
+      return new RefusalError("notAllowed", `The SessionId was not set on a message, and '${name}' requires sessions.`);
+    }
+    return (
+      this.refusalOfSize("message", bytes.length - ADDED_BY_GATEWAY_BYTES) ??
+      this.refusalOfGrowth(aheadBytes + bytes.length)
+    );
+  }
+
+  refusalOfSize(what: string, bytes: number): RefusalError | null {
+    const { name, settings } = this.fragment.definition;
+    if (bytes <= settings.maxMessageSizeInKilobytes * 1024) return null;
+    const message = `The ${what} is larger than the ${settings.maxMessageSizeInKilobytes} KB that '${name}' allows.`;
+    return new RefusalError("messageTooLarge", message);
+  }
+
+  refusalOfGrowth(bytes: number): RefusalError | null {
+    const { name, settings } = this.fragment.definition;
+    if (bytes <= 0 || this.fragment.context.sizeBytes + bytes <= settings.maxSizeInMegabytes * MEGABYTE) return null;
+    return new RefusalError(
+      "quotaExceeded",
+      `The maximum entity size of ${settings.maxSizeInMegabytes} MB has been reached for '${name}'. ` +
+        "Receive or purge messages, dead letters included, or raise MaxSizeInMegabytes.",
+    );
+  }
+
+  /** Throws unless all of them can come in. */
+  check(arrivals: readonly Arrival[], aheadBytes = 0): void {
+    let bytes = aheadBytes;
+    for (const arrival of arrivals) {
+      const refusal = this.refusalOf(arrival, bytes);
+      if (refusal !== null) throw refusal;
+      bytes += arrival.bytes.length;
+    }
+  }
+
+  /** Throws NotReady until `accept` has all that it needs. */
+  prepare(arrivals: readonly Arrival[]): void {
+    const { shelf, duplicates, definition } = this.fragment;
+    for (const { bytes } of arrivals) shelf.requireUploaded(bytes);
+    if (!definition.settings.requiresDuplicateDetection) return;
+    duplicates.require(arrivals.map((arrival) => this.duplicateKey(arrival)));
+  }
+
+  /** On a partitioned entity, one id under two keys is no duplicate. */
+  duplicateKey({ bytes, envelope }: Arrival): string {
+    const key = this.fragment.definition.settings.enablePartitioning && (envelope.sessionId ?? envelope.partitionKey);
+    return typeof key === "string" ? `${readMessageId(bytes)}\0${key}` : readMessageId(bytes);
+  }
+
+  /** Gives the message's sequence number, or null if it was a duplicate and has been dropped. */
+  accept(arrival: Arrival): number | null {
+    const { root, schedule, shelf, duplicates, definition, context } = this.fragment;
+    root.activity.accessed();
+    if (definition.settings.requiresDuplicateDetection && !duplicates.admit(this.duplicateKey(arrival))) return null;
+    const nowMs = context.host.nowMs();
+    const { scheduledAtMs, sessionId } = arrival.envelope;
+    if (scheduledAtMs === null || scheduledAtMs <= nowMs) return this.enqueue(arrival);
+    const sequence = arrival.reservedSequence ?? root.index.takeSequences(1);
+    const deadlineMs = Math.min(scheduledAtMs, END_OF_TIME_MS);
+    const { hops, bytes } = arrival;
+    schedule.add(shelf.add(bytes), { enqueuedAtMs: nowMs, deadlineMs, originSequence: sequence, hops, sessionId });
+    return sequence;
+  }
+
+  /** Moves a scheduled message, whose bytes are in memory, to the tail under a new number. */
+  activate(sequence: number): void {
+    const { schedule, root } = this.fragment;
+    const { hops } = schedule.factsOf(sequence);
+    this.enqueue({ ...arrivalOf(schedule.read(sequence).bytes), hops });
+    schedule.remove(sequence);
+    root.activity.keepAlive();
+  }
+
+  /** Adds a message straight to one queue, with no checks and no rules. */
+  enqueueIn(queue: Queue, arrival: Arrival, note?: Partial<Note>): number {
+    return queue.enqueue(this.fragment.shelf.add(arrival.bytes), this.factsIn(queue, arrival, 0), note);
+  }
+
+  private enqueue(arrival: Arrival): number {
+    const { definition, root } = this.fragment;
+    return definition.kind === "queue" ? this.enqueueIn(root, arrival) : this.publish(arrival);
+  }
+
+  /** Copies that no action has changed share one place in the pack. */
+  private publish(arrival: Arrival): number {
+    const { root, shelf, subscriptions } = this.fragment;
+    const sequence = root.index.takeSequences(1);
+    let shared: Place | undefined;
+    root.activity.enqueuedTotal++;
+    for (const { subscriptionId, edit, failure } of subscriptions.rules.route(
+      new Subject(this.fragment, arrival, sequence),
+    )) {
+      const subscription = subscriptions.byId.get(subscriptionId);
+      if (subscription === undefined) continue;
+      if (failure !== null && !subscription.definition.settings.deadLetterOnFilterErrors) continue;
+      const { queue } = subscription;
+      let copy = arrival;
+      let place: Place;
+      if (edit === null) {
+        shared ??= shelf.add(arrival.bytes);
+        place = shared;
+      } else {
+        const bytes = editMessage(arrival.bytes, edit);
+        copy = { ...arrival, bytes, envelope: readEnvelope(bytes) };
+        place = shelf.add(bytes);
+      }
+      const lacksSession = copy.envelope.sessionId === null && queue.usesSessions("main");
+      const patch = failure !== null ? ruleFailed(failure) : lacksSession ? NO_SESSION_ID : null;
+      queue.enqueue(
+        place,
+        this.factsIn(queue, copy, sequence),
+        patch === null ? undefined : { subQueue: "deadLetter", patch },
+      );
+    }
+    return sequence;
+  }
+
+  private factsIn(queue: Queue, { envelope, hops, originSequence }: Arrival, topicSequence: number): Facts {
+    const enqueuedAtMs = this.fragment.context.host.nowMs();
+    const timeToLiveMs = Math.min(
+      envelope.timeToLiveMs ?? FOREVER_MS,
+      this.fragment.definition.settings.defaultTimeToLiveMs,
+      queue.settings.defaultTimeToLiveMs,
+    );
+    return {
+      enqueuedAtMs,
+      deadlineMs: expiryTime(enqueuedAtMs, timeToLiveMs),
+      originSequence: originSequence ?? topicSequence,
+      hops,
+      sessionId: envelope.sessionId,
+    };
+  }
+}
+
+/** Works out only what a rule asks for. */
+class Subject implements RuleSubject {
+  readonly deliveryCount = 0;
+
+  constructor(
+    private readonly fragment: Fragment,
+    private readonly arrival: Arrival,
+    private readonly sequence: number,
+  ) {}
+
+  get properties(): MessageProperties {
+    return readProperties(this.arrival.bytes);
+  }
+
+  get sequenceNumber(): bigint {
+    return publicSequence(this.fragment.number, this.sequence);
+  }
+
+  get enqueuedAtMs(): number {
+    return this.fragment.context.host.nowMs();
+  }
+
+  get sizeBytes(): number {
+    return this.arrival.bytes.length;
+  }
+
+  newGuid(): string {
+    return randomGuid(this.fragment.context.host.random);
+  }
+}
+
+function randomGuid(random: Randomness): string {
+  return random
+    .bytes(16)
+    .toString("hex")
+    .replace(/^(.{8})(.{4}).(.{3}).(.{3})/, "$1-$2-4$3-8$4-");
+}

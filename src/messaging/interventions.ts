@@ -1,0 +1,88 @@
+import type { Exchanges } from "../model/commands.ts";
+import { RefusalError } from "../model/errors.ts";
+import { editMessage, withoutSchedule } from "../model/message/index.ts";
+import { queueOf } from "./access.ts";
+import { select, showsSchedule } from "./browse.ts";
+import { DEAD_LETTER_PROPERTIES } from "./dead-letter-reasons.ts";
+import type { Fragment } from "./fragment.ts";
+import { arrivalOf } from "./intake.ts";
+import type { Queue } from "./queue.ts";
+
+const FORGET_DEATH = { application: new Map(DEAD_LETTER_PROPERTIES.map((name) => [name, null])) };
+
+export function purge(fragment: Fragment, request: Exchanges["purge"]["request"]): number {
+  const { schedule } = fragment;
+  const queue = queueOf(fragment, request.source);
+  const scheduled = request.state === "scheduled";
+  let removed = 0;
+  for (const sequence of select(fragment, { ...request, fromSequence: 0 })) {
+    if (removed >= request.count) break;
+    const { enqueuedAtMs } = scheduled ? schedule.factsOf(sequence) : queue.index.factsOf(sequence);
+    if (enqueuedAtMs >= request.enqueuedBeforeMs) break;
+    if (scheduled) schedule.remove(sequence);
+    else queue.remove(sequence);
+    removed++;
+  }
+  return removed;
+}
+
+export function intervene(fragment: Fragment, request: Exchanges["intervene"]["request"]): number[] {
+  const { source, intervention } = request;
+  const { schedule } = fragment;
+  const queue = queueOf(fragment, source);
+  const lane = queue.lanes[source.subQueue];
+  const chosen = [...new Set(request.sequences)].sort((a, b) => a - b);
+  const queued = chosen.filter((sequence) => lane.members.has(sequence) && queue.stateOf(sequence) !== "locked");
+  const scheduled = showsSchedule(source) ? chosen.filter((sequence) => schedule.sequences.has(sequence)) : [];
+
+  switch (intervention.kind) {
+    case "delete":
+      for (const sequence of queued) queue.remove(sequence);
+      for (const sequence of scheduled) schedule.remove(sequence);
+      return [...queued, ...scheduled];
+    case "deadLetter":
+      if (source.subQueue !== "main") throw new RefusalError("notAllowed", "These messages are dead letters already.");
+      for (const sequence of queued) queue.deadLetter(sequence, intervention.patch);
+      return queued;
+    case "deliverNow": {
+      const waiting = queued.filter((sequence) => queue.stateOf(sequence) !== "active");
+      schedule.index.requireBytes(scheduled.map((sequence) => schedule.entryOf(sequence)));
+      for (const sequence of scheduled) fragment.intake.activate(sequence);
+      for (const sequence of waiting) queue.change(sequence, { deferred: false, retryAtMs: 0 });
+      // Only now, since a session's messages expire together.
+      for (const sequence of waiting) if (lane.members.has(sequence)) queue.expiry.applyIfDue(sequence);
+      return [...waiting, ...scheduled];
+    }
+    case "resubmit":
+      if (source.subQueue !== "deadLetter") {
+        throw new RefusalError("notAllowed", "Only messages of a dead-letter queue can be resubmitted.");
+      }
+      resubmit(fragment, queue, queued, new Map(intervention.replacements));
+      return queued;
+  }
+}
+
+/** Rules and duplicate detection are passed by: the message was let in once, and goes back only where it died. */
+function resubmit(
+  fragment: Fragment,
+  queue: Queue,
+  sequences: readonly number[],
+  replacements: ReadonlyMap<number, Buffer>,
+): void {
+  const { intake } = fragment;
+  queue.index.requireBytes(sequences.filter((sequence) => !replacements.has(sequence)));
+  const arrivals = sequences.map((sequence) => {
+    const replacement = replacements.get(sequence);
+    const tooLarge = replacement && intake.refusalOfSize("edited message", replacement.length);
+    if (tooLarge) throw tooLarge;
+    const arrival = arrivalOf(
+      withoutSchedule(editMessage(replacement ?? queue.read(sequence, null).bytes, FORGET_DEATH)),
+    );
+    if (arrival.envelope.sessionId === null && queue.usesSessions("main")) {
+      throw new RefusalError("notAllowed", `'${queue.path}' requires sessions: give the message a SessionId first.`);
+    }
+    return arrival;
+  });
+  for (const arrival of arrivals) intake.enqueueIn(queue, arrival);
+  for (const sequence of sequences) queue.remove(sequence);
+}

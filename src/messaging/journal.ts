@@ -1,0 +1,108 @@
+import { encodeValue, type FragmentRecord, type RecordKind } from "./records.ts";
+
+interface Chunk {
+  readonly pack: number;
+  readonly chunk: number;
+  readonly pieces: readonly Buffer[];
+}
+
+/** What one fragment adds to a commit. */
+export interface Writes {
+  drop: boolean;
+  readonly putChunks: Chunk[];
+  readonly deletePacks: number[];
+  readonly putRecords: FragmentRecord[];
+  readonly deleteRecords: Array<Omit<FragmentRecord, "value">>;
+  forgetIdsBeforeMs: number | null;
+  readonly rememberIds: Array<readonly [id: string, seenAtMs: number]>;
+}
+
+/** State that changes many times between commits and is written once. */
+export interface Flushable {
+  flush(): void;
+}
+
+export function noWrites(): Writes {
+  return {
+    drop: false,
+    putChunks: [],
+    deletePacks: [],
+    putRecords: [],
+    deleteRecords: [],
+    forgetIdsBeforeMs: null,
+    rememberIds: [],
+  };
+}
+
+/** Collects a fragment's writes until the container commits them. Of two writes to one record the later stands. */
+export class Journal {
+  private writes = noWrites();
+  private readonly records = new Map<string, { kind: RecordKind; key: string; value: Buffer | null }>();
+  private readonly ids = new Map<string, number>();
+  private readonly flushables = new Set<Flushable>();
+
+  /** `wrote` hears of every write, with roughly the bytes that it adds to the commit. */
+  constructor(private readonly wrote: (bytes: number) => void) {}
+
+  put(kind: RecordKind, key: string, value: unknown): void {
+    this.putBytes(kind, key, encodeValue(value));
+  }
+
+  putBytes(kind: RecordKind, key: string, value: Buffer | null): void {
+    this.records.set(`${kind}:${key}`, { kind, key, value });
+    this.wrote(key.length + (value?.length ?? 0));
+  }
+
+  delete(kind: RecordKind, key: string): void {
+    this.putBytes(kind, key, null);
+  }
+
+  putChunk(pack: number, chunk: number, bytes: Buffer): void {
+    this.writes.putChunks.push({ pack, chunk, pieces: [bytes] });
+    this.wrote(bytes.length);
+  }
+
+  deletePack(pack: number): void {
+    this.writes.deletePacks.push(pack);
+    this.wrote(0);
+  }
+
+  rememberId(id: string, seenAtMs: number): void {
+    this.ids.set(id, seenAtMs);
+    this.wrote(id.length);
+  }
+
+  forgetIds(beforeMs: number): void {
+    this.writes.forgetIdsBeforeMs = beforeMs;
+    this.wrote(0);
+  }
+
+  /** Removes all that the fragment has stored, or was about to. */
+  drop(): void {
+    this.take();
+    this.writes.drop = true;
+    this.wrote(0);
+  }
+
+  flushLater(state: Flushable): void {
+    this.flushables.add(state);
+    this.wrote(0);
+  }
+
+  take(): Writes {
+    for (const state of this.flushables) {
+      this.flushables.delete(state);
+      state.flush();
+    }
+    const { writes } = this;
+    for (const { kind, key, value } of this.records.values()) {
+      if (value === null) writes.deleteRecords.push({ kind, key });
+      else writes.putRecords.push({ kind, key, value });
+    }
+    for (const entry of this.ids) writes.rememberIds.push(entry);
+    this.writes = noWrites();
+    this.records.clear();
+    this.ids.clear();
+    return writes;
+  }
+}

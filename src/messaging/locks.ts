@@ -1,0 +1,90 @@
+import type { LockRef, SubQueue } from "../model/commands.ts";
+import type { Randomness } from "../model/runtime.ts";
+import type { FragmentHost } from "./context.ts";
+import type { Session } from "./sessions.ts";
+
+/** Looking for lapsed locks reads them all, so it is not done more often than this. Use checks the exact time. */
+const SCAN_INTERVAL_MS = 50;
+
+export interface Lease {
+  readonly nonce: number;
+  readonly holder: string;
+  untilMs: number;
+}
+
+export interface MessageLock extends Lease {
+  readonly subQueue: SubQueue;
+  /** A session's message is held for as long as its session is, whatever `untilMs` says. */
+  readonly session: Session | null;
+}
+
+export function newNonce(random: Randomness): number {
+  return 1 + Math.floor(random.fraction() * (2 ** 48 - 1));
+}
+
+/** When to look next for lapsed leases in a collection of them. */
+export class ExpiryAlarm {
+  private atMs = Number.POSITIVE_INFINITY;
+
+  constructor(private readonly host: FragmentHost) {}
+
+  watch(untilMs: number): void {
+    if (untilMs >= this.atMs) return;
+    this.atMs = untilMs;
+    this.host.wakeAt(untilMs);
+  }
+
+  /** Lets go of whatever has lapsed, if it is time to look, and sets the next alarm. */
+  ring<Key>(nowMs: number, leases: () => Iterable<readonly [Key, Lease]>, lapse: (key: Key) => void): void {
+    if (this.atMs <= nowMs) {
+      let earliestMs = Number.POSITIVE_INFINITY;
+      for (const [key, { untilMs }] of leases()) {
+        if (untilMs <= nowMs) lapse(key);
+        else earliestMs = Math.min(earliestMs, untilMs);
+      }
+      this.atMs = Math.max(earliestMs, nowMs + SCAN_INTERVAL_MS);
+    }
+    this.host.wakeAt(this.atMs);
+  }
+}
+
+/** The message locks of one queue. They are never stored: they end with the epoch unless they are handed over. */
+export class LockTable {
+  readonly bySequence = new Map<number, MessageLock>();
+  private readonly alarm: ExpiryAlarm;
+
+  constructor(private readonly host: FragmentHost) {
+    this.alarm = new ExpiryAlarm(host);
+  }
+
+  add(sequence: number, lock: MessageLock): void {
+    this.bySequence.set(sequence, lock);
+    if (lock.session === null) this.alarm.watch(lock.untilMs);
+    else lock.session.lock?.inFlight.add(sequence);
+  }
+
+  remove(sequence: number): void {
+    this.bySequence.get(sequence)?.session?.lock?.inFlight.delete(sequence);
+    this.bySequence.delete(sequence);
+  }
+
+  renew(lock: MessageLock, untilMs: number): void {
+    lock.untilMs = untilMs;
+    this.alarm.watch(untilMs);
+  }
+
+  /** Expiry is judged here too, because the alarm may ring late. */
+  held(ref: LockRef, subQueue: SubQueue): MessageLock | undefined {
+    const lock = this.bySequence.get(ref.sequence);
+    if (lock === undefined || lock.nonce !== ref.lockNonce || lock.subQueue !== subQueue) return undefined;
+    return this.host.nowMs() < lockedUntilMs(lock) ? lock : undefined;
+  }
+
+  expire(nowMs: number, lapse: (sequence: number) => void): void {
+    this.alarm.ring(nowMs, () => [...this.bySequence].filter(([, lock]) => lock.session === null), lapse);
+  }
+}
+
+export function lockedUntilMs(lock: MessageLock): number {
+  return lock.session === null ? lock.untilMs : (lock.session.lock?.untilMs ?? 0);
+}

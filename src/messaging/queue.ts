@@ -1,0 +1,221 @@
+import type { MessageState, StoredMessage, SubQueue } from "../model/commands.ts";
+import type { ReceiveSettings } from "../model/definitions.ts";
+import { patchMessage } from "../model/message/index.ts";
+import type { PropertyPatch } from "../model/properties.ts";
+import { Activity } from "./activity.ts";
+import type { Context } from "./context.ts";
+import { DueQueue } from "./due-queue.ts";
+import { Expiry } from "./expiry.ts";
+import { LockTable, lockedUntilMs, type MessageLock, newNonce } from "./locks.ts";
+import { MessageIndex } from "./message-index.ts";
+import { type Note, Notes } from "./notes.ts";
+import { Outlet } from "./outlet.ts";
+import type { PackShelf, Place } from "./packs.ts";
+import type { LoadedRecords } from "./records.ts";
+import type { Facts } from "./run.ts";
+import { SequenceSet } from "./sequence-set.ts";
+import { type Session, Sessions } from "./sessions.ts";
+import { failDelivery } from "./settlement.ts";
+
+/** One sub-queue. Each member is available (here or in its session), locked, deferred or retrying. */
+export class Lane extends Outlet {
+  readonly members = new SequenceSet();
+  /** Stays so while a deferred message is locked. */
+  readonly deferred = new SequenceSet();
+  readonly retrying = new SequenceSet();
+}
+
+export interface QueueHome {
+  readonly context: Context;
+  readonly shelf: PackShelf;
+  /** The queue has a message to forward. */
+  forwardSoon(queue: Queue): void;
+}
+
+/**
+ * A queue or a subscription, with its dead-letter queues. A message stays in the one index whatever happens to it; its
+ * note says which sub-queue it is in. To change a message, `lift` it out of its state, change its note and `place` it.
+ */
+export class Queue {
+  readonly context: Context;
+  readonly index: MessageIndex;
+  readonly notes: Notes;
+  readonly locks: LockTable;
+  readonly activity: Activity;
+  readonly expiry: Expiry;
+  readonly sessions: Sessions;
+  readonly lanes: Readonly<Record<SubQueue, Lane>>;
+  /** Messages that are lifted out and on their way to another entity. */
+  inTransfer = 0;
+  private readonly retries = new DueQueue((sequence, dueAtMs) => this.notes.of(sequence).retryAtMs === dueAtMs);
+
+  constructor(
+    readonly id: string,
+    readonly path: string,
+    public settings: ReceiveSettings,
+    private readonly home: QueueHome,
+  ) {
+    this.context = home.context;
+    this.index = new MessageIndex(id, this.context, home.shelf);
+    this.notes = new Notes(id, this.context);
+    this.locks = new LockTable(this.context.host);
+    this.activity = new Activity(id, this.context);
+    this.expiry = new Expiry(this);
+    this.sessions = new Sessions(this);
+    this.lanes = {
+      main: new Lane(this),
+      deadLetter: new Lane(this, "deadLetter"),
+      transferDeadLetter: new Lane(this, "transferDeadLetter"),
+    };
+  }
+
+  load(records: LoadedRecords): void {
+    this.index.load(records);
+    this.notes.load(records);
+    this.activity.load(records);
+    this.sessions.load(records);
+    this.index.forEachLive((sequence) => this.place(sequence));
+    for (const run of this.index.runs) this.expiry.watch(run.earliestDeadlineMs);
+  }
+
+  /** Adds a message at the tail. With a note it starts out as the note says: dead-lettered, for one. */
+  enqueue(place: Place, facts: Facts, note?: Partial<Note>): number {
+    const sequence = this.index.append(place, facts);
+    if (note !== undefined) this.notes.change(sequence, note);
+    this.place(sequence);
+    this.expiry.watch(facts.deadlineMs);
+    this.activity.enqueuedTotal++;
+    return sequence;
+  }
+
+  /** Puts a message that is new or lifted where its note says. */
+  place(sequence: number): void {
+    const note = this.notes.of(sequence);
+    const lane = this.lanes[note.subQueue];
+    const session = this.sessionOf(sequence, note.subQueue);
+    lane.members.add(sequence);
+    session?.members.add(sequence);
+    if (note.deferred) {
+      lane.deferred.add(sequence);
+    } else if (note.retryAtMs > 0) {
+      lane.retrying.add(sequence);
+      this.retries.add(sequence, note.retryAtMs);
+      this.context.host.wakeAt(note.retryAtMs);
+    } else {
+      (session ?? lane).add(sequence);
+      if (this.forwardTargetOf(note.subQueue) !== null) this.home.forwardSoon(this);
+    }
+    if (session !== null) this.sessions.refresh(session);
+  }
+
+  /** Takes a message out of whatever state it is in, its lock included. It stays stored. */
+  lift(sequence: number): void {
+    const note = this.notes.of(sequence);
+    const lane = this.lanes[note.subQueue];
+    const session = this.sessionOf(sequence, note.subQueue);
+    this.locks.remove(sequence);
+    lane.members.delete(sequence);
+    if (note.deferred) lane.deferred.delete(sequence);
+    else if (note.retryAtMs > 0) lane.retrying.delete(sequence);
+    else (session ?? lane).available.delete(sequence);
+    if (session === null) return;
+    session.members.delete(sequence);
+    this.sessions.refresh(session);
+  }
+
+  change(sequence: number, changes: Partial<Note>): void {
+    this.lift(sequence);
+    this.notes.change(sequence, changes);
+    this.place(sequence);
+  }
+
+  remove(sequence: number): void {
+    this.lift(sequence);
+    this.notes.delete(sequence);
+    this.index.remove(sequence);
+  }
+
+  deadLetter(sequence: number, patch: PropertyPatch, changes: Partial<Note> = {}): void {
+    this.change(sequence, { subQueue: "deadLetter", deferred: false, retryAtMs: 0, patch, ...changes });
+  }
+
+  /** Unlocks a message as if it had never been handed out. */
+  giveBack(sequence: number): void {
+    this.lift(sequence);
+    this.place(sequence);
+    this.expiry.applyIfDue(sequence);
+  }
+
+  /** Locks an available or deferred message. On a session queue its session must be held. */
+  lock(sequence: number, holder: string, nonce = newNonce(this.context.host.random)): MessageLock {
+    const { subQueue } = this.notes.of(sequence);
+    const session = this.sessionOf(sequence, subQueue);
+    const untilMs = this.context.host.nowMs() + this.settings.lockDurationMs;
+    const lock = { nonce, holder, untilMs, subQueue, session };
+    (session ?? this.lanes[subQueue]).available.delete(sequence);
+    this.locks.add(sequence, lock);
+    return lock;
+  }
+
+  stateOf(sequence: number): MessageState {
+    if (this.locks.bySequence.has(sequence)) return "locked";
+    const note = this.notes.of(sequence);
+    if (note.deferred) return "deferred";
+    return note.retryAtMs > 0 ? "retrying" : "active";
+  }
+
+  /** The message as the holder of `lock` sees it. Its pack must be in memory. */
+  read(sequence: number, lock: MessageLock | null): StoredMessage {
+    const run = this.index.runOf(sequence);
+    const slot = run.slotOf(sequence);
+    const note = this.notes.of(sequence);
+    const bytes = run.bytes(slot);
+    return {
+      bytes: note.patch.length === 0 ? bytes : patchMessage(bytes, note.patch),
+      sequence,
+      originSequence: run.originSequence(slot),
+      enqueuedAtMs: run.enqueuedAtMs(slot),
+      expiresAtMs: run.deadlineMs(slot),
+      deliveryCount: lock === null ? note.deliveryCount : deliveriesBeforeThis(note),
+      state: note.deferred ? "deferred" : "active",
+      lockNonce: lock?.nonce ?? 0,
+      lockedUntilMs: lock === null ? 0 : lockedUntilMs(lock),
+    };
+  }
+
+  usesSessions(subQueue: SubQueue): boolean {
+    return this.settings.requiresSession && subQueue === "main";
+  }
+
+  sessionOf(sequence: number, subQueue: SubQueue): Session | null {
+    if (!this.usesSessions(subQueue)) return null;
+    const run = this.index.runOf(sequence);
+    return this.sessions.open(run.sessionId(run.slotOf(sequence)) ?? "");
+  }
+
+  forwardTargetOf(subQueue: SubQueue): string | null {
+    if (subQueue === "main") return this.settings.forwardTo;
+    return subQueue === "deadLetter" ? this.settings.forwardDeadLettersTo : null;
+  }
+
+  /** Every outlet that can have receivers. */
+  outlets(): Outlet[] {
+    return [...Object.values(this.lanes), this.sessions.free, ...this.sessions.locked.keys()];
+  }
+
+  runTimers(nowMs: number): void {
+    this.sessions.expireLocks(nowMs);
+    this.locks.expire(nowMs, (sequence) => failDelivery(this, sequence, []));
+    for (let due = this.retries.takeDue(nowMs); due !== undefined; due = this.retries.takeDue(nowMs)) {
+      this.change(due, { retryAtMs: 0 });
+      this.expiry.applyIfDue(due);
+    }
+    this.context.host.wakeAt(this.retries.nextDueAtMs());
+    this.expiry.sweep(nowMs);
+  }
+}
+
+/** The delivery that ended in deferral is counted when the message is next received, at no cost of a write. */
+export function deliveriesBeforeThis(note: Note): number {
+  return note.deliveryCount + Number(note.deferred && note.subQueue === "main");
+}
