@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { Broker } from "../broker/broker.ts";
 import { Catalog } from "../cluster/catalog/index.ts";
 import { ClusterNode } from "../cluster/node.ts";
 import type { PeerTransport } from "../cluster/transport/transport.ts";
@@ -47,7 +48,8 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   const clock = new DevelopmentClock(runtime, node.peers);
   catalog.connect(node);
   teardown.add(() => node.stop());
-  await node.start(null);
+  const brokerOptions = { runtime, logger, stores: messagingStores, directory: catalog, router: node.router };
+  await node.start(role === "gateway" ? null : new Broker(brokerOptions));
   void clock.catchUp();
   return { runtime, logger, stores, catalog, node, clock, isDevelopment };
 }
