@@ -31,8 +31,8 @@ export class Outbox {
     private peerWindow: number,
   ) {}
 
-  get isMidTransfer(): boolean {
-    return this.unwritten !== null;
+  isMidTransferOn(link: OutgoingLink): boolean {
+    return this.unwritten?.delivery.link === link;
   }
 
   get isClear(): boolean {
@@ -53,7 +53,10 @@ export class Outbox {
 
   /** Links take turns: one that is blocked again goes to the back. */
   readonly resume = (): void => {
+    const sending = this.unwritten?.delivery.link;
     this.writeUnwritten();
+    // A drain is answered after the last frame of its link's message, even if that frame shut the window.
+    if (sending !== undefined && this.unwritten === null && !this.isClear) sending.resume();
     for (const link of [...this.waitingLinks]) {
       if (!this.isClear) break;
       if (this.waitingLinks.delete(link)) link.resume();

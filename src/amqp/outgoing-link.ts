@@ -6,7 +6,7 @@ import { type Acceptance, Link, type LinkFlow } from "./link.ts";
 import type { Session } from "./session.ts";
 
 export interface OutgoingHandler {
-  /** `link.room` may have changed. */
+  /** `link.room` or `link.isBackedUp` may have changed. */
   roomChanged(): void;
   /** Send what there is now, then call `link.finishDrain()`. */
   drain(): void;
@@ -68,18 +68,22 @@ export class OutgoingLink extends Link {
     });
   }
 
-  /** How many messages are wanted now. None while earlier ones wait, so that a slow reader holds back its source. */
+  /** How many more messages the peer has asked for. */
   get room(): number {
-    return this.waiting.length > 0 || this.drain === "finishing" ? 0 : this.credit;
+    return this.drain === "finishing" ? 0 : Math.max(0, this.credit - this.waiting.length);
+  }
+
+  /** The peer is not keeping up, so the source of messages should hold back. */
+  get isBackedUp(): boolean {
+    return this.waiting.length > 0 || !this.session.outbox.isClear;
   }
 
   /** Credit and a drain that came while the attach was waiting count from here. */
   accept(handler: OutgoingHandler, acceptance: Acceptance): void {
     this.handler = handler;
     this.open(acceptance);
-    if (!this.isOpen) return;
-    handler.roomChanged();
-    if (this.drain === "asked") handler.drain();
+    this.resume();
+    if (this.isOpen && this.drain === "asked") handler.drain();
   }
 
   send(delivery: OutgoingDelivery): void {
@@ -89,8 +93,8 @@ export class OutgoingLink extends Link {
       this.transfer(delivery);
     } else {
       this.waiting.push(delivery);
-      if (this.credit > 0) this.session.outbox.wake(this);
     }
+    if (this.isOpen && !this.session.outbox.isClear) this.session.outbox.wake(this);
   }
 
   finishDrain(): void {
@@ -126,11 +130,10 @@ export class OutgoingLink extends Link {
     for (const delivery of waiting.slice(sent)) this.send(delivery);
     if (!this.isOpen) return;
 
-    const isBlocked = this.waiting.length > 0 && this.credit > 0;
-    if (this.drain === "finishing" && !isBlocked) {
-      if (this.session.outbox.isMidTransfer) this.session.outbox.wake(this);
-      else this.answerDrain();
-    }
+    const { outbox } = this.session;
+    const hasMoreToWrite = (this.waiting.length > 0 && this.credit > 0) || outbox.isMidTransferOn(this);
+    if (this.drain === "finishing" && !hasMoreToWrite) this.answerDrain();
+    if (!outbox.isClear) outbox.wake(this);
     this.handler?.roomChanged();
   }
 

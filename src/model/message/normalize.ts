@@ -45,10 +45,7 @@ const BROKER_OWNED: ReadonlySet<string> = new Set([
 export function normalizeMessage(incoming: Buffer, newMessageId: () => string): Buffer {
   const bytes = canonicalSections(incoming);
   const layout = locateSections(bytes);
-  if (layout.body > LIMITS.headerBytes) {
-    const message = `The message's properties take ${layout.body} bytes; the limit is ${LIMITS.headerBytes}.`;
-    throw new RefusalError("messageTooLarge", message);
-  }
+  checkHeaderSize(layout.body);
   const sessionId = fieldAt(bytes, layout.properties, PropertyField.sessionId);
   if (sessionId !== ABSENT) checkKey("SessionId", bytes, sessionId);
 
@@ -146,5 +143,11 @@ function cleanApplicationProperties(bytes: Buffer, map: number): EntryChanges | 
 export function checkPropertySize(sizeBytes: number): void {
   if (sizeBytes <= LIMITS.propertyBytes) return;
   const message = `An application property takes ${sizeBytes} bytes; the limit is ${LIMITS.propertyBytes}.`;
+  throw new RefusalError("messageTooLarge", message);
+}
+
+export function checkHeaderSize(sizeBytes: number): void {
+  if (sizeBytes <= LIMITS.headerBytes) return;
+  const message = `The message's properties take ${sizeBytes} bytes; the limit is ${LIMITS.headerBytes}.`;
   throw new RefusalError("messageTooLarge", message);
 }

@@ -1,0 +1,241 @@
+import type { Duplex } from "node:stream";
+import type { LinkProperties } from "../../amqp/attach.ts";
+import { asText } from "../../amqp/codec/values.ts";
+import { Connection, type ConnectionHandler, type PeerOpen, type SaslInit } from "../../amqp/connection.ts";
+import { Condition, type ErrorCondition } from "../../amqp/errors.ts";
+import { IncomingLink } from "../../amqp/incoming-link.ts";
+import type { OutgoingLink } from "../../amqp/outgoing-link.ts";
+import type { Caller } from "../../auth/authenticator.ts";
+import type { Grant } from "../../auth/grants.ts";
+import { RefusalError } from "../../model/errors.ts";
+import type { ClientInfo } from "../../model/fronts.ts";
+import { ALL_RIGHTS } from "../../model/keys.ts";
+import { excerpt } from "../../model/names.ts";
+import { normalizePath, parseAddress } from "../../model/paths.ts";
+import { randomId, type Timer } from "../../model/runtime.ts";
+import { Access } from "./access.ts";
+import type { ClientContext, FrontContext } from "./context.ts";
+import { HeldSessions } from "./held-sessions.ts";
+import { FRONT_LIMITS } from "./limits.ts";
+import { ManagementNode } from "./management/node.ts";
+import { attachReceiver } from "./receiver-link.ts";
+import { RefusalLog } from "./refusal-log.ts";
+import { type RequestNode, RequestReply } from "./request-reply.ts";
+import { attachSender } from "./sender-link.ts";
+import { TOKEN_NODE, TokenNode } from "./token-node.ts";
+import { Transactions } from "./transactions.ts";
+
+/** The .NET SDK knows only the first. It and ANONYMOUS succeed at once and grant nothing. */
+const SASL_MECHANISMS = ["MSSBCBS", "ANONYMOUS", "PLAIN"];
+
+type ClientLink = IncomingLink | OutgoingLink;
+
+export interface LinkSummary {
+  readonly name: string;
+  /** What the client is on this link. */
+  readonly role: "sender" | "receiver";
+  readonly address: string;
+  /** False while it waits, as for a free session. */
+  readonly isOpen: boolean;
+}
+
+export interface ConnectionSummary {
+  readonly id: string;
+  readonly remoteAddress: string;
+  readonly remotePort: number;
+  readonly secure: boolean;
+  /** Null until it has authenticated. */
+  readonly namespace: string | null;
+  /** The client library and its version, as it reports them. */
+  readonly product: string | null;
+  readonly openedAtMs: number;
+  /** Without those of `$cbs`. */
+  readonly links: readonly LinkSummary[];
+}
+
+export interface ClientRegistry {
+  /** Throws if the namespace has all the connections that it may have. */
+  admit(client: Client, namespace: string): void;
+  remove(client: Client): void;
+}
+
+/** One client's connection, as Service Bus sees it. */
+export class Client implements ConnectionHandler, ClientContext {
+  readonly id: string;
+  readonly remoteAddress: string;
+  readonly access: Access;
+  readonly log: RefusalLog;
+  readonly transactions: Transactions;
+  readonly heldSessions = new HeldSessions();
+  isClosing = false;
+  private readonly connection: Connection;
+  private readonly tokenRequests: RequestReply;
+  private readonly managementRequests: RequestReply;
+  private readonly links = new Map<ClientLink, string>();
+  private readonly openedAtMs: number;
+  private caller: Caller;
+  private product: string | null = null;
+  private isAdmitted = false;
+  private saslGrant: Grant | null = null;
+  /** First for authenticating, then for making use of the connection. */
+  private deadline: Timer | null = null;
+
+  constructor(
+    readonly front: FrontContext,
+    private readonly registry: ClientRegistry,
+    stream: Duplex,
+    private readonly peer: ClientInfo,
+  ) {
+    const { runtime, logger, allowance, version } = front;
+    this.id = randomId(runtime.random).slice(0, 16);
+    this.remoteAddress = peer.remoteAddress;
+    this.caller = { host: peer.host, foreignSite: peer.foreignSite };
+    this.openedAtMs = runtime.wallTimeMs();
+    this.log = new RefusalLog(logger, runtime.steadyClock, { connection: this.id, remoteAddress: peer.remoteAddress });
+    this.access = new Access(runtime, this.log, (namespace) => this.admit(namespace));
+    this.transactions = new Transactions(front, this.log);
+    // Apart, so that a token can be renewed however many management requests are waiting.
+    this.tokenRequests = new RequestReply(runtime, this.log);
+    this.managementRequests = new RequestReply(runtime, this.log);
+    const identity = { containerId: `busway-${this.id}`, properties: { product: "Busway", version } };
+    const options = { ...identity, scheduler: runtime, saslMechanisms: SASL_MECHANISMS, allowance };
+    this.connection = new Connection(stream, options, this);
+    this.closeAfter(FRONT_LIMITS.authenticationMs, {
+      condition: Condition.unauthorizedAccess,
+      description: `No valid token was shown within ${FRONT_LIMITS.authenticationMs / 1000} seconds.`,
+    });
+  }
+
+  summary(): ConnectionSummary {
+    const { id, product, openedAtMs } = this;
+    const { remoteAddress, remotePort, secure } = this.peer;
+    const links = [...this.links].map(([{ attach, isOpen }, address]): LinkSummary => {
+      return { name: attach.name, role: attach.peerIsReceiver ? "receiver" : "sender", address, isOpen };
+    });
+    return { id, remoteAddress, remotePort, secure, namespace: this.access.namespace, product, openedAtMs, links };
+  }
+
+  close(error: ErrorCondition): void {
+    this.connection.close(error);
+  }
+
+  /** Whatever the client has already asked for is answered first, if that can be done in time. */
+  closeGracefully(description: string): void {
+    if (this.isClosing) return;
+    const error = { condition: Condition.connectionForced, description };
+    this.closeAfter(FRONT_LIMITS.shutdownMs, error);
+    this.isClosing = true;
+    this.connection.closeWhenAnswered(error);
+  }
+
+  async authenticate({ mechanism, response, hostname }: SaslInit): Promise<boolean> {
+    this.addressedAs(hostname);
+    if (mechanism !== "PLAIN") return true;
+    const [, keyName = "", key = ""] = response.toString().split("\0");
+    try {
+      this.saslGrant = await this.front.authenticator.authenticateKey(keyName, key, this.caller);
+      return true;
+    } catch (error) {
+      this.log.failed("SASL PLAIN", "", error);
+      return false;
+    }
+  }
+
+  opened({ hostname, properties }: PeerOpen): void {
+    this.addressedAs(hostname);
+    const product = ["product", "version"].flatMap((name) => asText(properties.get(name)) ?? []).join(" ");
+    this.product = excerpt(product) || null;
+    try {
+      // Only now, because SASL has no way to say that the namespace is full.
+      if (this.saslGrant !== null) this.access.add(this.saslGrant);
+    } catch (error) {
+      this.close(this.log.failed("open", "", error));
+    }
+  }
+
+  linkRequested(link: ClientLink, properties: LinkProperties): void {
+    const terminus = link instanceof IncomingLink ? link.attach.target : link.attach.source;
+    const address = terminus?.isCoordinator ? "coordinator" : (terminus?.address ?? "");
+    this.attach(link, address, properties).catch((error: unknown) => {
+      link.close(this.log.failed("attach", address, error));
+    });
+  }
+
+  closed(error: ErrorCondition | null, cause?: unknown): void {
+    this.isClosing = true;
+    this.deadline?.cancel();
+    this.access.close();
+    this.registry.remove(this);
+    const { logger } = this.front;
+    const fields = { connection: this.id, remoteAddress: this.remoteAddress };
+    const why = { ...fields, condition: error?.condition, reason: error?.description };
+    if (cause !== undefined) logger.error({ ...fields, err: cause }, "AMQP connection failed");
+    else if (error === null || error.condition === Condition.connectionForced)
+      logger.debug(why, "AMQP connection closed");
+    else logger.info(why, "AMQP connection refused");
+  }
+
+  private async attach(link: ClientLink, text: string, properties: LinkProperties): Promise<void> {
+    if (link instanceof IncomingLink && link.attach.target?.isCoordinator) {
+      this.track(link, text);
+      this.transactions.acceptCoordinator(link);
+      return;
+    }
+    const address = parseAddress(text);
+    if (address.path === TOKEN_NODE) {
+      attachToNode(this.tokenRequests, link, new TokenNode(this, this.caller));
+      return;
+    }
+    if (address.path === "") throw new RefusalError("notAllowed", "A link needs the address of an entity.");
+    this.track(link, text);
+    if (address.management) {
+      this.access.guard(link, address, ALL_RIGHTS);
+      attachToNode(this.managementRequests, link, new ManagementNode(this, address));
+      return;
+    }
+    this.transactions.noteEntityLink(link.session);
+    if (link instanceof IncomingLink) await attachSender(this, link, address, properties);
+    else await attachReceiver(this, link, address, properties);
+  }
+
+  /** The name in a client's connection string outranks that of a custom endpoint which it connects through. */
+  private addressedAs(hostname: string | null): void {
+    if (hostname) this.caller = { ...this.caller, host: hostname.toLowerCase() };
+  }
+
+  private admit(namespace: string): void {
+    this.registry.admit(this, namespace);
+    this.connection.trust();
+    this.isAdmitted = true;
+    this.watchUse();
+  }
+
+  private track(link: ClientLink, address: string): void {
+    this.links.set(link, normalizePath(address));
+    this.watchUse();
+    link.onClose(() => {
+      this.links.delete(link);
+      this.watchUse();
+    });
+  }
+
+  private watchUse(): void {
+    if (!this.isAdmitted || this.isClosing) return;
+    this.deadline?.cancel();
+    if (this.links.size > 0) return;
+    this.closeAfter(FRONT_LIMITS.unusedConnectionMs, {
+      condition: Condition.connectionForced,
+      description: `The connection had no links for ${FRONT_LIMITS.unusedConnectionMs / 1000} seconds.`,
+    });
+  }
+
+  private closeAfter(delayMs: number, error: ErrorCondition): void {
+    this.deadline?.cancel();
+    this.deadline = this.front.runtime.steadyClock.after(delayMs, () => this.close(error));
+  }
+}
+
+function attachToNode(requests: RequestReply, link: ClientLink, node: RequestNode): void {
+  if (link instanceof IncomingLink) requests.acceptRequests(link, node);
+  else requests.acceptReplies(link, node);
+}

@@ -1,0 +1,40 @@
+import type { Allowance } from "../../amqp/limits.ts";
+import type { Authenticator } from "../../auth/authenticator.ts";
+import type { Catalog } from "../../cluster/catalog/index.ts";
+import type { Logger } from "../../model/logger.ts";
+import type { Runtime } from "../../model/runtime.ts";
+import type { Entities } from "../entities/index.ts";
+import type { Access } from "./access.ts";
+import type { EntityWatchers } from "./entity-watchers.ts";
+import type { HeldSessions } from "./held-sessions.ts";
+import type { RefusalLog } from "./refusal-log.ts";
+import type { Transactions } from "./transactions.ts";
+
+export interface AmqpFrontOptions {
+  readonly catalog: Catalog;
+  readonly authenticator: Authenticator;
+  readonly entities: Entities;
+  readonly runtime: Runtime;
+  readonly logger: Logger;
+  /** Told to clients when they connect. */
+  readonly version: string;
+}
+
+/** What all connections share. */
+export interface FrontContext extends AmqpFrontOptions {
+  readonly allowance: Allowance;
+  readonly watchers: EntityWatchers;
+  readonly newMessageId: () => string;
+}
+
+/** What the links of one connection share. */
+export interface ClientContext {
+  readonly front: FrontContext;
+  readonly remoteAddress: string;
+  readonly access: Access;
+  readonly log: RefusalLog;
+  readonly transactions: Transactions;
+  readonly heldSessions: HeldSessions;
+  /** The connection is about to close, so it takes no more messages. */
+  isClosing: boolean;
+}

@@ -1,0 +1,62 @@
+import { asText, int, stringMap, symbol } from "../../../amqp/codec/values.ts";
+import { RefusalError } from "../../../model/errors.ts";
+import { LIMITS } from "../../../model/limits.ts";
+import { excerpt } from "../../../model/names.ts";
+import type { Address } from "../../../model/paths.ts";
+import type { ClientContext } from "../context.ts";
+import type { Reply, Request, RequestNode } from "../request-reply.ts";
+import { type Answer, Members, type Operation } from "./call.ts";
+import { MESSAGE_OPERATIONS } from "./messages.ts";
+import { RULE_OPERATIONS } from "./rules.ts";
+import { SESSION_OPERATIONS } from "./sessions.ts";
+
+const OPERATIONS = new Map<string, Operation>(
+  Object.entries({ ...MESSAGE_OPERATIONS, ...SESSION_OPERATIONS, ...RULE_OPERATIONS }).map(([name, operation]) => [
+    `com.microsoft:${name}`,
+    operation,
+  ]),
+);
+
+/** The `$management` node of one entity. Rights and the entity itself are looked up for each request. */
+export class ManagementNode implements RequestNode {
+  readonly key: string;
+  readonly maxRequestBytes = LIMITS.messageBytes + LIMITS.headerBytes;
+
+  constructor(
+    private readonly client: ClientContext,
+    private readonly address: Address,
+  ) {
+    this.key = address.path;
+  }
+
+  async answer(request: Request): Promise<Reply> {
+    const name = asText(request.properties.get("operation")) ?? "";
+    try {
+      const answer = await this.run(name, request);
+      const [status, description] = answer === null ? [204, "No Content"] : [200, "OK"];
+      return { properties: { statusCode: int(status), statusDescription: description }, body: stringMap(answer ?? {}) };
+    } catch (error) {
+      const { status, description, condition } = this.client.transactions.explain(name, this.key, error);
+      const properties = { statusCode: int(status), statusDescription: description, errorCondition: symbol(condition) };
+      return { properties, body: stringMap({}) };
+    }
+  }
+
+  private async run(name: string, { properties, body, transactionId, sizeBytes }: Request): Promise<Answer> {
+    const { client, address } = this;
+    const { entities } = client.front;
+    const operation = OPERATIONS.get(name);
+    if (operation === undefined) throw new RefusalError("notImplemented", `There is no operation '${excerpt(name)}'.`);
+    const namespace = client.access.require(address, operation.right);
+    const linkName = asText(properties.get("associated-link-name"));
+    return operation.run({
+      client,
+      namespace,
+      address,
+      source: entities.source(await entities.resolve(namespace, address)),
+      body: new Members(body),
+      session: (sessionId) => client.heldSessions.find(address.path, linkName, sessionId),
+      transaction: () => transactionId && client.transactions.join(transactionId, sizeBytes),
+    });
+  }
+}
