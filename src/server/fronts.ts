@@ -1,4 +1,5 @@
 import { Authenticator } from "../auth/authenticator.ts";
+import { AmqpFront } from "../gateway/amqp/amqp-front.ts";
 import { Entities } from "../gateway/entities/index.ts";
 import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
 import type { StreamFront } from "../model/fronts.ts";
@@ -7,6 +8,7 @@ import { ClockFront } from "./clock-front.ts";
 import { lazy, lazyHttpFront } from "./lazy-fronts.ts";
 import type { ServerOptions } from "./options.ts";
 import type { UnitMember } from "./unit-member.ts";
+import { VERSION } from "./version.ts";
 
 export interface Fronts extends Omit<HttpRoutes, "health"> {
   readonly amqp: StreamFront | null;
@@ -32,6 +34,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     return front;
   };
 
+  const amqp = closeLater(new AmqpFront({ ...services, version: VERSION }));
   const relay = closeLater(
     new RelayGateway({
       ...services,
@@ -48,7 +51,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
   });
 
   return {
-    amqp: null,
+    amqp,
     requests: [new ClockFront(member.clock, isDevelopment), lazyHttpFront(messaging), relay],
     upgrades: new Map([["$hc", relay]]),
     close: () => Promise.all(opened.map((front) => front.close())),
