@@ -1,9 +1,5 @@
-import type {
-  EntityDefinition,
-  MessagingDefinition,
-  SubscriptionDefinition,
-  TopicDefinition,
-} from "../../model/definitions.ts";
+import type { Catalog } from "../../cluster/catalog/index.ts";
+import type { MessagingDefinition } from "../../model/definitions.ts";
 import { entityNotFound, RefusalError } from "../../model/errors.ts";
 import { excerpt } from "../../model/names.ts";
 import { type Address, formatAddress } from "../../model/paths.ts";
@@ -18,15 +14,7 @@ import { Sender } from "./sender.ts";
 import { type EntityStats, gatherStats } from "./stats.ts";
 import { Transaction } from "./transaction.ts";
 
-/** Where definitions are looked up. The catalog is one. */
-export interface EntityDirectory {
-  findEntity(
-    namespace: string,
-    name: string,
-    options?: { readonly revalidate?: boolean },
-  ): Promise<EntityDefinition | null>;
-  findSubscription(topic: TopicDefinition, name: string): Promise<SubscriptionDefinition | null>;
-}
+type EntityDirectory = Pick<Catalog, "findEntity" | "findSubscription">;
 
 export interface EntitiesOptions {
   readonly router: Router;
@@ -115,7 +103,7 @@ export class Entities {
     const source = { subscription: address.subscription, subQueue: address.subQueue };
     if (source.subscription === null) return { definition, subscription: null, source };
     if (definition.kind !== "topic") return null;
-    const subscription = await this.#catalog.findSubscription(definition, source.subscription);
+    const subscription = await this.#catalog.findSubscription(definition, source.subscription, { revalidate });
     return subscription && { definition, subscription, source };
   }
 }

@@ -1,5 +1,4 @@
 import type { Authenticator } from "../../auth/authenticator.ts";
-import { httpCaller } from "../../auth/caller.ts";
 import { type Grant, unauthorized } from "../../auth/grants.ts";
 import type { Outcome } from "../../model/commands.ts";
 import { RefusalError, type RefusalKind } from "../../model/errors.ts";
@@ -62,11 +61,11 @@ export class HttpMessagingFront implements HttpFront {
   }
 
   async serve(exchange: HttpExchange): Promise<boolean> {
-    const { request } = exchange;
+    const { request, context } = exchange;
     const route = matchRoute(request.method ?? "", request.url ?? "");
     if (route === null) return false;
     try {
-      const namespace = this.#authenticator.namespaceFor(httpCaller(request), request.headers.authorization);
+      const namespace = this.#authenticator.namespaceFor(context, request.headers.authorization);
       await this.#entities.resolve(namespace.name, route.address);
     } catch (error) {
       // The path may be another front's. If none takes it, the second turn gives the refusal.
@@ -88,11 +87,11 @@ export class HttpMessagingFront implements HttpFront {
   }
 
   async #answer(exchange: HttpExchange, route: Route): Promise<true> {
-    const { request, response } = exchange;
+    const { request, response, context } = exchange;
     try {
       const right = route.kind === "send" ? "Send" : "Listen";
       const token = request.headers.authorization;
-      const grant = await this.#authenticator.authorize(token, httpCaller(request), route.address, right);
+      const grant = await this.#authenticator.authorize(token, context, route.address, right);
       if (route.kind === "send") await this.#send(exchange, route, grant);
       else if (route.kind === "receive") await this.#receive(exchange, route, grant);
       else await this.#useLock(exchange, route, grant);
