@@ -161,12 +161,12 @@ export class Authenticator {
   }
 
   async #byJwt(token: string, caller: Caller): Promise<Grant> {
-    const { subject, roles, expiresAtMs, issuer } = await this.#jwts.verify(token);
-    if (issuer === null) this.#checkDevelopmentCaller(caller, "A development token");
+    const { subject, roles, expiresAtMs, namespace: home } = await this.#jwts.verify(token);
+    if (home === null) this.#checkDevelopmentCaller(caller, "A development token");
     const namespace = this.namespaceFor(caller);
     const rights = rightsOfRoles(
       roles,
-      (name) => this.#directory.findNamespace(name ?? issuer?.namespace ?? namespace.name)?.id === namespace.id,
+      (name) => this.#directory.findNamespace(name ?? home ?? namespace.name)?.id === namespace.id,
     );
     if (rights.length === 0) throw unauthorized(`The token has no role in the namespace '${namespace.name}'.`);
     return {

@@ -1,28 +1,32 @@
 import type { JWTPayload, JWTVerifyGetKey } from "jose";
+import { DEFAULT_NAMESPACE } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
 import { DEVELOPMENT_KEY } from "../model/keys.ts";
 import type { Logger } from "../model/logger.ts";
 import { unauthorized } from "./grants.ts";
-import { rolesIn } from "./roles.ts";
+import { rolesAssigned, rolesIn } from "./roles.ts";
 
 /** The OpenID Connect issuer whose tokens are trusted. */
 export interface IssuerSettings {
   /** Exactly as in the `iss` claim. Its keys are found through `/.well-known/openid-configuration` under it. */
   readonly url: string;
-  /** A token must be meant for one of these. */
-  readonly audiences: readonly string[];
-  /** Where a role holds when it does not name a namespace. */
-  readonly namespace: string;
+  /** A token must be meant for one of these. By default, those that Azure's SDKs ask for. */
+  readonly audiences?: readonly string[];
+  /** Where a role holds when it does not name a namespace. By default, in the default one. */
+  readonly namespace?: string;
+  /** Roles for the tokens whose `sub`, `oid` or `groups` claim has an id, beside the roles that they list. */
+  readonly assignments?: ReadonlyArray<readonly [id: string, role: string]>;
 }
 
 export interface VerifiedToken {
   readonly subject: string;
   readonly roles: readonly string[];
   readonly expiresAtMs: number;
-  /** Null for a development token, which anyone can make and whose roles hold in every namespace. */
-  readonly issuer: IssuerSettings | null;
+  /** Where its plain roles hold. Null for a development token, which anyone can make, and which holds everywhere. */
+  readonly namespace: string | null;
 }
 
+const AZURE_AUDIENCES = ["https://servicebus.azure.net", "https://relay.azure.net"].flatMap((url) => [url, `${url}/`]);
 const DEVELOPMENT_ISSUER = "busway-development";
 const DEVELOPMENT_SECRET = Buffer.from(DEVELOPMENT_KEY);
 const PUBLIC_KEY_ALGORITHMS = [
@@ -106,7 +110,11 @@ export class JwtVerifier {
       if (issuer === null || claimedIssuer !== issuer.url) {
         throw unauthorized("The token is not from an issuer that this server trusts.");
       }
-      const options = { ...common, algorithms: PUBLIC_KEY_ALGORITHMS, audience: [...issuer.audiences] };
+      const options = {
+        ...common,
+        algorithms: PUBLIC_KEY_ALGORITHMS,
+        audience: [...(issuer.audiences ?? AZURE_AUDIENCES)],
+      };
       return verified((await jwtVerify(token, this.#keyFinder(issuer), options)).payload, issuer);
     } catch (error) {
       if (error instanceof RefusalError) throw error;
@@ -150,8 +158,11 @@ export class JwtVerifier {
 function verified(claims: JWTPayload, issuer: IssuerSettings | null): VerifiedToken {
   return {
     subject: typeof claims.sub === "string" ? claims.sub : "",
-    roles: rolesIn(claims, issuer?.audiences ?? []),
+    roles: [
+      ...rolesIn(claims, issuer?.audiences ?? AZURE_AUDIENCES),
+      ...rolesAssigned(claims, issuer?.assignments ?? []),
+    ],
     expiresAtMs: (claims.exp ?? 0) * 1000,
-    issuer,
+    namespace: issuer && (issuer.namespace ?? DEFAULT_NAMESPACE),
   };
 }

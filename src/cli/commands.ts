@@ -11,4 +11,5 @@ export const COMMANDS: readonly CommandEntry[] = [
   { name: "serve", summary: "Run a server", load: () => import("./serve.ts") },
   { name: "ca", summary: "Print the certificate that clients must trust to use TLS", load: () => import("./ca.ts") },
   { name: "tunnel", summary: "reach a port or HTTP service through a relay", load: () => import("./tunnel.ts") },
+  { name: "token", summary: "Print a JWT for a server in development mode", load: () => import("./token.ts") },
 ];

@@ -5,11 +5,12 @@ import { isLoopback, unbracketed } from "../gateway/listener/addresses.ts";
 import type { PortRequest } from "../gateway/listener/bind.ts";
 import type { ServerOptions } from "../server/options.ts";
 import { repeatable, wholeNumber } from "./flags.ts";
+import { addIssuerFlags, type IssuerFlags, issuerOf } from "./issuer-flags.ts";
 import { addStorageFlags, type StorageFlags, storageOf } from "./storage-flags.ts";
 
 const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 
-export interface ServeFlags extends StorageFlags {
+export interface ServeFlags extends StorageFlags, IssuerFlags {
   readonly port?: readonly number[];
   readonly host: string;
   readonly config?: string;
@@ -49,7 +50,7 @@ export function addServeFlags(command: Command): Command {
     .option("--host <address>", "the address to listen on; 0.0.0.0 for all", unbracketed, "localhost")
     .option("--config <file>", "entities to create or update, in the Config.json format of Microsoft's emulator")
     .addOption(new Option("--in-memory", "keep nothing once the server stops").conflicts(["data", "store"]));
-  return addStorageFlags(command)
+  return addIssuerFlags(addStorageFlags(command))
     .addOption(
       new Option("--role <role>", "this node's part in a scale unit")
         .choices(["all", "gateway", "broker"])
@@ -118,5 +119,6 @@ export function serverOptionsOf(flags: ServeFlags): Omit<ServerOptions, "logger"
     tls: tlsCert === undefined || tlsKey === undefined ? undefined : { cert: tlsCert, key: tlsKey },
     hostnames: flags.hostname,
     allowPlaintext: flags.allowPlaintext,
+    issuer: issuerOf(flags),
   };
 }

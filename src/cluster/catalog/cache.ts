@@ -6,6 +6,7 @@ import {
   type SubscriptionDefinition,
   type TopicDefinition,
 } from "../../model/definitions.ts";
+import { LIMITS } from "../../model/limits.ts";
 import type { Logger } from "../../model/logger.ts";
 import type { ChangedEntity, DefinitionStore } from "../../store/gateway-store.ts";
 
@@ -111,10 +112,16 @@ export class DefinitionCache {
   }
 
   async loadSubscription(topic: TopicDefinition, name: string): Promise<SubscriptionDefinition | null> {
+    const entry = this.#entryOf(topic);
+    const { version } = entry?.definition ?? topic;
     const definition = await this.store.findSubscription(topic.namespace, topic.id, name);
-    const subscriptions = this.#entryOf(topic)?.subscriptions;
-    if (definition === null) subscriptions?.delete(nameKey(name));
-    else subscriptions?.set(nameKey(name), { definition, version: topic.version });
+    if (entry === undefined) return definition;
+    const { subscriptions } = entry;
+    subscriptions.delete(nameKey(name));
+    if (definition !== null) subscriptions.set(nameKey(name), { definition, version });
+    // A deleted subscription stays until someone asks for it, so the one that was read longest ago makes room.
+    if (subscriptions.size > 2 * LIMITS.subscriptionsPerTopic)
+      subscriptions.delete(subscriptions.keys().next().value ?? "");
     return definition;
   }
 
