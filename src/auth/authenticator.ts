@@ -218,5 +218,5 @@ function proveRule(
 
 /** One answer for a wrong namespace, rule or key. The name is not repeated, in case a key was typed in its place. */
 function wrongKey(): Error {
-  return unauthorized("The key or its name is wrong, or the signature was not made with it.");
+  return unauthorized("The token has an invalid signature: the key or its name is wrong.");
 }
