@@ -50,9 +50,14 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     return closeLater(new HttpMessagingFront(services));
   });
 
+  const admin = lazy(async () => {
+    const { AdminFront } = await import("../gateway/admin/admin-front.ts");
+    return new AdminFront({ ...services, listenerCount: (definition) => relay.listenerCount(definition) });
+  });
+
   return {
     amqp,
-    requests: [new ClockFront(member.clock, isDevelopment), lazyHttpFront(messaging), relay],
+    requests: [new ClockFront(member.clock, isDevelopment), lazyHttpFront(messaging), lazyHttpFront(admin), relay],
     upgrades: new Map([["$hc", relay]]),
     close: () => Promise.all(opened.map((front) => front.close())),
   };
