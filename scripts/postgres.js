@@ -144,6 +144,7 @@ export class PostgresServer {
       port: this.port,
       listen_addresses: "127.0.0.1",
       unix_socket_directories: "",
+      max_connections: 300,
       shared_buffers: "64MB",
       ...this.settings,
     };

@@ -19,11 +19,12 @@ export function addStorageFlags(command: Command): Command {
   return command
     .option("--data <directory>", `where an embedded server keeps its data (default: ${DEFAULT_DATA_DIRECTORY})`)
     .addOption(new Option("--store <url>", "the PostgreSQL gateway store of a scale unit").conflicts("data"))
-    .option(
-      "--messaging-store <name=url>",
-      "a PostgreSQL messaging store; repeatable (default: the gateway store)",
-      repeatable(String, BETWEEN_STORES),
-    );
+    .addOption(messagingStoreOption());
+}
+
+export function messagingStoreOption(): Option {
+  const description = "a PostgreSQL messaging store; repeatable (default: the gateway store)";
+  return new Option("--messaging-store <name=url>", description).argParser(repeatable(String, BETWEEN_STORES));
 }
 
 export function storageOf(flags: StorageFlags): Storage {
@@ -37,7 +38,7 @@ export function storageOf(flags: StorageFlags): Storage {
 }
 
 /** Not left to commander, which would repeat a bad value, password and all. */
-function messagingStoresOf(pairs: readonly string[]): ReadonlyMap<string, string> {
+export function messagingStoresOf(pairs: readonly string[]): ReadonlyMap<string, string> {
   const stores = new Map<string, string>();
   for (const pair of pairs) {
     const [, name, url] = /^([\w.-]{1,50})=(.+)$/.exec(pair) ?? [];

@@ -20,8 +20,11 @@ export async function openEmbeddedStores(options: EmbeddedStoreOptions): Promise
 
 export interface PostgresStoreOptions {
   readonly gatewayUrl: string;
-  /** From name to URL. If there are none, the gateway store's database is also the messaging store "default". */
-  readonly messaging: ReadonlyMap<string, string>;
+  /**
+   * From name to URL. If the map is empty, the gateway store's database is also the messaging store "default".
+   * Null opens none, for a node that is only a gateway.
+   */
+  readonly messaging: ReadonlyMap<string, string> | null;
   /** For stores that are new to the unit: 32 by default, and raised if need be to make 32 in all. */
   readonly containersPerStore?: number | undefined;
   readonly logger: Logger;

@@ -1,7 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { Claim } from "../../src/model/broker-port.ts";
 import { silentLogger } from "../../src/model/logger.ts";
@@ -47,12 +44,6 @@ export async function loadedKeys(store: MessagingStore, container: number) {
 
 export function firstStore(stores: Stores): MessagingStore {
   return [...stores.messagingStores.values()][0]!;
-}
-
-export function temporaryDirectory(): string {
-  const directory = mkdtempSync(join(tmpdir(), "busway-store-"));
-  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
-  return directory;
 }
 
 export function closeAfterTest<T extends Stores>(stores: T): T {

@@ -31,7 +31,8 @@ export async function openPostgres(
   deadlineMs: number = DEADLINE_MS,
 ): Promise<PostgresStores> {
   const { gatewayUrl, logger } = options;
-  const urls = options.messaging.size > 0 ? options.messaging : new Map([[DEFAULT_STORE_NAME, gatewayUrl]]);
+  const usesDefaultStore = options.messaging?.size === 0;
+  const urls = new Map(usesDefaultStore ? [[DEFAULT_STORE_NAME, gatewayUrl]] : options.messaging);
   const containerCount = Math.max(
     options.containersPerStore ?? CONTAINERS_PER_UNIT,
     Math.ceil(CONTAINERS_PER_UNIT / urls.size),
@@ -60,6 +61,7 @@ export async function openPostgres(
     if (purpose === "serve" && (await gatewayStore.readSetting(IMPORT_SETTING)) !== null) {
       throw new StoreSetupError(`The ${gatewayDatabase.label} holds an unfinished import. Run busway migrate again.`);
     }
+    if (usesDefaultStore) await refuseIfStoresAreNamed(gatewayStore);
     for (const [name, url] of urls) {
       const database = new PostgresDatabase({
         url,
@@ -86,6 +88,14 @@ export async function openPostgres(
     await close();
     throw error;
   }
+}
+
+/** A forgotten flag must not add a store that the unit's other nodes cannot reach. */
+async function refuseIfStoresAreNamed(gatewayStore: SqlGatewayStore): Promise<void> {
+  const names = new Set((await gatewayStore.listContainers()).map((container) => container.store));
+  if (names.size === 0 || names.has(DEFAULT_STORE_NAME)) return;
+  const list = [...names].map((name) => `'${name}'`).join(", ");
+  throw new StoreSetupError(`This unit's messaging stores are ${list}. Give each as --messaging-store NAME=URL.`);
 }
 
 /** An outage passes. A wrong password, a missing right or a database that does not exist will not. */

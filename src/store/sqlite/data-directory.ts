@@ -71,14 +71,21 @@ export class DataDirectory {
     if (manifest === null) throw damaged(`manifest ${this.manifestPath}`, "it cannot be read");
     for (const name of DATABASE_NAMES) {
       // SQLite would take a missing or empty file for a new database, and delete its write-ahead log.
-      const size = statSync(this.fileOf(name), { throwIfNoEntry: false })?.size;
+      const size = sizeOf(this.fileOf(name));
       if (size === undefined) throw damaged(this.labelOf(name), "the file is missing");
       if (size === 0) throw damaged(this.labelOf(name), "the file is empty");
       // After a crash, the log may hold the rest of a page that was being written.
-      if (size % PAGE_BYTES !== 0 && !existsSync(`${this.fileOf(name)}-wal`)) {
+      if (size % PAGE_BYTES !== 0 && !sizeOf(`${this.fileOf(name)}-wal`)) {
         throw damaged(this.labelOf(name), "the file is cut short");
       }
     }
+    return manifest;
+  }
+
+  /** For commands that must never set a directory up by accident. */
+  requireManifest(): Manifest {
+    const manifest = this.readManifest();
+    if (manifest === null) throw new StoreSetupError(`There is no Busway store in ${this.path}.`);
     return manifest;
   }
 
@@ -95,6 +102,10 @@ export class DataDirectory {
 export function createPrivateFile(path: string): void {
   // Closing any descriptor of a file drops the process's locks on it, so one that exists is never opened.
   if (!existsSync(path)) closeSync(openSync(path, "a", 0o600));
+}
+
+function sizeOf(path: string): number | undefined {
+  return statSync(path, { throwIfNoEntry: false })?.size;
 }
 
 function parseManifest(text: string): Manifest | null {

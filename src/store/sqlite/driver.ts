@@ -6,7 +6,7 @@ export type SqliteValue = string | number | Uint8Array | null;
 /** The part of the `node:sqlite` API that we use. */
 export interface Statement {
   run(...parameters: SqliteValue[]): { changes: number; lastInsertRowid: number };
-  get<Row>(...parameters: SqliteValue[]): Row | undefined;
+  iterate<Row>(...parameters: SqliteValue[]): Iterable<Row>;
   all<Row>(...parameters: SqliteValue[]): Row[];
 }
 
@@ -42,6 +42,11 @@ function quietBuiltIn(): Driver | undefined {
   } finally {
     process.emitWarning = emitWarning;
   }
+}
+
+/** A view, not a copy. */
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
 
 const SQLITE_BUSY = 5;

@@ -10,6 +10,7 @@ import type {
   StoredRecord,
 } from "../messaging-store.ts";
 import type { SqlDatabase } from "../sql/database.ts";
+import { asBuffer } from "./driver.ts";
 import type { LoadCursor, LoadPage } from "./worker/messaging-reader.ts";
 import type { WorkerClient } from "./worker-client.ts";
 
@@ -98,8 +99,4 @@ export class SqliteMessagingStore implements MessagingStore {
 /** Callers may pass a larger object as the scope, and all of it would be copied to the worker. */
 function plain({ namespace, fragment }: Scope): Scope {
   return { namespace, fragment };
-}
-
-function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }

@@ -56,7 +56,7 @@ export class Connection {
     return this.statement(sql).run(...parameters).changes;
   }
 
-  /** Unlike `get`, `all` steps a statement to its end, so that a failed commit is reported. */
+  /** Steps the statement to its end, so that it leaves no read open. */
   first<Row>(sql: string, ...parameters: SqliteValue[]): Row | undefined {
     return this.statement(sql).all<Row>(...parameters)[0];
   }

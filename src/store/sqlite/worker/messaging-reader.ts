@@ -1,6 +1,7 @@
 import { chunkChecksum, damagedChunk, damagedRecord, recordChecksum, scopeSeed } from "../../checksums.ts";
 import { damaged } from "../../errors.ts";
 import { ON_DEMAND_RECORD_KIND, type RecordKey, type Scope } from "../../messaging-store.ts";
+import { asBuffer } from "../driver.ts";
 import type { Connection } from "./connection.ts";
 import type { Scopes } from "./scopes.ts";
 
@@ -101,7 +102,7 @@ export class MessagingReader {
     return select.all<RecordRow>(scope.id, after?.kind ?? "", afterKey, ON_DEMAND_RECORD_KIND, limit).map((row) => ({
       value: this.checkedValue(scope, seed, row),
       kind: row.kind,
-      key: Buffer.from(row.key).toString(),
+      key: asBuffer(row.key).toString(),
     }));
   }
 
