@@ -14,6 +14,8 @@ export class Demand implements Receiver {
   private pushedMessages = 0;
   private pushedBytes = 0;
   private drainsAsked = 0;
+  /** Credit that was stated after a drain is not the drain's to drop. */
+  private dropsCredit = false;
   private announced = false;
   /** The push that is still being filled. */
   private batch: StoredMessage[] | null = null;
@@ -41,6 +43,7 @@ export class Demand implements Receiver {
     this.messageLimit = messageLimit;
     this.byteLimit = byteLimit;
     this.drainsAsked += Number(drain);
+    this.dropsCredit = drain;
     this.announced = false;
     this.outlet?.offer();
   }
@@ -78,7 +81,7 @@ export class Demand implements Receiver {
   }
 
   served(more: boolean): void {
-    if (this.drainsAsked > 0) this.messageLimit = this.pushedMessages;
+    if (this.dropsCredit) this.messageLimit = this.pushedMessages;
     for (; this.drainsAsked > 0; this.drainsAsked--) this.say("drained");
     if (!more || this.announced || this.hasCredit()) return;
     this.announced = true;

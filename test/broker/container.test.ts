@@ -1,0 +1,161 @@
+import { expect, test } from "vitest";
+import type { FromBroker } from "../../src/model/broker-port.ts";
+import { ABANDON, COMPLETE, MAIN, message, nameOf, Rig } from "./rig.ts";
+
+function holdCommits(rig: Rig) {
+  const { promise, resolve } = gate();
+  let reached = false;
+  rig.aroundCommit = async (commit) => {
+    reached = true;
+    await promise;
+    return commit();
+  };
+  return { release: resolve, reached: () => expect.poll(() => reached).toBe(true) };
+}
+
+function gate() {
+  let resolve = () => {};
+  const promise = new Promise<void>((done) => {
+    resolve = done;
+  });
+  return { promise, resolve };
+}
+
+test("neither the acknowledgement nor the delivery of a send leaves before its commit", async () => {
+  const rig = await Rig.start();
+  const queue = rig.queue("q");
+  await rig.stats(queue);
+  const commits = holdCommits(rig);
+  let acknowledged = false;
+  const sending = rig.run(queue, "send", { messages: [message("a")] }).then(() => {
+    acknowledged = true;
+  });
+  await commits.reached();
+
+  expect(await rig.take(queue, 10)).toEqual([]);
+  expect(acknowledged).toBe(false);
+  commits.release();
+  await sending;
+  expect((await rig.take(queue, 10)).map(nameOf)).toEqual(["a"]);
+});
+
+test("a command that is sent again after a commit of unknown outcome acts once and gets its first answer", async () => {
+  const rig = await Rig.start();
+  const entity = rig.queue("q");
+  const command = {
+    kind: "schedule",
+    entity,
+    messages: [message("a", { scheduledAtMs: rig.now() + 60_000 })],
+  } as const;
+  await rig.stats(entity);
+  rig.aroundCommit = async (commit) => {
+    await commit();
+    throw new Error("The connection was cut.");
+  };
+  const firstAnswer = rig.numbered(0, "gateway", 1, command);
+  await expect.poll(() => rig.losses.length).toBe(1);
+  rig.aroundCommit = (commit) => commit();
+  await rig.load();
+
+  expect(await rig.numbered(0, "gateway", 1, command)).toEqual({ ok: true, value: [1] });
+  expect(await firstAnswer).toEqual({ ok: true, value: [1] });
+  expect((await rig.stats(entity)).scheduled).toBe(1);
+});
+
+test("a refusal is remembered, so that a resent command cannot succeed where it was refused", async () => {
+  const rig = await Rig.start();
+  const entity = rig.queue("q", { maxSizeInMegabytes: 1, maxMessageSizeInKilobytes: 1024 });
+  await rig.run(entity, "send", { messages: [message("filler", { padTo: 1_000_000 })] });
+  const command = { kind: "send", entity, messages: [message("late", { padTo: 100_000 })] } as const;
+  const refusal = await rig.numbered(0, "gateway", 1, command);
+  expect(refusal).toMatchObject({ error: { kind: "quotaExceeded" } });
+
+  await rig.run(entity, "settle", { source: MAIN, locks: await rig.take(entity, 1), outcome: COMPLETE });
+  await rig.load();
+  expect(await rig.numbered(0, "gateway", 1, command)).toEqual(refusal);
+  expect((await rig.stats(entity)).active).toBe(0);
+});
+
+test("a command out of turn is not applied, nor is one from a sender that was forgotten", async () => {
+  const rig = await Rig.start();
+  const entity = rig.queue("q");
+  const command = { kind: "send", entity, messages: [message("a")] } as const;
+  const answer = (kind: FromBroker["kind"]) => rig.next((m): m is FromBroker => m.kind === kind);
+  const answers = Promise.all([answer("gap"), answer("senderForgotten")]);
+  rig.send({ kind: "command", container: 0, senderId: "early", number: 2, confirmed: 0, command });
+  rig.send({ kind: "command", container: 0, senderId: "old", number: 8, confirmed: 7, command });
+
+  expect(await answers).toMatchObject([{ senderId: "early" }, { senderId: "old" }]);
+  expect((await rig.stats(entity)).active).toBe(0);
+});
+
+test("an owner that has been fenced out answers nothing and unloads", async () => {
+  const rig = await Rig.start();
+  const entity = rig.queue("q");
+  await rig.stats(entity);
+  await rig.store.claim(0, "rival");
+  const unloaded = rig.next((m): m is FromBroker => m.kind === "notServing");
+  void rig.numbered(0, "gateway", 1, { kind: "send", entity, messages: [message("a")] });
+  await unloaded;
+
+  expect(rig.losses).toEqual(["fenced"]);
+  expect(rig.heard.filter((m) => m.kind === "reply" && m.senderId === "gateway")).toEqual([]);
+});
+
+test("a command that crashes its container is refused when it comes again", async () => {
+  const rig = await Rig.start();
+  const entity = rig.queue("q");
+  const command = { kind: "send", entity, messages: [null as never] } as const;
+  await rig.stats(entity);
+  void rig.numbered(0, "gateway", 1, command);
+  await expect.poll(() => rig.losses.length).toBe(1);
+  await rig.load();
+
+  expect(await rig.numbered(0, "gateway", 1, command)).toMatchObject({ error: { kind: "internal" } });
+  expect(rig.losses).toHaveLength(1);
+});
+
+test("a planned move keeps locks, and a crash loses them without counting a delivery", async () => {
+  const rig = await Rig.start();
+  const queue = rig.queue("q");
+  await rig.run(queue, "send", { messages: [message("a"), message("b")] });
+  const [a, b] = await rig.take(queue, 2);
+
+  await rig.move();
+  expect(await rig.take(queue, 2)).toEqual([]);
+  expect(await rig.run(queue, "settle", { source: MAIN, locks: [a!], outcome: COMPLETE })).toBeNull();
+
+  await rig.load();
+  const [again] = await rig.take(queue, 2);
+  expect([nameOf(again!), again!.deliveryCount]).toEqual(["b", 0]);
+  expect(await rig.run(queue, "settle", { source: MAIN, locks: [b!], outcome: ABANDON })).toMatchObject([
+    [0, { kind: "messageLockLost" }],
+  ]);
+});
+
+test("a session survives a move, unless some of its pushes never arrived", async () => {
+  const rig = await Rig.start();
+  const queue = rig.queue("q", { requiresSession: true });
+  await rig.run(queue, "send", { messages: ["a", "b", "c"].map((name) => message(name, { sessionId: "s" })) });
+  const wants = (await rig.run(queue, "acceptSession", { source: MAIN, sessionId: null, holder: "rig" }))!;
+  await rig.take(queue, 1, { wants });
+
+  await rig.move();
+  expect((await rig.take(queue, 1, { wants }, 1)).map(nameOf)).toEqual(["b"]);
+  await expect(rig.take(queue, 1, { wants }, 1)).rejects.toMatchObject({ kind: "sessionLockLost" });
+
+  const next = (await rig.run(queue, "acceptSession", { source: MAIN, sessionId: "s", holder: "rig" }))!;
+  expect((await rig.take(queue, 5, { wants: next })).map(nameOf)).toEqual(["a", "b", "c"]);
+});
+
+test("a transaction with one lost lock changes nothing", async () => {
+  const rig = await Rig.start();
+  const queue = rig.queue("q");
+  await rig.run(queue, "send", { messages: [message("a")] });
+  const locks = await rig.take(queue, 1);
+  const complete = { kind: "settle", source: MAIN, locks, outcome: COMPLETE } as const;
+  const steps = [{ kind: "send", messages: [message("b")] }, complete, complete] as const;
+
+  await expect(rig.run(queue, "transact", { steps })).rejects.toMatchObject({ kind: "messageLockLost" });
+  expect((await rig.peekAll(queue)).map((m) => [nameOf(m), m.state])).toEqual([["a", "locked"]]);
+});

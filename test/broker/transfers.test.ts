@@ -1,0 +1,64 @@
+import { expect, test } from "vitest";
+import { readProperties } from "../../src/model/message/index.ts";
+import { DEAD_LETTERS, message, nameOf, Rig } from "./rig.ts";
+
+const reasonOf = ({ bytes }: { bytes: Buffer }) => readProperties(bytes).application.get("DeadLetterReason");
+
+test("a transfer that the target took and the source never heard of is neither doubled nor lost", async () => {
+  const rig = await Rig.start();
+  const target = rig.queue("target", { requiresSession: true }, 1);
+  const source = rig.queue("source", { forwardTo: "target" });
+  rig.aroundCommit = async (commit) => {
+    const outcome = await commit();
+    const taken = (await rig.store.load(1)).some(({ records }) => records.some(({ kind }) => kind === "inbox"));
+    if (taken) rig.broker.drop(0);
+    return outcome;
+  };
+  await rig.run(source, "send", {
+    messages: [message("a", { sessionId: "s" }), message("no session"), message("b", { sessionId: "s" })],
+  });
+  await expect.poll(() => rig.broker.usage().length).toBe(1);
+  rig.aroundCommit = (commit) => commit();
+  await rig.load(0);
+
+  await expect.poll(() => rig.stats(source)).toMatchObject({ active: 0, transfer: 0, deadLetter: 1 });
+  expect((await rig.peekAll(target)).map(nameOf)).toEqual(["a", "b"]);
+  expect((await rig.peekAll(source, DEAD_LETTERS)).map(nameOf)).toEqual(["no session"]);
+});
+
+test("what was sent via an entity still arrives after that entity is deleted", async () => {
+  const rig = await Rig.start();
+  const target = rig.queue("target", {}, 1);
+  const via = rig.queue("via");
+  rig.broker.drop(1);
+  await rig.run(via, "transact", { steps: [{ kind: "sendVia", target, messages: [message("a")] }] });
+  await rig.delete(via);
+  await rig.load(1);
+  await rig.load(0);
+
+  await expect.poll(async () => (await rig.peekAll(target)).map(nameOf)).toEqual(["a"]);
+});
+
+test("a send-via that its target refuses ends in the transfer dead-letter queue", async () => {
+  const rig = await Rig.start();
+  const target = rig.queue("target", { status: "SendDisabled" }, 1);
+  const via = rig.topic("via", {});
+  await rig.run(via, "transact", { steps: [{ kind: "sendVia", target, messages: [message("a")] }] });
+
+  await expect.poll(() => rig.stats(via)).toMatchObject({ transfer: 0, transferDeadLetter: 1 });
+  const dead = await rig.peekAll(via, { subscription: null, subQueue: "transferDeadLetter" });
+  expect(dead.map(reasonOf)).toEqual([{ type: "string", value: "MessagingEntityDisabled" }]);
+});
+
+test("forwarding follows the name when its target is deleted and made again", async () => {
+  const rig = await Rig.start();
+  const first = rig.queue("target", {}, 1);
+  const source = rig.queue("source", { forwardTo: "target" });
+  await rig.run(source, "send", { messages: [message("a")] });
+  await expect.poll(async () => (await rig.stats(first)).active).toBe(1);
+  await rig.delete(first);
+  const second = rig.queue("target", {}, 1);
+  await rig.run(source, "send", { messages: [message("b"), message("c")] });
+
+  await expect.poll(async () => (await rig.peekAll(second)).map(nameOf)).toEqual(["b", "c"]);
+});
