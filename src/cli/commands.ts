@@ -10,9 +10,10 @@ export interface CommandEntry {
 export const COMMANDS: readonly CommandEntry[] = [
   { name: "serve", summary: "Run a server", load: () => import("./serve.ts") },
   { name: "ca", summary: "Print the certificate that clients must trust to use TLS", load: () => import("./ca.ts") },
-  { name: "tunnel", summary: "reach a port or HTTP service through a relay", load: () => import("./tunnel.ts") },
   { name: "token", summary: "Print a JWT for a server in development mode", load: () => import("./token.ts") },
   { name: "backup", summary: "Copy an embedded server's data, running or not", load: () => import("./backup.ts") },
   { name: "restore", summary: "Fill an empty data directory from a backup", load: () => import("./restore.ts") },
   { name: "migrate", summary: "Carry an embedded server's data into PostgreSQL", load: () => import("./migrate.ts") },
+  { name: "relay", summary: "Create, list and delete relays", load: () => import("./relay.ts") },
+  { name: "tunnel", summary: "Reach a port or HTTP service through a relay", load: () => import("./tunnel.ts") },
 ];

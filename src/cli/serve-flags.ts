@@ -6,11 +6,12 @@ import type { PortRequest } from "../gateway/listener/bind.ts";
 import type { ServerOptions } from "../server/options.ts";
 import { repeatable, wholeNumber } from "./flags.ts";
 import { addIssuerFlags, type IssuerFlags, issuerOf } from "./issuer-flags.ts";
+import { addRelayFlags, type RelayFlags, relayConfigurationOf } from "./relay-flags.ts";
 import { addStorageFlags, type StorageFlags, storageOf } from "./storage-flags.ts";
 
 const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 
-export interface ServeFlags extends StorageFlags, IssuerFlags {
+export interface ServeFlags extends StorageFlags, IssuerFlags, RelayFlags {
   readonly port?: readonly number[];
   readonly host: string;
   readonly config?: string;
@@ -50,7 +51,7 @@ export function addServeFlags(command: Command): Command {
     .option("--host <address>", "the address to listen on; 0.0.0.0 for all", unbracketed, "localhost")
     .option("--config <file>", "entities to create or update, in the Config.json format of Microsoft's emulator")
     .addOption(new Option("--in-memory", "keep nothing once the server stops").conflicts(["data", "store"]));
-  return addIssuerFlags(addStorageFlags(command))
+  addIssuerFlags(addStorageFlags(command))
     .addOption(
       new Option("--role <role>", "this node's part in a scale unit")
         .choices(["all", "gateway", "broker"])
@@ -79,6 +80,7 @@ export function addServeFlags(command: Command): Command {
         .choices(LOG_LEVELS)
         .default("info"),
     );
+  return addRelayFlags(command);
 }
 
 function parseNodeId(text: string): string {
@@ -120,5 +122,6 @@ export function serverOptionsOf(flags: ServeFlags): Omit<ServerOptions, "logger"
     hostnames: flags.hostname,
     allowPlaintext: flags.allowPlaintext,
     issuer: issuerOf(flags),
+    relay: relayConfigurationOf(flags),
   };
 }

@@ -29,12 +29,12 @@ Examples:
 export function define(command: Command): void {
   command.addHelpText("after", EXAMPLES);
   addTunnelFlags(command.command("expose"))
-    .description("listen on a relay, and lead its senders to a local port or HTTP service")
+    .description("Listen on a relay, and lead its senders to a local port or HTTP service")
     .argument("<relay>", "the relay's name")
     .argument("<target>", "port, host:port, or the URL of an HTTP service", parseTarget)
     .action(expose);
   addTunnelFlags(command.command("open"))
-    .description("open a local port that leads to whatever is exposed on a relay")
+    .description("Open a local port that leads to whatever is exposed on a relay")
     .argument("<relay>", "the relay's name")
     .argument("<address>", "port or host:port; 0 picks a free port", (text) => parseAddress(text, "127.0.0.1", 0))
     .action(open);

@@ -56,15 +56,13 @@ export function toWebSocketUrl(url: string): string {
   return url.replace(/^http/, "ws");
 }
 
-/** Checks the value of `--public-address`, and gives `host[:port]`, `ws://host[:port]` or `wss://host[:port]`. */
-export function parsePublicAddress(text: string): string {
+/** Gives `host[:port]`, `ws://host[:port]` or `wss://host[:port]`, or null if the text is none of those. */
+export function parsePublicAddress(text: string): string | null {
   const hasScheme = text.includes("://");
   // No port is the default of `sb:`, so one that was given is kept.
   const url = hasScheme ? toWebSocketUrl(text) : `sb://${text}`;
   const parsed = URL.canParse(url) ? new URL(url) : null;
   const schemeFits = !hasScheme || parsed?.protocol === "ws:" || parsed?.protocol === "wss:";
-  if (!parsed?.host || !schemeFits || parsed.pathname.length > 1 || parsed.search || parsed.username) {
-    throw new Error(`'${text}' is not a public address. Give host:port, ws://host:port or wss://host:port.`);
-  }
+  if (!parsed?.host || !schemeFits || parsed.pathname.length > 1 || parsed.search || parsed.username) return null;
   return hasScheme ? parsed.origin : parsed.host;
 }

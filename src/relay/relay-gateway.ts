@@ -10,6 +10,7 @@ import { type Runtime, randomId, type Timer } from "../model/runtime.ts";
 import type { Registry } from "../store/gateway-store.ts";
 import { type ClientRequest, RelayAccess, relayTokenOf } from "./access.ts";
 import { PARAMETER } from "./addresses.ts";
+import type { RelayConfiguration } from "./configuration.ts";
 import { ListenerDirectory, RECORD_LIFETIME_MS } from "./directory.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { DynamicRelays } from "./dynamic-relays.ts";
@@ -37,19 +38,13 @@ const RENEW_MS = RECORD_LIFETIME_MS / 3;
 const SWEEP_MS = 10_000;
 const MAX_ID_LENGTH = 128;
 
-export interface RelayOptions {
+export interface RelayOptions extends RelayConfiguration {
   readonly runtime: Runtime;
   readonly logger: Logger;
   readonly catalog: Catalog;
   readonly authenticator: Authenticator;
   readonly peers: Peers;
   readonly registry: Registry;
-  /** Where listeners reach this gateway and no other, as `parsePublicAddress` gives it. */
-  readonly publicAddress: string | null;
-  /** Whether listening creates a relay that does not exist. */
-  readonly dynamicRelays: boolean;
-  /** How long a relayed request may make no progress. */
-  readonly httpTimeoutMs: number;
 }
 
 /** What a relay is doing, over the whole unit. */

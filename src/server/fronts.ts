@@ -3,6 +3,7 @@ import { AmqpFront } from "../gateway/amqp/amqp-front.ts";
 import { Entities } from "../gateway/entities/index.ts";
 import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
 import type { StreamFront } from "../model/fronts.ts";
+import { DEFAULT_RELAY_CONFIGURATION } from "../relay/configuration.ts";
 import { RelayGateway } from "../relay/relay-gateway.ts";
 import { ClockFront } from "./clock-front.ts";
 import { lazy, lazyHttpFront } from "./lazy-fronts.ts";
@@ -40,9 +41,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
       ...services,
       peers: node.peers,
       registry: member.stores.gatewayStore.registry,
-      publicAddress: null,
-      dynamicRelays: true,
-      httpTimeoutMs: 60_000,
+      ...(options.relay ?? DEFAULT_RELAY_CONFIGURATION),
     }),
   );
   const messaging = lazy(async () => {

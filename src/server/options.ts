@@ -3,6 +3,7 @@ import type { NodeRole } from "../cluster/peers.ts";
 import type { Config } from "../gateway/config-file/config.ts";
 import type { PortRequest } from "../gateway/listener/bind.ts";
 import type { Logger } from "../model/logger.ts";
+import type { RelayConfiguration } from "../relay/configuration.ts";
 import type { CertificatePaths } from "./tls/certificate-files.ts";
 
 export type Storage =
@@ -30,5 +31,6 @@ export interface ServerOptions {
   /** The names and addresses that clients use for this server, beside the loopback ones. */
   readonly hostnames?: readonly string[];
   readonly allowPlaintext?: boolean;
+  readonly relay?: RelayConfiguration;
   readonly issuer?: IssuerSettings;
 }
