@@ -66,7 +66,13 @@ export class DataDirectory {
 
   /** Null if the directory was never set up. Otherwise checks that the databases are there before SQLite sees them. */
   readManifest(): Manifest | null {
-    if (!existsSync(this.manifestPath)) return null;
+    if (!existsSync(this.manifestPath)) {
+      // The gateway store is made first, so a first start that was cut short cannot leave this.
+      if (sizeOf(this.fileOf("messaging")) && !sizeOf(this.fileOf("gateway"))) {
+        throw damaged(this.labelOf("gateway"), "the file is missing or empty");
+      }
+      return null;
+    }
     const manifest = parseManifest(readFileSync(this.manifestPath, "utf8"));
     if (manifest === null) throw damaged(`manifest ${this.manifestPath}`, "it cannot be read");
     for (const name of DATABASE_NAMES) {
