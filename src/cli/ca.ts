@@ -30,7 +30,7 @@ async function fromStore(flags: StorageFlags): Promise<string> {
   const storage = storageOf(flags);
   if (storage.kind === "directory" && !existsSync(storage.path))
     throw new Error(`There is no directory ${storage.path}.`);
-  const stores = await openStorage(storage, silentLogger);
+  const stores = await openStorage(storage, silentLogger, false);
   try {
     return await new LocalAuthority(stores.gatewayStore, [], silentLogger).certificate();
   } finally {

@@ -2,13 +2,14 @@ import type { Logger } from "../model/logger.ts";
 import { openEmbeddedStores, openPostgresStores, type Stores } from "../store/open.ts";
 import type { Storage } from "./options.ts";
 
-export function openStorage(storage: Storage, logger: Logger): Promise<Stores> {
+/** A process that runs no broker needs no messaging store, and must not add one to the unit. */
+export function openStorage(storage: Storage, logger: Logger, hasBroker: boolean): Promise<Stores> {
   switch (storage.kind) {
     case "memory":
       return openEmbeddedStores({ inMemory: true });
     case "directory":
       return openEmbeddedStores({ directory: storage.path });
     case "postgres":
-      return openPostgresStores({ gatewayUrl: storage.url, messaging: storage.messaging, logger });
+      return openPostgresStores({ gatewayUrl: storage.url, messaging: hasBroker ? storage.messaging : null, logger });
   }
 }

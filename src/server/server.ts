@@ -35,7 +35,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
 async function start(options: ServerOptions, teardown: Teardown): Promise<RunningServer> {
   const { logger, hostnames = [] } = options;
   const files = options.tls && (await CertificateFiles.open(options.tls, logger));
-  const stores = await openStorage(options.storage, logger);
+  const stores = await openStorage(options.storage, logger, options.role !== "gateway");
   teardown.add(() => stores.close());
   const member = await joinUnit(options, stores, teardown);
   await applyConfigFile(member, options);

@@ -140,6 +140,10 @@ describeWithPostgres("fencing on PostgreSQL", () => {
     const finishOnceBlocking = await holdOpen({ text: "SELECT FROM containers WHERE id > 1000 FOR UPDATE" });
     const commits = Promise.all(owners.map(({ commit }) => commit()));
     expect(await store.renewLease(owners[0]!.owner, LONG_LEASE_MS)).toBe(true);
+    const activity = `SELECT count(*) FILTER (WHERE wait_event_type = 'Lock')::integer AS blocked,
+      count(*) FILTER (WHERE query LIKE 'UPDATE leases%')::integer AS renewed
+      FROM pg_stat_activity WHERE application_name = 'busway'`;
+    await expect.poll(() => postgres().query(activity), PATIENT).toEqual([{ blocked: 4, renewed: 1 }]);
     await finishOnceBlocking();
     expect(new Set(await commits)).toEqual(new Set(["committed"]));
   });
