@@ -1,9 +1,11 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
+import { parseConnectionString } from "../auth/connection-string.ts";
 import { silentLogger } from "../model/logger.ts";
 import { openStorage } from "../server/open-storage.ts";
 import { LocalAuthority } from "../server/tls/local-authority.ts";
 import { addClientFlags, type ClientFlags, printJson } from "./flags.ts";
+import { AMQPS_PORT } from "./serve-flags.ts";
 import { addStorageFlags, type StorageFlags, storageOf } from "./storage-flags.ts";
 
 const ANSWER_TIMEOUT_MS = 10_000;
@@ -40,9 +42,8 @@ async function fromStore(flags: StorageFlags): Promise<string> {
 
 /** In plaintext, since the certificate that TLS would need is the thing being fetched. */
 async function fromServer(connectionString: string): Promise<string> {
-  const authority = /Endpoint=\w+:\/\/([^/;]+)/i.exec(connectionString)?.[1];
-  if (authority === undefined) throw new Error("The connection string has no Endpoint.");
-  const address = /:\d+$/.test(authority) ? authority : `${authority}:5672`;
+  const { host, port } = new URL(parseConnectionString(connectionString).baseUrl);
+  const address = port === "" ? `${host}:${AMQPS_PORT}` : host;
   const response = await fetch(`http://${address}/$ca`, { signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) }).catch(
     () => {
       throw new Error(`No server answers at ${address}. Start it, or name its store with --data or --store.`);

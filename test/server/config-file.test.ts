@@ -59,9 +59,10 @@ test.each<[string, (text: string) => Buffer | string]>([
   ["Windows-1252", (text) => Buffer.from(text.replace("€", "\x80"), "latin1")],
   ["LF", (text) => text.replaceAll("\r\n", "\n")],
   ["CR", (text) => text.replaceAll("\r\n", "\r")],
+  ["no-break spaces for indentation", (text) => text.replace(/^ +/gm, (indent) => "\u00a0".repeat(indent.length))],
   ["upper-case keys", (text) => text.replace(/"(?!Site|maxDeliveryCuont)\w+":/g, (key) => key.toUpperCase())],
 ])("a file saved with %s reads the same, lines included", (_, save) => {
-  const text = HAND_EDITED.replace("Café", "Café €");
+  const text = HAND_EDITED.replace("Café", "Café\u00a0€");
   expect(read(save(text))).toEqual(read(text));
 });
 

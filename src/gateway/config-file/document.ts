@@ -21,6 +21,14 @@ const SYNTAX_PROBLEMS: Readonly<Record<string, string>> = {
   InvalidEscapeCharacter: "a backslash in text must be doubled",
 };
 
+/** Text pasted from a web page is often indented with no-break spaces. Those within quotes are meant, and stay. */
+function withPlainSpaces(text: string): string {
+  if (!text.includes("\u00a0")) return text;
+  return text.replace(/"(?:[^"\\\n]|\\.)*"?|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)|\u00a0/g, (match) =>
+    match === "\u00a0" ? " " : match,
+  );
+}
+
 export class Document {
   private readonly lineStarts = [0];
 
@@ -36,7 +44,7 @@ export class Document {
     const errors: ParseError[] = [];
     let root: Node | undefined;
     try {
-      root = parseTree(this.text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+      root = parseTree(withPlainSpaces(this.text), errors, { allowTrailingComma: true, allowEmptyContent: true });
     } catch {
       throw new ConfigError(this.placeOf(0), "Brackets are nested too deeply.");
     }

@@ -1,0 +1,114 @@
+import { X509Certificate } from "node:crypto";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { connect, createServer } from "node:tls";
+import { ServiceBusClient } from "@azure/service-bus";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { WebSocket } from "ws";
+import { silentLogger } from "../../src/model/logger.ts";
+import { issueAuthority, issueServerCertificate } from "../../src/server/tls/issuing.ts";
+import { LocalAuthority } from "../../src/server/tls/local-authority.ts";
+import { openEmbeddedStores } from "../../src/store/open.ts";
+import { runBusway, ServerProcess, startServer, temporaryDirectory } from "../support/server.ts";
+import { connect as connectSdk, peekAll } from "./clients.ts";
+
+/** The certificate that the server shows, once it has passed every check. */
+async function handshake(port: number, ca: string, servername?: string) {
+  const socket = connect({ port, host: "127.0.0.1", servername, ca });
+  try {
+    await once(socket, "secureConnect");
+    return socket.getPeerX509Certificate()!;
+  } finally {
+    socket.destroy();
+  }
+}
+
+async function newStore() {
+  const stores = await openEmbeddedStores({ inMemory: true });
+  onTestFinished(() => stores.close());
+  return stores.gatewayStore;
+}
+
+test("what busway ca prints vouches for the server under each of its names, across restarts", async () => {
+  const server = await ServerProcess.start(["--hostname", "bus.example.com,10.1.2.3,fd00::1"]);
+  const { stdout: ca } = await runBusway(["ca", "--connection-string", server.connectionString]);
+  for (const name of [undefined, "localhost", "shop.localhost", "bus.example.com", "shop.bus.example.com"]) {
+    await handshake(server.port, ca, name);
+  }
+  const certificate = await handshake(server.port, ca);
+  expect(["10.1.2.3", "fd00::1", "::1"].filter((address) => !certificate.checkIP(address))).toEqual([]);
+  await expect(handshake(server.port, ca, "other.example.com")).rejects.toThrow("does not match");
+  expect(ca).not.toContain("PRIVATE");
+
+  await server.stop();
+  expect(JSON.parse((await runBusway(["ca", "--data", server.dataDirectory, "--json"])).stdout)).toEqual({
+    certificate: ca,
+  });
+  await server.restart();
+  expect((await handshake(server.port, ca)).fingerprint256).toBe(certificate.fingerprint256);
+});
+
+test("the SDK sends through a WebSocket over TLS", async () => {
+  const server = await startServer();
+  await connectSdk(server.connectionString).admin.createQueue("jobs");
+  const webSocketOptions = {
+    webSocket: WebSocket as never,
+    webSocketConstructorOptions: { ca: await server.caCertificate() },
+  };
+  const client = new ServiceBusClient(server.connectionString, { webSocketOptions, retryOptions: { maxRetries: 0 } });
+  await client.createSender("jobs").sendMessages({ body: "x".repeat(200_000) });
+  await client.close();
+  expect((await peekAll(server.connectionString, "jobs")).map(({ body }) => body.length)).toEqual([200_000]);
+});
+
+test("whoever takes the local authority's key still cannot pose as another site", async () => {
+  const authority = await issueAuthority(["localhost", "127.0.0.1"], null);
+  for (const name of ["bank.example", "10.9.9.9"]) {
+    const impostor = createServer(await issueServerCertificate(authority, [name])).listen(0, "127.0.0.1");
+    onTestFinished(() => void impostor.close());
+    await once(impostor, "listening");
+    const { port } = impostor.address() as { port: number };
+    await expect(handshake(port, authority.cert, "bank.example")).rejects.toThrow("permitted subtree violation");
+  }
+});
+
+test("nodes that start together share one authority, and a new name keeps its key", async () => {
+  const store = await newStore();
+  const node = (...hostnames: string[]) => new LocalAuthority(store, hostnames, silentLogger);
+  const [first, second] = await Promise.all([node().certificate(), node().certificate()]);
+  expect(second).toBe(first);
+
+  const named = node("bus.example.com");
+  const widened = new X509Certificate(await named.certificate());
+  expect(widened.publicKey.equals(new X509Certificate(first).publicKey)).toBe(true);
+  expect(new X509Certificate((await named.current()).cert).checkHost("bus.example.com")).toBe("bus.example.com");
+});
+
+test("a running server renews its certificate before it expires, under the same authority", async () => {
+  const authority = new LocalAuthority(await newStore(), [], silentLogger);
+  const [ca, before] = [await authority.certificate(), await authority.current()];
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.parse(new X509Certificate(before.cert).validTo) - 86_400_000 });
+  onTestFinished(() => void vi.useRealTimers());
+  await expect.poll(() => authority.current(), { timeout: 30_000 }).not.toEqual(before);
+  expect(await authority.certificate()).toBe(ca);
+});
+
+test("the operator's certificate is reloaded when it changes, but not while it is half replaced", async () => {
+  const directory = temporaryDirectory();
+  const [certFile, keyFile] = [join(directory, "cert.pem"), join(directory, "key.pem")];
+  const authority = await issueAuthority(["127.0.0.1"], null);
+  const [old, renewed] = await Promise.all([1, 2].map(() => issueServerCertificate(authority, ["127.0.0.1"])));
+  writeFileSync(certFile, old!.cert);
+  writeFileSync(keyFile, old!.key);
+  const server = await ServerProcess.start(["--in-memory", "--tls-cert", certFile, "--tls-key", keyFile]);
+  const shown = async () => (await handshake(server.port, authority.cert)).toString();
+
+  writeFileSync(certFile, renewed!.cert);
+  while (!server.program.stderr.includes("do not match")) {
+    expect(await shown()).toBe(old!.cert);
+    await new Promise((resolve) => setTimeout(resolve, 100));
+  }
+  writeFileSync(keyFile, renewed!.key);
+  await expect.poll(shown, { timeout: 30_000, interval: 100 }).toBe(renewed!.cert);
+});
