@@ -1,7 +1,7 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import { VERSION } from "../server/version.ts";
 import type { CommandEntry } from "./commands.ts";
-import { readFlagsFromEnvironment } from "./environment.ts";
+import { EnvironmentCommand } from "./environment.ts";
 
 /** Whatever a command throws becomes one line on standard error, and exit code 1. */
 export async function runProgram(commands: readonly CommandEntry[], args: readonly string[]): Promise<void> {
@@ -13,7 +13,7 @@ export async function runProgram(commands: readonly CommandEntry[], args: readon
 }
 
 async function buildProgram(commands: readonly CommandEntry[], wanted: string | undefined): Promise<Command> {
-  const program = new Command("busway")
+  const program = new EnvironmentCommand("busway")
     .description("A self-hosted server that speaks the protocols of Azure Service Bus and Azure Relay.")
     .version(VERSION)
     .enablePositionalOptions()
@@ -21,9 +21,7 @@ async function buildProgram(commands: readonly CommandEntry[], wanted: string | 
 
   for (const { name, summary, load } of commands) {
     const command = program.command(name).description(summary).summary(summary);
-    if (name !== wanted) continue;
-    (await load()).define(command);
-    readFlagsFromEnvironment(command);
+    if (name === wanted) (await load()).define(command);
   }
   return program;
 }

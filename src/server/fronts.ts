@@ -6,7 +6,7 @@ import type { StreamFront } from "../model/fronts.ts";
 import { DEFAULT_RELAY_CONFIGURATION } from "../relay/configuration.ts";
 import { RelayGateway } from "../relay/relay-gateway.ts";
 import { ClockFront } from "./clock-front.ts";
-import { lazy, lazyHttpFront } from "./lazy-fronts.ts";
+import { lazy, lazyHttpFront, lazyUpgradeFront } from "./lazy-fronts.ts";
 import type { ServerOptions } from "./options.ts";
 import type { UnitMember } from "./unit-member.ts";
 import { VERSION } from "./version.ts";
@@ -48,7 +48,10 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     const { HttpMessagingFront } = await import("../gateway/http-messaging/index.ts");
     return closeLater(new HttpMessagingFront(services));
   });
-
+  const webSockets = lazy(async () => {
+    const { AmqpWebSockets } = await import("../gateway/listener/amqp-websocket.ts");
+    return new AmqpWebSockets(amqp);
+  });
   const admin = lazy(async () => {
     const { AdminFront } = await import("../gateway/admin/admin-front.ts");
     return new AdminFront({ ...services, listenerCount: (definition) => relay.listenerCount(definition) });
@@ -57,7 +60,10 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
   return {
     amqp,
     requests: [new ClockFront(member.clock, isDevelopment), lazyHttpFront(messaging), lazyHttpFront(admin), relay],
-    upgrades: new Map([["$hc", relay]]),
+    upgrades: new Map([
+      ["$servicebus", lazyUpgradeFront(webSockets)],
+      ["$hc", relay],
+    ]),
     close: () => Promise.all(opened.map((front) => front.close())),
   };
 }

@@ -62,7 +62,7 @@ test.each<[string, (text: string) => Buffer | string]>([
   ["no-break spaces for indentation", (text) => text.replace(/^ +/gm, (indent) => "\u00a0".repeat(indent.length))],
   ["upper-case keys", (text) => text.replace(/"(?!Site|maxDeliveryCuont)\w+":/g, (key) => key.toUpperCase())],
 ])("a file saved with %s reads the same, lines included", (_, save) => {
-  const text = HAND_EDITED.replace("Café", "Café\u00a0€");
+  const text = HAND_EDITED.replace("Café", "Café 5\u00a0€");
   expect(read(save(text))).toEqual(read(text));
 });
 

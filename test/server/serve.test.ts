@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ServiceBusAdministrationClient } from "@azure/service-bus";
@@ -49,6 +50,7 @@ test.each(["SIGTERM", "SIGINT"] as const)(
     const sender = client.createSender("orders");
     const acknowledged: number[] = [];
     const abort = new AbortController();
+    setMaxListeners(0, abort.signal);
     let next = 0;
     const sending = Array.from({ length: 8 }, async () => {
       while (!abort.signal.aborted) {
