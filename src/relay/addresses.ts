@@ -15,21 +15,26 @@ export const PARAMETER = {
 const PROTOCOL_PARAMETER = /^sb-hc-/i;
 const UNSAFE_IN_URL = /[^\w\-.~!$&'()*+,;=:@/?%]/g;
 
-/** The target as it was sent, less the protocol's own parameters. Order, repeats, empty parts and escapes stay. */
+/** The target as it was sent, less the protocol's own parameters. As on Azure, a bare name is not one of them. */
 export function senderTarget(request: { readonly url?: string | undefined }): string {
   const target = (request.url ?? "/").replace(/^https?:\/\/[^/?]*/i, "");
+  return withoutParts(target, (part) => part.includes("=") && hasProtocolName(part));
+}
+
+/** Order, repeats, empty parts and escapes of the query stay. */
+function withoutParts(target: string, isDropped: (part: string) => boolean): string {
   const queryStart = target.indexOf("?");
   if (queryStart < 0) return target;
   const kept = target
     .slice(queryStart + 1)
     .split("&")
-    .filter((part) => !part.includes("=") || !PROTOCOL_PARAMETER.test(decodedName(part)));
+    .filter((part) => !isDropped(part));
   return kept.length === 0 ? target.slice(0, queryStart) : `${target.slice(0, queryStart + 1)}${kept.join("&")}`;
 }
 
-function decodedName(part: string): string {
+function hasProtocolName(part: string): boolean {
   const [name = ""] = new URLSearchParams(part).keys();
-  return name;
+  return PROTOCOL_PARAMETER.test(name);
 }
 
 /** Where a listener meets a sender. `target` is a path under `/$hc`, with the sender's own query if it is to be seen. */
@@ -38,13 +43,15 @@ export function rendezvousAddress(
   target: string,
   meeting: { readonly action: "accept" | "request"; readonly id: string; readonly secret: string },
 ): string {
-  const safeTarget = target.replace(UNSAFE_IN_URL, (character) => escapeByte(character.charCodeAt(0)));
+  const safeTarget = withoutParts(target, hasProtocolName).replace(UNSAFE_IN_URL, (character) =>
+    escapeByte(character.charCodeAt(0)),
+  );
   const parameters = [
     `${PARAMETER.action}=${meeting.action}`,
     `${PARAMETER.id}=${encodeURIComponent(meeting.id)}`,
     `${PARAMETER.secret}=${meeting.secret}`,
   ];
-  return `${baseUrl}/${WEBSOCKET_SEGMENT}${safeTarget}${target.includes("?") ? "&" : "?"}${parameters.join("&")}`;
+  return `${baseUrl}/${WEBSOCKET_SEGMENT}${safeTarget}${safeTarget.includes("?") ? "&" : "?"}${parameters.join("&")}`;
 }
 
 function escapeByte(byte: number): string {

@@ -116,6 +116,12 @@ export class ListenerDirectory {
     return records;
   }
 
+  /** The ids of all relays that have a listener. */
+  async relaysInUse(): Promise<ReadonlySet<string>> {
+    const entries = await this.registry.list(SECTION, "");
+    return new Set(entries.map(({ key }) => key.slice(0, key.indexOf("/"))));
+  }
+
   ownsAny(relayId: string): boolean {
     return this.own(relayId).length > 0;
   }

@@ -37,16 +37,18 @@ export class DynamicRelays {
 
   /** A listener that joins through another gateway at this very moment is closed, reconnects and makes it again. */
   async deleteIfDeserted(relay: RelayDefinition): Promise<void> {
-    if (await this.isDeserted(relay)) await this.catalog.entities.deleteIfUnchanged(relay);
+    if (!relay.settings.dynamic || this.directory.ownsAny(relay.id)) return;
+    if ((await this.directory.read(relay.id)).length === 0) await this.catalog.entities.deleteIfUnchanged(relay);
   }
 
   /** Deletes those whose gateway was killed. It takes two sweeps, so that listeners have time to come back. */
   async sweep(): Promise<void> {
     const desertedBefore = this.deserted;
     this.deserted = new Set();
+    const inUse = await this.directory.relaysInUse();
     for await (const relay of this.allRelays()) {
-      if (!(await this.isDeserted(relay))) continue;
-      if (desertedBefore.has(relay.id)) await this.catalog.entities.deleteIfUnchanged(relay);
+      if (!relay.settings.dynamic || inUse.has(relay.id)) continue;
+      if (desertedBefore.has(relay.id)) await this.deleteIfDeserted(relay);
       else this.deserted.add(relay.id);
     }
   }
@@ -54,12 +56,6 @@ export class DynamicRelays {
   private async find(namespace: string, name: string): Promise<RelayDefinition | null> {
     const entity = await this.catalog.findEntity(namespace, name, { revalidate: true });
     return entity?.kind === "relay" ? entity : null;
-  }
-
-  private async isDeserted(relay: RelayDefinition): Promise<boolean> {
-    return (
-      relay.settings.dynamic && !this.directory.ownsAny(relay.id) && (await this.directory.read(relay.id)).length === 0
-    );
   }
 
   private async *allRelays(): AsyncGenerator<RelayDefinition> {

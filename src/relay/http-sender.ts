@@ -22,6 +22,7 @@ export interface HttpMeeting extends Meeting {
   readonly timeoutMs: number;
   /** The token came in `Authorization`, which otherwise belongs to the listener. */
   readonly consumedAuthorization: boolean;
+  onFinished(): void;
 }
 
 /**
@@ -55,6 +56,7 @@ export class HttpSender implements WaitingSender, FrameHandler {
 
   start(): void {
     const { request, response } = this.exchange;
+    if (request.destroyed) this.finish(false);
     response.once("close", () => this.finish(false));
     request.on("data", (chunk: Buffer) => this.gather(chunk)).once("end", () => this.offer(true));
   }
@@ -211,6 +213,7 @@ export class HttpSender implements WaitingSender, FrameHandler {
     this.stallTimer.cancel();
     this.gatherTimer?.cancel();
     this.meeting.rendezvous.remove(this.secret);
+    this.meeting.onFinished();
     // What is left of the request is read and dropped, so that the sender's connection can be used again.
     this.exchange.request.removeAllListeners("data").resume();
     if (answered) this.socket?.close(CLOSE_CODE.normal, "");

@@ -129,8 +129,10 @@ export class RelayGateway implements HttpFront, UpgradeFront {
       const relay = await this.access.findRelay(namespace, context.segments);
       if (relay === null) throw endpointNotFound(context.path);
       isOurs = true;
+      // Responses are matched by id, so one that a sender chose is made unique.
+      const id = `${this.idOf(exchange)}_${randomId(this.options.runtime.random).slice(0, 12)}`;
       const seat = await this.seatSender(exchange, { kind: "http", token, namespace, relay, path: context.segments });
-      this.relayRequest(exchange, seat, relayToken === null && seat.grant !== null);
+      this.relayRequest(exchange, seat, id, relayToken === null && seat.grant !== null);
     } catch (error) {
       const failure = toRelayError(error, this.options.logger);
       if (!isOurs && failure.status !== 503) return false;
@@ -192,22 +194,15 @@ export class RelayGateway implements HttpFront, UpgradeFront {
     }
   }
 
-  private relayRequest(exchange: HttpExchange, seat: Seat, consumedAuthorization: boolean): void {
-    const { runtime, peers, httpTimeoutMs } = this.options;
-    const vacate = (): void => this.senders.vacate(seat);
-    if (exchange.response.destroyed) {
-      vacate();
-      return;
-    }
-    exchange.response.once("close", vacate);
-    // Responses are matched by id, so one that a sender chose is made unique.
-    const id = `${this.idOf(exchange)}_${randomId(runtime.random).slice(0, 12)}`;
+  private relayRequest(exchange: HttpExchange, seat: Seat, id: string, consumedAuthorization: boolean): void {
+    const { peers, httpTimeoutMs } = this.options;
     seat.request = new HttpSender(exchange, {
       ...this.meetingFor(exchange, seat.relay, id),
       nodeId: peers.self.id,
       relayName: seat.relay.name,
       timeoutMs: httpTimeoutMs,
       consumedAuthorization,
+      onFinished: (): void => this.senders.vacate(seat),
     });
     seat.request.start();
   }

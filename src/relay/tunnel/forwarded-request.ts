@@ -33,7 +33,8 @@ export class ForwardedRequest implements FrameHandler {
   /** Takes what came over the control channel: the whole request, or just the address at which it waits. */
   start(request: JsonObject, body: Buffer | null): void {
     if (request.method === undefined) void this.meet();
-    else this.forward(request)?.end(body ?? undefined);
+    else if (body) this.forward(request)?.setHeader("Content-Length", body.length).end(body);
+    else this.forward(request)?.end();
   }
 
   onPart(type: MessageType, part: Buffer, last: boolean): void {
