@@ -1,3 +1,6 @@
+import assert from "node:assert/strict";
+import { type Fault, injectFault, requireFaults, throwawayName } from "./gateway/operations/test-controls.ts";
+import { DEFAULT_NAMESPACE } from "./model/definitions.ts";
 import { DEVELOPMENT_KEY, ROOT_KEY_NAME } from "./model/keys.ts";
 import type { Logger } from "./model/logger.ts";
 import { silentLogger } from "./model/logger.ts";
@@ -5,7 +8,7 @@ import { plaintextConnectionString } from "./server/connection-string.ts";
 import { loadConfig } from "./server/load-config.ts";
 import { startServer } from "./server/server.ts";
 
-export type { Logger };
+export type { Fault, Logger };
 
 export interface BuswayOptions {
   /** By default, a free one. */
@@ -18,14 +21,21 @@ export interface BuswayOptions {
   readonly logger?: Logger;
 }
 
-export interface BuswayNamespace {
+/** Each acts on one namespace. */
+export interface FaultControls {
+  /** Refuses the next send as server-busy, loses the next lock that is used, or drops connections now. */
+  injectFault(fault: Fault): Promise<void>;
+  clearFaults(): Promise<void>;
+}
+
+export interface BuswayNamespace extends FaultControls {
   readonly name: string;
   readonly connectionString: string;
   /** Deletes the namespace with its entities and messages. */
   delete(): Promise<void>;
 }
 
-export interface Busway {
+export interface Busway extends FaultControls {
   /** Serves messaging and administration. */
   readonly connectionString: string;
   readonly port: number;
@@ -53,15 +63,22 @@ export async function startBusway(options: BuswayOptions = {}): Promise<Busway> 
     config: options.config === undefined ? undefined : await loadConfig(options.config, warn),
   });
   const [port = 0] = server.ports;
-  const { catalog, runtime } = server;
+  const { catalog, runtime, controls } = server;
+  assert(controls !== null, "only a broker has none");
+  const faultsOf = (namespace: string): FaultControls => ({
+    injectFault: (fault) => injectFault(controls, namespace, fault),
+    clearFaults: () => requireFaults(controls).clear(namespace),
+  });
   return {
+    ...faultsOf(DEFAULT_NAMESPACE),
     connectionString: plaintextConnectionString(`localhost:${port}`),
     port,
     now: () => new Date(runtime.messageClock.nowMs()),
     advanceClock: (milliseconds) => server.clock.advance(milliseconds),
-    async createNamespace(wanted = `test-${runtime.random.bytes(6).toString("hex")}`) {
+    async createNamespace(wanted = throwawayName(runtime.random)) {
       const { name } = await catalog.namespaces.create(wanted);
       return {
+        ...faultsOf(name),
         name,
         connectionString: plaintextConnectionString(`localhost:${port}`, DEVELOPMENT_KEY, `${ROOT_KEY_NAME}@${name}`),
         delete: () => catalog.namespaces.delete(name),

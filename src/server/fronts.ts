@@ -2,31 +2,48 @@ import { Authenticator } from "../auth/authenticator.ts";
 import { AmqpFront } from "../gateway/amqp/amqp-front.ts";
 import { Entities } from "../gateway/entities/index.ts";
 import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
+import { UnitConnections } from "../gateway/operations/connections.ts";
+import { Faults } from "../gateway/operations/faults.ts";
+import { Inventory } from "../gateway/operations/inventory.ts";
+import type { TestControls } from "../gateway/operations/test-controls.ts";
 import type { StreamFront } from "../model/fronts.ts";
 import { DEFAULT_RELAY_CONFIGURATION } from "../relay/configuration.ts";
 import { RelayGateway } from "../relay/relay-gateway.ts";
 import { ClockFront } from "./clock-front.ts";
 import { lazy, lazyHttpFront, lazyUpgradeFront } from "./lazy-fronts.ts";
+import { metricsFront, operationsFront } from "./operations-fronts.ts";
 import type { ServerOptions } from "./options.ts";
 import type { UnitMember } from "./unit-member.ts";
 import { VERSION } from "./version.ts";
 
 export interface Fronts extends Omit<HttpRoutes, "health"> {
   readonly amqp: StreamFront | null;
+  /** Null on a broker. */
+  readonly controls: TestControls | null;
   /** Ends long-lived clients in good order. */
   close(): Promise<unknown>;
 }
 
 /** What a broker serves beside its health. */
-export function brokerFronts(): Fronts {
-  return { amqp: null, requests: [], upgrades: new Map(), close: async () => {} };
+export function brokerFronts(member: UnitMember): Fronts {
+  const { runtime, logger, catalog, isDevelopment } = member;
+  const authenticator = new Authenticator({
+    directory: catalog,
+    runtime,
+    logger,
+    development: isDevelopment,
+    issuer: null,
+  });
+  const requests = [metricsFront(member, authenticator, null)];
+  return { amqp: null, controls: null, requests, upgrades: new Map(), close: async () => {} };
 }
 
 export function gatewayFronts(member: UnitMember, options: ServerOptions): Fronts {
   const { runtime, logger, catalog, node, isDevelopment } = member;
   const issuer = options.issuer ?? null;
   const authenticator = new Authenticator({ directory: catalog, runtime, logger, development: isDevelopment, issuer });
-  const entities = new Entities({ router: node.router, catalog, runtime });
+  const faults = isDevelopment ? new Faults(node.router, node.peers, runtime) : null;
+  const entities = new Entities({ router: faults ?? node.router, catalog, runtime });
   const services = { runtime, logger, catalog, authenticator, entities };
 
   const opened: { close(): Promise<void> }[] = [];
@@ -57,9 +74,30 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     return new AdminFront({ ...services, listenerCount: (definition) => relay.listenerCount(definition) });
   });
 
+  const { definitions } = member.stores.gatewayStore;
+  const inventory = new Inventory({ catalog, definitions, entities, router: node.router, clock: runtime.steadyClock });
+  const controls = { entities, faults, connections: new UnitConnections(node.peers, amqp) };
+  const unit = { router: node.router, status: () => node.status(), version: VERSION };
+  const operations = closeLater(operationsFront({ ...services, ...controls, ...unit, inventory, relay }));
+  const metrics = metricsFront(member, authenticator, {
+    catalog,
+    inventory,
+    amqp,
+    relay,
+    messageClock: runtime.messageClock,
+  });
+
   return {
     amqp,
-    requests: [new ClockFront(member.clock, isDevelopment), lazyHttpFront(messaging), lazyHttpFront(admin), relay],
+    controls,
+    requests: [
+      new ClockFront(member.clock, isDevelopment),
+      operations,
+      metrics,
+      lazyHttpFront(messaging),
+      lazyHttpFront(admin),
+      relay,
+    ],
     upgrades: new Map([
       ["$servicebus", lazyUpgradeFront(webSockets)],
       ["$hc", relay],

@@ -1,6 +1,6 @@
 import { Listener } from "../gateway/listener/listener.ts";
 import { delay } from "../model/runtime.ts";
-import { brokerFronts, gatewayFronts } from "./fronts.ts";
+import { brokerFronts, type Fronts, gatewayFronts } from "./fronts.ts";
 import { HealthFront } from "./health-front.ts";
 import { openStorage } from "./open-storage.ts";
 import type { ServerOptions } from "./options.ts";
@@ -10,7 +10,7 @@ import { CertificateFiles } from "./tls/certificate-files.ts";
 import { LocalAuthority } from "./tls/local-authority.ts";
 import { joinUnit, type UnitMember } from "./unit-member.ts";
 
-export interface RunningServer extends UnitMember {
+export interface RunningServer extends UnitMember, Pick<Fronts, "controls"> {
   /** Those that were opened, in the order asked. */
   readonly ports: readonly number[];
   readonly authority: LocalAuthority;
@@ -42,7 +42,7 @@ async function start(options: ServerOptions, teardown: Teardown): Promise<Runnin
 
   const isBroker = options.role === "broker";
   const authority = new LocalAuthority(stores.gatewayStore, hostnames, logger);
-  const fronts = isBroker ? brokerFronts() : gatewayFronts(member, options);
+  const fronts = isBroker ? brokerFronts(member) : gatewayFronts(member, options);
   const listener = new Listener({
     clock: member.runtime.steadyClock,
     logger,
@@ -65,7 +65,7 @@ async function start(options: ServerOptions, teardown: Teardown): Promise<Runnin
   if (options.storage.kind === "postgres" && !isBroker && !files) {
     authority.current().catch((error) => logger.warn({ err: error }, "could not get the local certificate yet"));
   }
-  return { ...member, ports, authority, stop: () => teardown.run() };
+  return { ...member, ports, authority, controls: fronts.controls, stop: () => teardown.run() };
 }
 
 async function applyConfigFile(

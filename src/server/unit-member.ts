@@ -3,6 +3,7 @@ import { Broker } from "../broker/broker.ts";
 import { Catalog } from "../cluster/catalog/index.ts";
 import { ClusterNode } from "../cluster/node.ts";
 import type { PeerTransport } from "../cluster/transport/transport.ts";
+import { Measurements } from "../gateway/metrics/measurements.ts";
 import type { Logger } from "../model/logger.ts";
 import { checkRule } from "../rules/index.ts";
 import type { Stores } from "../store/open.ts";
@@ -20,6 +21,7 @@ export interface UnitMember {
   readonly catalog: Catalog;
   readonly node: ClusterNode;
   readonly clock: DevelopmentClock;
+  readonly measurements: Measurements;
   readonly isDevelopment: boolean;
 }
 
@@ -35,6 +37,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   teardown.add(() => catalog.close());
   const isDevelopment = await settleRootKey(catalog, options);
 
+  const measurements = new Measurements();
   const node = new ClusterNode({
     runtime,
     logger,
@@ -44,14 +47,15 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
     messagingStores: role === "gateway" ? [] : [...messagingStores.values()],
     transport: isEmbedded ? null : await peerTransport(options, runtime),
     timing: options.leaseMs === undefined ? {} : { leaseMs: options.leaseMs },
+    onMove: measurements.onMove,
   });
   const clock = new DevelopmentClock(runtime, node.peers);
   catalog.connect(node);
   teardown.add(() => node.stop());
   const brokerOptions = { runtime, logger, stores: messagingStores, directory: catalog, router: node.router };
-  await node.start(role === "gateway" ? null : new Broker(brokerOptions));
+  await node.start(role === "gateway" ? null : new Broker({ ...brokerOptions, onCommit: measurements.onCommit }));
   void clock.catchUp();
-  return { runtime, logger, stores, catalog, node, clock, isDevelopment };
+  return { runtime, logger, stores, catalog, node, clock, measurements, isDevelopment };
 }
 
 async function peerTransport(options: ServerOptions, runtime: SystemRuntime): Promise<PeerTransport> {

@@ -65,7 +65,7 @@ export const CONTRACTS = {
   exportConfig: { parameters: z.strictObject({ keys: z.enum(["omit", "include"]).default("omit") }), reply: "file" },
   importConfig: {
     body: "file",
-    reply: z.object({ created: z.int(), updated: z.int(), warnings: z.array(z.string()) }),
+    reply: z.object({ created: z.int(), updated: z.int(), unchanged: z.int(), warnings: z.array(z.string()) }),
   },
 
   listEntities: {

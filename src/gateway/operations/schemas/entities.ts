@@ -96,7 +96,15 @@ export const subscription = z
   .object({ kind: z.literal("subscription"), ...counted, topic: z.string(), settings: SETTINGS.subscription })
   .meta({ id: "Subscription" });
 export const relay = z
-  .object({ kind: z.literal("relay"), ...named, dynamic: z.boolean(), listenerCount: count, settings: SETTINGS.relay })
+  .object({
+    kind: z.literal("relay"),
+    ...named,
+    dynamic: z.boolean(),
+    listenerCount: count,
+    channels: count.describe("Relayed WebSockets that are open"),
+    requests: count.describe("Relayed HTTP requests under way"),
+    settings: SETTINGS.relay,
+  })
   .meta({ id: "Relay" });
 export const entity = z.discriminatedUnion("kind", [queue, topic, subscription, relay]);
 

@@ -1,0 +1,44 @@
+import { type Grant, unauthorized } from "../../auth/grants.ts";
+import { namespaceNotFound } from "../../cluster/catalog/context.ts";
+import { DEFAULT_NAMESPACE } from "../../model/definitions.ts";
+import type { HttpExchange } from "../../model/fronts.ts";
+import { DEVELOPMENT_KEY, ROOT_KEY_NAME } from "../../model/keys.ts";
+import { excerpt } from "../../model/names.ts";
+import { parseAddress, WHOLE_NAMESPACE } from "../../model/paths.ts";
+import type { Route } from "./route-table.ts";
+import type { Services } from "./services.ts";
+
+const UNIT_ROOT = `${ROOT_KEY_NAME}@${DEFAULT_NAMESPACE}`;
+
+/** Whoever could use the well-known key may as well leave the token out. */
+export function isOpenTo({ faults }: Services, { context }: HttpExchange): boolean {
+  return faults !== null && !context.foreignSite;
+}
+
+/** `path` is the parameter of that name, if the route has one and it was given. */
+export async function authorize(
+  services: Services,
+  exchange: HttpExchange,
+  needs: Exclude<Route["needs"], "nothing">,
+  path: string | undefined,
+): Promise<Grant> {
+  const { authenticator, catalog } = services;
+  const { request, context } = exchange;
+  const token = request.headers.authorization;
+  const namespace = context.query.get("namespace");
+  let grant: Grant;
+  if (token === undefined && isOpenTo(services, exchange)) {
+    const keyName = namespace === null ? ROOT_KEY_NAME : `${ROOT_KEY_NAME}@${namespace}`;
+    if (namespace !== null && catalog.findNamespace(namespace) === null) throw namespaceNotFound(namespace);
+    grant = await authenticator.authenticateKey(needs === "unit" ? UNIT_ROOT : keyName, DEVELOPMENT_KEY, context);
+  } else if (needs === "unit") {
+    grant = await authenticator.authorizeUnit(token, context);
+  } else {
+    const resource = path === undefined ? WHOLE_NAMESPACE : parseAddress(path);
+    grant = await authenticator.authorize(token, context, resource, needs);
+    if (namespace !== null && catalog.findNamespace(namespace)?.id !== grant.namespaceId) {
+      throw unauthorized(`The token is not for the namespace '${excerpt(namespace)}'.`);
+    }
+  }
+  return grant;
+}

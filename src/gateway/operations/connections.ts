@@ -1,0 +1,49 @@
+import type { Peers } from "../../cluster/peers.ts";
+import { isWithin, parseAddress } from "../../model/paths.ts";
+import type { AmqpFront, ConnectionSummary } from "../amqp/amqp-front.ts";
+import type { Connection } from "./api-types.ts";
+import { askGateways, type GatewayAnswers } from "./gateways.ts";
+
+export interface ConnectionQuery {
+  readonly namespace: string;
+  readonly id?: string;
+  /** Those with a link at or under this path, which is in lower case. */
+  readonly path?: string;
+}
+
+const LIST_TOPIC = "operations.listConnections";
+const DROP_TOPIC = "operations.dropConnections";
+
+/** The AMQP connections of all gateways, as any one of them sees and cuts them. */
+export class UnitConnections {
+  readonly #peers: Peers;
+
+  constructor(peers: Peers, amqp: Pick<AmqpFront, "connections" | "drop">) {
+    this.#peers = peers;
+    const find = (query: unknown): ConnectionSummary[] =>
+      amqp.connections().filter((connection) => matches(connection, query as ConnectionQuery));
+    peers.handle(LIST_TOPIC, (query) => find(query).map((connection) => describe(connection, peers.self.id)));
+    peers.handle(DROP_TOPIC, (query) => find(query).filter(({ id }) => amqp.drop(id)).length);
+  }
+
+  async list(namespace: string): Promise<{ items: Connection[]; silentNodes: string[] }> {
+    const { answers, silentNodes } = await askGateways<Connection[]>(this.#peers, LIST_TOPIC, { namespace });
+    return { items: answers.flat().sort((left, right) => left.openedAtMs - right.openedAtMs), silentNodes };
+  }
+
+  /** Each gateway answers with how many it cut. */
+  drop(query: ConnectionQuery): Promise<GatewayAnswers<number>> {
+    return askGateways(this.#peers, DROP_TOPIC, query);
+  }
+}
+
+function matches(connection: ConnectionSummary, { namespace, id, path }: ConnectionQuery): boolean {
+  if (connection.namespace !== namespace || connection.id !== (id ?? connection.id)) return false;
+  return !path || connection.links.some(({ address }) => isWithin(parseAddress(address).path, path));
+}
+
+function describe(connection: ConnectionSummary, node: string): Connection {
+  const { id, remoteAddress, remotePort, secure, product, openedAtMs } = connection;
+  const links = connection.links.map(({ role, address }) => ({ role, address }));
+  return { id, node, remoteAddress, remotePort, secure, client: product ?? "", openedAtMs, links };
+}

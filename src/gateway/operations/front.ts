@@ -1,0 +1,137 @@
+import { once } from "node:events";
+import type { IncomingMessage } from "node:http";
+import { TrieRouter } from "hono/router/trie-router";
+import { z } from "zod";
+import { unauthorized } from "../../auth/grants.ts";
+import { RefusalError } from "../../model/errors.ts";
+import { type HttpExchange, type HttpFront, readBody, sendJson } from "../../model/fronts.ts";
+import { excerpt } from "../../model/names.ts";
+import { percentDecode } from "../../model/paths.ts";
+import { authorize, isOpenTo } from "./access.ts";
+import type { ReplyOf } from "./api-types.ts";
+import { CONTRACTS, type Contract } from "./contracts.ts";
+import { HANDLERS } from "./handlers/index.ts";
+import { describeApi } from "./openapi.ts";
+import { explainFailure } from "./refusals.ts";
+import { isForDevelopment, type Operation, PATH_PARAMETER, ROUTES, type Route } from "./route-table.ts";
+import type { Call, Services } from "./services.ts";
+import { requireFaults } from "./test-controls.ts";
+import { validate } from "./validation.ts";
+
+const MIB = 1024 * 1024;
+const MAX_JSON_BYTES = 4 * MIB;
+/** Room for the largest message in base64. */
+const MAX_UPLOAD_BYTES = 140 * MIB;
+const UPLOADS: ReadonlySet<Operation> = new Set(["send", "resubmitEdited", "importMessages", "importConfig"]);
+
+const NO_PARAMETERS = z.strictObject({});
+
+/** The JSON API under `/$api`, and development mode's under `/$dev`. It answers whatever it is given. */
+export class OperationsFront implements HttpFront {
+  readonly #services: Services;
+  readonly #router = new TrieRouter<Operation>();
+  readonly #underWay = new Set<AbortController>();
+  #description: object | undefined;
+
+  constructor(services: Services) {
+    this.#services = services;
+    for (const [name, { method, path }] of Object.entries(ROUTES)) {
+      this.#router.add(method, path.replace(PATH_PARAMETER, ":$1"), name as Operation);
+    }
+  }
+
+  async serve(exchange: HttpExchange): Promise<boolean> {
+    const { response, context } = exchange;
+    const cancellation = new AbortController();
+    this.#underWay.add(cancellation);
+    response.once("close", () => cancellation.abort());
+    response.setHeader("X-Content-Type-Options", "nosniff").setHeader("Cache-Control", "no-store");
+    response.setHeader("Content-Security-Policy", "sandbox");
+    try {
+      await this.#answer(exchange, cancellation.signal);
+    } catch (error) {
+      if (response.destroyed) return true;
+      const [status, failure] = explainFailure(this.#services.logger, context, cancellation.signal.reason ?? error);
+      if (response.headersSent) response.end(`${JSON.stringify(failure)}\n`);
+      else sendJson(response, status, failure);
+    } finally {
+      this.#underWay.delete(cancellation);
+    }
+    return true;
+  }
+
+  async close(): Promise<void> {
+    const stopping = new RefusalError("serverBusy", "The server is stopping.");
+    for (const cancellation of this.#underWay) cancellation.abort(stopping);
+  }
+
+  async #answer(exchange: HttpExchange, signal: AbortSignal): Promise<void> {
+    const services = this.#services;
+    const { request, response, context } = exchange;
+    const { name, given } = this.#match(exchange);
+    if (name === "getServer") return sendJson(response, 200, this.#describeServer(exchange));
+    if (name === "getOpenApi") {
+      this.#description ??= describeApi(services.version);
+      return sendJson(response, 200, this.#description);
+    }
+    const route: Route = ROUTES[name];
+    const contract: Contract = CONTRACTS[name];
+    const path = contract.parameters?.shape.path === undefined ? undefined : given.path;
+    const grant = await authorize(services, exchange, route.needs as Exclude<Route["needs"], "nothing">, path);
+    if (isForDevelopment(route)) requireFaults(services);
+    const parameters = validate(contract.parameters ?? NO_PARAMETERS, given, "the URL");
+    const body = await bodyOf(request, contract, UPLOADS.has(name) ? MAX_UPLOAD_BYTES : MAX_JSON_BYTES);
+    const call = { services, context, grant, parameters, body, signal } as Call;
+    const result = (HANDLERS[name] as (call: Call) => unknown)(call);
+    if (contract.events !== undefined) return stream(exchange, call, result as AsyncGenerator<object>);
+    const reply = await result;
+    if (contract.reply === undefined) response.writeHead(204).end();
+    else if (contract.reply !== "file") sendJson(response, 200, reply);
+    else
+      response.writeHead(200, { "Content-Type": "application/json", "Content-Disposition": "attachment" }).end(reply);
+  }
+
+  /** Routes are matched before decoding, because an entity's path is one segment with its slashes escaped. */
+  #match({ request, context }: HttpExchange): { name: Operation; given: Record<string, string> } {
+    const [path = ""] = (request.url ?? "").replace(/^\/%24/, "/$").split("?", 1);
+    const [[match]] = this.#router.match(request.method ?? "", path);
+    if (match === undefined) {
+      const route = `${request.method} ${excerpt(context.path)}`;
+      throw new RefusalError("entityNotFound", `There is no route ${route}. They are listed at /$api/openapi.json.`);
+    }
+    const inPath = Object.entries(match[1]).map(([name, value]) => [name, percentDecode(String(value))]);
+    const inQuery = [...context.query].filter(([name]) => name !== "namespace");
+    return { name: match[0], given: Object.fromEntries([...inQuery, ...inPath]) };
+  }
+
+  #describeServer(exchange: HttpExchange): ReplyOf<"getServer"> {
+    const { version, runtime } = this.#services;
+    return { version, open: isOpenTo(this.#services, exchange), nowMs: runtime.messageClock.nowMs() };
+  }
+}
+
+async function bodyOf(request: IncomingMessage, { body }: Contract, maxBytes: number): Promise<unknown> {
+  if (body === undefined) return undefined;
+  const bytes = await readBody(request, maxBytes);
+  if (body === "file") return bytes;
+  let json: unknown;
+  try {
+    json = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  } catch {
+    // The parser's own message quotes the text, which may hold a key.
+    throw new RefusalError("badArgument", "The request's body must be JSON in UTF-8. For an empty one, send {}.");
+  }
+  return validate(body, json, "the request's body");
+}
+
+/** The status waits for the first event, so that what is refused at the start is an ordinary refusal. */
+async function stream({ response }: HttpExchange, call: Call, events: AsyncGenerator<object>): Promise<void> {
+  const { grant, signal } = call;
+  for await (const event of events) {
+    signal.throwIfAborted();
+    if (grant.isRevoked()) throw unauthorized("The key was revoked while the operation ran.");
+    if (!response.headersSent) response.writeHead(200, { "Content-Type": "application/x-ndjson; charset=utf-8" });
+    if (!response.write(`${JSON.stringify(event)}\n`)) await once(response, "drain", { signal });
+  }
+  response.end();
+}

@@ -1,0 +1,23 @@
+import type { Handlers } from "../services.ts";
+import { configHandlers } from "./config.ts";
+import { entityHandlers } from "./entities.ts";
+import { interventionHandlers } from "./interventions.ts";
+import { keyHandlers } from "./keys.ts";
+import { messageHandlers } from "./messages.ts";
+import { receivingHandlers } from "./receiving.ts";
+import { ruleHandlers } from "./rules.ts";
+import { sessionHandlers } from "./sessions.ts";
+import { unitHandlers } from "./unit.ts";
+
+/** All that need a token. */
+export const HANDLERS: Omit<Handlers, "getServer" | "getOpenApi"> = {
+  ...unitHandlers,
+  ...configHandlers,
+  ...entityHandlers,
+  ...ruleHandlers,
+  ...keyHandlers,
+  ...messageHandlers,
+  ...receivingHandlers,
+  ...interventionHandlers,
+  ...sessionHandlers,
+};

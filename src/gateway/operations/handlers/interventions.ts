@@ -1,0 +1,75 @@
+/** What an operator does to messages without locking them. Those that a receiver has locked are left alone. */
+
+import { RefusalError } from "../../../model/errors.ts";
+import { textPatch } from "../../../model/message/index.ts";
+import { entityResource, formatAddress } from "../../../model/paths.ts";
+import { type MessageSource, sequenceNumberOf } from "../../entities/index.ts";
+import type { Done, Progress, Selection } from "../api-types.ts";
+import { messageFromJson } from "../messages/message-json.ts";
+import { Scan } from "../messages/scan.ts";
+import { type Candidate, DESCRIPTION, REASON, readsMessages } from "../messages/selection.ts";
+import type { EntityCall, Handlers } from "../services.ts";
+import { findDeadLetters, findSource, requireManage } from "./lookup.ts";
+import { idMaker, requireMessage } from "./messages.ts";
+
+type Action = Parameters<MessageSource["intervene"]>[1];
+
+export const interventionHandlers = {
+  async *purge(call) {
+    const source = await findSource(call);
+    if (readsMessages(call.body)) {
+      yield* intervene(call, source, { kind: "delete" });
+      return;
+    }
+    const scan = new Scan(call.services, source, call.body);
+    yield* scan.purgeUnread();
+    yield scan.done();
+  },
+
+  async *deadLetter(call) {
+    const { deadLetterReason, deadLetterDescription } = call.parameters;
+    const entries: Array<[string, string]> = [[REASON, deadLetterReason]];
+    if (deadLetterDescription !== undefined) entries.push([DESCRIPTION, deadLetterDescription]);
+    yield* intervene(call, await findSource(call), { kind: "deadLetter", patch: textPatch(entries) });
+  },
+
+  async *deliverNow(call) {
+    const isWaiting = ({ state }: Candidate): boolean => state !== "active" && state !== "locked";
+    yield* intervene(call, await findSource(call), { kind: "deliverNow" }, isWaiting);
+  },
+
+  async *resubmit(call) {
+    yield* intervene(call, await resubmittable(call), { kind: "resubmit" });
+  },
+
+  async resubmitEdited(call) {
+    const source = await resubmittable(call);
+    const original = await requireMessage(call.services, source, call.parameters.sequenceNumber);
+    const number = sequenceNumberOf(original);
+    const edited = messageFromJson(call.body.message, idMaker(call.services), original.bytes);
+    const moved = await source.intervene([number], { kind: "resubmit" }, new Map([[number, edited]]));
+    if (moved.length === 0) throw new RefusalError("notAllowed", `Message ${number} is locked, or has just gone.`);
+  },
+} satisfies Partial<Handlers>;
+
+/** Resubmitting writes to the entity itself, so a right on its dead-letter queue is not enough. */
+async function resubmittable(call: EntityCall): Promise<MessageSource> {
+  const deadLetters = await findDeadLetters(call);
+  const { name } = deadLetters.definition;
+  requireManage(call, entityResource(name, formatAddress(name, { ...deadLetters.source, subQueue: "main" })));
+  return deadLetters;
+}
+
+async function* intervene(
+  { services, body }: EntityCall & { readonly body: Selection },
+  source: MessageSource,
+  action: Action,
+  applies?: (message: Candidate) => boolean,
+): AsyncGenerator<Progress | Done> {
+  const scan = new Scan(services, source, body);
+  for await (const page of scan.matches(applies)) {
+    if (page.length > 0) scan.tally.changed += (await source.intervene(page.map(sequenceNumberOf), action)).length;
+    yield scan.progress();
+  }
+  yield scan.done();
+}

@@ -1,0 +1,58 @@
+import { setImmediate } from "node:timers/promises";
+import type { TopicDefinition } from "../../../model/definitions.ts";
+import { randomId } from "../../../model/runtime.ts";
+import { explainRule, type RuleSubject } from "../../../rules/index.ts";
+import type { Message, ReplyOf } from "../api-types.ts";
+import { messageFromJson } from "../messages/message-json.ts";
+import { ruleSubject } from "../messages/selection.ts";
+import type { Handlers, Services } from "../services.ts";
+import { subscriptionName } from "./entities.ts";
+import { findEntity } from "./lookup.ts";
+
+const MAX_EXPLANATIONS = 2000;
+
+export const ruleHandlers = {
+  async listRules(call) {
+    const { skip, top } = call.parameters;
+    const rules = await call.services.catalog.rules.list(subscriptionName(call), { skip, top: top + 1 });
+    return { items: rules.slice(0, top), more: rules.length > top };
+  },
+
+  async putRule(call) {
+    const { rules } = call.services.catalog;
+    const owner = subscriptionName(call);
+    const rule = { name: call.parameters.name, ...call.body };
+    return (await rules.find(owner, rule.name)) === null ? rules.create(owner, rule) : rules.update(owner, rule);
+  },
+
+  deleteRule: (call) => call.services.catalog.rules.delete(subscriptionName(call), call.parameters.name),
+
+  testRule: async ({ services, body }) => explainRule(body.rule, asJustSent(services, body.message)),
+
+  async testRouting(call) {
+    const { services } = call;
+    const { definition, subscription } = await findEntity(call, "topic", "subscription");
+    const subject = asJustSent(services, call.body.message);
+    const items: Array<ReplyOf<"testRouting">["items"][number]> = [];
+    const tested = subscription
+      ? [subscription]
+      : await services.inventory.subscriptionsOf(definition as TopicDefinition);
+    for (const { name } of tested) {
+      const owner = { namespace: definition.namespace, topic: definition.name, subscription: name };
+      for (const rule of await services.catalog.rules.list(owner, {
+        skip: 0,
+        top: MAX_EXPLANATIONS + 1 - items.length,
+      })) {
+        if (items.length === MAX_EXPLANATIONS) return { items, truncated: true };
+        items.push({ subscription: name, rule, explanation: explainRule(rule, subject) });
+        if (items.length % 100 === 0) await setImmediate();
+      }
+    }
+    return { items, truncated: false };
+  },
+} satisfies Partial<Handlers>;
+
+function asJustSent({ runtime }: Services, message: Message): RuleSubject {
+  const bytes = messageFromJson(message, () => randomId(runtime.random));
+  return ruleSubject(bytes, { sequenceNumber: 1n, enqueuedAtMs: runtime.messageClock.nowMs(), deliveryCount: 0 });
+}

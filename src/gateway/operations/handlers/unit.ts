@@ -1,0 +1,73 @@
+/** Namespaces, connections, and the unit as a whole. */
+
+import { namespaceNotFound } from "../../../cluster/catalog/context.ts";
+import type { NamespaceDefinition } from "../../../model/definitions.ts";
+import { RefusalError } from "../../../model/errors.ts";
+import { DEVELOPMENT_KEY, findAuthorizationRule, ROOT_KEY_NAME } from "../../../model/keys.ts";
+import { excerpt } from "../../../model/names.ts";
+import type { Namespace, ReplyOf } from "../api-types.ts";
+import { connectionStringFor } from "../connection-strings.ts";
+import type { Call, Handlers, Services } from "../services.ts";
+import { injectFault, requireFaults, throwawayName } from "../test-controls.ts";
+
+export const unitHandlers = {
+  getStatus: async ({ services }) => services.status(),
+
+  getOwnNamespace: async ({ services, grant }) => ({
+    ...describe(requireNamespace(services, grant.namespace)),
+    unitRoot: grant.isUnitRoot,
+  }),
+  listNamespaces: async ({ services }) => ({ items: services.catalog.namespaces.list().map(describe) }),
+  getNamespace: async (call) => open(call, requireNamespace(call.services, call.parameters.name)),
+  createNamespace: async (call) =>
+    open(call, await call.services.catalog.namespaces.create(call.parameters.name, call.body)),
+  updateNamespace: async ({ services, parameters, body }) =>
+    describe(await services.catalog.namespaces.update(parameters.name, body)),
+  deleteNamespace: ({ services, parameters }) => services.catalog.namespaces.delete(parameters.name),
+
+  listConnections: ({ services, grant }) => services.connections.list(grant.namespace),
+  async dropConnection({ services, grant, parameters }) {
+    const { answers, silentNodes } = await services.connections.drop({ namespace: grant.namespace, id: parameters.id });
+    if (answers.some((count) => count > 0)) return;
+    if (silentNodes.length > 0) throw new RefusalError("timeout", `The gateway '${silentNodes[0]}' did not answer.`);
+    throw new RefusalError("entityNotFound", `There is no connection '${excerpt(parameters.id)}'.`);
+  },
+
+  async createThrowawayNamespace({ services, context }) {
+    const { name } = await services.catalog.namespaces.create(throwawayName(services.runtime.random));
+    return {
+      name,
+      connectionString: connectionStringFor(context, name, { keyName: ROOT_KEY_NAME, key: DEVELOPMENT_KEY }),
+    };
+  },
+  async deleteThrowawayNamespace({ services, parameters }) {
+    await services.catalog.namespaces.delete(parameters.name);
+    await requireFaults(services).clear(parameters.name);
+  },
+  injectFault: ({ services, grant, body }) => injectFault(services, grant.namespace, body),
+  clearFaults: ({ services, grant }) => requireFaults(services).clear(grant.namespace),
+} satisfies Partial<Handlers>;
+
+function requireNamespace({ catalog }: Services, name: string): NamespaceDefinition {
+  const namespace = catalog.findNamespace(name);
+  if (namespace === null) throw namespaceNotFound(name);
+  return namespace;
+}
+
+function describe({
+  name,
+  aliases,
+  premium,
+  maxEntities,
+  maxConnections,
+  createdAtMs,
+}: NamespaceDefinition): Namespace {
+  return { name, aliases, premium, maxEntities, maxConnections, createdAtMs };
+}
+
+/** Only the default namespace of a development server has no root key stored. */
+function open({ context }: Pick<Call, "context">, namespace: NamespaceDefinition): ReplyOf<"getNamespace"> {
+  const key = findAuthorizationRule(namespace.authorizationRules, ROOT_KEY_NAME)?.primaryKey ?? DEVELOPMENT_KEY;
+  const connectionString = connectionStringFor(context, namespace.name, { keyName: ROOT_KEY_NAME, key });
+  return { ...describe(namespace), connectionString };
+}

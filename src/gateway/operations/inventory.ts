@@ -1,0 +1,79 @@
+import type { Catalog } from "../../cluster/catalog/index.ts";
+import { within } from "../../cluster/catalog/within.ts";
+import type {
+  EntityDefinition,
+  MessagingDefinition,
+  SubscriptionDefinition,
+  TopicDefinition,
+} from "../../model/definitions.ts";
+import { RefusalError } from "../../model/errors.ts";
+import type { Router } from "../../model/router.ts";
+import type { Clock } from "../../model/runtime.ts";
+import type { DefinitionStore, Page } from "../../store/gateway-store.ts";
+import type { Entities, EntityStats } from "../entities/index.ts";
+
+export interface InventoryOptions {
+  readonly catalog: Catalog;
+  readonly definitions: Pick<DefinitionStore, "changedSince">;
+  readonly entities: Entities;
+  readonly router: Router;
+  readonly clock: Clock;
+}
+
+const PAGE_SIZE = 1000;
+const MAX_LISTINGS = 8;
+const COUNTS_PATIENCE_MS = 5_000;
+
+/** Reads a list a page at a time, so that a long one does not hold up other work. */
+export async function readAll<Item>(read: (page: Page) => Promise<readonly Item[]>): Promise<Item[]> {
+  const all: Item[] = [];
+  for (;;) {
+    const items = await read({ skip: all.length, top: PAGE_SIZE });
+    all.push(...items);
+    if (items.length < PAGE_SIZE) return all;
+  }
+}
+
+/** Everything that a namespace holds, and how full it is, for those who ask every few seconds. */
+export class Inventory {
+  readonly #options: InventoryOptions;
+  readonly #listings = new Map<string, readonly EntityDefinition[]>();
+  #revision = -1;
+
+  constructor(options: InventoryOptions) {
+    this.#options = options;
+  }
+
+  /** In order of name. A listing is used again only while the gateway store says that nothing has changed. */
+  async entitiesOf(namespace: string): Promise<readonly EntityDefinition[]> {
+    const { catalog, definitions } = this.#options;
+    // While the store is down the last listing stands. If there is none, the catalog words the refusal.
+    const { revision } = await definitions.changedSince(null).catch(() => ({ revision: this.#revision }));
+    if (revision !== this.#revision) this.#listings.clear();
+    this.#revision = revision;
+    const known = this.#listings.get(namespace);
+    if (known !== undefined) return known;
+    const listing = await readAll((page) => catalog.entities.list(namespace, null, page));
+    if (this.#listings.size >= MAX_LISTINGS) this.#listings.clear();
+    if (revision === this.#revision) this.#listings.set(namespace, listing);
+    return listing;
+  }
+
+  subscriptionsOf(topic: TopicDefinition): Promise<readonly SubscriptionDefinition[]> {
+    return readAll((page) => this.#options.catalog.subscriptions.list(topic, page));
+  }
+
+  /** Null if the entity cannot answer now, so that one container that is down does not hide all the others. */
+  async statsOf(
+    definition: MessagingDefinition,
+    subscriptions: readonly string[] | "all",
+  ): Promise<EntityStats | null> {
+    const { entities, router, clock } = this.#options;
+    if (!definition.containers.some((container) => router.isServing(container))) return null;
+    const stats = entities.stats(definition, subscriptions).catch((error: unknown) => {
+      if (error instanceof RefusalError) return null;
+      throw error;
+    });
+    return within(clock, COUNTS_PATIENCE_MS, stats, null);
+  }
+}

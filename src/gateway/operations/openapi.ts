@@ -1,0 +1,95 @@
+import { z } from "zod";
+import { CONTRACTS, type Contract } from "./contracts.ts";
+import { isForDevelopment, type Operation, ROUTES, type Route } from "./route-table.ts";
+import { failure } from "./schemas/unit.ts";
+
+type Json = Record<string, unknown>;
+
+const INTRODUCTION =
+  "A long operation answers with one JSON object a line. It has finished only if the last line has the type `done`, " +
+  "and closing the request cancels it. In development mode a request with no token acts as the root key of the " +
+  "namespace that the query parameter `namespace` names.";
+
+const NEEDS: Readonly<Record<Route["needs"], string>> = {
+  nothing: "Needs no token.",
+  Send: "Needs the right Send.",
+  Listen: "Needs the right Listen.",
+  Manage: "Needs the right Manage.",
+  unit: "Needs the default namespace's root key.",
+};
+
+/** Turns schemas into JSON Schema, and gathers those that have a name. */
+class Components {
+  readonly schemas: Json = {};
+
+  /** A request may leave out what has a default, so its schemas differ from an answer's and are named apart. */
+  convert(schema: z.ZodType, io: "input" | "output"): Json {
+    const suffix = io === "input" ? "Input" : "";
+    const text = JSON.stringify(z.toJSONSchema(schema, { io }));
+    const linked = text.replace(/"#\/\$defs\/(\w+)"/g, `"#/components/schemas/$1${suffix}"`);
+    const { $schema: _, $defs = {}, ...converted } = JSON.parse(linked);
+    for (const [name, definition] of Object.entries($defs)) this.schemas[name + suffix] = definition;
+    return converted;
+  }
+}
+
+export function describeApi(version: string): Json {
+  const components = new Components();
+  const paths: Record<string, Json> = {};
+  for (const [name, route] of Object.entries(ROUTES)) {
+    const operation = describeOperation(route, CONTRACTS[name as Operation], components);
+    paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: { operationId: name, ...operation } };
+  }
+  const refused = {
+    description: "Refused",
+    content: content("application/json", components.convert(failure, "output")),
+  };
+  const token = {
+    type: "apiKey",
+    in: "header",
+    name: "Authorization",
+    description: "A shared access signature or a JWT",
+  };
+  return {
+    openapi: "3.1.0",
+    info: { title: "Busway operations API", version, description: INTRODUCTION },
+    paths,
+    components: { schemas: components.schemas, responses: { refused }, securitySchemes: { token } },
+  };
+}
+
+function describeOperation(route: Route, contract: Contract, components: Components): Json {
+  const { body } = contract;
+  const parameters = Object.entries(contract.parameters?.shape ?? {}).map(([name, schema]) => ({
+    name,
+    in: route.path.includes(`{${name}}`) ? "path" : "query",
+    required: !z.safeParse(schema, undefined).success,
+    schema: components.convert(schema, "output"),
+  }));
+  const accepted =
+    body === "file"
+      ? content("application/octet-stream", {})
+      : body && content("application/json", components.convert(body, "input"));
+  return {
+    summary: route.summary,
+    description: NEEDS[route.needs] + (isForDevelopment(route) ? " Works only in development mode." : ""),
+    security: route.needs === "nothing" ? [] : [{ token: [] }],
+    parameters,
+    requestBody: accepted && { required: true, content: accepted },
+    responses: { ...describeAnswer(contract, components), default: { $ref: "#/components/responses/refused" } },
+  };
+}
+
+function describeAnswer({ reply, events }: Contract, components: Components): Json {
+  if (events !== undefined) {
+    const line = components.convert(z.union([events, failure]), "output");
+    return { 200: { description: "One of these on each line", content: content("application/x-ndjson", line) } };
+  }
+  if (reply === undefined) return { 204: { description: "Done" } };
+  const schema = reply === "file" ? { type: "object" } : components.convert(reply, "output");
+  return { 200: { description: "Done", content: content("application/json", schema) } };
+}
+
+function content(mediaType: string, schema: Json): Json {
+  return { [mediaType]: { schema } };
+}

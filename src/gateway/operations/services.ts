@@ -1,0 +1,55 @@
+import type { Authenticator } from "../../auth/authenticator.ts";
+import type { Grant } from "../../auth/grants.ts";
+import type { Catalog } from "../../cluster/catalog/index.ts";
+import type { UnitStatus } from "../../cluster/status.ts";
+import type { RequestContext } from "../../model/fronts.ts";
+import type { Logger } from "../../model/logger.ts";
+import type { Router } from "../../model/router.ts";
+import type { Runtime } from "../../model/runtime.ts";
+import type { RelayGateway } from "../../relay/relay-gateway.ts";
+import type { Entities } from "../entities/index.ts";
+import type { BodyOf, EventOf, LongOperation, ParametersOf, ReplyOf } from "./api-types.ts";
+import type { UnitConnections } from "./connections.ts";
+import type { Faults } from "./faults.ts";
+import type { Inventory } from "./inventory.ts";
+import type { Operation } from "./route-table.ts";
+
+/** The parts of a gateway that operations work with. */
+export interface Services {
+  readonly version: string;
+  readonly runtime: Runtime;
+  readonly logger: Logger;
+  readonly authenticator: Authenticator;
+  readonly catalog: Catalog;
+  readonly inventory: Inventory;
+  readonly entities: Entities;
+  readonly router: Router;
+  readonly relay: Pick<RelayGateway, "activity">;
+  readonly connections: UnitConnections;
+  /** Null outside development mode. */
+  readonly faults: Faults | null;
+  status(): UnitStatus;
+}
+
+/** A request that has been authorized, and checked against its contract. */
+export interface Call<Name extends Operation = Operation> {
+  readonly services: Services;
+  readonly context: RequestContext;
+  readonly grant: Grant;
+  readonly parameters: ParametersOf<Name, "output">;
+  readonly body: BodyOf<Name, "output">;
+  /** The client has gone, or the server is stopping. */
+  readonly signal: AbortSignal;
+}
+
+/** Any call to a route of one entity. */
+export type EntityCall = Omit<Call, "parameters" | "body"> & { readonly parameters: { readonly path: string } };
+
+/** A long operation advances only as its events are read, so a client that leaves ends it. */
+export type Handlers = {
+  readonly [Name in Operation]: (
+    call: Call<Name>,
+  ) => Name extends LongOperation
+    ? AsyncGenerator<EventOf<Name>>
+    : Promise<ReplyOf<Name> extends undefined ? unknown : ReplyOf<Name>>;
+};

@@ -1,0 +1,56 @@
+/** What development mode offers a test suite, over HTTP and in `startBusway` alike. */
+
+import { nameKey } from "../../model/definitions.ts";
+import { RefusalError } from "../../model/errors.ts";
+import { parseAddress } from "../../model/paths.ts";
+import type { Randomness } from "../../model/runtime.ts";
+import type { Faults } from "./faults.ts";
+import type { Services } from "./services.ts";
+
+export interface Fault {
+  readonly kind: (typeof FAULT_KINDS)[number];
+  /** A queue, a topic, or a subscription as `topic/Subscriptions/name`. By default, the whole namespace. */
+  readonly entity?: string;
+  /** How often it strikes on each gateway. By default once, or with a duration, every time. */
+  readonly count?: number;
+  /** By the message clock. */
+  readonly durationMs?: number;
+}
+
+const FAULT_KINDS = ["serverBusy", "lockLost", "droppedConnection"] as const;
+
+export type TestControls = Pick<Services, "entities" | "connections" | "faults">;
+
+export function throwawayName(random: Randomness): string {
+  return `test-${random.bytes(6).toString("hex")}`;
+}
+
+export function requireFaults({ faults }: Pick<TestControls, "faults">): Faults {
+  if (faults === null) throw new RefusalError("notAllowed", "This works only in development mode.");
+  return faults;
+}
+
+export async function injectFault(parts: TestControls, namespace: string, fault: Fault): Promise<void> {
+  const faults = requireFaults(parts);
+  const { kind, durationMs = null, count = durationMs === null ? 1 : null } = fault;
+  if (!FAULT_KINDS.includes(kind)) {
+    throw new RefusalError("badArgument", `A fault's kind must be one of ${FAULT_KINDS.join(", ")}.`);
+  }
+  const address = fault.entity === undefined ? null : parseAddress(fault.entity);
+  const endpoint = address && (await parts.entities.resolve(namespace, address));
+  if (kind === "droppedConnection") {
+    if (fault.count !== undefined || durationMs !== null) {
+      throw new RefusalError(
+        "badArgument",
+        "Connections are dropped once and at once: leave out count and durationMs.",
+      );
+    }
+    await parts.connections.drop({ namespace, path: address?.path });
+    return;
+  }
+  const subscription = endpoint?.subscription ? nameKey(endpoint.subscription.name) : null;
+  if (kind === "serverBusy" && subscription !== null) {
+    throw new RefusalError("badArgument", "A busy server refuses sends, so name the topic and not its subscription.");
+  }
+  await faults.arm({ kind, namespace, entityId: endpoint?.definition.id ?? null, subscription, count, durationMs });
+}
