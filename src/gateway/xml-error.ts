@@ -1,12 +1,9 @@
 import type { ServerResponse } from "node:http";
-
-const ESCAPES: Readonly<Record<string, string>> = { "&": "&amp;", "<": "&lt;", ">": "&gt;" };
-const MARKUP_OR_NOT_XML = /[&<>]|[^\t\n\r -\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/gu;
+import { escapeXml } from "./xml-text.ts";
 
 /** The error body of Azure's HTTP interfaces. */
 export function sendXmlError(response: ServerResponse, status: number, detail: string): void {
-  const text = detail.replace(MARKUP_OR_NOT_XML, (character) => ESCAPES[character] ?? "\ufffd");
-  const body = `<Error><Code>${status}</Code><Detail>${text}</Detail></Error>`;
+  const body = `<Error><Code>${status}</Code><Detail>${escapeXml(detail)}</Detail></Error>`;
   response.writeHead(status, {
     "Content-Type": "application/xml; charset=utf-8",
     "Content-Length": Buffer.byteLength(body),
