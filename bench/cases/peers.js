@@ -1,0 +1,90 @@
+/** Busway beside other brokers. The ratios are to RabbitMQ in the same run. */
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { flow } from "../load/traffic.js";
+import { alternate, figure, median, percentile, spread, table, withServers } from "../report.js";
+import { startArtemis } from "../servers/artemis.js";
+import { queuesNamed, startEmbedded, startOnPostgres } from "../servers/busway.js";
+import { startRabbitMq } from "../servers/rabbitmq.js";
+
+const ONE = ["bench"];
+const HUNDRED = Array.from({ length: 100 }, (_, index) => `bench${index}`);
+const rabbit = (queues) => () => startRabbitMq(queues);
+const embedded = (queues) => () => startEmbedded(queuesNamed(queues));
+
+function measure(servers, queues, { rounds, seconds }, options) {
+  return alternate(servers, rounds, async (server) => {
+    const result = await flow(server, queues, { seconds, ...options });
+    // What a server leaves to do in the background is not charged to the next one.
+    await sleep(300);
+    return result;
+  });
+}
+
+async function compare(title, servers, queues, settings, options) {
+  const results = await measure(servers, queues, settings, options);
+  const ratio = (runs, key) =>
+    `${figure(median(runs.map((run) => run[key])) / median(results[0].map((run) => run[key])))}x`;
+  const rows = results.map((runs, position) => ({
+    Server: servers[position].name,
+    "Messages a second": spread(runs.map((run) => run.rate)),
+    "Rate ratio": ratio(runs, "rate"),
+    "CPU µs a message": spread(runs.map((run) => run.cpu)),
+    "CPU ratio": ratio(runs, "cpu"),
+  }));
+  table(title, rows);
+  return results;
+}
+
+export function throughput(settings) {
+  const artemis = settings.artemis ? [() => startArtemis(ONE)] : [];
+  return withServers([rabbit(ONE), ...artemis, embedded(ONE)], (...servers) =>
+    compare("1,000 in flight", servers, ONE, settings),
+  );
+}
+
+export function smallWindows(settings) {
+  const all = [...ONE, ...HUNDRED];
+  return withServers([rabbit(all), embedded(all)], async (...servers) => {
+    await compare("100 in flight", servers, ONE, settings, { inFlight: 100 });
+    await compare("100 queues with 10 in flight each", servers, HUNDRED, settings, { inFlight: 10 });
+  });
+}
+
+export function latency(settings) {
+  return withServers([rabbit(ONE), embedded(ONE)], async (...servers) => {
+    const results = await measure(servers, ONE, settings, { inFlight: 1, timed: true });
+    const column = (runs, fraction) => spread(runs.map((run) => percentile(run.latenciesMs, fraction)));
+    const rows = results.map((runs, position) => ({
+      Server: servers[position].name,
+      "p50 ms": column(runs, 0.5),
+      "p99 ms": column(runs, 0.99),
+    }));
+    table("One in flight: time to acknowledgement", rows);
+  });
+}
+
+export function postgres(settings) {
+  const onPostgres = (split) => () => startOnPostgres(queuesNamed(ONE), { split });
+  return withServers([rabbit(ONE), onPostgres(false), onPostgres(true)], async (...servers) => {
+    const runs = (await compare("On PostgreSQL, 1,000 in flight", servers, ONE, settings)).at(-1);
+    const rows = Object.keys(runs[0].cpuByPart).map((part) => {
+      const micros = runs.map((run) => run.cpuByPart[part]);
+      return {
+        Part: part,
+        "CPU µs a message": spread(micros),
+        "Busy cores at a million a second (estimate)": median(micros),
+      };
+    });
+    table("What bounds a scale unit", rows);
+  });
+}
+
+/** Busway alone, for profiling. */
+export function alone(settings) {
+  const { queues = 1, inFlight = 1_000, store } = settings;
+  const names = HUNDRED.slice(0, queues);
+  const start =
+    store === "sqlite" ? embedded(names) : () => startOnPostgres(queuesNamed(names), { split: store === "split" });
+  return withServers([start], (server) => compare("Busway alone", [server], names, settings, { inFlight }));
+}

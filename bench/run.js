@@ -1,0 +1,48 @@
+import { cpus, totalmem } from "node:os";
+import { Argument, Command, Option } from "commander";
+import { ensureBuilt } from "../scripts/project.js";
+import * as breadth from "./cases/breadth.js";
+import * as depth from "./cases/depth.js";
+import * as peers from "./cases/peers.js";
+import { sdk } from "./cases/sdk.js";
+
+const CASES = {
+  throughput: peers.throughput,
+  windows: peers.smallWindows,
+  latency: peers.latency,
+  postgres: peers.postgres,
+  start: breadth.footprint,
+  backlog: depth.backlog,
+  trickle: depth.trickle,
+  random: depth.randomOrder,
+  topic: breadth.topic,
+  filters: breadth.filters,
+  sessions: breadth.sessionsAndSchedules,
+  idle: breadth.idle,
+  large: breadth.largeMessage,
+  soak: depth.soak,
+  sdk,
+  alone: peers.alone,
+};
+
+await new Command("npm run bench --")
+  .description("Measures Busway on loopback and prints Markdown tables. docs/performance.md explains each case.")
+  .addArgument(new Argument("[cases...]").choices(Object.keys(CASES)).default(["throughput"]))
+  .option("--rounds <count>", "measured rounds, after one to warm up", Number, 5)
+  .option("--seconds <count>", "how long a round sends", Number, 3)
+  .option("--artemis", "throughput: also run ActiveMQ Artemis, which needs Java and Maven")
+  .option("--minutes <count>", "soak: how long", Number, 10)
+  .option("--per-second <count>", "soak: messages a second on each engine", Number, 5_000)
+  .option("--queues <count>", "alone: how many queues", Number, 1)
+  .option("--in-flight <count>", "alone: unacknowledged sends on each queue", Number, 1_000)
+  .addOption(
+    new Option("--store <kind>", "alone: what to run on").choices(["sqlite", "postgres", "split"]).default("sqlite"),
+  )
+  .action(async (names, settings) => {
+    await ensureBuilt();
+    console.log(
+      `${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`,
+    );
+    for (const name of names) await CASES[name](settings);
+  })
+  .parseAsync();

@@ -1,0 +1,113 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { startPostgres } from "../../scripts/postgres.js";
+import {
+  cpuMicros,
+  folderMiB,
+  freePort,
+  launch,
+  memoryMiB,
+  removeFolder,
+  scratchFolder,
+  stop,
+  waitUntil,
+} from "./processes.js";
+
+const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const USER = "RootManageSharedAccessKey";
+const PASSWORD = "SAS_KEY_VALUE";
+/** Options for the servers' Node, such as --cpu-prof. */
+const NODE_OPTIONS = process.env.BENCH_NODE_OPTIONS?.split(" ") ?? [];
+
+export const ROOMY = { MaxSizeInMegabytes: 81_920, LockDuration: "PT5M" };
+
+/** Entities in the form of a config file, from the names of plain queues. */
+export const queuesNamed = (names) => ({ Queues: names.map((Name) => ({ Name, Properties: ROOMY })) });
+
+class Node {
+  async start(flags) {
+    this.flags = flags;
+    this.port ??= await freePort();
+    const startedAtMs = performance.now();
+    this.child = launch(process.execPath, [...NODE_OPTIONS, MAIN, "serve", "--port", String(this.port), ...flags]);
+    const isHealthy = () =>
+      fetch(`http://127.0.0.1:${this.port}/health`).then(
+        (reply) => reply.ok,
+        () => false,
+      );
+    await waitUntil(this.child, isHealthy);
+    this.readyMs = performance.now() - startedAtMs;
+    return this;
+  }
+}
+
+/** What the cases know of any server, and a little more. */
+function describe(name, nodes, extras) {
+  const front = Object.values(nodes)[0];
+  const api = async (path) => (await fetch(`http://127.0.0.1:${front.port}/$api/${path}`)).json();
+  return {
+    name,
+    port: front.port,
+    user: USER,
+    password: PASSWORD,
+    connectionString: `Endpoint=sb://127.0.0.1:${front.port};SharedAccessKeyName=${USER};SharedAccessKey=${PASSWORD};UseDevelopmentEmulator=true`,
+    address: (queue) => queue,
+    api,
+    memoryMiB: (field) => Object.values(nodes).reduce((sum, { child }) => sum + memoryMiB(child.pid, field), 0),
+    ...extras,
+    cpuMicros: () => ({
+      ...Object.fromEntries(Object.entries(nodes).map(([part, { child }]) => [part, cpuMicros(child.pid)])),
+      ...extras.cpuMicros?.(),
+    }),
+  };
+}
+
+function configFlags(folder, entities) {
+  const file = join(folder, "Config.json");
+  writeFileSync(file, JSON.stringify({ UserConfig: { Namespaces: [{ Name: "bench", ...entities }] } }));
+  return ["--config", file];
+}
+
+export async function startEmbedded(entities) {
+  const folder = scratchFolder();
+  const data = ["--data", join(folder, "data")];
+  const node = await new Node().start([...data, ...configFlags(folder, entities)]);
+  return describe(
+    "Busway",
+    { server: node },
+    {
+      diskMiB: () => folderMiB(join(folder, "data")),
+      /** Gives the time from the start of the new process until it was healthy. */
+      async restart(signal) {
+        await stop(node.child, signal);
+        return (await node.start(data)).readyMs;
+      },
+      async stop() {
+        await stop(node.child);
+        removeFolder(folder);
+      },
+    },
+  );
+}
+
+/** One node, or with `split` a gateway and a broker. PostgreSQL keeps its durable defaults. */
+export async function startOnPostgres(entities, { split = false } = {}) {
+  const postgres = await startPostgres({ settings: { shared_buffers: "512MB" } });
+  const url = await postgres.createDatabase();
+  const store = ["--dev", "--store", url];
+  const config = configFlags(scratchFolder(), entities);
+  const broker = split && (await new Node().start([...store, "--role", "broker"]));
+  const front = await new Node().start([...store, ...config, "--role", split ? "gateway" : "all"]);
+  const nodes = split ? { gateway: front, broker } : { server: front };
+  const postmaster = Number.parseInt(readFileSync(join(postgres.directory, "postmaster.pid"), "utf8"), 10);
+  return describe(split ? "Busway, gateway and broker on PostgreSQL" : "Busway, one node on PostgreSQL", nodes, {
+    cpuMicros: () => ({ database: cpuMicros(postmaster) }),
+    diskMiB: async () =>
+      Number((await postgres.query("SELECT pg_database_size(current_database()) AS size", url))[0].size) / 2 ** 20,
+    async stop() {
+      for (const { child } of Object.values(nodes)) await stop(child);
+      await postgres.destroy();
+    },
+  });
+}

@@ -1,0 +1,105 @@
+/** Starting servers and reading what they use. Linux only, since the figures come from /proc. */
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { connect, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+const MICROS_PER_TICK = 10_000;
+const children = new Set();
+const folders = new Set();
+
+process.once("exit", () => {
+  for (const child of children) child.kill("SIGKILL");
+  for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+});
+process.once("SIGINT", () => process.exit(130));
+process.once("SIGTERM", () => process.exit(143));
+
+/** Peers are installed here, once. */
+export const PEER_CACHE = process.env.BENCH_PEERS ?? join(tmpdir(), "busway-bench-peers");
+
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "busway-bench-"));
+  folders.add(folder);
+  return folder;
+}
+
+export function removeFolder(folder) {
+  rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+}
+
+export function launch(program, parameters, options = {}) {
+  const child = spawn(program, parameters, { stdio: ["ignore", "pipe", "pipe"], ...options });
+  child.log = "";
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (data) => {
+      child.log = (child.log + data).slice(-8000);
+    });
+  }
+  children.add(child);
+  child.once("exit", () => children.delete(child));
+  return child;
+}
+
+export async function stop(child, signal = "SIGTERM") {
+  if (!children.has(child)) return;
+  child.kill(signal);
+  await once(child, "exit");
+}
+
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+export function isListening(port) {
+  const socket = connect(port, "127.0.0.1");
+  return once(socket, "connect")
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
+}
+
+export async function waitUntil(child, isReady, deadlineMs = 900_000) {
+  const startedAtMs = Date.now();
+  while (!(await isReady())) {
+    if (!children.has(child) || Date.now() - startedAtMs > deadlineMs)
+      throw new Error(`A server failed:\n${child.log}`);
+    await sleep(10);
+  }
+}
+
+/** User and system time of a process, all of its threads and all of its descendants. */
+export function cpuMicros(pid) {
+  try {
+    const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ");
+    const own = fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0) * MICROS_PER_TICK;
+    const descendants = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
+    return descendants.reduce((sum, child) => sum + cpuMicros(child), own);
+  } catch (error) {
+    // A child that has just ended is counted in its parent.
+    if (error.code === "ENOENT" || error.code === "ESRCH") return 0;
+    throw error;
+  }
+}
+
+/** Resident memory now, or with "VmHWM" the most that it has been. */
+export function memoryMiB(pid, field = "VmRSS") {
+  return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
+}
+
+export function folderMiB(folder) {
+  const sizes = readdirSync(folder, { recursive: true }).map(
+    (name) => statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0,
+  );
+  return sizes.reduce((sum, size) => sum + size, 0) / 2 ** 20;
+}
