@@ -104,13 +104,17 @@ export class Outbox {
 
   forget(delivery: OutgoingDelivery): void {
     delivery.isSettled = true;
-    if (this.unsettled.delete(delivery.id)) this.transport.unsettledCount--;
+    if (!this.unsettled.delete(delivery.id)) return;
+    this.transport.unsettledCount--;
+    delivery.link.unsettledCount--;
   }
 
   removeLink(link: OutgoingLink): void {
     this.waitingLinks.delete(link);
-    this.transport.charge(this.unsettled.size >> 4);
-    for (const delivery of this.unsettled.values()) if (delivery.link === link) this.forget(delivery);
+    if (link.unsettledCount > 0) {
+      this.transport.charge(this.unsettled.size >> 4);
+      for (const delivery of this.unsettled.values()) if (delivery.link === link) this.forget(delivery);
+    }
     if (this.unwritten?.delivery.link !== link) return;
     const { delivery } = this.unwritten;
     this.unwritten = null;
@@ -140,6 +144,7 @@ export class Outbox {
       }
     }
     this.transport.unsettledCount++;
+    delivery.link.unsettledCount++;
     this.unsettled.set(delivery.id, delivery);
   }
 

@@ -53,6 +53,8 @@ export abstract class OutgoingDelivery {
 /** A link on which the peer receives. Messages wait in it for credit, the session's window and the socket. */
 export class OutgoingLink extends Link {
   readonly sendsSettled: boolean;
+  /** Kept by the session's outbox. */
+  unsettledCount = 0;
   private handler: OutgoingHandler | null = null;
   private credit = 0;
   private deliveryCount = 0;

@@ -19,6 +19,8 @@ const LOCKED_UNTIL = "com.microsoft:locked-until-utc";
 const RECEIVER_NAME = "com.microsoft:receiver-name";
 const TIMEOUT = "com.microsoft:timeout";
 const DEFAULT_SESSION_WAIT_MS = 60_000;
+/** A settlement that crosses our detach is never answered, and the JavaScript SDK then waits a whole minute for it. */
+const SETTLEMENT_GRACE_MS = 1_000;
 
 interface SessionFilter {
   /** Null asks for the next session that is free. */
@@ -105,6 +107,7 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener {
   private readonly receiver: Receiver;
   /** A session's messages cannot be given back singly without losing their order, nor can deleted ones at all. */
   private readonly mayReturnSurplus: boolean;
+  private hasEnded = false;
 
   constructor(
     private readonly origin: DeliveryOrigin,
@@ -123,7 +126,15 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener {
 
   ended(reason: Refusal): void {
     const { link, client, path } = this.origin;
-    link.close(reason.kind === "entityNotFound" ? ENTITY_DELETED : client.log.refused("receive", path, reason));
+    const error = reason.kind === "entityNotFound" ? ENTITY_DELETED : client.log.refused("receive", path, reason);
+    if (link.unsettledCount === 0 && !link.isBackedUp) {
+      link.close(error);
+      return;
+    }
+    this.hasEnded = true;
+    link.finishDrain();
+    const grace = client.front.runtime.steadyClock.after(SETTLEMENT_GRACE_MS, () => link.close(error));
+    link.onClose(() => grace.cancel());
   }
 
   roomChanged(): void {
@@ -135,6 +146,7 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener {
   }
 
   drain(): void {
+    if (this.hasEnded) this.origin.link.finishDrain();
     this.receiver.drain(() => {
       this.origin.link.finishDrain();
       this.roomChanged();
