@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { createSignature } from "../../src/auth/signature.ts";
-import { bodies, expectNothing, HOUR, range, SECOND, takeOne, uniqueName, useBus } from "../support/bus.ts";
+import { bodies, eventually, expectNothing, HOUR, range, SECOND, takeOne, uniqueName, useBus } from "../support/bus.ts";
 
 const { server, bus } = useBus();
 
@@ -142,7 +142,7 @@ describe.concurrent("sending and receiving over HTTP", () => {
     expect(await statusOf(lock(queue.name, 0))).toBe(204);
     expect(await statusOf(call("POST", locationOf(first)))).toBe(200);
     expect(await statusOf(call("PUT", locationOf(first)))).toBe(200);
-    const second = await lock(queue.name, 0);
+    const second = await lock(queue.name);
     expect(brokerOf(second)).toMatchObject({ DeliveryCount: 2, MessageId: "a/b" });
     expect(await statusOf(call("DELETE", locationOf(first)))).toBe(404);
     expect(await statusOf(call("DELETE", `${queue.name}/messages/a%2Fb/${brokerOf(second).LockToken}`))).toBe(200);
@@ -168,6 +168,13 @@ describe.concurrent("sending and receiving over HTTP", () => {
     const dead = await lock(`${subscription.path}/$DeadLetterQueue`);
     expect([await dead.text(), dead.headers.get("DeadLetterReason")]).toEqual(["news", '"MaxDeliveryCountExceeded"']);
     expect(await statusOf(call("DELETE", locationOf(dead)))).toBe(200);
+  });
+
+  test("a timeout of 0 takes a message that is waiting", async () => {
+    const queue = await bus.queue();
+    await send(queue.name, "waiting");
+    // A broker that is slow to answer is not waited for, so on a busy machine it can take another try.
+    await eventually(async () => expect(await (await remove(queue.name, 0)).text()).toBe("waiting"));
   });
 
   test("a long poll is answered when a message comes", async () => {

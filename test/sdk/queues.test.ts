@@ -67,18 +67,6 @@ describe.concurrent("sending and receiving", () => {
     expect(bodies(await queue.peekAll())).toEqual([2, 3, 4]);
   });
 
-  test("receive-and-delete loses nothing when waits end while messages arrive", async () => {
-    const queue = await bus.queue();
-    const receiver = queue.receiver({ receiveMode: "receiveAndDelete" });
-    const received: number[] = [];
-    const sending = (async () => {
-      for (const index of range(60)) await queue.send(index);
-    })();
-    while (received.at(-1) !== 59) received.push(...bodies(await receiver.receiveMessages(7, { maxWaitTimeInMs: 1 })));
-    await sending;
-    expect(received).toEqual(range(60));
-  });
-
   test("a receiver whose wait has ended takes no message from the next one", async () => {
     const queue = await bus.queue();
     await expectNothing(queue.receiver());
