@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { OPERATIONS_COMMANDS } from "./operations/commands.ts";
 
 export interface CommandEntry {
   readonly name: string;
@@ -9,6 +10,7 @@ export interface CommandEntry {
 
 export const COMMANDS: readonly CommandEntry[] = [
   { name: "serve", summary: "Run a server", load: () => import("./serve.ts") },
+  ...OPERATIONS_COMMANDS,
   { name: "ca", summary: "Print the certificate that clients must trust to use TLS", load: () => import("./ca.ts") },
   { name: "token", summary: "Print a JWT for a server in development mode", load: () => import("./token.ts") },
   { name: "backup", summary: "Copy an embedded server's data, running or not", load: () => import("./backup.ts") },

@@ -1,0 +1,108 @@
+import type { Command } from "commander";
+import type { Entity } from "../../gateway/operations/api-types.ts";
+import type { OperationsClient } from "../../gateway/operations/client.ts";
+import { runs } from "./connect.ts";
+import { pathOf } from "./message-flags.ts";
+import {
+  addYesFlag,
+  type Columns,
+  type ConfirmFlags,
+  confirm,
+  formatFields,
+  plural,
+  report,
+  reportList,
+} from "./output.ts";
+import { allPages } from "./pages.ts";
+import { addSettingFlags, type MessagingKind } from "./setting-flags.ts";
+
+type Counted = Exclude<Entity, { kind: "relay" }>;
+
+const EXAMPLES: Readonly<Record<MessagingKind, { name: string; create: string; update: string }>> = {
+  queue: { name: "orders", create: "--lock-duration 30s --retry-backoff 5s,10m", update: "--max-delivery-count 5" },
+  topic: { name: "events", create: "--duplicate-detection", update: "--ttl 7d" },
+  subscription: { name: "events audit", create: `--filter "region = 'eu'"`, update: "--forward-to archive" },
+};
+
+const COLUMNS: Columns<Counted> = {
+  NAME: ({ name }) => name,
+  STATUS: ({ settings }) => settings.status,
+  ACTIVE: ({ counts }) => counts?.active,
+  LOCKED: ({ counts }) => counts?.locked,
+  SCHEDULED: ({ counts }) => counts?.scheduled,
+  "DEAD LETTERS": ({ counts }) => counts?.deadLetter,
+  RECEIVERS: ({ counts }) => counts?.receivers,
+};
+
+export const queue = (command: Command): void => defineEntity(command, "queue");
+export const topic = (command: Command): void => defineEntity(command, "topic");
+export const subscription = (command: Command): void => defineEntity(command, "subscription");
+
+function defineEntity(command: Command, kind: MessagingKind): void {
+  const example = EXAMPLES[kind];
+  const subcommand = (name: string, description: string): Command => {
+    const added = command.command(name).description(description);
+    return kind === "subscription" ? added.argument("<topic>") : added;
+  };
+  const named = (name: string, description: string): Command => subcommand(name, description).argument("<name>");
+  const pathIn = (args: readonly string[]): string => pathOf(args, { subscription: args[1] });
+  /** So that `queue delete` cannot delete a topic. */
+  const find = async (api: OperationsClient, args: readonly string[]): Promise<Counted> => {
+    const entity = await api.call("getEntity", { path: pathIn(args) });
+    if (entity.kind !== kind) throw new Error(`'${entity.path}' is a ${entity.kind}, not a ${kind}.`);
+    return entity;
+  };
+
+  const create = named("create", `Create a ${kind}`);
+  const newSettings = addSettingFlags(create, kind, true);
+  if (kind === "subscription") create.option("--filter <sql>", "take only what this SQL filter selects");
+  const createExamples = [`${kind} create ${example.name}`, `${kind} create ${example.name} ${example.create}`];
+  runs<{ filter?: string }>(create, createExamples, async ({ api, flags, args }) => {
+    const rule =
+      flags.filter === undefined ? undefined : ({ filter: { kind: "sql", expression: flags.filter } } as const);
+    const entity = await api.call("createEntity", { path: pathIn(args) }, { kind, settings: newSettings(), rule });
+    await report(flags, entity, `Created the ${kind} '${entity.path}'.`);
+  });
+
+  const list = subcommand("list", `List ${kind}s with their counts`).option("--contains <text>", "part of the name");
+  const listExample = kind === "subscription" ? "subscription list events" : `${kind} list`;
+  runs<{ contains?: string }>(list, [listExample], async ({ api, flags, args: [path = ""] }) => {
+    const { contains } = flags;
+    const all = await allPages<Entity>((page) =>
+      kind === "subscription"
+        ? api.call("listSubscriptions", { path, contains, ...page })
+        : api.call("listEntities", { kind, contains, ...page }),
+    );
+    await reportList(flags, all as Counted[], COLUMNS, `There are no ${kind}s.`);
+  });
+
+  runs(
+    named("show", "Show its settings and counts"),
+    [`${kind} show ${example.name}`],
+    async ({ api, flags, args }) => {
+      const entity = await find(api, args);
+      await report(flags, entity, formatFields(entity));
+    },
+  );
+
+  const update = named("update", "Change the settings given, and keep the others");
+  const changedSettings = addSettingFlags(update, kind, false);
+  runs(update, [`${kind} update ${example.name} ${example.update}`], async ({ api, flags, args }) => {
+    const settings = changedSettings();
+    if (Object.keys(settings).length === 0) throw new Error("Give a setting to change. --help lists them.");
+    const entity = await api.call("updateEntity", { path: (await find(api, args)).path }, { settings });
+    await report(flags, entity, `Updated the ${kind} '${entity.path}'.`);
+  });
+
+  const remove = addYesFlag(named("delete", `Delete a ${kind} with its messages`));
+  runs<ConfirmFlags>(remove, [`${kind} delete ${example.name}`], async ({ api, flags, args }) => {
+    const { path, counts } = await find(api, args);
+    const held = counts && counts.active + counts.scheduled + counts.deadLetter + counts.transferDeadLetter;
+    await confirm(
+      flags,
+      `Delete the ${kind} '${path}' and its ${held === null ? "messages" : plural(held, "message")}?`,
+    );
+    await api.call("deleteEntity", { path });
+    await report(flags, { deleted: path }, `Deleted the ${kind} '${path}'.`);
+  });
+}

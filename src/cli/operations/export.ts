@@ -1,0 +1,89 @@
+import { existsSync, statSync } from "node:fs";
+import { open, rename, rm } from "node:fs/promises";
+import type { Command } from "commander";
+import { type Invocation, runs } from "./connect.ts";
+import { addSelectionFlags, addSourceFlags, pathOf, type SelectionFlags, selectionOf } from "./message-flags.ts";
+import { jsonLine } from "./message-printer.ts";
+import { addYesFlag, type ConfirmFlags, confirm, plural, print, remark, report } from "./output.ts";
+import { follow } from "./progress.ts";
+
+interface ExportFlags extends SelectionFlags, ConfirmFlags {
+  readonly output?: string;
+  readonly entities?: boolean;
+  readonly withKeys?: boolean;
+  readonly azure?: string;
+}
+
+type Write = (text: string) => Promise<unknown>;
+
+const WRITE_SIZE = 256 * 1024;
+
+export function define(command: Command): void {
+  addYesFlag(addSelectionFlags(addSourceFlags(command, { entity: "[entity]" })))
+    .option("-o, --output <file>", "write to this file instead of standard output")
+    .option("--entities", "export the namespace's entities as a config file, instead of messages")
+    .option("--with-keys", "with --entities: include their keys")
+    .option("--azure <connection-string>", "with --entities: read them from this Azure namespace");
+  const examples = [
+    "export orders --dead-letters -o dead.jsonl",
+    "export --entities -o Config.json",
+    `export --entities --azure "$AZURE_CONNECTION_STRING" -o Config.json`,
+  ];
+  runs<ExportFlags>(command, examples, async (invocation) => {
+    const { output, entities = false, withKeys, azure } = invocation.flags;
+    if (entities === invocation.args.length > 0)
+      throw new Error("Name either an entity, for its messages, or --entities.");
+    if (!entities && (withKeys || azure !== undefined)) throw new Error("--with-keys and --azure go with --entities.");
+    const produce = (write: Write): Promise<number | null> =>
+      (entities ? writeEntities : writeMessages)(invocation, write);
+    if (output === undefined || output === "-") return void (await produce(print));
+    if (existsSync(output)) {
+      if (!statSync(output).isFile()) throw new Error(`'${output}' is not a file.`);
+      await confirm(invocation.flags, `Overwrite '${output}'?`);
+    }
+    const count = await writeWhole(output, produce);
+    const text = `Wrote ${count === null ? "the entities" : plural(count, "message")} to '${output}'.`;
+    await report(invocation.flags, { file: output, messages: count }, text);
+  });
+}
+
+async function writeMessages({ api, flags, args }: Invocation<ExportFlags>, write: Write): Promise<number> {
+  let unwritten = "";
+  const events = api.stream("exportMessages", { path: pathOf(args, flags) }, selectionOf(flags));
+  const { matched } = await follow(events, async ({ message }) => {
+    unwritten += `${jsonLine(message)}\n`;
+    if (unwritten.length < WRITE_SIZE) return;
+    await write(unwritten);
+    unwritten = "";
+  });
+  await write(unwritten);
+  return matched;
+}
+
+async function writeEntities({ api, flags }: Invocation<ExportFlags>, write: Write): Promise<null> {
+  const { azure, withKeys = false } = flags;
+  if (azure === undefined) {
+    await write(await api.call("exportConfig", { keys: withKeys ? "include" : "omit" }));
+  } else {
+    const { exportFromAzure } = await import("./azure-export.ts");
+    await write(await exportFromAzure(azure, { withKeys, warn: remark }));
+  }
+  return null;
+}
+
+/** The file gets its name only when it is complete, so that a broken export is never taken for a whole one. */
+async function writeWhole<T>(path: string, produce: (write: Write) => Promise<T>): Promise<T> {
+  const partial = `${path}.${process.pid}.partial`;
+  const file = await open(partial, "wx", 0o600);
+  try {
+    const result = await produce((text) => file.appendFile(text));
+    await file.sync();
+    await file.close();
+    await rename(partial, path);
+    return result;
+  } catch (error) {
+    await file.close();
+    await rm(partial, { force: true });
+    throw error;
+  }
+}

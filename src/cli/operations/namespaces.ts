@@ -1,0 +1,85 @@
+import type { Command } from "commander";
+import { repeatable, wholeNumber } from "../flags.ts";
+import { runs } from "./connect.ts";
+import { addYesFlag, type ConfirmFlags, confirm, formatFields, report, reportList } from "./output.ts";
+
+interface QuotaFlags {
+  readonly maxEntities?: number;
+  readonly maxConnections?: number;
+}
+
+interface PremiumFlags {
+  readonly premiumStore?: string[];
+  readonly premiumBroker?: string[];
+}
+
+function addQuotaFlags(command: Command): Command {
+  const quota = wholeNumber(1, Number.MAX_SAFE_INTEGER);
+  return command
+    .option("--max-entities <count>", "its quota of queues, topics and relays", quota)
+    .option("--max-connections <count>", "its quota of connections at each gateway", quota);
+}
+
+export function namespace(command: Command): void {
+  const named = (name: string, description: string): Command =>
+    command.command(name).description(description).argument("<name>", "the namespace's name");
+
+  runs<QuotaFlags & PremiumFlags>(
+    addQuotaFlags(named("create", "Create a namespace, and print its connection string"))
+      .option("--premium-store <name>", "a messaging store for it alone; repeatable", repeatable(String))
+      .option("--premium-broker <id>", "a broker for it alone; repeatable", repeatable(String)),
+    ["namespace create shop", "namespace create payments --premium-store fast --premium-broker broker-3"],
+    async ({ api, flags, args: [name = ""] }) => {
+      const { maxEntities, maxConnections, premiumStore: stores = [], premiumBroker: brokers = [] } = flags;
+      const premium = stores.length + brokers.length === 0 ? undefined : { stores, brokers };
+      const created = await api.call("createNamespace", { name }, { maxEntities, maxConnections, premium });
+      await report(flags, created, created.connectionString);
+    },
+  );
+
+  runs(command.command("list").description("List the namespaces"), ["namespace list"], async ({ api, flags }) => {
+    const { items } = await api.call("listNamespaces", {});
+    await reportList(
+      flags,
+      items,
+      {
+        NAME: ({ name }) => name,
+        TIER: ({ premium }) => (premium === null ? "standard" : "premium"),
+        "MAX ENTITIES": ({ maxEntities }) => maxEntities,
+        "MAX CONNECTIONS": ({ maxConnections }) => maxConnections,
+        ALIASES: ({ aliases }) => aliases.join(", ") || null,
+      },
+      "There are no namespaces.",
+    );
+  });
+
+  runs(
+    named("show", "Show a namespace and its connection string"),
+    ["namespace show shop"],
+    async ({ api, flags, args: [name = ""] }) => {
+      const found = await api.call("getNamespace", { name });
+      await report(flags, found, formatFields(found));
+    },
+  );
+
+  runs<QuotaFlags>(
+    addQuotaFlags(named("update", "Change a namespace's quotas")),
+    ["namespace update shop --max-entities 500"],
+    async ({ api, flags, args: [name = ""] }) => {
+      const { maxEntities, maxConnections } = flags;
+      const updated = await api.call("updateNamespace", { name }, { maxEntities, maxConnections });
+      await report(flags, updated, formatFields(updated));
+    },
+  );
+
+  runs<ConfirmFlags>(
+    addYesFlag(named("delete", "Delete a namespace with its entities and messages")),
+    ["namespace delete shop"],
+    async ({ api, flags, args: [given = ""] }) => {
+      const { name } = await api.call("getNamespace", { name: given });
+      await confirm(flags, `Delete the namespace '${name}' with all its entities and messages?`);
+      await api.call("deleteNamespace", { name });
+      await report(flags, { deleted: name }, `Deleted the namespace '${name}'.`);
+    },
+  );
+}

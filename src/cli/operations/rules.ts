@@ -1,0 +1,116 @@
+import type { Command } from "commander";
+import type { Explanation, Rule, RuleBody } from "../../gateway/operations/api-types.ts";
+import type { RuleValue } from "../../model/definitions.ts";
+import { runs } from "./connect.ts";
+import { addPropertyFlags, fieldsOf, type PropertyFlags, pathOf, propertiesOf } from "./message-flags.ts";
+import { addYesFlag, type ConfirmFlags, confirm, remark, report, reportList } from "./output.ts";
+import { allPages } from "./pages.ts";
+import type { Assignment } from "./parsers.ts";
+
+interface RuleFlags extends PropertyFlags {
+  readonly filter?: string;
+  readonly action?: string;
+}
+
+export function rule(command: Command): void {
+  const subcommand = (name: string, description: string): Command =>
+    command.command(name).description(description).argument("<topic>").argument("<subscription>");
+  const pathIn = (args: readonly string[]): string => pathOf(args, { subscription: args[1] });
+
+  const create = subcommand("create", "Create or replace a rule: a SQL filter, or properties that must be equal")
+    .argument("<name>")
+    .option("--filter <sql>", "a SQL filter")
+    .option("--action <sql>", "a SQL action");
+  runs<RuleFlags>(
+    addPropertyFlags(create),
+    [
+      `rule create events audit large --filter "total > 1000"`,
+      "rule create events audit eu --subject order -p region=eu",
+    ],
+    async ({ api, flags, args }) => {
+      const path = pathIn(args);
+      const action = flags.action === undefined ? null : { expression: flags.action };
+      const created = await api.call("putRule", { path, name: args[2] ?? "" }, { filter: filterOf(flags), action });
+      await report(flags, created, `Saved the rule '${created.name}' of '${path}'.`);
+      const { items } = await api.call("listRules", { path });
+      const catchAll = items.find(({ name, filter }) => filter.kind === "true" && name !== created.name);
+      if (catchAll)
+        remark(`The rule '${catchAll.name}' still takes every message. Delete it, or this one filters nothing.`);
+    },
+  );
+
+  runs(subcommand("list", "List a subscription's rules"), ["rule list events audit"], async ({ api, flags, args }) => {
+    const rules = await allPages((page) => api.call("listRules", { path: pathIn(args), ...page }));
+    const none = "There are no rules, so the subscription takes nothing.";
+    await reportList(
+      flags,
+      rules,
+      { NAME: ({ name }) => name, FILTER: formatFilter, ACTION: ({ action }) => action?.expression },
+      none,
+    );
+  });
+
+  const remove = addYesFlag(subcommand("delete", "Delete a rule").argument("<name>"));
+  runs<ConfirmFlags>(remove, ["rule delete events audit '$Default'"], async ({ api, flags, args }) => {
+    const [path, name = ""] = [pathIn(args), args[2]];
+    await confirm(flags, `Delete the rule '${name}' of '${path}'?`);
+    await api.call("deleteRule", { path, name });
+    await report(flags, { deleted: name }, `Deleted the rule '${name}' of '${path}'.`);
+  });
+
+  const test = command.command("test").description("Say which rules would select a message, and why. Nothing is sent");
+  runs<PropertyFlags>(
+    addPropertyFlags(test.argument("<topic>").argument("[subscription]")),
+    ["rule test events --subject order -p total:=1500"],
+    async ({ api, flags, args }) => {
+      const message = { ...propertiesOf(flags), body: "" };
+      const { items, truncated } = await api.call("testRouting", { path: pathIn(args) }, { message });
+      await reportList(
+        flags,
+        items,
+        {
+          SUBSCRIPTION: ({ subscription }) => subscription,
+          RULE: (item) => item.rule.name,
+          OUTCOME: ({ explanation }) => explanation.outcome,
+          FILTER: (item) => formatFilter(item.rule),
+          SAW: ({ explanation }) => explanation.error ?? [...new Set(valuesSeen(explanation.condition))].join(", "),
+        },
+        "There are no rules.",
+      );
+      if (truncated) remark("There are more rules. Name a subscription to see its own.");
+    },
+  );
+}
+
+function filterOf(flags: RuleFlags): RuleBody["filter"] {
+  const fields = fieldsOf(flags);
+  const properties = (flags.property ?? []).map(([name, value]) => [name, ruleValue(value)] as const);
+  const correlates = properties.length + Object.keys(fields).length > 0;
+  if (correlates === (flags.filter !== undefined)) {
+    throw new Error("Give either --filter, or properties to compare such as --subject and --property.");
+  }
+  return flags.filter === undefined
+    ? { kind: "correlation", fields, properties }
+    : { kind: "sql", expression: flags.filter };
+}
+
+function ruleValue(value: Assignment[1]): RuleValue {
+  if (typeof value === "string") return { type: "string", value };
+  if (typeof value === "boolean") return { type: "boolean", value };
+  return Number.isInteger(value) ? { type: "long", value: String(value) } : { type: "double", value };
+}
+
+function formatFilter({ filter }: Rule): string {
+  if (filter.kind === "sql") return filter.expression;
+  if (filter.kind !== "correlation") return filter.kind;
+  const properties = filter.properties.map(([name, { value }]) => [name, value]);
+  return [...Object.entries(filter.fields), ...properties].map(([name, value]) => `${name}=${value}`).join(" ");
+}
+
+function valuesSeen(condition: Explanation["condition"]): string[] {
+  if (condition === null) return [];
+  const own = condition.values.map(
+    ({ source, type, value }) => `${source}: ${value ?? (type === "unknown" ? "missing" : type)}`,
+  );
+  return [...own, ...condition.children.flatMap(valuesSeen)];
+}
