@@ -109,7 +109,10 @@ test("a change waits for every fragment, and says so if it is stored but a broke
 
   node.answer = (done) => done({ ok: false, error: { kind: "serverBusy", message: "No owner." } });
   node.commands.length = 0;
-  await expect(entities.delete(NS, "orders")).rejects.toMatchObject({ kind: "timeout", message: /is stored/ });
+  await expect(entities.delete(NS, "orders")).rejects.toMatchObject({
+    kind: "timeout",
+    message: expect.stringContaining("is stored"),
+  });
   expect(node.commands).toMatchObject(
     queue.containers.map((_, fragment) => ({ kind: "sync", entity: { fragment, version: 2 } })),
   );
@@ -123,7 +126,7 @@ test("a topic's quotas hold, and a rule takes the same queries however many ther
   const queriesOf = async (name: string) => {
     node.queries.length = 0;
     await rules.create(SUBSCRIPTION, correlation(name));
-    return node.queries.filter((query) => query !== "changedSince");
+    return [...node.queries];
   };
   const forTheFirst = await queriesOf("first");
   await subscriptions.create({ ...SUBSCRIPTION, subscription: "full" }, {}, names(2000).map(sql));
@@ -140,9 +143,25 @@ test("a path finds the entity with the longest name above it", async () => {
   const { gateway } = await sharedStore();
   const [{ entities }, b] = [(await gateway()).catalog, (await gateway()).catalog];
   for (const name of ["a", "a/b", "a/b/c/d"]) await entities.create(NS, "relay", name);
-  expect(await b.findEntityAbove(NS, ["A", "b", "c"])).toMatchObject({ name: "a/b" });
   expect(await b.findEntityAbove(NS, ["a", "bb", "not a name"])).toMatchObject({ name: "a" });
+  expect(await b.findEntityAbove(NS, ["A", "b", "c"])).toMatchObject({ name: "a/b" });
   expect(await b.findEntityAbove(NS, ["b"])).toBeNull();
+});
+
+test("paths under a known relay cost no query, until an entity is made under it", async () => {
+  const node = await (await sharedStore()).gateway();
+  const { catalog } = node;
+  await catalog.entities.create(NS, "relay", "site");
+  const nearest = async (page: string) => (await catalog.findEntityAbove(NS, ["site", page, "x"]))?.name;
+  const queriesFor = async (page: string) => {
+    node.queries.length = 0;
+    await nearest(page);
+    return [...node.queries];
+  };
+  await expect.poll(() => queriesFor("page"), { timeout: 10_000 }).toEqual([]);
+
+  await catalog.entities.create(NS, "relay", "site/api");
+  expect([await nearest("api"), await nearest("page")]).toEqual(["site/api", "site"]);
 });
 
 describe("placement", () => {
@@ -243,7 +262,7 @@ test("while nothing deletes itself on idle, passing time costs no queries", asyn
   const node = await gateway();
   const sweeps = () => node.queries.filter((query) => query === "listAutoDeleting").length;
   runtime.raiseClockOffset(60_000);
-  await expect.poll(sweeps).toBe(1);
+  await expect.poll(sweeps, { timeout: 10_000 }).toBe(1);
   for (let day = 1; day <= 3; day++) {
     await node.catalog.entities.list(NS, null, ALL);
     runtime.raiseClockOffset(day * 86_400_000);

@@ -23,6 +23,7 @@ export async function sharedStore() {
   async function gateway() {
     const state = {
       store: "up" as "up" | "down" | "frozen",
+      /** Without those that polling makes. */
       queries: [] as string[],
       commands: [] as Command[],
       loads: [] as ContainerLoad[],
@@ -32,7 +33,7 @@ export async function sharedStore() {
       get:
         (target, method: keyof GatewayStore["definitions"]) =>
         (...args: unknown[]) => {
-          state.queries.push(method);
+          if (method !== "changedSince" && method !== "listNamespaces") state.queries.push(method);
           if (state.store === "down") return Promise.reject(new Error("connection refused"));
           return state.store === "frozen" ? new Promise(() => {}) : Reflect.apply(target[method], target, args);
         },

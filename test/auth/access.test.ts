@@ -1,9 +1,11 @@
 import { once } from "node:events";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { MESSAGE_OPERATIONS } from "../../src/gateway/amqp/management/messages.ts";
 import { RULE_OPERATIONS } from "../../src/gateway/amqp/management/rules.ts";
 import { SESSION_OPERATIONS } from "../../src/gateway/amqp/management/sessions.ts";
+import { PATH_PARAMETER, ROUTES } from "../../src/gateway/operations/route-table.ts";
 import type { Right } from "../../src/model/definitions.ts";
+import { describeWithPostgres, usePostgres } from "../support/postgres.ts";
 import {
   atomEntry,
   ROOT_KEY,
@@ -51,11 +53,18 @@ beforeAll(async () => {
 });
 afterAll(() => server.stop());
 
+/** A right, or the root key of the whole unit. */
+type Need = Right | "unit";
+
+function fallingShortOf(needs: Need[]) {
+  return EVERY_RIGHT.filter((right) => needs.includes("unit") || (right !== "Manage" && !needs.includes(right)));
+}
+
 /** Tries one way in with a token or none, and says whether it was refused for want of a right. */
 type Door = (token: string | undefined) => Promise<boolean>;
-type Row = [name: string, needs: Right[], door: Door];
+type Row = [name: string, needs: Need[], door: Door];
 
-function http(needs: Right[], method: string, path: string, body?: string, headers = {}): Row {
+function http(needs: Need[], method: string, path: string, body?: string, headers = {}): Row {
   const door: Door = async (Authorization) =>
     (await httpStatus(server.port, method, path, { ...headers, Authorization }, body)) === 401;
   return [`${method} ${path}${"If-Match" in headers ? " (update)" : ""}`, needs, door];
@@ -86,7 +95,7 @@ function relay(
 }
 
 /** The token is put for whatever it is good for, so that a refusal must come from the operation and not from `$cbs`. */
-function amqp(name: string, needs: Right[], attempt: (client: AmqpClient) => Promise<unknown>): Row {
+function amqp(name: string, needs: Need[], attempt: (client: AmqpClient) => Promise<unknown>): Row {
   const door: Door = async (shown) => {
     const client = new AmqpClient(server.port);
     if (shown !== undefined) await client.putToken(shown, "other");
@@ -135,6 +144,12 @@ const DOORS: Row[] = [
   http(["Listen"], "DELETE", "/q/$DeadLetterQueue/messages/head?timeout=0"),
   ...["DELETE", "PUT", "POST"].map((method) => http(["Listen"], method, `/q/messages/${LOCK}`)),
 
+  // The parameters name nothing, so that whoever is let in changes nothing.
+  ...Object.values(ROUTES).flatMap(({ method, path, needs }) =>
+    needs === "nothing" ? [] : [http([needs], method, path.replace(PATH_PARAMETER, "0_"))],
+  ),
+  http(["unit"], "GET", "/metrics"),
+
   relay("listener", "Listen", (headers) => upgradeStatus(server.port, "/$hc/hc?sb-hc-action=listen", headers)),
   relay("WebSocket sender", "Send", (headers) => upgradeStatus(server.port, "/$hc/hc?sb-hc-action=connect", headers)),
   relay("HTTP sender", "Send", (headers) => httpStatus(server.port, "GET", "/hc/page", headers)),
@@ -160,13 +175,12 @@ test.each(DOORS)("%s needs %j", async (_, needs, door) => {
     "a token for another entity": token({ path: "other" }),
     "another entity's key": token({ keyName: "own", key: OTHER_KEY }),
     "another namespace's key": token({ key: SHOP_KEY }),
-    ...Object.fromEntries(
-      (["Send", "Listen"] as const).filter((right) => !needs.includes(right)).map((right) => [right, tokenWith(right)]),
-    ),
+    ...Object.fromEntries(fallingShortOf(needs).map((right) => [right, tokenWith(right)])),
   };
   const refusals = await Promise.all(Object.values(strangers).map(door));
   expect(Object.keys(strangers).filter((_, index) => !refusals[index])).toEqual([]);
-  for (const right of needs) expect(await door(tokenWith(right)), `refused with ${right}`).toBe(false);
+  for (const need of needs)
+    expect(await door(need === "unit" ? token({}) : tokenWith(need)), `refused with ${need}`).toBe(false);
 });
 
 test("a key that names its own namespace finds nothing of another's", async () => {
@@ -200,14 +214,14 @@ test("forwarding needs Manage on the target too, in the same namespace", async (
   expect(await forward(token({ path: "q" }))).toBe(201);
 });
 
-describe("open links", () => {
-  async function linkOf(client: AmqpClient) {
-    const link = client.connection.open_receiver({ source: "q", credit_window: 0 });
-    const closed = client.closed(link);
-    expect(await client.opened(link)).toBeNull();
-    return { link, closed };
-  }
+async function linkOf(client: AmqpClient) {
+  const link = client.connection.open_receiver({ source: "q", credit_window: 0 });
+  const closed = client.closed(link);
+  expect(await client.opened(link)).toBeNull();
+  return { link, closed };
+}
 
+describe("open links", () => {
   test("end when their key is replaced, whether it came as a token or by SASL PLAIN; the other key's stay", async () => {
     const { namespaces } = server.catalog;
     const { primaryKey, secondaryKey } = await namespaces.putAuthorizationRule("default", {
@@ -234,13 +248,47 @@ describe("open links", () => {
     const [lapsing, renewing] = [new AmqpClient(server.port), new AmqpClient(server.port)];
     await Promise.all([lapsing, renewing].map((client) => client.putToken(tokenWith("Listen"), "q")));
     const [lapsed, renewed] = await Promise.all([lapsing, renewing].map(linkOf));
-    const brief = tokenWith("Listen", 2500);
+    const brief = tokenWith("Listen", 60_000);
+    const expiresAtMs = Number(/se=(\d+)/.exec(brief)![1]) * 1000;
+    const wallTime = vi.spyOn(server.runtime, "wallTimeMs").mockReturnValue(expiresAtMs - 20);
+    onTestFinished(() => wallTime.mockRestore());
     expect(await Promise.all([lapsing, renewing].map((client) => client.putToken(brief, "q")))).toEqual([202, 202]);
     await renewing.putToken(tokenWith("Listen"), "q");
 
+    expect(lapsed!.link.is_open()).toBe(true);
+    wallTime.mockReturnValue(expiresAtMs);
     expect(await lapsed!.closed).toBe(UNAUTHORIZED);
     await linkOf(renewing);
     expect(renewed!.link.is_open()).toBe(true);
+  });
+});
+
+describeWithPostgres("in a scale unit", () => {
+  const postgres = usePostgres();
+
+  test("revoking a key through one gateway ends its links on another", async () => {
+    const storage = { kind: "postgres" as const, url: await postgres().createDatabase(), messaging: new Map() };
+    const here = await startSecuredServer({ storage });
+    onTestFinished(() => here.stop());
+    const there = await startSecuredServer({ storage, role: "gateway" });
+    onTestFinished(() => there.stop());
+    await expect
+      .poll(() => [here, there].map(({ node }) => node.isHealthy() && node.peers.nodes().length), { timeout: 30_000 })
+      .toEqual([2, 2]);
+
+    const { namespaces, entities } = here.catalog;
+    const own = { keyName: "own", rights: EVERY_RIGHT, primaryKey: OTHER_KEY, secondaryKey: OTHER_KEY };
+    await entities.create("default", "queue", "q", { authorizationRules: [own] });
+    const ofNamespace = await namespaces.putAuthorizationRule("default", { keyName: "app", rights: ["Listen"] });
+    const links = [];
+    for (const { keyName, primaryKey } of [own, ofNamespace]) {
+      const client = new AmqpClient(there.port);
+      await expect.poll(() => client.putToken(sign({ keyName, key: primaryKey }), "q"), { timeout: 10_000 }).toBe(202);
+      links.push(await linkOf(client));
+    }
+    await entities.update("default", "queue", "q", () => ({}));
+    await namespaces.deleteAuthorizationRule("default", "app");
+    expect(await Promise.all(links.map(({ closed }) => closed))).toEqual([UNAUTHORIZED, UNAUTHORIZED]);
   });
 });
 

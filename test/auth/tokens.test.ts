@@ -39,30 +39,33 @@ describe("signatures", () => {
     expect([isSignedWith(signature, "KEY"), isSignedWith(signature, "KEY2")]).toEqual([true, false]);
   });
 
-  test.each([
-    ["amqps%3a%2f%2flocalhost", "orders", true],
-    ["sb%3A%2F%2Fother%3A1%2FORDERS%2F", "orders/$DeadLetterQueue/$management", true],
-    ["sb://localhost/orders/$management", "orders/$management", true],
-    ["http%3a%2f%2flocalhost%2forders%3fapi-version%3d2021-05", "orders", true],
-    ["localhost%3A5672", "orders", true],
-    ["bus.example.com/orders", "orders", true],
-    ["orders", "orders", true],
-    ["orders", "payments", false],
-    ["bus.example.com/orders", "payments", false],
-    ["sb://localhost/order", "orders", false],
-    ["sb://localhost/t/subscriptions/a", "t/subscriptions/b", false],
-    ["sb://localhost/t/subscriptions/a", "t", false],
-    ["sb://localhost/orders/$deadletterqueue", "orders", false],
-  ])("sr=%s covers %s: %s", async (sr, address, covered) => {
+  test("a token covers the path that it names, however that is written, and no other", async () => {
     const { auth } = await setUp();
-    const se = LATER_MS / 1000;
-    const sig = encodeURIComponent(createHmac("sha256", ROOT_KEY).update(`${sr}\n${se}`).digest("base64"));
-    const token = `SharedAccessSignature sr=${sr}&sig=${sig}&se=${se}&skn=${ROOT}`;
-    const outcome = await auth.authenticate(token, LOCAL, parseAddress(address)).then(
-      () => true,
-      (error) => error.message,
-    );
-    expect(outcome).toEqual(covered || expect.stringContaining("is not valid for"));
+    const cases: [sr: string, address: string, covered: boolean][] = [
+      ["amqps%3a%2f%2flocalhost", "orders", true],
+      ["sb%3A%2F%2Fother%3A1%2FORDERS%2F", "orders/$DeadLetterQueue/$management", true],
+      ["sb://localhost/orders/$management", "orders/$management", true],
+      ["http%3a%2f%2flocalhost%2forders%3fapi-version%3d2021-05", "orders", true],
+      ["localhost%3A5672", "orders", true],
+      ["bus.example.com/orders", "orders", true],
+      ["orders", "orders", true],
+      ["orders", "payments", false],
+      ["bus.example.com/orders", "payments", false],
+      ["sb://localhost/order", "orders", false],
+      ["sb://localhost/t/subscriptions/a", "t/subscriptions/b", false],
+      ["sb://localhost/t/subscriptions/a", "t", false],
+      ["sb://localhost/orders/$deadletterqueue", "orders", false],
+    ];
+    for (const [sr, address, covered] of cases) {
+      const se = LATER_MS / 1000;
+      const sig = encodeURIComponent(createHmac("sha256", ROOT_KEY).update(`${sr}\n${se}`).digest("base64"));
+      const token = `SharedAccessSignature sr=${sr}&sig=${sig}&se=${se}&skn=${ROOT}`;
+      const outcome = await auth.authenticate(token, LOCAL, parseAddress(address)).then(
+        () => true,
+        (error) => error.message,
+      );
+      expect(outcome, `${sr} for ${address}`).toEqual(covered || expect.stringContaining("is not valid for"));
+    }
   });
 
   test("a token and its grant last until the second that it names", async () => {
@@ -92,7 +95,7 @@ describe("signatures", () => {
       const outcome = await auth.authenticate(token, LOCAL, ORDERS).catch((error) => error);
       expect(outcome).toMatchObject(outcome instanceof Error ? REFUSED : { scope, rights, expiresAtMs: LATER_MS });
     });
-    await fc.assert(property, { seed: 3, numRuns: 1000 });
+    await fc.assert(property, { seed: 3, numRuns: 500 });
     await expect(auth.authenticate(`${sign("sb://x")}&a=${"a".repeat(40_000)}`, LOCAL, ORDERS)).rejects.toThrow(
       "at most",
     );

@@ -9,14 +9,15 @@ import {
   type SubscriptionDefinition,
   type TopicDefinition,
 } from "../../model/definitions.ts";
-import { isValidName, MAX_ENTITY_NAME_LENGTH } from "../../model/names.ts";
+import { isValidName } from "../../model/names.ts";
 import { AutoDelete } from "./auto-delete.ts";
 import { type CatalogChange, DefinitionCache } from "./cache.ts";
-import { type CatalogContext, type CatalogOptions, reading, storedEntity } from "./context.ts";
+import { type CatalogContext, type CatalogOptions, storedEntity } from "./context.ts";
 import { Entities } from "./entities.ts";
 import { Namespaces } from "./namespaces.ts";
 import { fragmentsOf, Owners, REFRESH_TOPIC, type UnitConnection } from "./owners.ts";
-import { Poller } from "./poller.ts";
+import { Poller, STORE_PATIENCE_MS } from "./poller.ts";
+import { namesAbove, PrefixLookup } from "./prefix-lookup.ts";
 import { Rules } from "./rules.ts";
 import { SerialChanges } from "./serial.ts";
 import { Subscriptions } from "./subscriptions.ts";
@@ -27,8 +28,6 @@ export interface LookupOptions {
   /** Asks the gateway store even about what is known. If the store does not answer soon, what is known stands. */
   readonly revalidate?: boolean;
 }
-
-const REVALIDATION_WAIT_MS = 500;
 
 /**
  * A node's view of the unit's definitions, and the only way to change them. Lookups take a namespace's own name, never
@@ -41,6 +40,7 @@ export class Catalog implements Directory {
   readonly rules: Rules;
   readonly #context: CatalogContext;
   readonly #poller: Poller;
+  readonly #prefixes: PrefixLookup;
   readonly #autoDelete: AutoDelete;
 
   /** From here on lookups and namespaces work. Changing an entity needs `connect` as well. */
@@ -62,6 +62,7 @@ export class Catalog implements Directory {
     const context = { ...options, cache, owners: new Owners(runtime.steadyClock), changes: new SerialChanges(runtime) };
     this.#context = context;
     this.#poller = new Poller(store.definitions, cache, runtime.steadyClock, logger);
+    this.#prefixes = new PrefixLookup(context);
     this.namespaces = new Namespaces(context);
     this.entities = new Entities(context);
     this.subscriptions = new Subscriptions(context);
@@ -106,32 +107,20 @@ export class Catalog implements Directory {
     return options.revalidate ? this.#revalidated(known, () => storedEntity(this.#context, namespace, name)) : known;
   }
 
-  /** The entity whose name is the longest whole-segment prefix of a path. A known one is taken without asking. */
+  /** The entity whose name is the longest whole-segment prefix of a path. */
   async findEntityAbove(
     namespace: string,
     segments: readonly string[],
     options: LookupOptions = {},
   ): Promise<EntityDefinition | null> {
-    const names: string[] = [];
-    let path = "";
-    for (const segment of segments) {
-      path = path === "" ? segment : `${path}/${segment}`;
-      if (path.length > MAX_ENTITY_NAME_LENGTH) break;
-      if (isValidName("queue", path)) names.unshift(path);
-    }
+    const names = namesAbove(segments);
     const [longest] = names;
     if (longest === undefined) return null;
-    const load = async (): Promise<EntityDefinition | null> => {
-      const { store, logger } = this.#context;
-      const relatives = await reading(logger, store.definitions.findRelatives(namespace, longest));
-      const [nearest] = relatives
-        .filter(({ name }) => name.length <= longest.length)
-        .sort((left, right) => right.name.length - left.name.length);
-      return nearest === undefined ? null : storedEntity(this.#context, namespace, nearest.name);
-    };
+    const load = (): Promise<EntityDefinition | null> => this.#prefixes.load(namespace, longest);
     const known = names.map((name) => this.cachedEntity(namespace, name)).find((entity) => entity !== null);
     if (known === undefined) return load();
-    return options.revalidate ? this.#revalidated(known, load) : known;
+    const isNearest = known.name.length === longest.length || this.#prefixes.isLeaf(known);
+    return isNearest && !options.revalidate ? known : this.#revalidated(known, load);
   }
 
   async findSubscription(
@@ -162,6 +151,6 @@ export class Catalog implements Directory {
   async #revalidated<T>(known: T, load: () => Promise<T | null>): Promise<T | null> {
     if (this.#poller.isFailing) return known;
     const loaded = load().catch(() => known);
-    return within(this.#context.runtime.steadyClock, REVALIDATION_WAIT_MS, loaded, known);
+    return within(this.#context.runtime.steadyClock, STORE_PATIENCE_MS, loaded, known);
   }
 }

@@ -6,6 +6,9 @@ import type { DefinitionCache } from "./cache.ts";
 /** A quarter of the two seconds in which a change must reach every gateway. */
 const POLL_INTERVAL_MS = 500;
 
+/** A gateway store that takes longer than this to answer counts as down. */
+export const STORE_PATIENCE_MS = 2000;
+
 /** Keeps the cache abreast of what other nodes store. */
 export class Poller {
   #revision: number | null = null;
@@ -14,6 +17,7 @@ export class Poller {
   #timer: Timer | null = null;
   #stopped = false;
   #failing = false;
+  #pollingSinceMs: number | null = null;
 
   constructor(
     private readonly store: DefinitionStore,
@@ -22,9 +26,10 @@ export class Poller {
     private readonly logger: Logger,
   ) {}
 
-  /** Whether the last poll could not reach the gateway store. */
+  /** Whether the last poll could not reach the gateway store, or the present one is overdue. */
   get isFailing(): boolean {
-    return this.#failing;
+    const nowMs = this.clock.nowMs();
+    return this.#failing || nowMs - (this.#pollingSinceMs ?? nowMs) > STORE_PATIENCE_MS;
   }
 
   async start(): Promise<void> {
@@ -55,6 +60,7 @@ export class Poller {
 
   async #pollOnce(): Promise<void> {
     if (this.#stopped) return;
+    this.#pollingSinceMs = this.clock.nowMs();
     try {
       const { revision, namespacesChanged, entities } = await this.store.changedSince(this.#revision);
       if (namespacesChanged) await this.cache.loadNamespaces();
@@ -68,5 +74,6 @@ export class Poller {
       }
       this.#failing = true;
     }
+    this.#pollingSinceMs = null;
   }
 }
