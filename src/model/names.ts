@@ -1,4 +1,4 @@
-import { DEFAULT_RULE_NAME, nameKey } from "./definitions.ts";
+import { type CorrelationField, DEFAULT_RULE_NAME, nameKey } from "./definitions.ts";
 import { RefusalError } from "./errors.ts";
 
 export type NameKind = "queue" | "topic" | "relay" | "subscription" | "rule" | "authorization rule" | "namespace";
@@ -8,6 +8,18 @@ interface NameFormat {
   readonly pattern: RegExp;
   readonly description: string;
 }
+
+/** What Azure calls these fields, in its XML, in SQL rules and in the emulator's config file. */
+export const CORRELATION_FIELD_NAMES: Readonly<Record<CorrelationField, string>> = {
+  correlationId: "CorrelationId",
+  messageId: "MessageId",
+  to: "To",
+  replyTo: "ReplyTo",
+  subject: "Label",
+  sessionId: "SessionId",
+  replyToSessionId: "ReplyToSessionId",
+  contentType: "ContentType",
+};
 
 export const MAX_ENTITY_NAME_LENGTH = 260;
 

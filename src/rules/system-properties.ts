@@ -1,5 +1,6 @@
 import { nameKey } from "../model/definitions.ts";
 import { END_OF_TIME_MS } from "../model/limits.ts";
+import { CORRELATION_FIELD_NAMES } from "../model/names.ts";
 import type { PropertyValue, TextField } from "../model/properties.ts";
 import { EvaluationFailure } from "./errors.ts";
 import type { Scope } from "./message-view.ts";
@@ -13,14 +14,7 @@ export interface SystemProperty {
 
 /** The name after `sys.` of each text field. */
 export const FIELD_NAMES: Readonly<Record<TextField, string>> = {
-  correlationId: "CorrelationId",
-  messageId: "MessageId",
-  to: "To",
-  replyTo: "ReplyTo",
-  subject: "Label",
-  sessionId: "SessionId",
-  replyToSessionId: "ReplyToSessionId",
-  contentType: "ContentType",
+  ...CORRELATION_FIELD_NAMES,
   partitionKey: "PartitionKey",
   viaPartitionKey: "ViaPartitionKey",
 };

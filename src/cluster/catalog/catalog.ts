@@ -10,6 +10,7 @@ import {
   type TopicDefinition,
 } from "../../model/definitions.ts";
 import { isValidName } from "../../model/names.ts";
+import { within } from "../scheduling.ts";
 import { AutoDelete } from "./auto-delete.ts";
 import { type CatalogChange, DefinitionCache } from "./cache.ts";
 import { type CatalogContext, type CatalogOptions, storedEntity } from "./context.ts";
@@ -22,7 +23,6 @@ import { Rules } from "./rules.ts";
 import { SerialChanges } from "./serial.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { storedSubscription } from "./topic-change.ts";
-import { within } from "./within.ts";
 
 export interface LookupOptions {
   /** Asks the gateway store even about what is known. If the store does not answer soon, what is known stands. */
@@ -150,7 +150,6 @@ export class Catalog implements Directory {
 
   async #revalidated<T>(known: T, load: () => Promise<T | null>): Promise<T | null> {
     if (this.#poller.isFailing) return known;
-    const loaded = load().catch(() => known);
-    return within(this.#context.runtime.steadyClock, STORE_PATIENCE_MS, loaded, known);
+    return within(this.#context.runtime.steadyClock, STORE_PATIENCE_MS, load()).catch(() => known);
   }
 }

@@ -4,7 +4,7 @@ import { RefusalError } from "../../model/errors.ts";
 import { type Router, request } from "../../model/router.ts";
 import type { Clock } from "../../model/runtime.ts";
 import type { Peers } from "../peers.ts";
-import { within } from "./within.ts";
+import { within } from "../scheduling.ts";
 
 export interface ContainerLoad {
   readonly id: number;
@@ -82,6 +82,6 @@ export class Owners {
     const others = peers.nodes().filter((node) => node.id !== peers.self.id);
     if (others.length === 0) return;
     const calls = Promise.allSettled(others.map((node) => peers.call(node.id, REFRESH_TOPIC, null)));
-    await within(this.clock, ANNOUNCE_WAIT_MS, calls, []);
+    await within(this.clock, ANNOUNCE_WAIT_MS, calls).catch(() => {});
   }
 }

@@ -1,6 +1,7 @@
 import type { Logger } from "../../model/logger.ts";
 import type { Clock, Timer } from "../../model/runtime.ts";
 import type { DefinitionStore } from "../../store/gateway-store.ts";
+import { repeat } from "../scheduling.ts";
 import type { DefinitionCache } from "./cache.ts";
 
 /** A quarter of the two seconds in which a change must reach every gateway. */
@@ -35,7 +36,7 @@ export class Poller {
   async start(): Promise<void> {
     this.#revision = (await this.store.changedSince(null)).revision;
     await this.cache.loadNamespaces();
-    this.#schedule();
+    this.#timer = repeat(this.clock, POLL_INTERVAL_MS, () => this.poll());
   }
 
   stop(): void {
@@ -51,11 +52,6 @@ export class Poller {
       return this.#running;
     });
     return this.#queued;
-  }
-
-  #schedule(): void {
-    if (this.#stopped) return;
-    this.#timer = this.clock.after(POLL_INTERVAL_MS, () => void this.poll().then(() => this.#schedule()));
   }
 
   async #pollOnce(): Promise<void> {

@@ -9,21 +9,10 @@ import {
   type SqlExpression,
 } from "../../model/definitions.ts";
 import { formatDuration } from "../../model/durations.ts";
-import { excerpt } from "../../model/names.ts";
+import { CORRELATION_FIELD_NAMES, excerpt } from "../../model/names.ts";
 import { description } from "./atom.ts";
 import { BOOLEAN, badXml, DATE_TIME, DOUBLE, DURATION, INTEGER, readScalar, type XmlElement } from "./xml-reader.ts";
 import { type Children, element, formatTime, leaf, type Xml } from "./xml-writer.ts";
-
-const FIELD_ELEMENTS: Readonly<Record<CorrelationField, string>> = {
-  correlationId: "CorrelationId",
-  messageId: "MessageId",
-  to: "To",
-  replyTo: "ReplyTo",
-  subject: "Label",
-  sessionId: "SessionId",
-  replyToSessionId: "ReplyToSessionId",
-  contentType: "ContentType",
-};
 
 const PAIR = "KeyValueOfstringanyType";
 const XML_SCHEMA = "http://www.w3.org/2001/XMLSchema";
@@ -46,7 +35,7 @@ function readFilter(filter: XmlElement): Filter {
     case "CorrelationFilter": {
       const fields: Partial<Record<CorrelationField, string>> = {};
       for (const field of CORRELATION_FIELDS) {
-        const text = filter.child(FIELD_ELEMENTS[field])?.text;
+        const text = filter.child(CORRELATION_FIELD_NAMES[field])?.text;
         if (text !== undefined) fields[field] = text;
       }
       return { kind: "correlation", fields, properties: readValues(filter.child("Properties")) };
@@ -135,7 +124,7 @@ function writeFilter(filter: Filter): Xml {
       return typed("SqlFilter", writeExpression(filter));
     case "correlation":
       return typed("CorrelationFilter", [
-        ...CORRELATION_FIELDS.map((field) => leaf(FIELD_ELEMENTS[field], filter.fields[field])),
+        ...CORRELATION_FIELDS.map((field) => leaf(CORRELATION_FIELD_NAMES[field], filter.fields[field])),
         writeValues("Properties", filter.properties),
       ]);
   }
