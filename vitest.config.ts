@@ -1,12 +1,32 @@
 import { defineConfig } from "vitest/config";
+import { findOrInstallPostgres, HOW_TO_GET_POSTGRES } from "./scripts/postgres.js";
+
+const patience = { testTimeout: 60_000, hookTimeout: 120_000, expect: { poll: { timeout: 20_000, interval: 25 } } };
+
+const main = {
+  ...patience,
+  name: "main",
+  include: ["test/**/*.test.ts"],
+  exclude: ["test/cluster/long/**"],
+  maxWorkers: 2,
+};
+
+/** The SDK's behaviour suite once more, on a scale unit. Its files take turns, because they move one clock. */
+const unit = {
+  ...patience,
+  name: "unit",
+  include: ["test/sdk/**/*.test.ts"],
+  globalSetup: "test/support/unit-setup.ts",
+  maxWorkers: 1,
+  sequence: { groupOrder: 1 },
+};
+
+const runsUnit = process.env.CI === "true" || findOrInstallPostgres() !== null;
+if (!runsUnit) console.error(`\nThe SDK's suite WILL NOT RUN on a scale unit: no PostgreSQL. ${HOW_TO_GET_POSTGRES}\n`);
 
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
     globalSetup: "test/support/global-setup.ts",
-    maxWorkers: 2,
-    expect: { poll: { timeout: 20_000, interval: 25 } },
-    testTimeout: 60_000,
-    hookTimeout: 120_000,
+    projects: (runsUnit ? [main, unit] : [main]).map((test) => ({ test })),
   },
 });

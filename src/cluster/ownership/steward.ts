@@ -6,7 +6,7 @@ import { LoadMeter } from "../placement/load-meter.ts";
 import { planEvacuation } from "../placement/plan.ts";
 import { until } from "../scheduling.ts";
 import type { Move, MoveReason } from "../status.ts";
-import type { NodeReport } from "../transport/messages.ts";
+import type { ContainerReport, NodeReport } from "../transport/messages.ts";
 import type { UnitView } from "../unit-view.ts";
 import { type KeeperUnit, StoreKeeper } from "./store-keeper.ts";
 
@@ -71,13 +71,17 @@ export class Steward {
   }
 
   report(): NodeReport {
+    const { meter } = this;
     const storesThatAre = (state: StoreKeeper["state"]): string[] =>
       this.keepers.filter((keeper) => keeper.state === state).map((keeper) => keeper.store.name);
     return {
       draining: this.draining,
       storesUp: storesThatAre("up"),
       storesDown: storesThatAre("down"),
-      containers: this.meter.read(),
+      // Counting visits every entity, and most readers want only the stores.
+      get containers(): readonly ContainerReport[] {
+        return meter.read();
+      },
     };
   }
 

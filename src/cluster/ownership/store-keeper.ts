@@ -168,12 +168,14 @@ export class StoreKeeper {
   private async claimWhatIsFree(): Promise<Promise<void>[]> {
     const { term } = this.lease;
     if (term === null) return [];
+    // The row of a container that is handed over during the reading may still name us.
+    const heldBefore = new Set(this.holdings.keys());
     const rows = await this.readOwnerships();
     const candidates = this.unit.candidates(this.store.name);
     if (rows === null || !candidates.includes(this.unit.processId)) return [];
     const wanted = this.unit
       .containersIn(this.store.name)
-      .filter((container) => !this.holdings.has(container))
+      .filter((container) => !heldBefore.has(container) && !this.holdings.has(container))
       .filter((container) => this.nowMs() >= (this.setbacks.get(container)?.retryAtMs ?? Number.NEGATIVE_INFINITY))
       .filter((container) => this.isOurTurn(container, rows.get(container), candidates, term));
     return wanted.map(async (container) => {

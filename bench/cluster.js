@@ -1,0 +1,160 @@
+/** Times failover, planned moves and rebalancing on a local unit with default settings. See docs/cluster.md. */
+
+import { cpus } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
+import { ensureBuilt, ensureInstalled } from "../scripts/project.js";
+
+const { values } = parseArgs({
+  options: { messages: { type: "string", default: "100000" }, runs: { type: "string", default: "3" } },
+});
+ensureInstalled({ development: true });
+ensureBuilt();
+const { ServiceBusClient } = await import("@azure/service-bus");
+const { LocalUnit, waitFor } = await import("../scripts/local-unit.js");
+const { createSignature } = await import("../dist/auth/signature.js");
+
+const WAITING_MESSAGES = Number(values.messages);
+const RUNS = Number(values.runs);
+const LOCKS = 1_000;
+const BATCH = 500;
+const BODY = "x".repeat(64);
+const STEADY_MS = 30_000;
+
+/** Over HTTP, because the SDK would take many minutes. */
+async function sendBatch(unit, queue, count) {
+  const resource = `http://127.0.0.1:${unit.port}/`;
+  const key = { keyName: "RootManageSharedAccessKey", key: "SAS_KEY_VALUE" };
+  const response = await fetch(`${resource}${queue.name}/messages`, {
+    method: "POST",
+    headers: {
+      Authorization: createSignature({ resource, ...key, expiresAtMs: Date.now() + 600_000 }),
+      "Content-Type": "application/vnd.microsoft.servicebus.json",
+    },
+    body: JSON.stringify(Array(count).fill({ Body: BODY })),
+  });
+  const text = await response.text();
+  if (!response.ok) throw new Error(`A send was refused with ${response.status}: ${text}`);
+}
+
+/** Does `work` over and over, until the function that it gives is called. */
+function keepDoing(work) {
+  let isRunning = true;
+  const ended = (async () => {
+    while (isRunning) await work();
+  })();
+  return () => {
+    isRunning = false;
+    return ended;
+  };
+}
+
+/** The longest that any send to the queues takes while `disturb` runs. A send that fails ends the benchmark. */
+async function longestSendMs(client, queues, pauseMs, disturb) {
+  const senders = queues.map(({ name }) => client.createSender(name));
+  await Promise.all(senders.map((sender) => sender.sendMessages({ body: BODY })));
+  let longestMs = 0;
+  const stops = senders.map((sender) =>
+    keepDoing(async () => {
+      await sleep(pauseMs);
+      const startMs = performance.now();
+      await sender.sendMessages({ body: BODY });
+      longestMs = Math.max(longestMs, performance.now() - startMs);
+    }),
+  );
+  await disturb();
+  await Promise.all(stops.map((stop) => stop()));
+  await Promise.all(senders.map((sender) => sender.close()));
+  return longestMs;
+}
+
+async function failoverMs(unit, client, queues, broker, fault) {
+  const owned = (await unit.locate(queues)).filter(({ owner }) => owner === broker.id);
+  const waitedMs = await longestSendMs(client, owned, 50, async () => {
+    await broker[fault]();
+    await waitFor("the failover", async () =>
+      (await unit.locate(owned)).every(({ owner }) => owner && owner !== broker.id),
+    );
+  });
+  await broker.kill();
+  return waitedMs;
+}
+
+async function plannedMoveMs(unit, client, queues, broker) {
+  const queue = (await unit.locate(queues)).find(({ owner }) => owner === broker.id);
+  const receiver = client.createReceiver(queue.name, { maxAutoLockRenewalDurationInMs: 0 });
+  const locked = [];
+  while (locked.length < LOCKS) locked.push(...(await receiver.receiveMessages(LOCKS - locked.length)));
+  const waitedMs = await longestSendMs(client, [queue], 0, () => broker.stop());
+  await Promise.all(locked.map((message) => receiver.completeMessage(message)));
+  await receiver.close();
+  await sendBatch(unit, queue, LOCKS);
+  return waitedMs;
+}
+
+/** Twelve queues with weights that allow an even split, two thirds of the weight starting on one broker. */
+async function rebalance(unit, queues) {
+  const weights = { "broker-1": [6, 5, 4, 3, 2, 2, 1, 1], "broker-2": [4, 3], "broker-3": [3, 2] };
+  const located = await unit.locate(queues);
+  const loaded = Object.entries(weights).flatMap(([broker, list]) =>
+    list.map((weight, index) => ({ ...located.filter(({ owner }) => owner === broker)[index], weight })),
+  );
+  const sum = (list) => list.reduce((total, { weight }) => total + weight, 0);
+  const busiestOverBest = async () => {
+    const now = await unit.locate(loaded);
+    const loads = unit.brokers.map(({ id }) => sum(now.filter(({ owner }) => owner === id)));
+    return Math.max(...loads) / (sum(loaded) / unit.brokers.length);
+  };
+  const startMs = Date.now();
+  const before = await busiestOverBest();
+  const stop = keepDoing(() =>
+    Promise.all([sleep(200), ...loaded.map((queue) => sendBatch(unit, queue, 10 * queue.weight))]),
+  );
+  const movesSince = async (sinceMs) => (await unit.status()).moves.filter(({ atMs }) => atMs >= sinceMs);
+  await sleep(STEADY_MS);
+  const moves = await movesSince(startMs);
+  const after = await busiestOverBest();
+  await sleep(STEADY_MS);
+  const later = await movesSince(startMs + STEADY_MS);
+  await stop();
+  const tookSeconds = ((moves.at(-1)?.atMs ?? startMs) - startMs) / 1000;
+  console.log(`Busiest broker against the best assignment: ${before.toFixed(2)}x, then ${after.toFixed(2)}x`);
+  console.log(
+    `  ${moves.length} moves within ${tookSeconds.toFixed(0)} s; ${later.length} in a further ${STEADY_MS / 1000} s`,
+  );
+}
+
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+const unit = await LocalUnit.start();
+const client = new ServiceBusClient(unit.connectionString, { retryOptions: { maxRetries: 0 } });
+try {
+  const { containers } = await unit.status();
+  const queues = await unit.createQueues(containers.length, { lockDurationMs: 300_000 });
+  if (new Set(queues.map(({ container }) => container)).size < queues.length)
+    throw new Error("Queues share a container.");
+  console.log(`${cpus().length} x ${cpus()[0].model}, Node ${process.version}`);
+  await rebalance(unit, queues);
+
+  console.log(`Filling ${queues.length} containers with ${WAITING_MESSAGES} messages each...`);
+  for (let sent = 0; sent < WAITING_MESSAGES; sent += BATCH) {
+    await Promise.all(queues.map((queue) => sendBatch(unit, queue, Math.min(BATCH, WAITING_MESSAGES - sent))));
+  }
+  const cases = {
+    [`Planned move with ${LOCKS} locks, none lost`]: (broker) => plannedMoveMs(unit, client, queues, broker),
+    "Killed broker": (broker) => failoverMs(unit, client, queues, broker, "kill"),
+    "Frozen broker": (broker) => failoverMs(unit, client, queues, broker, "freeze"),
+  };
+  for (const [title, measure] of Object.entries(cases)) {
+    const times = [];
+    for (let run = 0; run < RUNS; run += 1) {
+      const broker = unit.brokers[run % unit.brokers.length];
+      await unit.settled();
+      times.push(Math.round(await measure(broker)));
+      await broker.start();
+    }
+    console.log(`${title}: the longest send took ${times.sort((a, b) => a - b).join(", ")} ms`);
+  }
+} finally {
+  await client.close();
+  await unit.destroy();
+}
