@@ -18,6 +18,7 @@ const unit = {
   include: ["test/sdk/**/*.test.ts"],
   globalSetup: "test/support/unit-setup.ts",
   maxWorkers: 1,
+  isolate: false,
   sequence: { groupOrder: 1 },
 };
 

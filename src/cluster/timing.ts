@@ -1,5 +1,5 @@
 export interface ClusterTiming {
-  /** How long a silent broker keeps its containers, and a silent node its connections. The same on every node. */
+  /** How long a silent broker keeps its containers, and a silent node its connections. */
   readonly leaseMs: number;
   /** A command that no owner has taken in this time is refused as `serverBusy`. */
   readonly ownerWaitMs: number;
@@ -32,7 +32,7 @@ export const DEFAULT_TIMING: ClusterTiming = {
   calmAfterOutageMs: 10_000,
 };
 
-/** Of leases and of connections: five in a row may go missing. */
+/** Of leases and of connections. A longer lease does not slow it, so leases can be raised one node at a time. */
 export function heartbeatMs(timing: ClusterTiming): number {
-  return timing.leaseMs / 6;
+  return Math.min(timing.leaseMs, DEFAULT_TIMING.leaseMs) / 6;
 }

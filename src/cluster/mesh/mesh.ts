@@ -110,6 +110,9 @@ export class Mesh {
     // Commands that linger in an earlier connection must not be read after their repeats.
     for (const other of this.inbound)
       if (other !== inbound && other.member?.processId === member.processId) other.closed();
+    if (this.self !== null && nodeIdOf(member.processId) === nodeIdOf(this.self.processId)) {
+      this.services.logger.error({ address: member.address }, "Another running node has this node's id");
+    }
     inbound.send({ kind: "report", report: this.services.report() });
     inbound.send({ kind: "moves", moves: this.services.recentMoves() });
     this.dial(member);
