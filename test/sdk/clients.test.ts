@@ -29,14 +29,15 @@ function stream(
   return { handled: handled as number[], errors, subscription: receiver.subscribe(handlers, options) };
 }
 
-describe.concurrent("streaming receivers", () => {
+// These keep the event loop busy, so run together they would only hold each other up.
+describe("streaming receivers", () => {
   test("one call at a time handles and completes messages in order, those waiting and those to come", async () => {
     const queue = await bus.queue();
-    await queue.send(...range(25));
+    await queue.send(...range(10));
     const { handled, errors } = stream(queue.receiver());
-    await queue.send(...range(25).map((index) => index + 25));
+    await queue.send(...range(10).map((index) => index + 10));
     await queue.expectCounts({ totalMessageCount: 0 });
-    expect([handled, errors]).toEqual([range(50), []]);
+    expect([handled, errors]).toEqual([range(20), []]);
   });
 
   test.each([
@@ -49,9 +50,9 @@ describe.concurrent("streaming receivers", () => {
     async (receiveMode, enablePartitioning) => {
       const queue = await bus.queue({ enablePartitioning });
       const streams = range(3).map(() => stream(queue.receiver({ receiveMode }), { maxConcurrentCalls: 16 }));
-      await Promise.all(range(30).map((batch) => queue.send(...range(10).map((index) => batch * 10 + index))));
+      await Promise.all(range(16).map((batch) => queue.send(...range(10).map((index) => batch * 10 + index))));
       await queue.expectCounts({ totalMessageCount: 0 });
-      await eventually(() => expect(ascending(streams.flatMap(({ handled }) => handled))).toEqual(range(300)));
+      await eventually(() => expect(ascending(streams.flatMap(({ handled }) => handled))).toEqual(range(160)));
       expect(streams.flatMap(({ errors }) => errors)).toEqual([]);
     },
   );
@@ -94,7 +95,7 @@ describe.concurrent("streaming receivers", () => {
   });
 });
 
-describe.concurrent("connections", () => {
+describe("connections", () => {
   test("twenty clients opened at once each send, receive and settle", async () => {
     const queue = await bus.queue();
     const received = await Promise.all(

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { message } from "../amqp/support/messages.ts";
+import { accepted, Peer } from "../amqp/support/peer.ts";
 import {
   bodies,
   expectNotAllowed,
@@ -134,4 +136,28 @@ test("a scheduled message is forwarded when it comes due, and can be cancelled a
   await server.advanceClock(HOUR);
   expect(bodies(await target.take(1))).toEqual(["yes"]);
   await source.expectCounts({ totalMessageCount: 0 });
+});
+
+describe("send-via, which the JavaScript SDK lacks, from a client on the wire", () => {
+  const via = (destination: string) => ({ properties: { "com.microsoft:transfer-destination-address": destination } });
+
+  test("messages pass unseen through a partitioned queue, and keep the order of their session", async () => {
+    const through = await bus.queue({ enablePartitioning: true });
+    const target = await bus.queue({ enablePartitioning: true, requiresSession: true });
+    const sender = await (await Peer.connect(server.port)).sender(through.name, via(target.name));
+    for (const index of range(5)) await sender.send(message(String(index), { properties: { groupId: "a" } }));
+    expect(bodies(await take(await target.session("a"), 5))).toEqual(range(5));
+    await through.expectCounts({ totalMessageCount: 0 });
+  });
+
+  test("a message for a disabled destination goes to the transfer dead-letter queue; a missing one is refused", async () => {
+    const [through, target] = [await bus.queue(), await bus.queue({ status: "Disabled" })];
+    const peer = await Peer.connect(server.port);
+    expect(await peer.askSender(through.name, via(uniqueName())).refusal()).toMatchObject({
+      condition: "amqp:not-found",
+    });
+    expect(await (await peer.sender(through.name, via(target.name))).send(message("7"))).toEqual(accepted);
+    await through.expectCounts({ transferDeadLetterMessageCount: 1, deadLetterMessageCount: 0, totalMessageCount: 1 });
+    expect(bodies(await through.take(1, { subQueueType: "transferDeadLetter" }))).toEqual([7]);
+  });
 });

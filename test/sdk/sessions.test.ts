@@ -192,8 +192,8 @@ describe("sessions over time", () => {
     const first = await queue.session("a");
     const message = await takeOne(first);
     await server.advanceClock(61 * SECOND);
-    await expectRefusal(first.renewSessionLock(), "SessionLockLost");
     await expectRefusal(first.completeMessage(message), "SessionLockLost");
+    await expectRefusal(first.renewSessionLock(), "SessionLockLost");
     expect(await takeOne(await queue.nextSession())).toMatchObject({ body: "slow", deliveryCount: 1 });
   });
 

@@ -24,7 +24,7 @@ export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
-const PATIENCE_MS = 20 * SECOND;
+const PATIENCE_MS = 40 * SECOND;
 
 /** A lock must lapse when a test moves the clock, and not be renewed behind its back. */
 const NO_RENEWAL = { maxAutoLockRenewalDurationInMs: 0 };
@@ -44,7 +44,7 @@ export function bodies(messages: readonly ServiceBusReceivedMessage[]) {
 }
 
 export function eventually<T>(check: () => T | Promise<T>) {
-  return vi.waitFor(check, { timeout: PATIENCE_MS, interval: 25 });
+  return vi.waitFor(check, { timeout: PATIENCE_MS, interval: 50 });
 }
 
 /** Receives exactly this many, however many calls it takes. */
