@@ -85,7 +85,7 @@ export class RelayGateway implements HttpFront, UpgradeFront {
     this.directory = directory;
     this.dispatcher = new Dispatcher(directory, peers, runtime.random, options.publicAddress);
     this.listeners = new Listeners({ runtime, logger, peers, access, directory, dynamicRelays });
-    this.senders = new Senders(access);
+    this.senders = new Senders(access, runtime);
     this.rendezvous = new RendezvousTable(runtime.random);
     this.brake = new RefusalBrake(runtime.steadyClock);
 

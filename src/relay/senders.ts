@@ -1,5 +1,6 @@
 import { turnOf } from "../cluster/catalog/entities.ts";
 import type { NamespaceDefinition } from "../model/definitions.ts";
+import type { Runtime } from "../model/runtime.ts";
 import type { Admission, RelayAccess } from "./access.ts";
 import { Channel } from "./channel.ts";
 import { CLOSE_REASON, gatewayStopping, RelayError } from "./failures.ts";
@@ -20,7 +21,10 @@ export class Senders {
   private readonly countsByNamespace = new Map<string, number>();
   private closed = false;
 
-  constructor(private readonly access: RelayAccess) {}
+  constructor(
+    private readonly access: RelayAccess,
+    private readonly runtime: Runtime,
+  ) {}
 
   seat({ relay, grant }: Admission, { name, maxConnections }: NamespaceDefinition): Seat {
     if (this.closed) throw gatewayStopping();
@@ -38,7 +42,7 @@ export class Senders {
   }
 
   join(seat: Seat, { sender, listener }: JoinedSockets): void {
-    seat.channel = new Channel(sender, listener, () => this.vacate(seat));
+    seat.channel = new Channel(sender, listener, this.runtime, () => this.vacate(seat));
     // Its key may have gone while it waited.
     this.judge(seat);
   }

@@ -1,3 +1,4 @@
+import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer as createHttpServer } from "node:http";
 import { connect, createServer } from "node:net";
@@ -12,19 +13,20 @@ const MIB = 1024 * 1024;
 /** More than the kernel buffers on a path of three connections, and what a gateway that hoards would pass at once. */
 const FLOOD_BYTES = 128 * MIB;
 
-/** What a writer can put in while nothing is read is all that the path can hold. All of it must then come out. */
+/** What a writer can put in while nothing is read is all that the path can hold. All of it must then come out intact. */
 async function expectHeldBack(writer: Writable, reading: Promise<Readable>) {
-  const chunk = Buffer.alloc(MIB);
+  const chunk = randomBytes(MIB);
+  const [sent, received] = [createHash("sha1"), createHash("sha1")];
   let written = 0;
   for (let drained = true; drained && written < FLOOD_BYTES; written += chunk.length) {
+    sent.update(chunk);
     if (!writer.write(chunk)) drained = await Promise.race([once(writer, "drain").then(() => true), sleep(400, false)]);
   }
   expect(written).toBeLessThan(FLOOD_BYTES);
 
   writer.end();
-  let read = 0;
-  for await (const part of await reading) read += part.length;
-  expect(read).toBe(written);
+  for await (const part of await reading) received.update(part);
+  expect(received.digest("hex")).toBe(sent.digest("hex"));
 }
 
 test.each(["client", "service"])("a %s that does not read its channel holds the writer back", async (slowSide) => {

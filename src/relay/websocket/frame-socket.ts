@@ -20,6 +20,8 @@ export interface FrameHandler {
   onPart(type: MessageType, part: Buffer, last: boolean): void;
   /** The peer sends no more. Nothing has answered it: this side may go on sending. */
   onCloseFrame(payload: Buffer): void;
+  /** All that one read brought has been handed over. The parts were views of this chunk. */
+  onChunkRead?(chunk: Buffer): void;
   /** Whatever was waiting to be sent has gone. */
   onDrain(): void;
   /** Called once, when nothing more can be sent or received, however that came about. */
@@ -44,20 +46,15 @@ export class FrameSocket implements FrameSink {
   private ended = false;
   private inMessage = false;
   private handler: FrameHandler | null = null;
-  private output: Duplex;
 
   constructor(
     private readonly socket: Duplex,
     private readonly role: "server" | "client",
     private readonly runtime: Runtime,
-  ) {
-    this.output = socket;
-  }
+  ) {}
 
-  /** Starts reading. What is written to `replies` (by default this socket) during one read leaves in one system call. */
-  start(handler: FrameHandler, replies: FrameSocket = this): void {
+  start(handler: FrameHandler): void {
     this.handler = handler;
-    this.output = replies.socket;
     const reader = new FrameReader(this.role === "server", this);
     const finish = (): void => this.finish();
     this.socket.on("data", (chunk: Buffer) => this.read(reader, chunk));
@@ -68,7 +65,7 @@ export class FrameSocket implements FrameSink {
 
   /** While this holds, stop producing until `onDrain`. */
   get congested(): boolean {
-    return this.socket.writableNeedDrain;
+    return this.socket.writableNeedDrain && this.socket.writableLength > 0;
   }
 
   get unsentBytes(): number {
@@ -134,6 +131,22 @@ export class FrameSocket implements FrameSink {
     this.handler?.onEnd();
   }
 
+  /** Holds frames back until `uncork`, so that they leave in one system call. */
+  cork(): void {
+    this.socket.cork();
+  }
+
+  uncork(): void {
+    this.socket.uncork();
+  }
+
+  /** Calls back once nothing that was sent so far is needed any more, and never if the socket fails first. */
+  afterSending(callback: () => void): void {
+    if (!this.socket.writable) return;
+    if (this.socket.writableLength === 0) callback();
+    else this.socket.write(NO_BYTES, (error) => error || callback());
+  }
+
   pause(): void {
     if (!this.ended) this.socket.pause();
   }
@@ -158,15 +171,13 @@ export class FrameSocket implements FrameSink {
   private read(reader: FrameReader, chunk: Buffer): void {
     if (this.ended) return;
     this.heard = true;
-    this.output.cork();
     try {
       reader.push(chunk);
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       this.close(error.closeCode, error.message);
-    } finally {
-      this.output.uncork();
     }
+    this.handler?.onChunkRead?.(chunk);
   }
 
   private sendFragment(type: MessageType, payload: Buffer, last: boolean): void {
@@ -187,7 +198,9 @@ export class FrameSocket implements FrameSink {
       frame.writeInt32BE(key, payloadStart - MASK_BYTES);
       applyMask(frame.subarray(payloadStart), key, 0);
     }
+    this.socket.cork();
     this.socket.write(frame);
     if (!copied) this.socket.write(payload);
+    this.socket.uncork();
   }
 }
