@@ -1,6 +1,8 @@
+import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { Program, runBusway, ServerProcess, startServer } from "../support/server.ts";
+import { Program, runBusway, ServerProcess, startServer, temporaryDirectory } from "../support/server.ts";
 import { RelayClients } from "./support/clients.ts";
 import { serve } from "./support/services.ts";
 
@@ -45,12 +47,14 @@ test("relay delete does not delete a queue of that name", async () => {
   expect((await orders("GET")).text).toContain("QueueDescription");
 });
 
-test("serve's flags set the public address, the timeout and whether listening creates", async () => {
+test("serve's flags create relays ahead, and set the public address, the timeout and whether listening creates", async () => {
   const flags = ["--public-address", "wss://gateway.test", "--relay-http-timeout", "1", "--no-dynamic-relays"];
-  const server = await ServerProcess.start(["--in-memory", ...flags]);
+  const config = join(temporaryDirectory(), "Config.json");
+  const Relays = [{ Name: "web", Properties: { RequiresClientAuthorization: false } }];
+  writeFileSync(config, JSON.stringify({ UserConfig: { Namespaces: [{ Name: "local", Relays }] } }));
+  const server = await ServerProcess.start(["--in-memory", "--config", config, ...flags]);
   const clients = new RelayClients(server.port);
-  expect((await clients.dial("web?sb-hc-action=listen").answer).status).toBe(404);
-  await runBusway(["relay", "create", "web", "--anonymous", "--connection-string", server.connectionString]);
+  expect((await clients.dial("other?sb-hc-action=listen").answer).status).toBe(404);
 
   const control = await clients.listen("web");
   const answer = clients.fetch("/web", { headers: {} });

@@ -129,6 +129,15 @@ test("a listener that does not respond in time gives 504, and progress starts th
   expect((await slow).text).toBe("in time");
 });
 
+test("a request whose body never comes gets 408", async () => {
+  const { gateway } = await listening();
+  const { request, response } = gateway.request("/web", "POST");
+  request.flushHeaders();
+  await expect.poll(() => gateway.relay.load().requests, PATIENTLY).toBe(1);
+  gateway.skip(60_000);
+  expect((await response).statusCode).toBe(408);
+});
+
 test.each([
   ["a status that HTTP has not", { statusCode: 99 }, "x"],
   ["a header that would split the response", { responseHeaders: { A: "1\r\nB: 2" } }, "x"],

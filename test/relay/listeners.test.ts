@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { PATIENTLY } from "./support/clients.ts";
 import { startGateway } from "./support/gateway.ts";
 
@@ -34,8 +34,9 @@ test("a dynamic relay whose gateway died is swept away, and no other relay is", 
   const gateway = await startGateway();
   await gateway.create("orphan", { dynamic: true });
   await gateway.create("made-ahead");
-  await gateway.listen("in-use");
-  const sweeping = () => {
+  const control = await gateway.listen("in-use");
+  const sweeping = async () => {
+    await control.flushed();
     gateway.skip(5_000);
     return gateway.exists("orphan");
   };
@@ -105,6 +106,14 @@ test("a listener that answers no ping is dropped, and one that does is kept", as
   }
   expect((await silent.closed).code).toBe(1006);
   expect(gateway.relay.load().listeners).toBe(1);
+});
+
+test("while the gateway store is down, senders reach the listeners there are, and a new listener gets 503", async () => {
+  const gateway = await startGateway();
+  const control = await gateway.listen("echo");
+  vi.spyOn(gateway.registry, "list").mockRejectedValue(new Error("The database is down."));
+  await gateway.join(control, "echo");
+  expect((await gateway.dial("echo?sb-hc-action=listen").answer).status).toBe(503);
 });
 
 test("records that lapsed in an outage of the gateway store are written again", async () => {
