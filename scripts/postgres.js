@@ -2,10 +2,19 @@
 
 import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import {
+  chownSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+} from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir, userInfo } from "node:os";
-import { delimiter, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import pg from "pg";
@@ -38,8 +47,11 @@ export function findPostgres() {
     ...inside("/usr/local/opt", "postgresql"),
     join(CONDA_PREFIX, "bin"),
   ];
-  for (const folder of folders) {
-    if (!folder || !existsSync(join(folder, "initdb")) || !existsSync(join(folder, "postgres"))) continue;
+  for (const candidate of folders) {
+    if (!candidate || !existsSync(join(candidate, "initdb"))) continue;
+    // A link on the path may stand apart from the other programs.
+    const folder = dirname(realpathSync(join(candidate, "initdb")));
+    if (!existsSync(join(folder, "postgres"))) continue;
     const version = Number(
       /\d+/.exec(execFileSync(join(folder, "postgres"), ["--version"], { encoding: "utf8" }))?.[0],
     );
