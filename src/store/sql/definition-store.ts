@@ -215,7 +215,7 @@ export class SqlDefinitionStore implements DefinitionStore {
 
   changesSince(namespace: string, entityId: string, version: number): Promise<DefinitionUpdate> {
     type Row = { id: string; name_key: string; definition: string | null };
-    const since = "WHERE namespace = $1 AND topic_id = $2 AND version > 0 AND version > $3 ORDER BY version";
+    const since = "WHERE namespace = $1 AND topic_id = $2 AND version <> 0 AND version > $3 ORDER BY version";
     return this.database.read<DefinitionUpdate>(async (session) => {
       const entitySql = "SELECT definition FROM entities WHERE namespace = $1 AND id = $2";
       const [row] = await session.query<Pick<Row, "definition">>(entitySql, [namespace, entityId]);

@@ -62,8 +62,8 @@ CREATE TABLE subscriptions (
   PRIMARY KEY (namespace, topic_id, id)
 );
 CREATE INDEX subscriptions_by_name ON subscriptions (namespace, topic_id, name_key) WHERE definition IS NOT NULL;
--- Every version is above 0. The condition keeps a planner with stale statistics from using these for other queries.
-CREATE INDEX subscriptions_by_version ON subscriptions (namespace, topic_id, version) WHERE version > 0;
+-- No version is 0. The condition keeps a planner with stale statistics from using these for other queries.
+CREATE INDEX subscriptions_by_version ON subscriptions (namespace, topic_id, version) WHERE version <> 0;
 
 CREATE TABLE rules (
   namespace ${key} NOT NULL,
@@ -75,6 +75,6 @@ CREATE TABLE rules (
   definition text,
   PRIMARY KEY (namespace, topic_id, subscription_id, name_key)
 );
-CREATE INDEX rules_by_version ON rules (namespace, topic_id, version) WHERE version > 0;
+CREATE INDEX rules_by_version ON rules (namespace, topic_id, version) WHERE version <> 0;
 `;
 }
