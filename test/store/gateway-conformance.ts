@@ -66,6 +66,7 @@ export function describeGatewayStore(getStore: () => GatewayStore): void {
     test("relatives share whole segments, and an entity that must be alone has none", async () => {
       for (const name of ["a", "a/b/c", "a/bc", "a/b-c", "a/b0"]) await create(name);
       expect(names(await definitions.findRelatives(namespace, "A/B"))).toEqual(["a", "a/b/c"]);
+      expect(names(await definitions.findRelatives(namespace, "a/b/c".padEnd(16_000, "/x")))).toEqual(["a", "a/b/c"]);
       expect(await definitions.createEntity(entityIn(namespace, "a/x"), { ...ROOMY, alone: true })).toBe("exists");
       expect(await definitions.createEntity(entityIn(namespace, "ab"), { ...ROOMY, alone: true })).toBe("created");
     });

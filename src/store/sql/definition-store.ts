@@ -16,6 +16,9 @@ import type { ChangedEntity, DefinitionStore, Page, TopicCounts } from "../gatew
 import { queryOne, type SqlDatabase, type SqlSession, type SqlValue } from "./database.ts";
 import { autoDeleteFlag, writeTopicChanges } from "./topic-changes.ts";
 
+/** All that fit in an entity name, whatever the length of the path that is asked about. */
+const MOST_SEGMENTS = 130;
+
 const LIVE_ENTITIES = "SELECT definition FROM entities WHERE definition IS NOT NULL AND namespace = $1";
 const LIVE_SUBSCRIPTIONS =
   "SELECT definition FROM subscriptions WHERE definition IS NOT NULL AND namespace = $1 AND topic_id = $2";
@@ -259,12 +262,10 @@ export class SqlDefinitionStore implements DefinitionStore {
   }
 
   private async relatives(session: SqlSession, namespace: string, key: string): Promise<EntityDefinition[]> {
-    const found: EntityDefinition[] = [];
-    const segments = key.split("/");
-    for (let length = 1; length <= segments.length; length++) {
-      const entity = await this.entityNamed(session, namespace, segments.slice(0, length).join("/"));
-      if (entity !== null) found.push(entity);
-    }
+    const segments = key.split("/", MOST_SEGMENTS);
+    const prefixes = segments.map((_, index) => segments.slice(0, index + 1).join("/"));
+    const amongPrefixes = `${LIVE_ENTITIES} AND name_key IN (${prefixes.map((_, index) => `$${index + 2}`)}) ORDER BY name_key`;
+    const found = await this.select<EntityDefinition>(session, amongPrefixes, [namespace, ...prefixes]);
     // "0" is the character after "/".
     const sql = `${LIVE_ENTITIES} AND name_key >= $2 AND name_key < $3 ORDER BY name_key LIMIT 100`;
     return found.concat(await this.select<EntityDefinition>(session, sql, [namespace, `${key}/`, `${key}0`]));
