@@ -63,6 +63,7 @@ export function build({ checkTypes }) {
   const built = fingerprint();
   rmSync(join(ROOT, "dist"), { recursive: true, force: true });
   run("Building", process.execPath, [binOf("typescript", "tsc"), ...(checkTypes ? [] : ["--noCheck"])]);
+  run("Bundling", process.execPath, ["scripts/bundle.js"]);
   chmodSync(join(ROOT, readJson("package.json").bin.busway), 0o755);
   writeFileSync(BUILD_STAMP, built);
 }

@@ -3,4 +3,4 @@ import { become, ensureBuilt, ensureInstalled, ROOT } from "./project.js";
 
 ensureInstalled({ development: false });
 ensureBuilt();
-await become(join(ROOT, "dist/cli/main.js"), ["serve", ...process.argv.slice(2)]);
+await become(join(ROOT, "dist/bundle/busway.js"), ["serve", ...process.argv.slice(2)]);

@@ -8,7 +8,7 @@ import { ROOT, runBusway, ServerProcess, temporaryDirectory } from "../support/s
 import { connect, peekAll } from "./clients.ts";
 
 const ROOT_KEY = "a-root-key-for-this-test";
-const ENTRY_POINT = [process.execPath, join(ROOT, "dist/cli/entrypoint.js")];
+const ENTRY_POINT = [process.execPath, join(ROOT, "dist/bundle/entrypoint.js")];
 
 async function accepts(server: ServerProcess, key: string) {
   const admin = new ServiceBusAdministrationClient(plaintextConnectionString(`localhost:${server.port}`, key));

@@ -15,7 +15,7 @@ declare module "vitest" {
 }
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-export const MAIN = join(ROOT, "dist/cli/main.js");
+export const MAIN = join(ROOT, "dist/bundle/busway.js");
 
 export function portOf(connectionString: string) {
   return Number(/:(\d+)\/?;/.exec(connectionString)![1]);
