@@ -1,6 +1,6 @@
 import { DOMParser, onErrorStopParsing } from "@xmldom/xmldom";
 import fc from "fast-check";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { atomEntry, type SecuredServer, sign, startSecuredServer } from "../support/secured-server.ts";
 
 const SB = "http://schemas.microsoft.com/netservices/2010/10/servicebus/connect";
@@ -155,6 +155,24 @@ describe("answers", () => {
         "EntityAvailabilityStatus EnableExpress MaxMessageSizeInKilobytes",
     );
     expect([textOf(xml, "title"), textOf(xml, "AccessedAt")]).toEqual(["ordered", "0001-01-01T00:00:00Z"]);
+  });
+
+  test("counts that a silent container holds are never reported as zero", async () => {
+    const { entities } = server.catalog;
+    const [silent] = (await entities.create("default", "queue", "a-whole")).containers;
+    const partitioned = await entities.create("default", "queue", "a-partitioned", { enablePartitioning: true });
+    const { router } = server.node;
+    const submit = router.submit.bind(router);
+    const spy = vi.spyOn(router, "submit").mockImplementation((container, command, done) => {
+      if (container !== silent && container !== partitioned.containers[0]) return submit(container, command, done);
+      setImmediate(() => done({ ok: false, error: { kind: "serverBusy", message: "No owner." } }));
+    });
+    onTestFinished(() => spy.mockRestore());
+
+    expect(textOf((await call("GET", "a-partitioned")).xml, "EntityAvailabilityStatus")).toBe("Limited");
+    expect(await call("GET", "a-whole")).toMatchObject({ status: 503 });
+    const { xml } = await call("GET", "$Resources/Queues?$skip=1&$top=1");
+    expect([textOf(xml, "EntityAvailabilityStatus"), elements(xml, "CountDetails")]).toEqual(["Limited", []]);
   });
 
   test("a missing queue is the empty feed whose title Go looks for", async () => {
