@@ -20,8 +20,8 @@ export const FRONT_LIMITS = {
   controlMessageBytes: 64 * KIB,
   /** For each connection, as are those below. */
   concurrentRequests: 64,
-  /** Requests wait while this much of the replies to earlier ones is unsent. */
-  unsentReplyBytes: 4 * MIB,
+  /** Requests wait while earlier ones, and their unsent replies, hold this much. */
+  heldRequestBytes: 4 * MIB,
   openTransactions: 1_000,
   loggedRefusalsPerMinute: 30,
 } as const;

@@ -41,13 +41,15 @@ interface Waiting {
 
 /** What a reply costs besides its bytes. */
 const REPLY_OVERHEAD_BYTES = 256;
+/** A request is held decoded while it runs, which takes several times its size. */
+const DECODED_GROWTH = 8;
 
 /** Pairs one connection's request links with its reply links, and runs requests only as fast as replies are read. */
 export class RequestReply {
   private readonly replyLinks = new WeakMap<Session, Map<OutgoingLink, string>>();
   private readonly waiting: Waiting[] = [];
   private runningCount = 0;
-  private unsentBytes = 0;
+  private heldBytes = 0;
   private replyCount = 0;
 
   constructor(
@@ -76,14 +78,17 @@ export class RequestReply {
   }
 
   private runWaiting(): void {
-    while (this.runningCount < FRONT_LIMITS.concurrentRequests && this.unsentBytes < FRONT_LIMITS.unsentReplyBytes) {
+    while (this.runningCount < FRONT_LIMITS.concurrentRequests && this.heldBytes < FRONT_LIMITS.heldRequestBytes) {
       const next = this.waiting.shift();
       if (next === undefined) return;
+      const costBytes = next.bytes.length * DECODED_GROWTH;
       this.runningCount++;
+      this.heldBytes += costBytes;
       this.run(next)
         .catch((error: unknown) => rejectRequest(this.log, next.delivery, error))
         .finally(() => {
           this.runningCount--;
+          this.heldBytes -= costBytes;
           this.runWaiting();
         });
     }
@@ -97,10 +102,10 @@ export class RequestReply {
     const encoded = encodeReply(message.messageId, reply);
     const costBytes = encoded.length + REPLY_OVERHEAD_BYTES;
     const sent = (): void => {
-      this.unsentBytes -= costBytes;
+      this.heldBytes -= costBytes;
       if (this.waiting.length > 0) this.runtime.defer(() => this.runWaiting());
     };
-    this.unsentBytes += costBytes;
+    this.heldBytes += costBytes;
     delivery.settle(transactionId === null ? ACCEPTED : transactional(transactionId, ACCEPTED));
     link.send(new ReplyDelivery(link, this.replyCount++, encoded, sent));
   }
