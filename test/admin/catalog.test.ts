@@ -227,12 +227,16 @@ describe("namespaces", () => {
     const { store, gateway } = await sharedStore();
     const { namespaces, entities } = (await gateway()).catalog;
     const shared = (await store.listContainers())[0]!.store;
-    const premium = (...stores: string[]) => ({ premium: { stores, brokers: [] } });
+    const premium = (...stores: string[]) => ({ premium: { stores, brokers: ["later"] } });
     await expect(namespaces.create("vip", premium(shared))).rejects.toThrow("must be left");
     await expect(namespaces.create("vip", premium("gold"))).rejects.toThrow("no messaging store 'gold'");
     await entities.create(NS, "queue", "first");
     await store.addMessagingStore("gold", "gold-id", 16);
     await expect(namespaces.create("vip", premium(shared))).rejects.toThrow("holds entities");
+    const servedBy = (...brokers: string[]) => namespaces.create("vip", { premium: { stores: ["gold"], brokers } });
+    await expect(servedBy()).rejects.toThrow("at least one broker");
+    await expect(servedBy("front")).rejects.toThrow("is a gateway");
+    await expect(servedBy("self")).rejects.toThrow("running broker must be left");
     await namespaces.create("vip", premium("gold"));
     await expect(namespaces.create("other", premium("gold"))).rejects.toThrow("belongs to the namespace 'vip'");
 

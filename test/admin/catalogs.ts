@@ -49,7 +49,12 @@ export async function sharedStore() {
       },
     } as unknown as Router;
     const self = { id: "self", role: "all" as const };
-    const peers = { self, nodes: () => [self], handle: () => {}, call: async () => null };
+    const peers = {
+      self,
+      nodes: () => [self, { id: "front", role: "gateway" as const }],
+      handle: () => {},
+      call: async () => null,
+    };
     catalog.connect({ router, peers, containerLoads: () => state.loads });
     return Object.assign(state, { catalog });
   }

@@ -6,7 +6,7 @@ function refuse(message: string): never {
   throw new RefusalError("badArgument", message);
 }
 
-/** A new premium namespace may take only what nobody uses, and must leave the others a store to share. */
+/** A new premium namespace may take only what nobody uses, and must leave the others a store and a broker. */
 export async function checkPremium(context: CatalogContext, { premium }: NamespaceDefinition): Promise<void> {
   if (premium === null) return;
   if (premium.stores.length === 0) refuse("A premium namespace needs at least one messaging store of its own.");
@@ -35,5 +35,18 @@ export async function checkPremium(context: CatalogContext, { premium }: Namespa
   const reserved = [...premium.stores, ...cache.namespaces().flatMap((other) => other.premium?.stores ?? [])];
   if (known.every((name) => reserved.includes(name))) {
     refuse("At least one messaging store must be left for the namespaces that are not premium.");
+  }
+  checkBrokers(context, premium.brokers);
+}
+
+/** A broker that has not started yet may be named. */
+function checkBrokers({ cache, owners }: CatalogContext, brokers: readonly string[]): void {
+  if (brokers.length === 0) refuse("A premium namespace needs at least one broker of its own: no other serves it.");
+  const nodes = owners.unit.peers.nodes();
+  const gateway = nodes.find(({ id, role }) => role === "gateway" && brokers.includes(id));
+  if (gateway !== undefined) refuse(`The node '${gateway.id}' is a gateway, not a broker.`);
+  const reserved = [...brokers, ...cache.namespaces().flatMap((other) => other.premium?.brokers ?? [])];
+  if (nodes.every(({ id, role }) => role === "gateway" || reserved.includes(id))) {
+    refuse("At least one running broker must be left for the namespaces that are not premium.");
   }
 }
