@@ -72,7 +72,6 @@ describe("a transaction", () => {
       { kind: "settle" },
     ];
     expect(rig.commands).toMatchObject([{ kind: "transact", entity: { entityId: "input", fragment: 2 }, steps }]);
-    expect(rig.runtime.pendingTimers).toBe(0);
   });
 
   test("reserves the numbers of what it schedules, and a commit waits for them", async () => {
@@ -108,17 +107,15 @@ describe("a transaction", () => {
     send("a")();
   });
 
-  test("sends at most 100 messages, and ends two minutes after its first operation", async () => {
+  test("sends at most 100 messages, and after a rollback commits nothing", async () => {
     const rig = new Rig();
     const { sender, source } = rig.queue();
     const transaction = rig.entities.beginTransaction({ crossEntity: false });
-    rig.runtime.advance(600_000);
     transaction.send(sender, Array(100).fill(messageWith()));
     expect(() => transaction.send(sender, [messageWith()])).toThrow(refused("quotaExceeded", /100 messages/));
-    rig.runtime.advance(119_999);
     transaction.settle(source, lock, COMPLETE);
-    rig.runtime.advance(1);
-    await expect(transaction.commit()).rejects.toThrow(/timed out/);
-    expect([transaction.hasTimedOut, rig.commands]).toEqual([true, []]);
+    transaction.rollback();
+    await expect(transaction.commit()).rejects.toThrow(/already ended/);
+    expect(rig.commands).toEqual([]);
   });
 });

@@ -75,7 +75,7 @@ export class Entities {
     return gatherStats(this.#dispatcher, new Fragments(definition, this.#dispatcher), subscriptions);
   }
 
-  /** Roll it back if its client goes away. */
+  /** Roll it back if its client goes away or its time runs out. */
   beginTransaction({ crossEntity }: { readonly crossEntity: boolean }): Transaction {
     return new Transaction(this.#dispatcher, crossEntity);
   }

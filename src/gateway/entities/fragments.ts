@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { fragmentsOf } from "../../cluster/catalog/owners.ts";
 import type { FragmentAddress } from "../../model/commands.ts";
 import type { MessagingDefinition } from "../../model/definitions.ts";
 import { type Refusal, RefusalError } from "../../model/errors.ts";
@@ -16,12 +17,11 @@ export class Fragments {
   #turn: number;
 
   constructor(definition: MessagingDefinition, dispatcher: Dispatcher) {
-    const { namespace, id: entityId, version, containers } = definition;
-    this.all = containers.map((container, fragment) => ({ namespace, entityId, version, fragment, container }));
-    this.isPartitioned = containers.length > 1;
+    this.all = fragmentsOf(definition);
+    this.isPartitioned = this.all.length > 1;
     this.#dispatcher = dispatcher;
     // Clients that send one message a connection would otherwise all fill the first fragment.
-    this.#turn = this.isPartitioned ? Math.floor(dispatcher.runtime.random.fraction() * containers.length) : 0;
+    this.#turn = this.isPartitioned ? Math.floor(dispatcher.runtime.random.fraction() * this.all.length) : 0;
   }
 
   at(fragment: number): FragmentAddress {

@@ -2,7 +2,6 @@ import type { FragmentAddress, Outcome, SessionRef, TransactionStep } from "../.
 import { RefusalError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { publicSequence } from "../../model/partitioning.ts";
-import type { Timer } from "../../model/runtime.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { type Lock, lockRefOf } from "./lock-token.ts";
 import type { MessageSource } from "./message-source.ts";
@@ -29,12 +28,11 @@ const MAX_STEPS = 5_000;
 export class Transaction {
   readonly #dispatcher: Dispatcher;
   readonly #isCrossEntity: boolean;
-  #state: "open" | "timedOut" | "ended" = "open";
+  #isOpen = true;
   #staged: Staged[] = [];
   readonly #reservations = new Set<Promise<unknown>>();
   #home: FragmentAddress | null = null;
   #partitionKey: string | null = null;
-  #timer: Timer | null = null;
   #messageCount = 0;
   #sizeBytes = 0;
 
@@ -42,11 +40,6 @@ export class Transaction {
   constructor(dispatcher: Dispatcher, isCrossEntity: boolean) {
     this.#dispatcher = dispatcher;
     this.#isCrossEntity = isCrossEntity;
-  }
-
-  /** Its time ran out and its work was discarded. Everything but `rollback` is then refused. */
-  get hasTimedOut(): boolean {
-    return this.#state === "timedOut";
   }
 
   send(sender: Sender, messages: readonly Buffer[]): void {
@@ -92,13 +85,13 @@ export class Transaction {
     this.#checkOpen();
     const staged = this.#staged;
     const home = this.#home ?? staged[0]?.entry;
-    this.#end("ended");
+    this.#end();
     if (home === undefined) return;
     await this.#dispatcher.request(home, "transact", { steps: staged.map((each) => stepFrom(home, each)) });
   }
 
   rollback(): void {
-    this.#end("ended");
+    this.#end();
   }
 
   async #reserveAndStage(route: Route, messages: readonly Buffer[]): Promise<bigint[]> {
@@ -141,7 +134,6 @@ export class Transaction {
       throw new RefusalError("quotaExceeded", message);
     }
     this.#sizeBytes += sizeBytes;
-    this.#timer ??= this.#dispatcher.runtime.messageClock.after(LIMITS.transactionMs, () => this.#end("timedOut"));
   }
 
   #checkPartitionKey(key: string | null): void {
@@ -162,9 +154,7 @@ export class Transaction {
   }
 
   #checkOpen(): void {
-    if (this.#state === "open") return;
-    const reason = this.hasTimedOut ? `timed out after ${LIMITS.transactionMs / 1000} seconds` : "has already ended";
-    throw new RefusalError("notAllowed", `The transaction ${reason}.`);
+    if (!this.#isOpen) throw new RefusalError("notAllowed", "The transaction has already ended.");
   }
 
   #abort(error: unknown): never {
@@ -172,10 +162,9 @@ export class Transaction {
     throw error;
   }
 
-  #end(state: "timedOut" | "ended"): void {
-    this.#state = state;
+  #end(): void {
+    this.#isOpen = false;
     this.#staged = [];
-    this.#timer?.cancel();
   }
 }
 
