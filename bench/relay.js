@@ -65,7 +65,7 @@ async function dialWebSocket(url, token = "") {
 async function startBusway() {
   const { tokenFor } = await import("../dist/auth/connection-string.js");
   const key = randomBytes(32).toString("base64");
-  const args = [join(ROOT, "dist/cli/main.js"), "serve", "--in-memory", "--host", HOST, "--port", "0"];
+  const args = [join(ROOT, "dist/bundle/busway.js"), "serve", "--in-memory", "--host", HOST, "--port", "0"];
   const child = spawn(process.execPath, args, { env: { BUSWAY_ROOT_KEY: key }, stdio: ["ignore", "pipe", "inherit"] });
   process.once("exit", () => child.kill("SIGKILL"));
   let port;

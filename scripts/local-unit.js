@@ -101,7 +101,7 @@ export class UnitNode {
   async start() {
     const { gatewayStore, stores, options } = this.unit;
     const args = [
-      ...[join(ROOT, "dist/cli/main.js"), "serve", "--dev", "--host", HOST, "--port", String(this.port)],
+      ...[join(ROOT, "dist/bundle/busway.js"), "serve", "--dev", "--host", HOST, "--port", String(this.port)],
       ...["--role", this.role, "--node-id", this.id, "--store", gatewayStore, ...(options.flags ?? [])],
       ...[...stores].flatMap(([name, url]) => ["--messaging-store", `${name}=${url}`]),
     ];

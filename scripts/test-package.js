@@ -1,17 +1,16 @@
 /**
  * Installs Busway outside the checkout, from a tarball and from a git URL, and checks that each installation works.
- * Arguments are further Node binaries to run the checks with. With `--newest-lts`, micromamba fetches one.
+ * The checks run on this Node and on those given as arguments, or else on the newest LTS, which micromamba fetches.
  */
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, dirname, join } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
-import { parseArgs } from "node:util";
 import { binOf, ensureInstalled, ROOT } from "./project.js";
 
 const NEWEST_LTS = 26;
@@ -39,12 +38,18 @@ function run(cwd, command, args, node = process.execPath) {
   return execFileSync(command, args, { cwd, env: environment(node), encoding: "utf8", stdio: "pipe" });
 }
 
-function newestLts() {
+function otherNodes() {
+  if (process.argv.length > 2) return process.argv.slice(2).map((path) => resolve(path));
+  if (Number.parseInt(process.versions.node, 10) === NEWEST_LTS) return [];
   const prefix = join(ROOT, ".cache", `node-${NEWEST_LTS}`);
   const node = join(prefix, "bin", "node");
-  if (!existsSync(node))
-    run(ROOT, "micromamba", ["create", "-y", "-p", prefix, "-c", "conda-forge", `nodejs=${NEWEST_LTS}`]);
-  return node;
+  if (existsSync(node)) return [node];
+  if (spawnSync("micromamba", ["--version"]).error) {
+    console.warn(`NOT CHECKED on Node ${NEWEST_LTS}: install micromamba, or give that Node's path as an argument.`);
+    return [];
+  }
+  run(ROOT, "micromamba", ["create", "-y", "-p", prefix, "-c", "conda-forge", `nodejs=${NEWEST_LTS}`]);
+  return [node];
 }
 
 /** A repository of the files as they are now, committed or not, with nothing installed or built. */
@@ -100,7 +105,7 @@ async function checkServer(project, node) {
     server.stdout.resume();
     assert(connectionString, `the server did not start: ${complaints}`);
     await checkMessaging(connectionString);
-    await checkConsole(`http://${/sb:\/\/([^;]+)/.exec(connectionString)[1]}/`);
+    if (existsSync(join(ROOT, "console"))) await checkConsole(`http://${/sb:\/\/([^;]+)/.exec(connectionString)[1]}/`);
   } finally {
     server.kill("SIGTERM");
   }
@@ -132,9 +137,8 @@ async function checkConsole(url) {
 }
 
 try {
-  const { values, positionals } = parseArgs({ options: { "newest-lts": { type: "boolean" } }, allowPositionals: true });
   ensureInstalled({ development: true });
-  const nodes = [process.execPath, ...positionals, ...(values["newest-lts"] ? [newestLts()] : [])];
+  const nodes = [process.execPath, ...otherNodes()];
   const repository = snapshot();
   const tarball = run(repository, "npm", ["pack", "--pack-destination", scratch]).trim().split("\n").at(-1);
   const sources = { tarball: join(scratch, tarball), git: `git+${pathToFileURL(repository)}` };

@@ -14,7 +14,7 @@ import {
   waitUntil,
 } from "./processes.js";
 
-const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const MAIN = fileURLToPath(new URL("../../dist/bundle/busway.js", import.meta.url));
 const USER = "RootManageSharedAccessKey";
 const PASSWORD = "SAS_KEY_VALUE";
 /** Options for the servers' Node, such as --cpu-prof. */

@@ -2,7 +2,6 @@
 
 import {
   CORRELATION_FIELDS,
-  type CorrelationField,
   type CorrelationFilter,
   type Filter,
   type RuleDefinition,
@@ -11,23 +10,12 @@ import {
   type SqlExpression,
 } from "../../model/definitions.ts";
 import { formatDuration } from "../../model/durations.ts";
-import { excerpt } from "../../model/names.ts";
+import { CORRELATION_FIELD_NAMES, excerpt } from "../../model/names.ts";
 import { checkRule } from "../../rules/index.ts";
 import type { Value } from "./document.ts";
 import { readDuration } from "./properties.ts";
 
 type Rule = Pick<RuleDefinition, "filter" | "action">;
-
-const FIELD_NAMES: Readonly<Record<CorrelationField, string>> = {
-  correlationId: "CorrelationId",
-  messageId: "MessageId",
-  to: "To",
-  replyTo: "ReplyTo",
-  subject: "Label",
-  sessionId: "SessionId",
-  replyToSessionId: "ReplyToSessionId",
-  contentType: "ContentType",
-};
 
 /** Generators write these, and they have no effect on Azure either. */
 const INERT_KEYS = ["RequiresPreprocessing", "CompatibilityLevel"] as const;
@@ -71,11 +59,11 @@ function readSql(value: Value, part: "filter" | "action"): SqlExpression | null 
 }
 
 function readCorrelation(value: Value): CorrelationFilter {
-  const section = value.section([...Object.values(FIELD_NAMES), "Properties", ...INERT_KEYS], {
+  const section = value.section([...Object.values(CORRELATION_FIELD_NAMES), "Properties", ...INERT_KEYS], {
     aliases: { Subject: "Label", ApplicationProperties: "Properties" },
   });
   const fields = CORRELATION_FIELDS.flatMap((field) => {
-    const text = section.get(FIELD_NAMES[field])?.text();
+    const text = section.get(CORRELATION_FIELD_NAMES[field])?.text();
     return text ? [[field, text] as const] : [];
   });
   return { kind: "correlation", fields: Object.fromEntries(fields), properties: readValues(section.get("Properties")) };
@@ -143,7 +131,9 @@ function writeFilter(filter: Filter): object {
   if (filter.kind !== "correlation") {
     return { FilterType: "Sql", SqlFilter: { SqlExpression: filter.kind === "true" ? "1=1" : "1=0" } };
   }
-  const fields = Object.fromEntries(CORRELATION_FIELDS.map((field) => [FIELD_NAMES[field], filter.fields[field]]));
+  const fields = Object.fromEntries(
+    CORRELATION_FIELDS.map((field) => [CORRELATION_FIELD_NAMES[field], filter.fields[field]]),
+  );
   return { FilterType: "Correlation", CorrelationFilter: { ...fields, Properties: writeValues(filter.properties) } };
 }
 
