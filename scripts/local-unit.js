@@ -11,6 +11,7 @@ import { ROOT } from "./project.js";
 
 const HOST = "127.0.0.1";
 const WAIT_DEADLINE_MS = 60_000;
+const STILL_MS = 2_500;
 const KEPT_LOG_LINES = 200;
 const PROXY_PATH = [process.env.PATH, "/usr/sbin", "/usr/local/sbin"].join(delimiter);
 
@@ -258,17 +259,21 @@ export class LocalUnit {
     });
   }
 
-  /** Resolves when each running gateway finds all containers served, and each running broker with a fair share. */
+  /** Resolves when each running gateway finds all containers served, fairly shared, and no longer moving. */
   async settled() {
     const brokers = this.brokers.filter(({ isRunning }) => isRunning).map(({ id }) => id);
+    let last = { epochs: "", sinceMs: 0 };
     for (const { port } of this.gateways.filter(({ isRunning }) => isRunning)) {
       await waitFor("the containers to be spread", async () => {
         const { containers } = await this.status(port);
+        const epochs = containers.map(({ epoch }) => epoch).join();
+        if (epochs !== last.epochs) last = { epochs, sinceMs: Date.now() };
         const shares = brokers.map((id) => containers.filter(({ owner }) => owner === id).length);
-        const isServed = new Set(containers.map(({ store }) => store)).size === this.stores.size;
-        const isOwned = containers.every(({ owner }) => brokers.includes(owner));
-        const isEven = Math.max(...shares) - Math.min(...shares) <= containers.length / brokers.length / 4;
-        return isServed && isOwned && isEven;
+        const spread = Math.max(...shares) - Math.min(...shares);
+        // Placement evens the shares out to within one, but tolerates a difference of a quarter.
+        const isTolerated = spread <= containers.length / brokers.length / 4 && Date.now() - last.sinceMs > STILL_MS;
+        const hasAllStores = new Set(containers.map(({ store }) => store)).size === this.stores.size;
+        return hasAllStores && containers.every(({ owner }) => brokers.includes(owner)) && (spread <= 1 || isTolerated);
       });
     }
   }

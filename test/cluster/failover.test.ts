@@ -56,7 +56,28 @@ describeWithPostgres("a unit of two gateways, three brokers and two messaging st
     await unit().settled();
   });
 
+  test("a killed broker's clients see a pause, and a session that it held is reported lost", async () => {
+    const client = connect(unit());
+    const [queue] = await unit().createQueues(1, { requiresSession: true });
+    await client.createSender(queue!.name).sendMessages({ body: "first", sessionId: "mine" });
+    const session = await client.acceptSession(queue!.name, "mine");
+    await receive(session, 1);
+    const traffic = new Traffic(client, await unit().createQueues(6));
+    await traffic.flows();
+
+    const startMs = Date.now();
+    await unit().nodes.get(queue!.owner).kill();
+
+    await expect(session.receiveMessages(1)).rejects.toMatchObject({ code: "SessionLockLost" });
+    expect(await receive(await client.acceptSession(queue!.name, "mine"), 1)).toMatchObject([{ body: "first" }]);
+    await traffic.expectNothingLostDoubledOrReordered();
+    expect(await movesSince(unit(), startMs)).toContainEqual(
+      expect.objectContaining({ container: queue!.container, from: queue!.owner, reason: "failover" }),
+    );
+  });
+
   test("a frozen broker's clients see a pause and lose only their locks, and when it wakes it changes nothing", async () => {
+    await unit().settled();
     const client = connect(unit());
     const [queue] = await unit().createQueues(1);
     const sender = client.createSender(queue!.name);
@@ -82,25 +103,5 @@ describeWithPostgres("a unit of two gateways, three brokers and two messaging st
     for (const message of messages) await receiver.completeMessage(message);
     expect(await receiver.peekMessages(5, { fromSequenceNumber: locked!.sequenceNumber })).toEqual([]);
     await traffic.expectNothingLostDoubledOrReordered();
-  });
-
-  test("a killed broker's clients see a pause, and a session that it held is reported lost", async () => {
-    const client = connect(unit());
-    const [queue] = await unit().createQueues(1, { requiresSession: true });
-    await client.createSender(queue!.name).sendMessages({ body: "first", sessionId: "mine" });
-    const session = await client.acceptSession(queue!.name, "mine");
-    await receive(session, 1);
-    const traffic = new Traffic(client, await unit().createQueues(6));
-    await traffic.flows();
-
-    const startMs = Date.now();
-    await unit().nodes.get(queue!.owner).kill();
-
-    await expect(session.receiveMessages(1)).rejects.toMatchObject({ code: "SessionLockLost" });
-    expect(await receive(await client.acceptSession(queue!.name, "mine"), 1)).toMatchObject([{ body: "first" }]);
-    await traffic.expectNothingLostDoubledOrReordered();
-    expect(await movesSince(unit(), startMs)).toContainEqual(
-      expect.objectContaining({ container: queue!.container, from: queue!.owner, reason: "failover" }),
-    );
   });
 });

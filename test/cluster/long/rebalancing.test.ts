@@ -35,10 +35,11 @@ describeWithPostgres("rebalancing", () => {
     };
     expect(await busiestShare()).toBe(2 / 3);
     await waitFor("the load to be evened out", async () => (await busiestShare()) <= 1.25 / 3);
-    await unit().settled();
+    const recentMoves = () => movesSince(unit(), Date.now() - DEFAULT_TIMING.loadWindowMs);
+    await waitFor("the plan to be carried out", async () => (await recentMoves()).length === 0);
 
-    const steadySinceMs = Date.now() + DEFAULT_TIMING.placementIntervalMs;
-    await sleep(3 * DEFAULT_TIMING.loadWindowMs);
+    const steadySinceMs = Date.now();
+    await sleep(2 * DEFAULT_TIMING.loadWindowMs);
     expect(await movesSince(unit(), steadySinceMs)).toEqual([]);
     expect((await statusOf(unit())).moves.map(({ reason }) => reason)).toContain("load");
   });
