@@ -11,13 +11,14 @@ import {
   type SubscriptionDefinition,
   type TopicChange,
 } from "../../model/definitions.ts";
+import { MAX_ENTITY_NAME_LENGTH } from "../../model/names.ts";
 import { damaged } from "../errors.ts";
 import type { ChangedEntity, DefinitionStore, Page, TopicCounts } from "../gateway-store.ts";
 import { queryOne, type SqlDatabase, type SqlSession, type SqlValue } from "./database.ts";
 import { autoDeleteFlag, writeTopicChanges } from "./topic-changes.ts";
 
 /** All that fit in an entity name, whatever the length of the path that is asked about. */
-const MOST_SEGMENTS = 130;
+const MOST_SEGMENTS = Math.ceil(MAX_ENTITY_NAME_LENGTH / 2);
 
 const LIVE_ENTITIES = "SELECT definition FROM entities WHERE definition IS NOT NULL AND namespace = $1";
 const LIVE_SUBSCRIPTIONS =
