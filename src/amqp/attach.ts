@@ -6,7 +6,7 @@ import { type Fields, invalidField } from "./fields.ts";
 const SOURCE_FILTER_FIELD = 7;
 
 export const SenderSettleMode = { unsettled: 0, settled: 1, mixed: 2 } as const;
-export const ReceiverSettleMode = { first: 0, second: 1 } as const;
+const ReceiverSettleMode = { first: 0, second: 1 } as const;
 
 /** A source, a target or a transaction coordinator. It is kept encoded, which is far smaller. */
 export class Terminus {

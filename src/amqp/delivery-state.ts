@@ -49,7 +49,7 @@ export function readState(fields: Fields | null): PeerState {
   }
 }
 
-export function readError(fields: Fields | null): PeerError | null {
+function readError(fields: Fields | null): PeerError | null {
   return fields && { condition: fields.text() ?? "", description: fields.text() ?? "", info: fields.members() };
 }
 

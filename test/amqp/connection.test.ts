@@ -172,9 +172,10 @@ describe("flow control", () => {
     await peer.send(queue, "x".repeat(10_000), "small");
     const session = peer.session(2);
     const receiver = await peer.receiver(queue, { session });
-    receiver.flow(5, true);
+    receiver.flow(5);
     await expect.poll(() => session.frames("transfer").length, { timeout: 30_000 }).toBe(2);
     session.incomingWindow = 0;
+    receiver.flow(5, true);
     await session.roundTrip();
     expect(session.frames("transfer")).toHaveLength(2);
 

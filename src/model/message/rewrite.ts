@@ -34,7 +34,7 @@ export function rewriteMessage(bytes: Buffer, changes: MessageChanges): Buffer {
   return Buffer.concat([head.written(), bytes.subarray(layout.body)]);
 }
 
-export function copySection(writer: Writer, bytes: Buffer, value: number): void {
+function copySection(writer: Writer, bytes: Buffer, value: number): void {
   if (value !== ABSENT) writer.raw(bytes, value - DESCRIPTOR_BYTES, valueEnd(bytes, value));
 }
 

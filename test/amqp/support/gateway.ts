@@ -8,16 +8,17 @@ import type { QueueSettings, SubscriptionSettings } from "../../../src/model/def
 import { type LogFields, silentLogger } from "../../../src/model/logger.ts";
 import type { Runtime } from "../../../src/model/runtime.ts";
 import { type RunningServer, startServer } from "../../../src/server/server.ts";
-import { SystemRuntime } from "../../../src/server/system-runtime.ts";
+import { ManualRuntime } from "../../cluster/manual-runtime.ts";
 import { Peer, type PeerOptions } from "./peer.ts";
 
-/** An AMQP front on a real broker and store, whose own deadlines a test can skip ahead to. */
+/** An AMQP front on a real broker and store, whose own deadlines come only when a test skips ahead to them. */
 export class Gateway {
   server!: RunningServer;
   front!: AmqpFront;
   port = 0;
   readonly logs: Array<LogFields & { level: string; message: string }> = [];
-  private readonly time = new SystemRuntime();
+  private readonly time = new ManualRuntime();
+  private readonly startedAtMs = Date.now();
   private readonly listener = createServer({ noDelay: true, pauseOnConnect: true });
   private nameCount = 0;
 
@@ -32,7 +33,7 @@ export class Gateway {
     const { catalog, node } = this.server;
     const runtime: Runtime = {
       messageClock: this.server.runtime.messageClock,
-      steadyClock: this.time.messageClock,
+      steadyClock: this.time.steadyClock,
       wallTimeMs: () => this.wallTimeMs(),
       defer: (callback) => setImmediate(callback),
       random: this.time.random,
@@ -56,7 +57,6 @@ export class Gateway {
   async stop() {
     await this.front.close();
     this.listener.close();
-    this.time.cancelTimers();
     await this.server.stop();
   }
 
@@ -70,12 +70,12 @@ export class Gateway {
   }
 
   wallTimeMs() {
-    return this.time.messageClock.nowMs();
+    return this.startedAtMs + this.time.wallTimeMs();
   }
 
   /** Moves the clocks of handshakes, heartbeats and tokens. */
   skip(milliseconds: number) {
-    this.time.raiseClockOffset(this.time.clockOffsetMs + milliseconds);
+    this.time.advance(milliseconds);
   }
 
   messageTimeMs() {
