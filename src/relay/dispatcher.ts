@@ -24,7 +24,7 @@ export class Dispatcher {
   /** Resolves once one listener has been sent the offer, or may have been. Throws a RelayError if none can be. */
   async dispatch(relayId: string, sender: IncomingMessage, makeOffer: (baseUrl: string) => Offer): Promise<void> {
     const tried = new Set<string>();
-    let failure = noListeners();
+    let anyWasBusy = false;
     // The second turn is for listeners that came since the last reading.
     for (const maxAgeMs of [undefined, 0]) {
       const records = await this.directory.recent(relayId, maxAgeMs);
@@ -33,10 +33,10 @@ export class Dispatcher {
         tried.add(record.connectionId);
         const result = await this.offer(record, makeOffer(this.baseUrlFor(record, sender)));
         if (result === "sent") return;
-        if (result === "busy") failure = new RelayError(503, "No listener can be reached at the moment.");
+        anyWasBusy ||= result === "busy";
       }
     }
-    throw failure;
+    throw anyWasBusy ? new RelayError(503, "No listener can be reached at the moment.") : noListeners();
   }
 
   /** At random, with the listeners of gateways that seem to be dead last. */
