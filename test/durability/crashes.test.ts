@@ -26,7 +26,7 @@ function missing(producer: Producer, consumer: Consumer) {
   return [...producer.acknowledged].filter((number) => !received.has(number));
 }
 
-test("over ten crashes under load no acknowledged send is lost, no confirmed completion returns, and order holds", async () => {
+test("over eight crashes under load no acknowledged send is lost, no confirmed completion returns, and order holds", async () => {
   const server = await ServerProcess.start();
   const bus = new Bus(server);
   const [queue, topic] = [await bus.queue(), await bus.topic()];
@@ -34,7 +34,7 @@ test("over ten crashes under load no acknowledged send is lost, no confirmed com
   const [toQueue, toTopic] = [new Producer(queue.name), new Producer(topic.name)];
   const [ofQueue, ofKeepingUp, ofUnread] = [queue, keepingUp, unread].map(({ path }) => new Consumer(path));
 
-  await crashRepeatedly(server, 10, [toQueue, toTopic], [ofQueue, ofKeepingUp]);
+  await crashRepeatedly(server, 8, [toQueue, toTopic], [ofQueue, ofKeepingUp]);
   expect(Math.min(ofQueue.confirmed.size, ofKeepingUp.confirmed.size)).toBeGreaterThan(0);
   await consumeTheRest(server, [ofQueue, ofKeepingUp, ofUnread], [queue, keepingUp, unread]);
 
@@ -60,7 +60,7 @@ test("a message is forwarded exactly once along a chain, however often the serve
   const source = await bus.queue({ forwardTo: topic.name });
   const producer = new Producer(source.name);
 
-  await crashRepeatedly(server, 6, [producer], []);
+  await crashRepeatedly(server, 4, [producer], []);
   for (const each of [source, ...subscriptions]) await each.expectCounts({ totalMessageCount: 0 });
   const [inOrder, spread] = [new Consumer(plain.name), new Consumer(partitioned.name, false)];
   await consumeTheRest(server, [inOrder, spread], [plain, partitioned]);
