@@ -8,7 +8,11 @@ import { ROOT, runBusway, ServerProcess, temporaryDirectory } from "../support/s
 import { connect, peekAll } from "./clients.ts";
 
 const ROOT_KEY = "a-root-key-for-this-test";
-const ENTRY_POINT = [process.execPath, join(ROOT, "dist/bundle/entrypoint.js")];
+const ENTRY_POINT = [
+  process.execPath,
+  `--import=${new URL("mount-config.js", import.meta.url)}`,
+  join(ROOT, "dist/bundle/entrypoint.js"),
+];
 
 async function accepts(server: ServerProcess, key: string) {
   const admin = new ServiceBusAdministrationClient(plaintextConnectionString(`localhost:${server.port}`, key));
@@ -133,7 +137,7 @@ test("the image's entry point stands in for the emulator, in development mode on
   await server.program.printed(/^Emulator Service is Successfully Up!$/m);
   const [, httpPort] = /Ports: +\d+, (\d+) on 0\.0\.0\.0/.exec(server.program.stdout)!;
   expect((await fetch(`http://127.0.0.1:${httpPort}/health`)).status).toBe(200);
-  expect(await accepts(server, "SAS_KEY_VALUE")).toBe(true);
+  expect(await connect(server.connectionString).admin.queueExists("thumbnails")).toBe(true);
 
   await server.restart(["--root-key", ROOT_KEY]);
   expect(await accepts(server, "SAS_KEY_VALUE")).toBe(false);
