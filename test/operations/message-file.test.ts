@@ -1,0 +1,53 @@
+import { expect, test } from "vitest";
+import { readMessageFile } from "../../src/gateway/operations/messages/message-file.ts";
+import { messageFromJson } from "../../src/gateway/operations/messages/message-json.ts";
+
+const MESSAGES = [{ body: 'café } " \\', subject: "€" }, { body: "two" }];
+const LINES = MESSAGES.map((message) => JSON.stringify(message));
+
+const read = (file: string | Buffer) => [...readMessageFile(Buffer.from(file))].map(({ message }) => message);
+
+test.each<[string, string | Buffer]>([
+  ["Windows line ends and blank lines", `\r\n${LINES.join("\r\n\r\n")}\r\n`],
+  ["old Mac line ends", LINES.join("\r")],
+  ["byte order marks, as in files that were joined", `\uFEFF${LINES.join("\n\uFEFF")}`],
+  ["PowerShell's UTF-16", Buffer.from(`\uFEFF${LINES.join("\r\n")}`, "utf16le")],
+  ["Windows-1252", Buffer.from(LINES.join("\n").replace("€", "\x80"), "latin1")],
+  ["an indented JSON array", JSON.stringify(MESSAGES, null, 2)],
+  ["what jq prints", MESSAGES.map((message) => JSON.stringify(message, null, 2)).join("\n")],
+  [
+    "other casing, and nulls",
+    LINES.join("\n").replace("subject", "Subject").replace('"two"', '"two","session_id":null'),
+  ],
+])("a file is read with %s", (_, file) => {
+  expect(read(file)).toEqual(MESSAGES);
+});
+
+test("a body that is JSON itself is taken as it is written", () => {
+  expect(read('{"body": {"id": 9007199254740993, "price": 1.10}}')).toEqual([
+    { body: '{"id": 9007199254740993, "price": 1.10}' },
+  ]);
+});
+
+test.each([
+  ['{"body":"cut', /Line 2: .*cut short/],
+  ['{"body":"open\n"}', /Line 2: A quotation mark/],
+  ["plain text", /Line 2: Each message must be a JSON object/],
+  ["{body:1}", /Line 2: This is not valid JSON/],
+  ['{"id":7,"total":1}', /Line 2: A message has no field 'id'/],
+  ['{"subject":"no body"}', /Line 2: .*'body'/],
+  ['{"body":"a","Body":"b"}', /Line 2: .*given twice/],
+  ['{"body":"abc","bodyTruncated":true}', /Line 2: .*Export it instead/],
+  ['{"body":"","applicationProperties":{"a":[1]}}', /Line 2: .*'applicationProperties\.a'/],
+])("%s is refused by its line", (line, reason) => {
+  expect(() => read(`${LINES[0]}\n${line}`)).toThrow(reason);
+});
+
+test.each([
+  [{ applicationProperties: { n: 2 ** 53 } }, /too large for a JSON number/],
+  [{ applicationProperties: { n: { type: "long", value: "9223372036854775808" } } }, /does not fit/],
+  [{ applicationProperties: { n: { type: "amqp", value: "/w==" } } }, /not one encoded AMQP value/],
+  [{ amqp: "AAAA" }, /message/],
+] as const)("%j is refused rather than changed", (fields, reason) => {
+  expect(() => messageFromJson({ body: "", ...fields }, () => "id")).toThrow(reason);
+});
