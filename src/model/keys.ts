@@ -24,6 +24,20 @@ export function generateKey(random: Randomness): string {
   return random.bytes(32).toString("base64");
 }
 
+/** A key that is left out stays as it is, or for a new rule is random. */
+export function completeRule(
+  request: Pick<AuthorizationRule, "keyName" | "rights"> & Partial<AuthorizationRule>,
+  current: AuthorizationRule | null,
+  random: Randomness,
+): AuthorizationRule {
+  return {
+    keyName: current?.keyName ?? request.keyName,
+    primaryKey: request.primaryKey ?? current?.primaryKey ?? generateKey(random),
+    secondaryKey: request.secondaryKey ?? current?.secondaryKey ?? generateKey(random),
+    rights: request.rights,
+  };
+}
+
 export function findAuthorizationRule(rules: readonly AuthorizationRule[], keyName: string): AuthorizationRule | null {
   const wanted = nameKey(keyName);
   return rules.find((rule) => nameKey(rule.keyName) === wanted) ?? null;

@@ -1,3 +1,5 @@
+/** What is particular to this API. The walk of every route with each kind of wrong token is in test/auth. */
+
 import { request } from "node:http";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { OperationsClient, targetOf } from "../../src/gateway/operations/client.ts";
@@ -44,28 +46,19 @@ beforeAll(async () => {
   for (const path of ["orders", "other"]) await root.call("createEntity", { path }, { kind: "queue" });
   for (const right of RIGHTS) tokens[right] = await keyToken(right, [right]);
   tokens.ofOrders = await keyToken("of-orders", ["Manage"], "orders");
-  tokens.ofOther = await keyToken("of-other", ["Manage"], "other");
   const key = /Key=([^;]*)/.exec((await root.call("createNamespace", { name: "next-door" }, {})).connectionString)![1];
   secrets.push(key);
   tokens.nextDoor = sign({ keyName: `${ROOT_KEY_NAME}@next-door`, key });
-  tokens.nextDoorAsDefault = sign({ key });
 });
 afterAll(() => server.stop());
 
 describe("every route refuses", () => {
-  test.each<[string, () => string | null]>([
-    ["no token", () => null],
-    ["an expired token", () => sign({ lifetimeMs: -5000 })],
+  test.each<[string, () => string]>([
     ["the well-known key outside development mode", () => sign({ key: "SAS_KEY_VALUE" })],
-    ["a token for another entity", () => sign({ path: "other" })],
     ["a token for an entity's dead letters alone", () => sign({ path: "orders/$DeadLetterQueue" })],
     ["a token for metrics alone", () => sign({ path: "$metrics" })],
-    ["another entity's key", () => tokens.ofOther],
-    ["another namespace's key", () => tokens.nextDoorAsDefault],
   ])("%s", async (_, tokenOf) => {
-    const token = tokenOf();
-    for (const name of GUARDED)
-      expect(await statusOf(name, token === null ? {} : { authorization: token }), name).toBe(401);
+    for (const name of GUARDED) expect(await statusOf(name, { authorization: tokenOf() }), name).toBe(401);
   });
 
   test("another namespace's token, which finds nothing of this one", async () => {
@@ -73,15 +66,6 @@ describe("every route refuses", () => {
     for (const name of GUARDED)
       expect(await statusOf(name, headers, { more: { namespace: "default" } }), name).toBe(401);
     await expect(apiWith(tokens.nextDoor).call("browse", { path: "orders" })).rejects.toMatchObject({ status: 404 });
-  });
-
-  test.each(RIGHTS)("a key with %s, unless that is enough for it", async (right) => {
-    // Other tests still need the queue.
-    for (const name of GUARDED.filter((each) => each !== "deleteEntity" || right !== "Manage")) {
-      const { needs } = ROUTES[name];
-      const isEnough = needs === right || (right === "Manage" && needs !== "unit");
-      expect((await statusOf(name, { authorization: tokens[right] })) === 401, name).toBe(!isEnough);
-    }
   });
 
   test("to change anything for a key that may only send or listen", () => {

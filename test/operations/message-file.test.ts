@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { readMessageFile } from "../../src/gateway/operations/messages/message-file.ts";
 import { messageFromJson } from "../../src/gateway/operations/messages/message-json.ts";
+import { readProperties } from "../../src/model/message/index.ts";
 
 const MESSAGES = [{ body: 'café } " \\', subject: "€" }, { body: "two" }];
 const LINES = MESSAGES.map((message) => JSON.stringify(message));
@@ -47,7 +48,22 @@ test.each([
   [{ applicationProperties: { n: 2 ** 53 } }, /too large for a JSON number/],
   [{ applicationProperties: { n: { type: "long", value: "9223372036854775808" } } }, /does not fit/],
   [{ applicationProperties: { n: { type: "amqp", value: "/w==" } } }, /not one encoded AMQP value/],
+  [{ applicationProperties: { at: { type: "dateTime", value: "2030-01-02T03:04:05" } } }, /with its zone/],
+  [{ applicationProperties: { at: { type: "dateTime", value: "2030-02-30T03:04:05Z" } } }, /must be a time/],
   [{ amqp: "AAAA" }, /message/],
 ] as const)("%j is refused rather than changed", (fields, reason) => {
   expect(() => messageFromJson({ body: "", ...fields }, () => "id")).toThrow(reason);
+});
+
+test.each([
+  "2030-01-02 03:04:05Z",
+  "2030-01-02T05:04:05+0200",
+  "2030-01-02 02:04:05-01",
+  "2030-01-02T05:04:05.000+02:00",
+])("%s is a time", (value) => {
+  const bytes = messageFromJson({ body: "", applicationProperties: { at: { type: "dateTime", value } } }, () => "id");
+  expect(readProperties(bytes).application.get("at")).toEqual({
+    type: "dateTime",
+    value: Date.UTC(2030, 0, 2, 3, 4, 5),
+  });
 });

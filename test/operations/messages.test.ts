@@ -203,7 +203,8 @@ describe("changing", () => {
     await operation.next();
     await own.call("send", { path }, { messages: [{ body: "meanwhile" }] });
     await operation.return(undefined);
-    await expect.poll(async () => (await moved()) === (await moved())).toBe(true);
+    const isStill = async (before: number) => before === (await moved());
+    await expect.poll(async () => isStill(await moved())).toBe(true);
     expect(await moved()).toBeLessThan(8000);
   });
 });

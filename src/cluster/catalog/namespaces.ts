@@ -10,6 +10,7 @@ import { RefusalError } from "../../model/errors.ts";
 import {
   ALL_RIGHTS,
   checkAuthorizationRules,
+  completeRule,
   findAuthorizationRule,
   generateKey,
   ROOT_KEY_NAME,
@@ -207,13 +208,7 @@ export class Namespaces {
   }
 
   #rule(request: AuthorizationRuleRequest, current: AuthorizationRule | null): AuthorizationRule {
-    const { random } = this.context.runtime;
-    return {
-      keyName: current?.keyName ?? request.keyName,
-      primaryKey: request.primaryKey ?? current?.primaryKey ?? generateKey(random),
-      secondaryKey: request.secondaryKey ?? current?.secondaryKey ?? generateKey(random),
-      rights: request.rights,
-    };
+    return completeRule(request, current, this.context.runtime.random);
   }
 
   #blank(name: string): NamespaceDefinition {

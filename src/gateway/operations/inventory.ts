@@ -1,12 +1,11 @@
 import type { Catalog } from "../../cluster/catalog/index.ts";
-import { within } from "../../cluster/catalog/within.ts";
+import { within } from "../../cluster/scheduling.ts";
 import type {
   EntityDefinition,
   MessagingDefinition,
   SubscriptionDefinition,
   TopicDefinition,
 } from "../../model/definitions.ts";
-import { RefusalError } from "../../model/errors.ts";
 import type { Router } from "../../model/router.ts";
 import type { Clock } from "../../model/runtime.ts";
 import type { DefinitionStore, Page } from "../../store/gateway-store.ts";
@@ -70,10 +69,6 @@ export class Inventory {
   ): Promise<EntityStats | null> {
     const { entities, router, clock } = this.#options;
     if (!definition.containers.some((container) => router.isServing(container))) return null;
-    const stats = entities.stats(definition, subscriptions).catch((error: unknown) => {
-      if (error instanceof RefusalError) return null;
-      throw error;
-    });
-    return within(clock, COUNTS_PATIENCE_MS, stats, null);
+    return within(clock, COUNTS_PATIENCE_MS, entities.stats(definition, subscriptions)).catch(() => null);
   }
 }

@@ -2,7 +2,7 @@ import { type Grant, unauthorized } from "../../../auth/grants.ts";
 import type { AuthorizationRuleRequest } from "../../../cluster/catalog/index.ts";
 import { type AuthorizationRule, DEFAULT_NAMESPACE, nameKey } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
-import { ALL_RIGHTS, findAuthorizationRule, generateKey, ROOT_KEY_NAME } from "../../../model/keys.ts";
+import { ALL_RIGHTS, completeRule, findAuthorizationRule, generateKey, ROOT_KEY_NAME } from "../../../model/keys.ts";
 import { excerpt } from "../../../model/names.ts";
 import type { Key } from "../api-types.ts";
 import { connectionStringFor } from "../connection-strings.ts";
@@ -110,15 +110,7 @@ async function holderOf(call: KeyCall): Promise<KeyHolder> {
   return {
     entityPath: definition.name,
     rules: definition.settings.authorizationRules,
-    put: ({ keyName, rights, primaryKey, secondaryKey }) =>
-      change(keyName, (current) => [
-        {
-          keyName: current?.keyName ?? keyName,
-          rights,
-          primaryKey: primaryKey ?? current?.primaryKey ?? generateKey(runtime.random),
-          secondaryKey: secondaryKey ?? current?.secondaryKey ?? generateKey(runtime.random),
-        },
-      ]),
+    put: (request) => change(request.keyName, (current) => [completeRule(request, current, runtime.random)]),
     delete: (keyName) => change(keyName, () => []),
   };
 }

@@ -1,5 +1,6 @@
 /** Application properties between AMQP and JSON. */
 
+import { z } from "zod";
 import { decode } from "../../../amqp/codec/decode.ts";
 import { encode } from "../../../amqp/codec/encode.ts";
 import { type AmqpValue, int } from "../../../amqp/codec/values.ts";
@@ -59,7 +60,10 @@ export function propertyFromJson(name: string, json: PropertyValue, replaced: Am
     case "duration":
       return fromPropertyValue({ type: json.type, value: json.value });
     case "dateTime":
-      return fromPropertyValue({ type: "dateTime", value: Date.parse(json.value) });
+      return fromPropertyValue({
+        type: "dateTime",
+        value: parseTime(json.value) ?? refuse("must be a time with its zone, such as 2030-01-02T03:04:05Z"),
+      });
     case "guid":
       return fromPropertyValue(json);
     case "binary":
@@ -71,6 +75,16 @@ export function propertyFromJson(name: string, json: PropertyValue, replaced: Am
         return refuse("is not one encoded AMQP value");
       }
   }
+}
+
+const ISO_TIME = z.iso.datetime({ offset: true });
+
+/** Also as Python and PostgreSQL print it: with a space before the time, or no colon in the zone. */
+function parseTime(text: string): number | null {
+  const iso = text
+    .replace(" ", "T")
+    .replace(/(T.+[+-]\d\d)(\d\d)?$/, (_, head, minutes = "00") => `${head}:${minutes}`);
+  return ISO_TIME.safeParse(iso).success ? Date.parse(iso) : null;
 }
 
 function isLong(value: bigint): boolean {

@@ -18,7 +18,7 @@ export const propertyValue = z
       z.strictObject({ type: z.literal("int"), value: z.int32() }),
       z.strictObject({ type: z.literal("long"), value: z.union([z.int(), z.string().regex(/^-?\d{1,19}$/)]) }),
       z.strictObject({ type: z.enum(["double", "duration"]), value: z.number() }),
-      z.strictObject({ type: z.literal("dateTime"), value: z.iso.datetime({ offset: true }) }),
+      z.strictObject({ type: z.literal("dateTime"), value: z.string().describe("ISO 8601, with its zone") }),
       z.strictObject({ type: z.literal("guid"), value: z.guid() }),
       z.strictObject({ type: z.enum(["binary", "amqp"]), value: z.base64() }),
     ],
