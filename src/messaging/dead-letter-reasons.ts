@@ -20,6 +20,8 @@ export const NO_SESSION_ID = because(
   "Session enabled entity doesn't allow a message whose session identifier is null.",
 );
 
+export const HEADERS_TOO_LARGE = because("HeaderSizeExceeded", "The size quota for this stream has been exceeded.");
+
 export const TOO_MANY_HOPS = because(
   "MaxTransferHopCountExceeded",
   `A message can be forwarded at most ${LIMITS.forwardingHops} times.`,

@@ -50,7 +50,7 @@ export class Fragment implements QueueHome {
     this.context = { host, journal: new Journal((bytes) => host.wrote(bytes)), sizeBytes: 0 };
     this.shelf = new PackShelf(this.context, () => this.compactLater());
     this.root = new Queue(ROOT_QUEUE_ID, definition.name, receiveSettingsOf(definition), this);
-    this.schedule = new Schedule(this.context, this.shelf);
+    this.schedule = new Schedule(this.context, this.shelf, number);
     this.duplicates = new DuplicateHistory(this.context, () => this.definition.settings.duplicateDetectionWindowMs);
     this.outbox = new Outbox(this);
   }

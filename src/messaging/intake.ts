@@ -1,15 +1,22 @@
 import { RefusalError } from "../model/errors.ts";
 import { END_OF_TIME_MS, FOREVER_MS } from "../model/limits.ts";
-import { type Envelope, editMessage, readEnvelope, readMessageId, readProperties } from "../model/message/index.ts";
-import { publicSequence } from "../model/partitioning.ts";
-import type { MessageProperties } from "../model/properties.ts";
+import {
+  type Envelope,
+  editMessage,
+  hasOversizedHeaders,
+  readEnvelope,
+  readMessageId,
+  readProperties,
+} from "../model/message/index.ts";
+import { FRAGMENT_STRIDE, publicSequence } from "../model/partitioning.ts";
+import type { MessageEdit, MessageProperties, PropertyPatch } from "../model/properties.ts";
 import type { Randomness } from "../model/runtime.ts";
 import type { RuleSubject } from "../rules/index.ts";
-import { NO_SESSION_ID, ruleFailed } from "./dead-letter-reasons.ts";
+import { HEADERS_TOO_LARGE, NO_SESSION_ID, ruleFailed } from "./dead-letter-reasons.ts";
 import { expiryTime } from "./expiry.ts";
 import type { Fragment } from "./fragment.ts";
 import type { Note } from "./notes.ts";
-import type { Place } from "./packs.ts";
+import { type Place, surchargeOf } from "./packs.ts";
 import type { Queue } from "./queue.ts";
 import type { Facts } from "./run.ts";
 
@@ -45,7 +52,7 @@ export class Intake {
     }
     return (
       this.refusalOfSize("message", bytes.length - ADDED_BY_GATEWAY_BYTES) ??
-      this.refusalOfGrowth(aheadBytes + bytes.length)
+      this.refusalOfGrowth(aheadBytes + bytes.length + surchargeOf(bytes.length))
     );
   }
 
@@ -72,7 +79,7 @@ export class Intake {
     for (const arrival of arrivals) {
       const refusal = this.refusalOf(arrival, bytes);
       if (refusal !== null) throw refusal;
-      bytes += arrival.bytes.length;
+      bytes += arrival.bytes.length + surchargeOf(arrival.bytes.length);
     }
   }
 
@@ -116,7 +123,11 @@ export class Intake {
 
   /** Adds a message straight to one queue, with no checks and no rules. */
   enqueueIn(queue: Queue, arrival: Arrival, note?: Partial<Note>): number {
-    return queue.enqueue(this.fragment.shelf.add(arrival.bytes), this.factsIn(queue, arrival, 0), note);
+    return queue.enqueue(
+      this.fragment.shelf.add(arrival.bytes),
+      this.factsIn(queue, arrival, queue.index.nextSequence),
+      note,
+    );
   }
 
   private enqueue(arrival: Arrival): number {
@@ -128,37 +139,25 @@ export class Intake {
   private publish(arrival: Arrival): number {
     const { root, shelf, subscriptions } = this.fragment;
     const sequence = root.index.takeSequences(1);
+    const copies = subscriptions.rules.route(new Subject(this.fragment, arrival, sequence));
     let shared: Place | undefined;
     root.activity.enqueuedTotal++;
-    for (const { subscriptionId, edit, failure } of subscriptions.rules.route(
-      new Subject(this.fragment, arrival, sequence),
-    )) {
+    for (const { subscriptionId, edit, failure } of copies) {
       const subscription = subscriptions.byId.get(subscriptionId);
       if (subscription === undefined) continue;
       if (failure !== null && !subscription.definition.settings.deadLetterOnFilterErrors) continue;
       const { queue } = subscription;
-      let copy = arrival;
-      let place: Place;
-      if (edit === null) {
-        shared ??= shelf.add(arrival.bytes);
-        place = shared;
-      } else {
-        const bytes = editMessage(arrival.bytes, edit);
-        copy = { ...arrival, bytes, envelope: readEnvelope(bytes) };
-        place = shelf.add(bytes);
-      }
-      const lacksSession = copy.envelope.sessionId === null && queue.usesSessions("main");
-      const patch = failure !== null ? ruleFailed(failure) : lacksSession ? NO_SESSION_ID : null;
-      queue.enqueue(
-        place,
-        this.factsIn(queue, copy, sequence),
-        patch === null ? undefined : { subQueue: "deadLetter", patch },
-      );
+      const edited = edit === null ? arrival : applyAction(arrival, edit);
+      const copy = edited ?? arrival;
+      if (copy === arrival) shared ??= shelf.add(arrival.bytes);
+      const place = (copy === arrival && shared) || shelf.add(copy.bytes);
+      const patch = reasonToDeadLetter(queue, edited, failure);
+      queue.enqueue(place, this.factsIn(queue, copy, sequence), patch && { subQueue: "deadLetter", patch });
     }
     return sequence;
   }
 
-  private factsIn(queue: Queue, { envelope, hops, originSequence }: Arrival, topicSequence: number): Facts {
+  private factsIn(queue: Queue, { envelope, hops, originSequence }: Arrival, entitySequence: number): Facts {
     const enqueuedAtMs = this.fragment.context.host.nowMs();
     const timeToLiveMs = Math.min(
       envelope.timeToLiveMs ?? FOREVER_MS,
@@ -168,11 +167,23 @@ export class Intake {
     return {
       enqueuedAtMs,
       deadlineMs: expiryTime(enqueuedAtMs, timeToLiveMs),
-      originSequence: originSequence ?? topicSequence,
+      originSequence: originSequence ?? this.fragment.number * FRAGMENT_STRIDE + entitySequence,
       hops,
       sessionId: envelope.sessionId,
     };
   }
+}
+
+/** Null if the action has made the message's properties too large. */
+function applyAction(arrival: Arrival, edit: MessageEdit): Arrival | null {
+  const bytes = editMessage(arrival.bytes, edit);
+  return hasOversizedHeaders(bytes) ? null : { ...arrival, bytes, envelope: readEnvelope(bytes) };
+}
+
+function reasonToDeadLetter(queue: Queue, copy: Arrival | null, ruleFailure: string | null): PropertyPatch | undefined {
+  if (ruleFailure !== null) return ruleFailed(ruleFailure);
+  if (copy === null) return HEADERS_TOO_LARGE;
+  return copy.envelope.sessionId === null && queue.usesSessions("main") ? NO_SESSION_ID : undefined;
 }
 
 /** Works out only what a rule asks for. */

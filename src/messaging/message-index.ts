@@ -7,7 +7,7 @@ import { type Facts, Run } from "./run.ts";
 /** The stored messages of one queue, subscription, schedule or outbox, as runs in order of sequence number. */
 export class MessageIndex implements Flushable {
   readonly runs: Run[] = [];
-  private nextSequence = 1;
+  nextSequence = 1;
   /** What the counter record says. It is written only when the last run does not already tell the next number. */
   private storedNextSequence = 1;
   private recent: Run | null = null;

@@ -9,6 +9,11 @@ export const CHUNK_BYTES = 1024 * 1024;
 /** A larger message is stored over several commits, so that other entities' commits get in between. */
 const MAX_SINGLE_COMMIT_BYTES = 2 * CHUNK_BYTES;
 
+/** As on Azure, a message of over a megabyte counts toward its entity's size once more than it has copies. */
+export function surchargeOf(messageBytes: number): number {
+  return messageBytes > 1024 * 1024 ? messageBytes : 0;
+}
+
 /** The immutable bytes of some messages, end to end. It lasts as long as a run points into it. */
 export class Pack {
   /** Null while the bytes are only in the store, or the pack is still being filled. */
@@ -149,6 +154,10 @@ export class PackShelf implements Flushable {
     this.changed();
   }
 
+  attach(run: Run): void {
+    if (run.pack.runs.push(run) === 1) this.context.sizeBytes += surchargeOf(run.pack.size);
+  }
+
   detach(run: Run): void {
     const { pack } = run;
     pack.runs.splice(pack.runs.indexOf(run), 1);
@@ -156,6 +165,7 @@ export class PackShelf implements Flushable {
       this.thinned();
       return;
     }
+    this.context.sizeBytes -= surchargeOf(pack.size);
     if (pack === this.open) this.flush();
     if (this.byPosition.get(pack.position) === pack) this.byPosition.delete(pack.position);
     this.remove(pack);

@@ -1,3 +1,4 @@
+import { FRAGMENT_STRIDE } from "../model/partitioning.ts";
 import type { MessageIndex } from "./message-index.ts";
 import type { Pack, PackShelf } from "./packs.ts";
 import { decodeValue, encodeValue } from "./records.ts";
@@ -10,7 +11,8 @@ const ENTRY = {
   deadline: 12,
   origin: 18,
   offset: 24,
-  hops: 27,
+  /** The fragment of the origin in the high four bits, and the hops in the low four. */
+  route: 27,
   length: 28,
   bytes: 32,
 } as const;
@@ -20,7 +22,7 @@ export interface Facts {
   readonly enqueuedAtMs: number;
   /** When it expires or, in the schedule, falls due. */
   readonly deadlineMs: number;
-  /** Its number in the entity that it was first sent to; 0 if that is its number here. */
+  /** Its public number in the entity that it was first sent to. */
   readonly originSequence: number;
   readonly hops: number;
   readonly sessionId: string | null;
@@ -51,7 +53,7 @@ export class Run {
     data: Buffer = Buffer.allocUnsafe(HEADER.bytes + 4 * ENTRY.bytes),
   ) {
     this.data = data;
-    pack.runs.push(this);
+    pack.shelf.attach(this);
   }
 
   static restore(index: MessageIndex, shelf: PackShelf, data: Buffer, deadBits: Buffer | undefined): Run {
@@ -86,9 +88,9 @@ export class Run {
     data.writeUIntLE(sequence, start + ENTRY.sequence, 6);
     data.writeUIntLE(facts.enqueuedAtMs, start + ENTRY.enqueuedAt, 6);
     data.writeUIntLE(facts.deadlineMs, start + ENTRY.deadline, 6);
-    data.writeUIntLE(facts.originSequence || sequence, start + ENTRY.origin, 6);
+    data.writeUIntLE(facts.originSequence % FRAGMENT_STRIDE, start + ENTRY.origin, 6);
     data.writeUIntLE(offset, start + ENTRY.offset, 3);
-    data[start + ENTRY.hops] = facts.hops;
+    data[start + ENTRY.route] = (Math.floor(facts.originSequence / FRAGMENT_STRIDE) << 4) | facts.hops;
     data.writeUInt32LE(length, start + ENTRY.length);
     if (facts.sessionId !== null) this.sessionIds ??= new Array<string | null>(slot).fill(null);
     this.sessionIds?.push(facts.sessionId);
@@ -160,7 +162,8 @@ export class Run {
   }
 
   originSequence(slot: number): number {
-    return this.data.readUIntLE(at(slot) + ENTRY.origin, 6);
+    const fragment = this.data.readUInt8(at(slot) + ENTRY.route) >> 4;
+    return fragment * FRAGMENT_STRIDE + this.data.readUIntLE(at(slot) + ENTRY.origin, 6);
   }
 
   offset(slot: number): number {
@@ -180,7 +183,7 @@ export class Run {
       enqueuedAtMs: this.enqueuedAtMs(slot),
       deadlineMs: this.deadlineMs(slot),
       originSequence: this.originSequence(slot),
-      hops: this.data.readUInt8(at(slot) + ENTRY.hops),
+      hops: this.data.readUInt8(at(slot) + ENTRY.route) & 0xf,
       sessionId: this.sessionId(slot),
     };
   }

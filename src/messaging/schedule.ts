@@ -1,5 +1,6 @@
 import type { BrowsedMessage } from "../model/commands.ts";
 import { END_OF_TIME_MS } from "../model/limits.ts";
+import { FRAGMENT_STRIDE } from "../model/partitioning.ts";
 import { Budget, type Context } from "./context.ts";
 import { DueQueue } from "./due-queue.ts";
 import { MessageIndex } from "./message-index.ts";
@@ -23,6 +24,7 @@ export class Schedule {
   constructor(
     private readonly context: Context,
     shelf: PackShelf,
+    private readonly fragment: number,
   ) {
     this.index = new MessageIndex("schedule", context, shelf);
   }
@@ -32,7 +34,7 @@ export class Schedule {
     this.index.forEachLive((entry, run, slot) => this.track(run.originSequence(slot), entry, run.deadlineMs(slot)));
   }
 
-  /** `facts` give its public number as the origin and its time as the deadline. */
+  /** `facts` give its number within the fragment as the origin and its time as the deadline. */
   add(place: Place, facts: Facts): void {
     this.track(facts.originSequence, this.index.append(place, facts), facts.deadlineMs);
   }
@@ -59,7 +61,7 @@ export class Schedule {
     return {
       bytes: this.index.bytesOf(this.entryOf(sequence)),
       sequence,
-      originSequence: sequence,
+      originSequence: this.fragment * FRAGMENT_STRIDE + sequence,
       enqueuedAtMs,
       expiresAtMs: END_OF_TIME_MS,
       deliveryCount: 0,

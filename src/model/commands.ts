@@ -31,7 +31,7 @@ export interface StoredMessage {
   /** As `normalizeMessage` left it, with any properties that settlements have changed. */
   readonly bytes: Buffer;
   readonly sequence: number;
-  /** Its number in the entity that it was first sent to. */
+  /** Its public number, fragment included, in the entity that it was first sent to. */
   readonly originSequence: number;
   readonly enqueuedAtMs: number;
   /** `END_OF_TIME_MS` if it never expires. */

@@ -17,6 +17,9 @@ export function fragmentForKey(key: string, fragmentCount: number): number {
 
 const SEQUENCE_BITS = 48n;
 
+/** A fragment's number times this, plus a number within it, is the public number. With 16 fragments a double holds it. */
+export const FRAGMENT_STRIDE = 2 ** 48;
+
 /** The sequence number that clients see: the fragment in the top 16 bits. */
 export function publicSequence(fragment: number, sequence: number): bigint {
   return (BigInt(fragment) << SEQUENCE_BITS) | BigInt(sequence);

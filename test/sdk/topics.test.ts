@@ -243,3 +243,32 @@ describe.concurrent.each([
     await expect(rules.deleteRule("missing")).rejects.toMatchObject({ code: expect.stringMatching(/EntityNotFound/) });
   });
 });
+
+describe.concurrent("sizes and numbers", () => {
+  test("a copy whose action makes its properties too large is dead-lettered as it was sent", async () => {
+    const topic = await bus.topic();
+    const subscription = await filtered(topic, { sqlExpression: "1=1" }, "SET b = a; SET c = a");
+    await topic.send({ body: "wide", applicationProperties: { a: "x".repeat(30_000) } });
+    const [dead] = await subscription.takeDeadLetters(1);
+    expect(dead.deadLetterReason).toBe("HeaderSizeExceeded");
+    expect(dead.applicationProperties).not.toHaveProperty("b");
+  });
+
+  test("a message of over a megabyte counts once more than it has copies", async () => {
+    const topic = await bus.topic({ maxMessageSizeInKilobytes: 2048 });
+    const subscriptions = [await topic.subscription(), await topic.subscription()];
+    await topic.send({ body: Buffer.alloc(1_200_000) });
+    expect(Math.floor(Number((await topic.counts()).sizeInBytes) / 100_000)).toBe(36);
+    for (const subscription of subscriptions) await subscription.take(1, { receiveMode: "receiveAndDelete" });
+    expect((await topic.counts()).sizeInBytes).toBe(0);
+  });
+
+  test("a message forwarded out of a partitioned topic keeps the number that it had there", async () => {
+    const [topic, target] = [await bus.topic({ enablePartitioning: true }), await bus.queue()];
+    await topic.subscription({ forwardTo: target.name });
+    await topic.send({ body: "keyed", partitionKey: "123456789" });
+    const [message] = await target.take(1);
+    expect(message.sequenceNumber?.toString()).toBe("1");
+    expect(message.enqueuedSequenceNumber?.toString()).toBe(String(6 * 2 ** 48 + 1));
+  });
+});

@@ -101,7 +101,7 @@ function writeAnnotations(writer: Writer, message: StoredMessage, fragment: numb
   const base = writer.length;
   writer.raw(isLocked ? LOCKED_ANNOTATIONS : UNLOCKED_ANNOTATIONS);
   setLong(writer, base + SEQUENCE_SLOT, fragment, message.sequence);
-  setLong(writer, base + ORIGIN_SEQUENCE_SLOT, fragment, message.originSequence);
+  setLong(writer, base + ORIGIN_SEQUENCE_SLOT, 0, message.originSequence);
   setLong(writer, base + ENQUEUED_AT_SLOT, 0, message.enqueuedAtMs);
   writer.setUint32(base + STATE_SLOT, STATE_NUMBERS[message.state]);
   if (isLocked) setLong(writer, base + LOCKED_UNTIL_SLOT, 0, message.lockedUntilMs);
@@ -115,9 +115,9 @@ function writeAnnotations(writer: Writer, message: StoredMessage, fragment: numb
 }
 
 /** The bytes of `publicSequence`, without a BigInt for each message. */
-function setLong(writer: Writer, offset: number, top16Bits: number, low48Bits: number): void {
-  writer.setUint32(offset, (top16Bits << 16) | Math.floor(low48Bits / 2 ** 32));
-  writer.setUint32(offset + 4, low48Bits % 2 ** 32);
+function setLong(writer: Writer, offset: number, top16Bits: number, value: number): void {
+  writer.setUint32(offset, (top16Bits << 16) | Math.floor(value / 2 ** 32));
+  writer.setUint32(offset + 4, value % 2 ** 32);
 }
 
 /** .NET and JavaScript take the time to live to be expiry minus creation, so the two are always set together. */

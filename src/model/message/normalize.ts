@@ -146,6 +146,10 @@ export function checkPropertySize(sizeBytes: number): void {
   throw new RefusalError("messageTooLarge", message);
 }
 
+export function hasOversizedHeaders(normalized: Buffer): boolean {
+  return locateSections(normalized).body > LIMITS.headerBytes;
+}
+
 export function checkHeaderSize(sizeBytes: number): void {
   if (sizeBytes <= LIMITS.headerBytes) return;
   const message = `The message's properties take ${sizeBytes} bytes; the limit is ${LIMITS.headerBytes}.`;
