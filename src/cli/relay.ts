@@ -7,6 +7,7 @@ import { checkName } from "../model/names.ts";
 import { SETTING_NAMES } from "../model/settings.ts";
 import { AdminClient, type AdminEntry } from "./admin-client.ts";
 import { addClientFlags, type ClientFlags, printJson } from "./flags.ts";
+import { addYesFlag, type ConfirmFlags, confirm } from "./operations/output.ts";
 
 const DESCRIPTION = "HybridConnectionDescription";
 
@@ -41,7 +42,7 @@ export function define(command: Command): void {
     )
     .action(create);
   addClientFlags(command.command("list")).description("List the relays of a namespace").action(list);
-  addClientFlags(command.command("delete"))
+  addYesFlag(addClientFlags(command.command("delete")))
     .description("Delete a relay, and close its listeners and channels")
     .argument("<name>", "the relay's name")
     .action(remove);
@@ -70,12 +71,13 @@ async function list(flags: ClientFlags): Promise<void> {
   else process.stdout.write(relays.length === 0 ? "There are no relays.\n" : tableOf(relays));
 }
 
-async function remove(name: string, flags: ClientFlags): Promise<void> {
+async function remove(name: string, flags: ClientFlags & ConfirmFlags): Promise<void> {
   checkName("relay", name);
   const client = clientOf(flags);
   // The same request would delete a queue of that name, with its messages.
   const entry = await client.find(name);
   if (entry?.description.name !== DESCRIPTION) throw new Error(`There is no relay '${name}'.`);
+  await confirm(flags, `Delete the relay '${entry.name}', and close its listeners and channels?`);
   await client.delete(name);
   if (flags.json) printJson({ name: entry.name, deleted: true });
   else process.stdout.write(`Deleted the relay '${entry.name}'.\n`);

@@ -32,7 +32,7 @@ test("a relay made with its own keys is exposed with one of them, listed and del
   expect((await busway("relay", "list")).stdout).toMatch(/\nhooks +1 +token +all +no\n$/);
 
   expect(await exposed.end("SIGTERM")).toBe(0);
-  expect((await busway("relay", "delete", "hooks")).stdout).toBe("Deleted the relay 'hooks'.\n");
+  expect((await busway("relay", "delete", "hooks", "--yes")).stdout).toBe("Deleted the relay 'hooks'.\n");
   expect((await clients.fetch("/hooks", { headers })).reason).toContain("Endpoint does not exist");
 });
 
