@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { type Fault, injectFault, requireFaults, throwawayName } from "./gateway/operations/test-controls.ts";
+import { injectFault, requireFaults, throwawayName } from "./gateway/operations/test-controls.ts";
 import { DEFAULT_NAMESPACE } from "./model/definitions.ts";
+import type { Fault } from "./model/fault.ts";
 import { DEVELOPMENT_KEY, ROOT_KEY_NAME } from "./model/keys.ts";
-import type { Logger } from "./model/logger.ts";
-import { silentLogger } from "./model/logger.ts";
+import { type Logger, silentLogger } from "./model/logger.ts";
 import { plaintextConnectionString } from "./server/connection-string.ts";
 import { loadConfig } from "./server/load-config.ts";
 import { startServer } from "./server/server.ts";

@@ -2,22 +2,11 @@
 
 import { nameKey } from "../../model/definitions.ts";
 import { RefusalError } from "../../model/errors.ts";
+import { FAULT_KINDS, type Fault } from "../../model/fault.ts";
 import { parseAddress } from "../../model/paths.ts";
 import type { Randomness } from "../../model/runtime.ts";
 import type { Faults } from "./faults.ts";
 import type { Services } from "./services.ts";
-
-export interface Fault {
-  readonly kind: (typeof FAULT_KINDS)[number];
-  /** A queue, a topic, or a subscription as `topic/Subscriptions/name`. By default, the whole namespace. */
-  readonly entity?: string;
-  /** How often it strikes on each gateway. By default once, or with a duration, every time. */
-  readonly count?: number;
-  /** By the message clock. */
-  readonly durationMs?: number;
-}
-
-const FAULT_KINDS = ["serverBusy", "lockLost", "droppedConnection"] as const;
 
 export type TestControls = Pick<Services, "entities" | "connections" | "faults">;
 
