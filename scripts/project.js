@@ -41,7 +41,7 @@ export function ensureInstalled({ development }) {
   // No dependency needs its install script, so none can ask for a compiler. The last three undo what an outer
   // `npm install --global` or `npm pack --dry-run` leaves in the environment.
   const flags = "--include=dev --ignore-scripts --no-audit --no-fund --global=false --location=project --dry-run=false";
-  run("Installing dependencies", `npm ci ${flags}`, [], { shell: true });
+  run("Installing dependencies", `npm ci --loglevel=error ${flags}`, [], { shell: true });
 }
 
 function fingerprint() {
