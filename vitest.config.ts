@@ -11,11 +11,11 @@ const main = {
   maxWorkers: 2,
 };
 
-/** The SDK's behaviour suite once more, on a scale unit. Its files take turns, because they move one clock. */
+/** The behaviour suites once more, on a scale unit. The files take turns, because they move one clock. */
 const unit = {
   ...patience,
   name: "unit",
-  include: ["test/sdk/**/*.test.ts"],
+  include: ["test/sdk/**/*.test.ts", "test/operations/{messages,entities,faults}.test.ts"],
   globalSetup: "test/support/unit-setup.ts",
   maxWorkers: 1,
   isolate: false,

@@ -6,7 +6,7 @@ import { pushBytes } from "../payload.ts";
 
 const BYTE_WINDOW = 4 * 1024 * 1024;
 /** The JavaScript SDK closes a link whose drain takes 200 ms. */
-const DRAIN_WAIT_MS = 120;
+export const DRAIN_WAIT_MS = 120;
 
 /** What a demand needs of its container's route. */
 export interface DemandRoute {

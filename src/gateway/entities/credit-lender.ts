@@ -1,11 +1,9 @@
+import { DRAIN_WAIT_MS } from "../../cluster/routing/standing-demand.ts";
 import type { FragmentAddress, StoredMessage } from "../../model/commands.ts";
 import type { Refusal } from "../../model/errors.ts";
 import type { Demand, DemandTarget } from "../../model/router.ts";
 import type { Timer } from "../../model/runtime.ts";
 import type { Dispatcher } from "./dispatcher.ts";
-
-/** The JavaScript SDK closes a link whose drain is not answered in 200 ms. */
-export const DRAIN_PATIENCE_MS = 120;
 
 export interface FragmentListener {
   messages(messages: readonly StoredMessage[], address: FragmentAddress): void;
@@ -72,7 +70,7 @@ class CreditLender implements Demand {
   drain(done: () => void): void {
     for (const borrower of this.#borrowers) if (borrower.loan === null) this.#ready.add(borrower);
     this.#lend();
-    const timer = this.#dispatcher.runtime.steadyClock.after(this.#hasLoans() ? DRAIN_PATIENCE_MS : 0, () =>
+    const timer = this.#dispatcher.runtime.steadyClock.after(this.#hasLoans() ? DRAIN_WAIT_MS : 0, () =>
       this.#endDrain(),
     );
     this.#drain = { done, timer };

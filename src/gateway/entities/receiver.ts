@@ -1,8 +1,9 @@
+import { DRAIN_WAIT_MS } from "../../cluster/routing/standing-demand.ts";
 import type { FragmentAddress, SessionLock, StoredMessage } from "../../model/commands.ts";
 import type { Refusal } from "../../model/errors.ts";
 import type { Demand } from "../../model/router.ts";
 import type { Timer } from "../../model/runtime.ts";
-import { DRAIN_PATIENCE_MS, openDemandOn } from "./credit-lender.ts";
+import { openDemandOn } from "./credit-lender.ts";
 import { COMPLETE, type Dispatcher } from "./dispatcher.ts";
 import type { Located } from "./fragments.ts";
 import { lockRefOf } from "./lock-token.ts";
@@ -94,7 +95,7 @@ export class Receiver {
       this.#finishDrain();
     };
     const { steadyClock } = this.#dispatcher.runtime;
-    const timer = this.#options.mode === "peekLock" ? null : steadyClock.after(DRAIN_PATIENCE_MS, giveUpOnRemovals);
+    const timer = this.#options.mode === "peekLock" ? null : steadyClock.after(DRAIN_WAIT_MS, giveUpOnRemovals);
     const drain: Drain = { callbacks: [done], timer, isAnswered: false, isOverdue: false };
     this.#drain = drain;
     this.#demand.drain(() => {
