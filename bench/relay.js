@@ -63,7 +63,7 @@ async function dialWebSocket(url, token = "") {
 
 /** `open` gives the two ends of a new connection, as the other routes do. */
 async function startBusway() {
-  const { tokenFor } = await import("../dist/auth/connection-string.js");
+  const { tokenFor } = await import("../dist/auth/client-token.js");
   const key = randomBytes(32).toString("base64");
   const args = [join(ROOT, "dist/bundle/busway.js"), "serve", "--in-memory", "--host", HOST, "--port", "0"];
   const child = spawn(process.execPath, args, { env: { BUSWAY_ROOT_KEY: key }, stdio: ["ignore", "pipe", "inherit"] });

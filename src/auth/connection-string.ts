@@ -1,5 +1,3 @@
-import { createSignature } from "./signature.ts";
-
 /** A server and the means to prove a right there, as a client holds them. */
 export interface Connection {
   /** Such as `https://bus.example.com`. */
@@ -7,8 +5,6 @@ export interface Connection {
   /** A key, or a token that was made from one. Null for an anonymous client. */
   readonly credential: { readonly keyName: string; readonly key: string } | { readonly token: string } | null;
 }
-
-export const TOKEN_LIFETIME_MS = 3_600_000;
 
 /** As the SDKs read it: TLS unless it says `UseDevelopmentEmulator=true`. An error never repeats the string. */
 export function parseConnectionString(text: string): Connection {
@@ -27,11 +23,4 @@ export function parseConnectionString(text: string): Connection {
   if (keyName && key) return { baseUrl, credential: { keyName, key } };
   if (keyName || key) throw new Error("The connection string needs both SharedAccessKeyName and SharedAccessKey.");
   return { baseUrl, credential: token ? { token } : null };
-}
-
-/** A token for an entity, or with an empty path for the whole namespace. */
-export function tokenFor({ baseUrl, credential }: Connection, path: string, nowMs: number): string | null {
-  if (credential === null || "token" in credential) return credential?.token ?? null;
-  const resource = `http://${new URL(baseUrl).hostname}/${path}`;
-  return createSignature({ ...credential, resource, expiresAtMs: nowMs + TOKEN_LIFETIME_MS });
 }

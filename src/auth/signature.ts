@@ -1,8 +1,7 @@
 import { createHash, createHmac, timingSafeEqual } from "node:crypto";
 import { isIP } from "node:net";
 import { hasScheme, parseAddress, percentDecode } from "../model/paths.ts";
-
-const PREFIX = "SharedAccessSignature ";
+import { formatSignature, SIGNATURE_PREFIX, type SignatureRequest } from "./signature-format.ts";
 
 /** A shared access signature taken apart. Nothing in it is true until `isSignedWith` says so. */
 export interface Signature {
@@ -16,14 +15,14 @@ export interface Signature {
 }
 
 export function isSignature(token: string): boolean {
-  return token.startsWith(PREFIX);
+  return token.startsWith(SIGNATURE_PREFIX);
 }
 
 /** Null unless each of the four fields is there exactly once. */
 export function parseSignature(token: string): Signature | null {
   if (!isSignature(token)) return null;
   const fields = new Map<string, string>();
-  for (const field of token.slice(PREFIX.length).trim().split("&")) {
+  for (const field of token.slice(SIGNATURE_PREFIX.length).trim().split("&")) {
     const equals = field.indexOf("=");
     const name = field.slice(0, equals);
     if (equals < 1 || fields.has(name)) return null;
@@ -60,17 +59,6 @@ export function isSignedWith(signature: Signature, key: string): boolean {
   return secretsEqual(signature.digest, digestOf(signature.signedText, key));
 }
 
-export interface SignatureRequest {
-  /** A URL. The token is good for its path and everything under that. */
-  readonly resource: string;
-  readonly keyName: string;
-  readonly key: string;
-  readonly expiresAtMs: number;
-}
-
-export function createSignature({ resource, keyName, key, expiresAtMs }: SignatureRequest): string {
-  const escapedResource = encodeURIComponent(resource);
-  const expiry = Math.floor(expiresAtMs / 1000);
-  const digest = encodeURIComponent(digestOf(`${escapedResource}\n${expiry}`, key));
-  return `${PREFIX}sr=${escapedResource}&sig=${digest}&se=${expiry}&skn=${encodeURIComponent(keyName)}`;
+export function createSignature(request: SignatureRequest): string {
+  return formatSignature(request, digestOf);
 }

@@ -1,4 +1,5 @@
-import { type Connection, tokenFor } from "../auth/connection-string.ts";
+import { tokenFor } from "../auth/client-token.ts";
+import type { Connection } from "../auth/connection-string.ts";
 import { parseXml, type XmlElement } from "../gateway/admin/xml-reader.ts";
 import { element, type Xml } from "../gateway/admin/xml-writer.ts";
 

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll } from "vitest";
-import { parseConnectionString, tokenFor } from "../../src/auth/connection-string.ts";
+import { tokenFor } from "../../src/auth/client-token.ts";
+import { parseConnectionString } from "../../src/auth/connection-string.ts";
 import type { Done, StoredMessage } from "../../src/gateway/operations/api-types.ts";
 import { OperationsClient } from "../../src/gateway/operations/client.ts";
 import { Bus } from "../support/bus.ts";

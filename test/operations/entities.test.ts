@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
-import { parseConnectionString, tokenFor } from "../../src/auth/connection-string.ts";
+import { tokenFor } from "../../src/auth/client-token.ts";
+import { parseConnectionString } from "../../src/auth/connection-string.ts";
 import { CONTRACTS } from "../../src/gateway/operations/contracts.ts";
 import { ROUTES } from "../../src/gateway/operations/route-table.ts";
 import { Bus, bodies, expectRefusal, Readable, range, uniqueName } from "../support/bus.ts";

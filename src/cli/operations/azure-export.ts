@@ -3,7 +3,8 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { DOMParser, onErrorStopParsing } from "@xmldom/xmldom";
-import { type Connection, parseConnectionString, tokenFor } from "../../auth/connection-string.ts";
+import { tokenFor } from "../../auth/client-token.ts";
+import { type Connection, parseConnectionString } from "../../auth/connection-string.ts";
 import { readAuthorizationRules, readSettings } from "../../gateway/admin/read-settings.ts";
 import { readRule } from "../../gateway/admin/rule-xml.ts";
 import { XmlElement } from "../../gateway/admin/xml-reader.ts";

@@ -1,6 +1,7 @@
 import { request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
-import { type Connection, tokenFor } from "../../auth/connection-string.ts";
+import { tokenFor } from "../../auth/client-token.ts";
+import type { Connection } from "../../auth/connection-string.ts";
 import type { Runtime } from "../../model/runtime.ts";
 import { PARAMETER, WEBSOCKET_SEGMENT } from "../addresses.ts";
 import { RelayError } from "../failures.ts";

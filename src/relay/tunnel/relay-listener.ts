@@ -1,4 +1,4 @@
-import { TOKEN_LIFETIME_MS, tokenFor } from "../../auth/connection-string.ts";
+import { TOKEN_LIFETIME_MS, tokenFor } from "../../auth/client-token.ts";
 import type { Runtime, Timer } from "../../model/runtime.ts";
 import { RelayError } from "../failures.ts";
 import { isObject, type JsonObject, JsonReader, MAX_MESSAGE_BYTES } from "../messages.ts";
