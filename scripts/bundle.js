@@ -1,21 +1,19 @@
-/** Joins the compiled modules into a few files. Node spends over a millisecond on each file that it loads. */
+/**
+ * Joins the compiled modules into a few files. Node spends over a millisecond on each file that it loads.
+ * Not with esbuild, which turns every top-level `const` into `var`: V8 then stops inlining them, and a message costs more.
+ */
 
-import { buildSync } from "esbuild";
+import { build } from "rolldown";
 
-buildSync({
-  entryPoints: {
+await build({
+  input: {
     index: "dist/index.js",
     busway: "dist/cli/main.js",
     entrypoint: "dist/cli/entrypoint.js",
     "sqlite-worker": "dist/store/sqlite/worker/main.js",
   },
-  outdir: "dist/bundle",
-  bundle: true,
-  splitting: true,
-  format: "esm",
   platform: "node",
-  target: "node20.19",
-  packages: "external",
-  sourcemap: true,
-  logLevel: "warning",
+  external: (id, _importer, isResolved) => !isResolved && /^(?!\.|dist\/)/.test(id),
+  output: { dir: "dist/bundle", format: "esm", sourcemap: true, comments: false },
+  logLevel: "warn",
 });
