@@ -1,7 +1,7 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
-import { RefusalError, type RefusalKind } from "../../model/errors.ts";
+import { RefusalError } from "../../model/errors.ts";
 import {
   type ClientInfo,
   type HttpExchange,
@@ -12,6 +12,7 @@ import {
 } from "../../model/fronts.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Logger } from "../../model/logger.ts";
+import { HTTP_STATUS } from "../http-status.ts";
 import { describeRequest } from "./request-context.ts";
 
 export interface HttpRoutes {
@@ -37,13 +38,7 @@ const MAX_HEADER_BYTES = 2 * LIMITS.headerBytes;
 const KEEP_ALIVE_MS = 125_000;
 
 /** For the refusals that a front leaves to us. */
-const STATUSES: Readonly<Partial<Record<RefusalKind, number>>> = {
-  badArgument: 400,
-  notAllowed: 403,
-  messageTooLarge: 413,
-  serverBusy: 503,
-  timeout: 504,
-};
+const STATUS = { ...HTTP_STATUS, notAllowed: 403 };
 
 const PLAINTEXT_REFUSED = "This server needs TLS from other machines. Use https, or start it with --allow-plaintext.";
 
@@ -135,8 +130,7 @@ export class HttpDispatcher {
   }
 
   private explain(error: unknown): { status: number; message: string } {
-    const status = error instanceof RefusalError ? STATUSES[error.kind] : undefined;
-    if (status !== undefined) return { status, message: (error as RefusalError).message };
+    if (error instanceof RefusalError) return { status: STATUS[error.kind], message: error.message };
     this.options.logger.error({ err: error }, "an HTTP request failed");
     return { status: 500, message: "The server could not handle the request. Its log says why." };
   }
