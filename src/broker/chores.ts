@@ -10,8 +10,8 @@ const RETRY_MS = 500;
 const RETRY_AFTER_DAMAGE_MS = 60_000;
 
 /**
- * A fragment's background work: activating, forwarding, pumping transfers, emptying what was deleted, merging packs.
- * Each chore waits by itself, and none holds up a command.
+ * A fragment's background work: activating, expiring, forwarding, pumping transfers, merging packs, emptying what was
+ * deleted. Each chore waits by itself, and none holds up a command.
  */
 export class Chores {
   /** Keyed by a chore's name, or by the queue or stream that it works on. */
@@ -23,6 +23,7 @@ export class Chores {
     const { fragment } = this.runner;
     if (fragment === null || fragment.erased) return;
     this.attempt("activate", () => fragment.activateSome());
+    this.attempt("expire", () => fragment.expireSome());
     for (const queue of [...fragment.forwarding.waitingQueues()]) {
       this.attempt(queue, () => fragment.forwarding.bindSome(queue));
     }

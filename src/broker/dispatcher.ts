@@ -5,6 +5,9 @@ import { DamagedStoreError } from "../store/messaging-store.ts";
 import type { Container } from "./container.ts";
 import type { Runner } from "./runner.ts";
 
+/** Credit is lent to a partition only briefly. If a read outlasts it, the bytes wait this long for the next loan. */
+const KEEP_UNUSED_PACK_MS = 1_000;
+
 /** Finds the outlets that may have both messages and credit, and fetches the bodies that they lack. */
 export class Dispatcher {
   private ready = new Map<Outlet, Runner>();
@@ -60,12 +63,22 @@ export class Dispatcher {
     this.awaitingPack.add(outlet);
     pack.pins++;
     container.packs.fetch(runner.scope, pack).then(
-      () => finish(() => this.serve(outlet, runner)),
+      () =>
+        finish(() => {
+          const wanted = outlet.available.first();
+          this.serve(outlet, runner);
+          if (outlet.available.first() === wanted) this.keepBriefly(pack);
+        }),
       (cause: unknown) =>
         finish(() => {
           if (cause instanceof DamagedStoreError) outlet.endReceivers(container.reportDamage(cause));
           else container.fail(cause);
         }),
     );
+  }
+
+  private keepBriefly(pack: Pack): void {
+    pack.pins++;
+    this.container.after(KEEP_UNUSED_PACK_MS, () => pack.pins--);
   }
 }

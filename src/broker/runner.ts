@@ -127,7 +127,7 @@ export class Runner implements FragmentHost, Writer {
         return;
       }
       case "sessionState": {
-        await commits.settled();
+        if (need.writtenInCommit > commits.durable) await commits.settled();
         const value = await store.readRecord(container.id, scope, { kind: ON_DEMAND_RECORD_KIND, key: need.key });
         fragment.fetchedState = { key: need.key, value };
         return;

@@ -80,7 +80,7 @@ function merge(shelf: PackShelf, packs: readonly Pack[]): void {
     const replacement = new Run(index, merged, 0);
     for (const run of neighbours) {
       const moved = offsets.get(run.pack) as Map<number, number>;
-      for (const slot of liveSlots(run)) {
+      for (const slot of run.liveSlots()) {
         replacement.append(
           run.sequence(slot),
           moved.get(run.offset(slot)) as number,
@@ -89,7 +89,7 @@ function merge(shelf: PackShelf, packs: readonly Pack[]): void {
         );
       }
     }
-    index.replace(neighbours, replacement);
+    index.replace(neighbours, [replacement]);
   }
 }
 
@@ -102,7 +102,7 @@ function copyLiveMessages(packs: readonly Pack[]): { body: Buffer; offsets: Map<
     const moved = new Map<number, number>();
     offsets.set(pack, moved);
     for (const run of pack.runs) {
-      for (const slot of liveSlots(run)) {
+      for (const slot of run.liveSlots()) {
         if (moved.has(run.offset(slot))) continue;
         moved.set(run.offset(slot), size);
         pieces.push(run.bytes(slot));
@@ -125,8 +125,4 @@ function groupNeighbours(runs: readonly Run[]): Run[][] {
     latest.set(run.index, { group, position });
   }
   return groups;
-}
-
-function* liveSlots(run: Run): Generator<number> {
-  for (let slot = 0; slot < run.count; slot++) if (run.isLive(slot)) yield slot;
 }

@@ -46,7 +46,7 @@ export type Need =
   | { readonly kind: "packs"; readonly packs: readonly Pack[] }
   | { readonly kind: "upload"; readonly bytes: Buffer }
   | { readonly kind: "messageIds"; readonly ids: readonly string[] }
-  | { readonly kind: "sessionState"; readonly key: string }
+  | { readonly kind: "sessionState"; readonly key: string; readonly writtenInCommit: number }
   | { readonly kind: "forwardTarget"; readonly name: string };
 
 /** Thrown before anything is changed. The container meets the need and runs the same work again. */

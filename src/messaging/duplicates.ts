@@ -17,6 +17,7 @@ export class DuplicateHistory {
   private known = new Map<string, Sighting>();
   private uncleanedSinceMs: number | null = null;
   private newestMs = 0;
+  private cleanedAtMs = 0;
 
   constructor(
     private readonly context: Context,
@@ -41,6 +42,8 @@ export class DuplicateHistory {
     const nowMs = host.nowMs();
     const seenAtMs = this.known.get(id)?.atMs ?? null;
     if (seenAtMs !== null && nowMs < seenAtMs + this.windowMs()) return false;
+    // The timer knows only of ids admitted in this epoch, and an epoch can be shorter than the window.
+    if (nowMs - this.cleanedAtMs >= this.stepMs()) this.forgetOld(nowMs);
     this.known.set(id, { atMs: nowMs, commit: host.commits.open });
     journal.rememberId(id, nowMs);
     this.newestMs = nowMs;
@@ -52,14 +55,25 @@ export class DuplicateHistory {
   cleanUp(nowMs: number): void {
     if (this.uncleanedSinceMs === null) return;
     if (this.cleanAtMs(this.uncleanedSinceMs) <= nowMs) {
-      const cutoffMs = nowMs - this.windowMs();
-      this.context.journal.forgetIds(cutoffMs);
+      const cutoffMs = this.forgetOld(nowMs);
       this.uncleanedSinceMs = this.newestMs < cutoffMs ? null : cutoffMs;
     }
     if (this.uncleanedSinceMs !== null) this.context.host.wakeAt(this.cleanAtMs(this.uncleanedSinceMs));
   }
 
+  /** Gives the time before which nothing is remembered any more. */
+  private forgetOld(nowMs: number): number {
+    const cutoffMs = nowMs - this.windowMs();
+    this.context.journal.forgetIds(cutoffMs);
+    this.cleanedAtMs = nowMs;
+    return cutoffMs;
+  }
+
   private cleanAtMs(sinceMs: number): number {
-    return sinceMs + this.windowMs() + Math.max(1_000, Math.ceil(this.windowMs() / CLEAN_UPS_PER_WINDOW));
+    return sinceMs + this.windowMs() + this.stepMs();
+  }
+
+  private stepMs(): number {
+    return Math.max(1_000, Math.ceil(this.windowMs() / CLEAN_UPS_PER_WINDOW));
   }
 }

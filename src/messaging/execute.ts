@@ -1,5 +1,6 @@
 import type { Command, CommandOf, Reply, ReplyTo } from "../model/commands.ts";
 import { entityNotFound, type Refusal, RefusalError } from "../model/errors.ts";
+import { LIMITS } from "../model/limits.ts";
 import { checkSessionUse, queueOf, queueToReceiveFrom } from "./access.ts";
 import { peek } from "./browse.ts";
 import { NotReady } from "./context.ts";
@@ -8,6 +9,7 @@ import { arrivalsOf } from "./inbox.ts";
 import { type Arrival, arrivalOf } from "./intake.ts";
 import { intervene, purge } from "./interventions.ts";
 import { lockedUntilMs } from "./locks.ts";
+import { putBack } from "./put-back.ts";
 import { checkSettlement, lockLost, settle } from "./settlement.ts";
 import { fragmentStats } from "./stats.ts";
 import { transact } from "./transaction.ts";
@@ -36,6 +38,9 @@ export function execute(fragment: Fragment, command: Command): Reply {
       return null;
     case "settle":
       return settleEach(fragment, command);
+    case "putBack":
+      putBack(fragment, command);
+      return null;
     case "renewLocks":
       return renewLocks(fragment, command);
     case "receiveDeferred":
@@ -83,6 +88,7 @@ export function isRepeatable(command: Command): boolean {
     case "cancelScheduled":
     case "setSessionState":
     case "transact":
+    case "putBack":
     case "purge":
     case "intervene":
     case "transfer":
@@ -165,6 +171,11 @@ function receiveDeferred(fragment: Fragment, command: CommandOf<"receiveDeferred
   const expired = sequences.filter((sequence) => queue.expiry.isDue(sequence));
   for (const sequence of expired) queue.expiry.expire(sequence);
   if (expired.length > 0) throw notFound;
+  const bytes = sequences.reduce((sum, sequence) => sum + queue.index.lengthOf(sequence), 0);
+  if (sequences.length > 1 && bytes > LIMITS.messageBytes) {
+    const message = `These messages have ${bytes} bytes, and one reply holds ${LIMITS.messageBytes}. Ask for fewer.`;
+    throw new RefusalError("quotaExceeded", message);
+  }
   queue.index.requireBytes(sequences);
   return sequences.map((sequence) => queue.read(sequence, queue.lock(sequence, holder)));
 }
@@ -173,7 +184,11 @@ function sessionState(fragment: Fragment, command: CommandOf<"getSessionState">)
   const { sessions } = queueOf(fragment, command.source);
   const session = command.byOperator ? sessions.find(command.session.sessionId) : sessions.held(command.session);
   if (!session?.state) return null;
+  if (session.keptState !== null) return session.keptState;
   const key = sessions.stateKey(session);
-  if (fragment.fetchedState?.key !== key) throw new NotReady({ kind: "sessionState", key });
+  if (fragment.fetchedState?.key !== key) {
+    throw new NotReady({ kind: "sessionState", key, writtenInCommit: session.stateCommit });
+  }
+  session.keepState(fragment.fetchedState.value);
   return fragment.fetchedState.value;
 }

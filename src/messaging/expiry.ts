@@ -1,5 +1,5 @@
 import { END_OF_TIME_MS } from "../model/limits.ts";
-import { Budget } from "./context.ts";
+import type { Budget } from "./context.ts";
 import { EXPIRED } from "./dead-letter-reasons.ts";
 import type { Queue } from "./queue.ts";
 import type { Run } from "./run.ts";
@@ -45,15 +45,16 @@ export class Expiry {
     else this.queue.remove(sequence);
   }
 
-  sweep(nowMs: number): void {
+  /** If the budget runs out, the caller must come back. */
+  sweep(nowMs: number, budget: Budget): void {
     if (this.sweepAtMs <= nowMs) {
-      const budget = new Budget();
       let earliestMs = END_OF_TIME_MS;
       for (const run of [...this.queue.index.runs]) {
-        if (run.earliestDeadlineMs <= nowMs && !budget.exhausted) this.sweepRun(run, nowMs, budget);
+        if (budget.exhausted) return;
+        if (run.earliestDeadlineMs <= nowMs) this.sweepRun(run, nowMs, budget);
         if (run.liveCount > 0) earliestMs = Math.min(earliestMs, run.earliestDeadlineMs);
       }
-      this.sweepAtMs = budget.exhausted ? nowMs + 1 : Math.max(earliestMs, nowMs + SWEEP_INTERVAL_MS);
+      this.sweepAtMs = Math.max(earliestMs, nowMs + SWEEP_INTERVAL_MS);
     }
     if (this.sweepAtMs < END_OF_TIME_MS) this.queue.context.host.wakeAt(this.sweepAtMs);
   }

@@ -25,8 +25,9 @@ export function giveUpForwarding(queue: Queue, sequence: number, reason: Propert
 /** Auto-forwarding: binds the available messages of forwarding queues to their targets, in the transfer queue. */
 export class Forwarding {
   private readonly waiting = new Set<Queue>();
-  /** Null says that there is no such entity, and is believed for one batch only. */
-  private readonly targets = new Map<string, ForwardTarget | null>();
+  private readonly targets = new Map<string, ForwardTarget>();
+  /** That there is no such entity is believed for one batch only. */
+  private readonly missing = new Set<string>();
   private nextKeyless = 0;
 
   constructor(private readonly fragment: Fragment) {}
@@ -42,12 +43,13 @@ export class Forwarding {
   }
 
   supplyTarget(name: string, target: ForwardTarget | null): void {
-    this.targets.set(nameKey(name), target);
+    if (target === null) this.missing.add(nameKey(name));
+    else this.targets.set(nameKey(name), target);
   }
 
   forgetTarget(entityId: string): void {
     for (const [name, target] of this.targets)
-      if (target?.fragments[0]?.entityId === entityId) this.targets.delete(name);
+      if (target.fragments[0]?.entityId === entityId) this.targets.delete(name);
   }
 
   /** Binds one batch from each of the queue's sub-queues, and says whether more is waiting. */
@@ -57,16 +59,17 @@ export class Forwarding {
       if (FORWARDED_SUB_QUEUES.some((subQueue) => hasWork(queue, subQueue))) return true;
     }
     this.waiting.delete(queue);
+    // The messages that a target was looked up for may have gone meanwhile.
+    this.missing.clear();
     return false;
   }
 
   private bind(queue: Queue, subQueue: SubQueue): void {
     const name = queue.forwardTargetOf(subQueue) as string;
-    const target = this.targets.get(nameKey(name));
-    if (target === undefined) throw new NotReady({ kind: "forwardTarget", name });
+    const target = this.targets.get(nameKey(name)) ?? null;
+    if (target === null && !this.missing.delete(nameKey(name))) throw new NotReady({ kind: "forwardTarget", name });
     const sequences = nextBatch(queue, subQueue);
-    if (target === null) this.targets.delete(nameKey(name));
-    else if (target.fragments.length > 1) queue.index.requireBytes(sequences);
+    if (target !== null && target.fragments.length > 1) queue.index.requireBytes(sequences);
 
     const bound = new Map<FragmentAddress, number[]>();
     this.nextKeyless++;

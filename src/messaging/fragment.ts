@@ -2,7 +2,7 @@ import type { MessagingDefinition, ReceiveSettings, TopicChange } from "../model
 import { subscriptionSettings } from "../model/settings.ts";
 import { closedToReceivers } from "./access.ts";
 import { compact, MIN_PACK_AGE_MS } from "./compaction.ts";
-import type { Context, FragmentHost } from "./context.ts";
+import { Budget, type Context, type FragmentHost } from "./context.ts";
 import { DuplicateHistory } from "./duplicates.ts";
 import { Forwarding } from "./forwarding.ts";
 import { Inbox } from "./inbox.ts";
@@ -41,6 +41,8 @@ export class Fragment implements QueueHome {
   /** The session state that was fetched for the command now running. */
   fetchedState: { readonly key: string; readonly value: Buffer | null } | null = null;
   private compactAtMs = Number.POSITIVE_INFINITY;
+  /** More has expired than one commit should hold, so the rest is a chore. */
+  private isExpiryBehind = false;
 
   constructor(
     public definition: MessagingDefinition,
@@ -129,6 +131,7 @@ export class Fragment implements QueueHome {
     const { host } = this.context;
     const nowMs = host.nowMs();
     for (const queue of this.queues()) queue.runTimers(nowMs);
+    if (!this.isExpiryBehind && this.sweepExpired()) host.wantChores();
     this.duplicates.cleanUp(nowMs);
     for (const dueAtMs of [this.schedule.nextDueAtMs(), this.compactAtMs]) {
       if (dueAtMs <= nowMs) host.wantChores();
@@ -147,6 +150,10 @@ export class Fragment implements QueueHome {
     return false;
   }
 
+  expireSome(): boolean {
+    return this.isExpiryBehind && !this.deleted && this.sweepExpired();
+  }
+
   compactSome(): boolean {
     const nowMs = this.context.host.nowMs();
     if (this.deleted || nowMs < this.compactAtMs) return false;
@@ -155,6 +162,14 @@ export class Fragment implements QueueHome {
     this.compactAtMs = Number.POSITIVE_INFINITY;
     if (result === "later") this.compactLater();
     return false;
+  }
+
+  /** All subscriptions share one budget. Says whether it ran out. */
+  private sweepExpired(): boolean {
+    const budget = new Budget();
+    for (const queue of this.queues()) if (!budget.exhausted) queue.expiry.sweep(this.context.host.nowMs(), budget);
+    this.isExpiryBehind = budget.exhausted;
+    return this.isExpiryBehind;
   }
 
   private compactLater(): void {

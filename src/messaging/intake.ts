@@ -18,7 +18,7 @@ import type { Fragment } from "./fragment.ts";
 import type { Note } from "./notes.ts";
 import { type Place, surchargeOf } from "./packs.ts";
 import type { Queue } from "./queue.ts";
-import type { Facts } from "./run.ts";
+import { type Facts, RUN_ENTRY_BYTES } from "./run.ts";
 
 const MEGABYTE = 1024 * 1024;
 /** The gateway may have added a message id to a message that was exactly as large as the entity allows. */
@@ -104,7 +104,9 @@ export class Intake {
     if (definition.settings.requiresDuplicateDetection && !duplicates.admit(this.duplicateKey(arrival))) return null;
     const nowMs = context.host.nowMs();
     const { scheduledAtMs, sessionId } = arrival.envelope;
-    if (scheduledAtMs === null || scheduledAtMs <= nowMs) return this.enqueue(arrival);
+    // A forwarded message has been active in its source, even if its time has not come by this node's clock.
+    if (scheduledAtMs === null || scheduledAtMs <= nowMs || arrival.originSequence !== null)
+      return this.enqueue(arrival);
     const sequence = arrival.reservedSequence ?? root.index.takeSequences(1);
     const deadlineMs = Math.min(scheduledAtMs, END_OF_TIME_MS);
     const { hops, bytes } = arrival;
@@ -137,11 +139,13 @@ export class Intake {
 
   /** Copies that no action has changed share one place in the pack. */
   private publish(arrival: Arrival): number {
-    const { root, shelf, subscriptions } = this.fragment;
+    const { root, shelf, subscriptions, context } = this.fragment;
     const sequence = root.index.takeSequences(1);
     const copies = subscriptions.rules.route(new Subject(this.fragment, arrival, sequence));
     let shared: Place | undefined;
     root.activity.enqueuedTotal++;
+    // With many subscriptions it is the entries, and not the message, that fill a commit.
+    context.host.wrote(copies.length * RUN_ENTRY_BYTES);
     for (const { subscriptionId, edit, failure } of copies) {
       const subscription = subscriptions.byId.get(subscriptionId);
       if (subscription === undefined) continue;

@@ -46,16 +46,24 @@ export class MessageIndex implements Flushable {
   }
 
   append(place: Place, facts: Facts): number {
-    let run = this.runs[this.runs.length - 1];
-    if (run === undefined || run.pack !== place.pack || run.stored) {
-      run = new Run(this, place.pack, this.context.host.commits.open);
-      this.runs.push(run);
-      this.changedRuns.add(run);
-    }
     const sequence = this.takeSequences(1);
-    run.append(sequence, place.offset, place.length, facts);
-    this.context.sizeBytes += place.length;
+    this.addBefore(this.runs.length, sequence, place, facts);
     return sequence;
+  }
+
+  /** Stores a message again under the number that it had when it was removed. */
+  reinsert(sequence: number, place: Place, facts: Facts): void {
+    const around = this.runs[this.positionOf(sequence)];
+    if (around !== undefined && around.firstSequence <= sequence) this.split(around, sequence);
+    this.addBefore(this.positionOf(sequence), sequence, place, facts);
+    this.flushLater();
+  }
+
+  wasRemoved(sequence: number): boolean {
+    const run = this.runs[this.positionOf(sequence)];
+    if (run === undefined || run.firstSequence > sequence) return sequence < this.nextSequence;
+    const slot = run.slotOf(sequence);
+    return run.sequence(slot) !== sequence || !run.isLive(slot);
   }
 
   /** The run of a live message. */
@@ -113,11 +121,11 @@ export class MessageIndex implements Flushable {
     this.discard(run);
   }
 
-  /** Puts one run in the place of neighbouring runs that hold the same live messages. */
-  replace(neighbours: readonly Run[], merged: Run): void {
-    this.runs.splice(this.positionOf((neighbours[0] as Run).firstSequence), neighbours.length, merged);
+  /** Puts new runs in the place of neighbouring ones that hold the same live messages. */
+  replace(neighbours: readonly Run[], replacements: readonly Run[]): void {
+    this.runs.splice(this.positionOf((neighbours[0] as Run).firstSequence), neighbours.length, ...replacements);
     for (const run of neighbours) this.discard(run);
-    this.changedRuns.add(merged);
+    for (const run of replacements) this.changedRuns.add(run);
     this.flushLater();
   }
 
@@ -143,6 +151,30 @@ export class MessageIndex implements Flushable {
       journal.put("counter", this.id, this.nextSequence);
       this.storedNextSequence = this.nextSequence;
     }
+  }
+
+  private addBefore(position: number, sequence: number, place: Place, facts: Facts): void {
+    let run = position > 0 ? this.runs[position - 1] : undefined;
+    if (run === undefined || run.pack !== place.pack || run.stored) {
+      run = new Run(this, place.pack, this.context.host.commits.open);
+      this.runs.splice(position, 0, run);
+      this.changedRuns.add(run);
+    }
+    run.append(sequence, place.offset, place.length, facts);
+    this.context.sizeBytes += place.length;
+  }
+
+  /** Runs never overlap, so one that reaches over a number must part to make way for it. */
+  private split(run: Run, sequence: number): void {
+    const slots = [...run.liveSlots()];
+    const before = slots.filter((slot) => run.sequence(slot) < sequence);
+    const parts = [before, slots.slice(before.length)].filter((part) => part.length > 0);
+    const copy = (part: readonly number[]): Run => {
+      const copied = new Run(this, run.pack, run.commit);
+      for (const slot of part) copied.append(run.sequence(slot), run.offset(slot), run.length(slot), run.facts(slot));
+      return copied;
+    };
+    this.replace([run], parts.map(copy));
   }
 
   private provenNextSequence(): number {

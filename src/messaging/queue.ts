@@ -88,6 +88,14 @@ export class Queue {
     return sequence;
   }
 
+  /** Undoes a removal. The message's bytes are stored anew, but it keeps its number and so its turn. */
+  reinstate(sequence: number, place: Place, facts: Facts, note?: Partial<Note>): void {
+    this.index.reinsert(sequence, place, facts);
+    if (note !== undefined) this.notes.change(sequence, note);
+    this.place(sequence);
+    this.expiry.watch(facts.deadlineMs);
+  }
+
   /** Puts a message that is new or lifted where its note says. */
   place(sequence: number): void {
     const note = this.notes.of(sequence);
@@ -211,7 +219,6 @@ export class Queue {
       this.expiry.applyIfDue(due);
     }
     this.context.host.wakeAt(this.retries.nextDueAtMs());
-    this.expiry.sweep(nowMs);
   }
 }
 

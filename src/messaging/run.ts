@@ -17,6 +17,8 @@ const ENTRY = {
   bytes: 32,
 } as const;
 
+export const RUN_ENTRY_BYTES = ENTRY.bytes;
+
 /** What an index knows of a message without reading it. */
 export interface Facts {
   readonly enqueuedAtMs: number;
@@ -136,7 +138,11 @@ export class Run {
     return this.dead === null || ((this.dead[slot >> 3] ?? 0) & (1 << (slot & 7))) === 0;
   }
 
-  /** The slot of a sequence number that the run holds. Only a merged run has gaps. */
+  *liveSlots(): Generator<number> {
+    for (let slot = 0; slot < this.count; slot++) if (this.isLive(slot)) yield slot;
+  }
+
+  /** The slot of a sequence number that the run holds. Only a run that was merged or split has gaps. */
   slotOf(sequence: number): number {
     if (this.lastSequence - this.firstSequence === this.count - 1) return sequence - this.firstSequence;
     let low = 0;

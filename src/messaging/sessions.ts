@@ -8,6 +8,9 @@ import { decodeValue, type LoadedRecords, ownedKey } from "./records.ts";
 import { SequenceSet } from "./sequence-set.ts";
 import { failDelivery } from "./settlement.ts";
 
+/** A holder reads the state again and again, and each fetch holds up the entity's other commands. */
+const MAX_KEPT_STATE_BYTES = 4 * 1024;
+
 export interface SessionLease extends Lease {
   readonly inFlight: Set<number>;
   /** Messages pushed under this lock, by which a gateway's loss of some is noticed. */
@@ -25,6 +28,9 @@ export class Session extends Outlet {
   readonly members = new SequenceSet();
   lock: SessionLease | null = null;
   state: StateFacts | null = null;
+  stateCommit = 0;
+  /** The state's bytes, if they are few, for as long as the session is locked. */
+  keptState: Buffer | null = null;
   /** The sequence number under which it is listed as free, if it is. */
   listedAt: number | undefined;
 
@@ -33,6 +39,11 @@ export class Session extends Outlet {
     readonly id: string,
   ) {
     super(queue);
+  }
+
+  keepState(state: Buffer | null): void {
+    const keeps = this.lock !== null && state !== null && state.length <= MAX_KEPT_STATE_BYTES;
+    this.keptState = keeps ? Buffer.from(state) : null;
   }
 }
 
@@ -97,8 +108,8 @@ export class Sessions {
   accept(id: string | null, holder: string): SessionLock | null {
     const { host } = this.queue.context;
     const oldest = this.free.available.first();
-    const chosenId = id ?? (oldest === undefined ? null : this.queue.index.factsOf(oldest).sessionId);
-    if (chosenId === null) return null;
+    const chosenId = id ?? (oldest === undefined ? undefined : this.queue.sessionOf(oldest, "main")?.id);
+    if (chosenId === undefined) return null;
     const current = this.byId.get(chosenId);
     if (current?.lock) {
       if (host.nowMs() < current.lock.untilMs) {
@@ -147,6 +158,7 @@ export class Sessions {
       else this.queue.giveBack(sequence);
     }
     session.lock = null;
+    session.keptState = null;
     this.locked.delete(session);
     if (session.receivers.length > 0) session.endReceivers(sessionLockLost().toRefusal());
     this.refresh(session);
@@ -177,6 +189,8 @@ export class Sessions {
     if (facts === null) journal.delete("session", this.stateKey(session));
     else journal.put("session", this.stateKey(session), facts);
     journal.putBytes("sessionState", this.stateKey(session), state);
+    session.stateCommit = host.commits.open;
+    session.keepState(state);
     this.noteState(session, facts);
     this.refresh(session);
   }

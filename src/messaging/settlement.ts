@@ -2,7 +2,7 @@ import type { LockRef, Outcome, SubQueue } from "../model/commands.ts";
 import type { RetryBackoff } from "../model/definitions.ts";
 import type { Refusal } from "../model/errors.ts";
 import { LIMITS } from "../model/limits.ts";
-import type { PropertyPatch } from "../model/properties.ts";
+import { type PropertyPatch, patchBytes } from "../model/properties.ts";
 import { tooManyDeliveries } from "./dead-letter-reasons.ts";
 import { mergePatches } from "./notes.ts";
 import { deliveriesBeforeThis, type Queue } from "./queue.ts";
@@ -25,7 +25,7 @@ export function checkSettlement(queue: Queue, subQueue: SubQueue, ref: LockRef, 
     return { kind: "notAllowed", message: "A message in a dead-letter queue cannot be dead-lettered again." };
   }
   const patch = mergePatches(queue.notes.of(ref.sequence).patch, outcome.patch);
-  if (patch.reduce((bytes, [name, value]) => bytes + name.length + value.length, 0) > LIMITS.headerBytes) {
+  if (patchBytes(patch) > LIMITS.headerBytes) {
     return { kind: "messageTooLarge", message: `The changed properties exceed ${LIMITS.headerBytes} bytes.` };
   }
   return null;

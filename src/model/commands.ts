@@ -188,6 +188,8 @@ export interface Exchanges {
     FromSource & { readonly locks: readonly LockRef[]; readonly outcome: Outcome },
     ReadonlyArray<readonly [position: number, refusal: Refusal]> | null
   >;
+  /** Undoes the completion of messages that were received and deleted, and that no client has been given. */
+  putBack: Exchange<FromSource & { readonly messages: readonly StoredMessage[] }, null>;
   /** All or none. Answers with the new expiry of each. */
   renewLocks: Exchange<FromSource & { readonly locks: readonly LockRef[] }, readonly number[]>;
   /** Locks them, all or none. Receive-and-delete is this and then a completion. */

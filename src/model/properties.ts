@@ -30,3 +30,7 @@ export interface MessageEdit {
 
 /** Application properties to add or overwrite, each value still in its AMQP encoding so that its type survives. */
 export type PropertyPatch = ReadonlyArray<readonly [name: string, encodedValue: Buffer]>;
+
+export function patchBytes(patch: PropertyPatch): number {
+  return patch.reduce((bytes, [name, value]) => bytes + name.length + value.length, 0);
+}

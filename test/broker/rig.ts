@@ -52,8 +52,11 @@ export class Rig implements Directory {
   readonly losses: string[] = [];
   /** Stands between the broker and each commit. */
   aroundCommit = (commit: () => ReturnType<MessagingStore["commit"]>) => commit();
+  /** Awaited before each read of a chunk or a record. */
+  beforeRead = async () => {};
   readonly packBytes = new Map<string, number>();
   largestCommitBytes = 0;
+  readonly commits: Array<Parameters<MessagingStore["commit"]>[1]> = [];
   private readonly channel: BrokerChannel;
   private readonly claims = new Map<number, Claim>();
   private readonly entities = new Map<string, { definition: MessagingDefinition; changes: TopicChange[] } | null>();
@@ -65,8 +68,16 @@ export class Rig implements Directory {
       commit: {
         value: (...[fence, writes]: Parameters<MessagingStore["commit"]>) => {
           this.countPacks(writes);
+          this.commits.push(writes);
           return this.aroundCommit(() => store.commit(fence, writes));
         },
+      },
+      readChunk: {
+        value: (...at: Parameters<MessagingStore["readChunk"]>) => this.beforeRead().then(() => store.readChunk(...at)),
+      },
+      readRecord: {
+        value: (...at: Parameters<MessagingStore["readRecord"]>) =>
+          this.beforeRead().then(() => store.readRecord(...at)),
       },
     });
     const router = {
@@ -270,7 +281,8 @@ export class Rig implements Directory {
 
   private countPacks(writes: Parameters<MessagingStore["commit"]>[1]) {
     let commitBytes = 0;
-    for (const { fragment, putChunks, deletePacks } of writes) {
+    for (const { fragment, drop, putChunks, deletePacks } of writes) {
+      if (drop) for (const key of this.packBytes.keys()) if (key.startsWith(fragment)) this.packBytes.delete(key);
       for (const { pack, pieces } of putChunks) {
         const bytes = pieces.reduce((sum, piece) => sum + piece.length, 0);
         commitBytes += bytes;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { readProperties } from "../../src/model/message/index.ts";
-import { DEAD_LETTERS, message, nameOf, Rig } from "./rig.ts";
+import { DEAD_LETTERS, MAIN, message, nameOf, Rig } from "./rig.ts";
 
 const reasonOf = ({ bytes }: { bytes: Buffer }) => readProperties(bytes).application.get("DeadLetterReason");
 
@@ -61,4 +61,36 @@ test("forwarding follows the name when its target is deleted and made again", as
   await rig.run(source, "send", { messages: [message("b"), message("c")] });
 
   await expect.poll(async () => (await rig.peekAll(second)).map(nameOf)).toEqual(["b", "c"]);
+});
+
+test("a scheduled message that is delivered early is not scheduled again by the queue it is forwarded to", async () => {
+  const rig = await Rig.start();
+  const target = rig.queue("target", {}, 1);
+  const source = rig.queue("source", { forwardTo: "target" });
+  const sequences = await rig.run(source, "schedule", { messages: [message("a", { scheduledAtMs: rig.now() + 1e9 })] });
+  await rig.run(source, "intervene", { source: MAIN, sequences, intervention: { kind: "deliverNow" } });
+
+  await expect.poll(async () => (await rig.peekAll(target)).length).toBe(1);
+  expect(await rig.stats(target)).toMatchObject({ active: 1, scheduled: 0 });
+});
+
+test("that a target was once missing is not held against later messages", async () => {
+  const rig = await Rig.start();
+  const source = rig.queue("source", { forwardTo: "target" });
+  const findTarget = rig.findTarget;
+  const emptied = new Promise((resolve) => {
+    rig.findTarget = async () => {
+      rig.findTarget = findTarget;
+      resolve(await rig.run(source, "intervene", { source: MAIN, sequences: [1], intervention: { kind: "delete" } }));
+      return null;
+    };
+  });
+  await rig.run(source, "send", { messages: [message("a")] });
+  await emptied;
+  await rig.stats(source);
+  const target = rig.queue("target", {}, 1);
+  await rig.run(source, "send", { messages: [message("b")] });
+
+  await expect.poll(() => rig.stats(source)).toMatchObject({ active: 0, transfer: 0 });
+  expect((await rig.peekAll(target)).map(nameOf)).toEqual(["b"]);
 });

@@ -141,6 +141,34 @@ describe("receive-and-delete", () => {
     expect([events, demand.credit]).toEqual([["drained", 1], 0]);
   });
 
+  test("puts a removed message back if no credit comes for it", () => {
+    const rig = new Rig();
+    const { receiver, events, demand, drain } = rig.receiver(5, deleting);
+    demand.push(1);
+    drain();
+    demand.answerDrains();
+    rig.runtime.advance(150);
+    rig.submitted[0].answer();
+    rig.runtime.advance(5_000);
+    receiver.setCredit(1);
+    rig.endTurn();
+    expect([events, demand.credit]).toEqual([["drained"], 1]);
+    expect(rig.commands.slice(1)).toMatchObject([{ kind: "putBack", messages: [{ sequence: 1 }] }]);
+  });
+
+  test("puts back what it was removing when it closed, and only then releases its session", () => {
+    const rig = new Rig();
+    const session = { sessionId: "a", lockNonce: 9, lockedUntilMs: 0, fragment: 0 };
+    const { receiver, demand } = rig.receiver(5, { ...deleting, session });
+    demand.push(1, 2, 3);
+    receiver.close();
+    rig.submitted[0].answer([[1, { kind: "messageLockLost" }]]);
+    expect(rig.commands.slice(1)).toMatchObject([
+      { kind: "putBack", messages: [{ sequence: 1 }, { sequence: 3 }] },
+      { kind: "releaseSession" },
+    ]);
+  });
+
   test("hands over what it has removed before it reports its end", () => {
     const rig = new Rig();
     const { events, demand } = rig.receiver(5, deleting);

@@ -6,6 +6,7 @@ import { OutgoingDelivery, type OutgoingLink } from "../../amqp/outgoing-link.ts
 import type { StoredMessage } from "../../model/commands.ts";
 import type { Refusal } from "../../model/errors.ts";
 import { writeDelivery } from "../../model/message/index.ts";
+import { patchBytes } from "../../model/properties.ts";
 import { LOCK_TOKEN_BYTES, type Lock, type MessageSource, RELEASE, writeDeliveryTag } from "../entities/index.ts";
 import type { ClientContext } from "./context.ts";
 import { CONFIRMATIONS, toOutcome, withoutLock } from "./outcomes.ts";
@@ -45,12 +46,15 @@ export class LockedDelivery extends OutgoingDelivery implements Lock {
   writeMessage(writer: Writer): Buffer {
     const { message } = this;
     assert(message !== null, "a delivery is written once");
-    this.message = null;
+    // Nothing remembers a settled delivery once it is written, and until then it may have to be put back.
+    if (!this.link.sendsSettled) this.message = null;
     return writeDelivery(writer, message, this.fragment);
   }
 
   undelivered(): void {
-    if (!this.link.sendsSettled) this.origin.source.settle(this, RELEASE, ignore);
+    const { origin, message, fragment } = this;
+    if (this.link.sendsSettled && message !== null) origin.source.putBack({ ...message, fragment });
+    else origin.source.settle(this, RELEASE, ignore);
   }
 
   decided(outcome: PeerOutcome, transactionId: Buffer | null): void {
@@ -81,9 +85,9 @@ export class LockedDelivery extends OutgoingDelivery implements Lock {
     const { client, source } = this.origin;
     const confirmation = transactional(transactionId, CONFIRMATIONS[outcome.kind]);
     const staged = toOutcome(outcome);
-    const patchBytes =
-      "patch" in staged ? staged.patch.reduce((sum, [name, value]) => sum + name.length + value.length, 0) : 0;
-    client.transactions.join(transactionId, patchBytes).settle(source, this, staged);
+    client.transactions
+      .join(transactionId, "patch" in staged ? patchBytes(staged.patch) : 0)
+      .settle(source, this, staged);
     client.transactions.whenEnded(transactionId, (isCommitted) =>
       isCommitted ? this.settle(confirmation) : this.reopen(),
     );

@@ -105,7 +105,7 @@ function sessionAcceptance({ descriptor }: SessionFilter, { sessionId, lockedUnt
 /** A client's receiver: link credit goes to the entity, and messages come back. */
 class ReceiverLink implements OutgoingHandler, ReceiverListener {
   private readonly receiver: Receiver;
-  /** A session's messages cannot be given back singly without losing their order, nor can deleted ones at all. */
+  /** A session's messages cannot be given back singly without losing their order. */
   private readonly mayReturnSurplus: boolean;
   private hasEnded = false;
 
@@ -114,7 +114,7 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener {
     options: ReceiverOptions,
   ) {
     this.receiver = origin.source.receive(options, this);
-    this.mayReturnSurplus = options.mode === "peekLock" && options.session === null;
+    this.mayReturnSurplus = options.session === null;
     origin.link.onClose(() => this.receiver.close());
   }
 

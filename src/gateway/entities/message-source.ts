@@ -100,6 +100,11 @@ export class MessageSource implements Endpoint {
     if (refusal) throw RefusalError.from(refusal);
   }
 
+  /** For a message that was received and deleted, and could not be written to its client after all. */
+  putBack(message: Located<StoredMessage>): void {
+    this.#place.putBack([message]);
+  }
+
   /** Answers with the new expiry of each. */
   async renewLocks(locks: readonly Lock[]): Promise<number[]> {
     const expiries: number[] = [];

@@ -1,4 +1,4 @@
-import type { FragmentAddress, LockRef, SessionLock, Source } from "../../model/commands.ts";
+import type { FragmentAddress, LockRef, SessionLock, Source, StoredMessage } from "../../model/commands.ts";
 import { type Dispatcher, RELEASE } from "./dispatcher.ts";
 import type { Fragments, Located } from "./fragments.ts";
 import { lockRefOf } from "./lock-token.ts";
@@ -20,6 +20,14 @@ export class Place {
   releaseMessages(entity: FragmentAddress, messages: readonly LockRef[]): void {
     const locks = messages.map(lockRefOf);
     this.dispatcher.submit(entity, { kind: "settle", entity, source: this.source, locks, outcome: RELEASE }, ignore);
+  }
+
+  /** Gives back messages that were received and deleted, and that no client has seen. They keep their turn. */
+  putBack(messages: readonly Located<StoredMessage>[]): void {
+    for (const entity of new Set(messages.map(({ fragment }) => this.fragments.at(fragment)))) {
+      const own = messages.filter(({ fragment }) => fragment === entity.fragment);
+      this.dispatcher.submit(entity, { kind: "putBack", entity, source: this.source, messages: own }, ignore);
+    }
   }
 
   releaseSession({ fragment, sessionId, lockNonce }: Located<SessionLock>): void {

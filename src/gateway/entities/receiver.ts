@@ -33,6 +33,9 @@ interface Drain {
   isOverdue: boolean;
 }
 
+/** A client that receives in a loop asks again at once. For one that does not, others should not wait long. */
+const KEEP_REMOVED_MS = 5_000;
+
 const NONE: readonly StoredMessage[] = [];
 
 /** A standing receiver. It alone counts the client's credit, and never hands over more messages than that. */
@@ -47,6 +50,7 @@ export class Receiver {
   /** Receive-and-delete sets credit aside for messages whose removal is under way, or done but not handed over. */
   #removingCount = 0;
   readonly #removed: Array<readonly [StoredMessage, number]> = [];
+  #putBackTimer: Timer | null = null;
   /** A session's surplus waits here: released, it could be overtaken by later messages already on their way. */
   #sessionSurplus = NONE;
   #drain: Drain | null = null;
@@ -124,8 +128,15 @@ export class Receiver {
     this.#drain?.timer?.cancel();
     this.#drain = null;
     this.#demand.close();
-    if (this.#options.session !== null) this.#place.releaseSession(this.#options.session);
+    this.#letGo();
     this.#onClose();
+  }
+
+  /** A session is released only after its removed messages are back, or its next holder would overtake them. */
+  #letGo(): void {
+    if (this.#removingCount > 0) return;
+    this.#putBack();
+    if (this.#options.session !== null) this.#place.releaseSession(this.#options.session);
   }
 
   #room(): number {
@@ -186,24 +197,38 @@ export class Receiver {
           if (!refused.has(position)) this.#removed.push([message, entity.fragment]);
         }
       }
-      this.#handOverRemoved();
-      this.#restateSoon();
-      this.#finishDrain();
-      if (this.#endReason !== null) this.#end(this.#endReason);
+      if (this.#isClosed) this.#letGo();
+      else this.#afterRemoval();
     });
     return taken.length;
   }
 
+  #afterRemoval(): void {
+    this.#handOverRemoved();
+    this.#restateSoon();
+    this.#finishDrain();
+    if (this.#endReason !== null) this.#end(this.#endReason);
+    // Nobody else can have a session's messages, so they wait here until the receiver closes.
+    if (this.#removed.length === 0 || this.#removingCount > 0 || this.#options.session !== null) return;
+    this.#putBackTimer?.cancel();
+    this.#putBackTimer = this.#dispatcher.runtime.steadyClock.after(KEEP_REMOVED_MS, () => this.#putBack());
+  }
+
   #handOverRemoved(): void {
-    if (this.#removed.length === 0) return;
-    for (const [message, fragment] of this.#removed.splice(0, this.#credit)) {
-      if (this.#isClosed) return;
+    while (this.#credit > 0 && !this.#isClosed) {
+      const next = this.#removed.shift();
+      if (next === undefined) return;
       this.#credit--;
-      this.#listener.message(message, fragment);
+      this.#listener.message(next[0], next[1]);
     }
   }
 
-  /** A removal that outlasts the client's patience is not lost: its message is the first to use the next credit. */
+  #putBack(): void {
+    this.#putBackTimer?.cancel();
+    this.#place.putBack(this.#removed.splice(0).map(([message, fragment]) => ({ ...message, fragment })));
+  }
+
+  /** A removal that outlasts the client's patience is not lost: its message uses the next credit, or is put back. */
   #finishDrain(): void {
     const drain = this.#drain;
     if (drain === null || !drain.isAnswered || (this.#removingCount > 0 && !drain.isOverdue)) return;

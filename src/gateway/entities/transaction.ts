@@ -2,6 +2,7 @@ import type { FragmentAddress, Outcome, SessionRef, TransactionStep } from "../.
 import { RefusalError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { publicSequence } from "../../model/partitioning.ts";
+import { patchBytes } from "../../model/properties.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { type Lock, lockRefOf } from "./lock-token.ts";
 import type { MessageSource } from "./message-source.ts";
@@ -68,8 +69,7 @@ export class Transaction {
   }
 
   settle(from: MessageSource, lock: Lock, outcome: Outcome): void {
-    const patch = "patch" in outcome ? outcome.patch : [];
-    this.#admit(patch.reduce((sum, [name, value]) => sum + name.length + value.length, 0));
+    this.#admit("patch" in outcome ? patchBytes(outcome.patch) : 0);
     this.#stageAtHome(from.addressOf(lock), { kind: "settle", source: from.source, locks: [lockRefOf(lock)], outcome });
   }
 

@@ -8,6 +8,7 @@ import { normalizeMessage } from "../../model/message/index.ts";
 import { formatAddress } from "../../model/paths.ts";
 import { type Runtime, randomId } from "../../model/runtime.ts";
 import { COMPLETE, type Entities, RELEASE } from "../entities/index.ts";
+import { HTTP_STATUS } from "../http-status.ts";
 import { sendXmlError } from "../xml-error.ts";
 import { httpDate } from "./header-values.ts";
 import { messagesOf } from "./incoming.ts";
@@ -27,23 +28,12 @@ const ABANDON: Outcome = { kind: "abandon", patch: [] };
 
 /** Unlike administration, this API keeps 404 for messages and locks, and says 410 of a missing entity. */
 const STATUS: Readonly<Record<RefusalKind, number>> = {
-  badArgument: 400,
-  outOfRange: 400,
-  notAllowed: 400,
-  unauthorized: 401,
-  entityDisabled: 403,
-  quotaExceeded: 403,
+  ...HTTP_STATUS,
   messageTooLarge: 403,
-  messageNotFound: 404,
   messageLockLost: 404,
   sessionLockLost: 404,
-  sessionCannotBeLocked: 409,
-  entityExists: 409,
   entityNotFound: 410,
-  internal: 500,
   timeout: 500,
-  notImplemented: 501,
-  serverBusy: 503,
 };
 
 /** Sending, receiving and settling with plain HTTP requests. */
@@ -136,7 +126,8 @@ export class HttpMessagingFront implements HttpFront {
       writeMessage(response, message, `${context.baseUrl}/${formatAddress(source.definition.name, source.source)}`);
     } else {
       await source.settleAll([message], COMPLETE);
-      writeMessage(response, message, null);
+      if (request.socket.destroyed) source.putBack(message);
+      else writeMessage(response, message, null);
     }
   }
 

@@ -1,0 +1,19 @@
+import type { Exchanges } from "../model/commands.ts";
+import { readEnvelope } from "../model/message/index.ts";
+import { queueOf } from "./access.ts";
+import type { Fragment } from "./fragment.ts";
+
+/** No quota and no status refuses these messages: they were let in once, and a refusal would lose them. */
+export function putBack(fragment: Fragment, { source, messages }: Exchanges["putBack"]["request"]): void {
+  const { shelf } = fragment;
+  const { subQueue } = source;
+  const queue = queueOf(fragment, source);
+  for (const { bytes } of messages) shelf.requireUploaded(bytes);
+  for (const { bytes, sequence, originSequence, enqueuedAtMs, expiresAtMs, deliveryCount } of messages) {
+    if (!queue.index.wasRemoved(sequence)) continue;
+    const { sessionId } = readEnvelope(bytes);
+    const facts = { enqueuedAtMs, deadlineMs: expiresAtMs, originSequence, hops: 0, sessionId };
+    const isFresh = subQueue === "main" && deliveryCount === 0;
+    queue.reinstate(sequence, shelf.add(bytes), facts, isFresh ? undefined : { subQueue, deliveryCount });
+  }
+}
