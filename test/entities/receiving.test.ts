@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import {
   COMPLETE,
   lockFromText,
@@ -73,6 +73,18 @@ describe("a receiver", () => {
     demand.push(3);
     receiver.close();
     expect([events, rig.commands]).toMatchObject([[1, 2, 3], [{ kind: "releaseSession", session: { lockNonce: 9 } }]]);
+  });
+
+  test("comes to rest while a session's surplus waits, even after a drain", () => {
+    const rig = new Rig();
+    const session = { sessionId: "a", lockNonce: 9, lockedUntilMs: 0, fragment: 0 };
+    const { receiver, demand } = rig.receiver(3, { session });
+    receiver.setCredit(0);
+    demand.push(1, 2);
+    receiver.drain(() => {});
+    const defer = vi.spyOn(rig.runtime, "defer").mockImplementation(() => {});
+    rig.endTurn();
+    expect(defer).not.toHaveBeenCalled();
   });
 
   test("asks for nothing while its socket is full", () => {

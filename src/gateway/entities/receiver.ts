@@ -151,6 +151,8 @@ export class Receiver {
 
   readonly #restate = (): void => {
     const { session } = this.#options;
+    // Whoever called, what is handed over below must not ask for another restatement, which would ask for the next.
+    this.#isRestatementDue = true;
     this.#handOverRemoved();
     if (session !== null && this.#sessionSurplus.length > 0) {
       this.#arrive(NONE, this.#place.fragments.at(session.fragment));
