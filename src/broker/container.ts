@@ -177,7 +177,10 @@ export class Container {
   }
 
   reportDamage(err: DamagedStoreError): Refusal {
-    this.services.logger.error({ err, store: this.store.name, container: this.id }, "A messaging store is damaged");
+    // A deposed owner misses whatever its successor has removed. That is no damage, and its answer never leaves.
+    if (this.state !== "gone" && this.tenure.isLeaseValid()) {
+      this.services.logger.error({ err, store: this.store.name, container: this.id }, "A messaging store is damaged");
+    }
     return { kind: "internal", message: err.message };
   }
 

@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { silentLogger } from "../../src/model/logger.ts";
 import { readProperties } from "../../src/model/message/index.ts";
 import { DEAD_LETTERS, MAIN, message, nameOf, Rig } from "./rig.ts";
 
@@ -93,4 +94,21 @@ test("that a target was once missing is not held against later messages", async 
 
   await expect.poll(() => rig.stats(source)).toMatchObject({ active: 0, transfer: 0 });
   expect((await rig.peekAll(target)).map(nameOf)).toEqual(["b"]);
+});
+
+test("an owner that misses a pack after it was deposed does not call the store damaged", async () => {
+  const rig = await Rig.start();
+  rig.queue("target", {}, 1);
+  const source = rig.queue("source", { forwardTo: "target" });
+  const logError = vi.spyOn(silentLogger, "error");
+  onTestFinished(() => logError.mockRestore());
+  const readChunk = vi.spyOn(rig.store, "readChunk").mockImplementation(async () => {
+    await new Promise(setImmediate);
+    rig.broker.drop(0);
+    return null;
+  });
+  // The pack is out of the cache by the time that its transfer can leave.
+  await rig.run(source, "send", { messages: [message("a")] });
+  await expect.poll(() => readChunk.mock.settledResults[0]?.type).toBe("fulfilled");
+  expect(logError).not.toHaveBeenCalled();
 });
