@@ -2,11 +2,11 @@
 
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { connect, createServer } from "node:net";
+import { connect } from "node:net";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startPostgres } from "./postgres.js";
+import { freePort, startPostgres } from "./postgres.js";
 import { ROOT } from "./project.js";
 
 const HOST = "127.0.0.1";
@@ -282,14 +282,6 @@ export class LocalUnit {
     await Promise.all([this.proxy?.stop(), ...[...this.nodes.values()].map((node) => node.kill())]);
     await this.postgres.destroy();
   }
-}
-
-async function freePort() {
-  const server = createServer().listen(0, HOST);
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
 }
 
 async function isListening(port) {

@@ -1,0 +1,94 @@
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { waitFor } from "../../../scripts/local-unit.js";
+import { check } from "../checker/checker.ts";
+import { formatOperation } from "../checker/history.ts";
+import { Tally } from "../checker/tally.ts";
+import { Dice } from "../workload/dice.ts";
+import { combine, type EntityPlan, SCENARIOS } from "../workload/scenarios.ts";
+import { Workload } from "../workload/workload.ts";
+import { type Deployment, type Lane, startEmbedded, startUnit } from "./deployments.ts";
+import { operationsAt, SdkClient } from "./sdk-client.ts";
+
+const FAULTS = Number(process.env.CHAOS_FAULTS);
+const PACE_MS = 200;
+const RECOVERY_PATIENCE_MS = 90_000;
+
+/** The JavaScript SDK has no transactions. */
+const scenario = combine(Object.values(SCENARIOS).filter((each) => each !== SCENARIOS.transactions));
+
+let lastMs = 0;
+/** Never the same twice, so that a history shows which of two events came first. */
+function nowMs() {
+  lastMs = Math.max(Date.now(), lastMs + 0.001);
+  return lastMs;
+}
+
+async function create(port: number, entities: readonly EntityPlan[]) {
+  const operations = operationsAt(port);
+  await waitFor("a broker", async () => (await fetch(`http://127.0.0.1:${port}/health`)).ok);
+  for (const { kind, name, settings, subscriptions } of entities) {
+    await operations.call("createEntity", { path: name }, { kind, settings });
+    for (const [subscription, own] of subscriptions) {
+      const path = `${name}/Subscriptions/${subscription}`;
+      await operations.call("createEntity", { path }, { kind: "subscription", settings: own });
+    }
+  }
+}
+
+/** Goes on until there have been enough faults, and at least one of each kind. */
+async function injectFaults(dice: Dice, lanes: readonly Lane[], count: number) {
+  const struck: Array<{ name: string; atMs: number }> = [];
+  const runLane = async ({ restMs, faults }: Lane) => {
+    for (let round = 0; round === 0 || struck.length < count; round++) {
+      for (const [name, strike] of dice.shuffled(Object.entries(faults))) {
+        if (round > 0 && struck.length >= count) return;
+        await sleep(restMs * dice.between(0.5, 1.5));
+        struck.push({ name, atMs: nowMs() });
+        await strike(dice.between(300, 2_500));
+      }
+    }
+  };
+  const results = await Promise.allSettled(lanes.map(runLane));
+  for (const result of results) if (result.status === "rejected") throw result.reason;
+  return struck;
+}
+
+test.for([
+  { title: "an embedded server", start: startEmbedded, share: 0.2 },
+  { title: "a scale unit", start: startUnit, share: 0.8 },
+])("$title keeps its promises through faults", async ({ title, start, share }) => {
+  const dice = new Dice(Date.now());
+  const deployment: Deployment = await start(dice);
+  await create(deployment.ports[0]!, scenario.entities);
+  const clients: SdkClient[] = [];
+  const connect = () => clients[clients.push(new SdkClient(() => dice.pick(deployment.ports), nowMs)) - 1]!;
+  onTestFinished(async () => {
+    await Promise.race([Promise.all(clients.map((client) => client.close())), sleep(2_000)]);
+  });
+
+  const workload = new Workload({ dice, nowMs, sleep, connect, paceMs: PACE_MS }, scenario);
+  const faults = await injectFaults(dice, deployment.lanes, Math.ceil(share * FAULTS));
+  const history = await workload.finish(RECOVERY_PATIENCE_MS);
+
+  const tally = new Tally();
+  tally.add(
+    faults.map(({ name }) => name),
+    history,
+  );
+  console.log(`${title}:\n${tally}`);
+  const violations = check(history);
+  if (violations.length > 0) {
+    const directory = mkdtempSync(join(tmpdir(), "busway-chaos-"));
+    writeFileSync(join(directory, "history.jsonl"), history.operations.map(formatOperation).join("\n"));
+    writeFileSync(join(directory, "faults.jsonl"), faults.map((fault) => JSON.stringify(fault)).join("\n"));
+    writeFileSync(join(directory, "servers.log"), deployment.log());
+    console.log(`The history, the faults and the servers' logs are in ${directory}`);
+  }
+  expect(violations.slice(0, 20)).toEqual([]);
+  // A run in which nothing got through would break no promise.
+  expect(tally.counts.get("settle complete succeeded")).toBeGreaterThan(10 * faults.length);
+});

@@ -1,0 +1,123 @@
+/** What clients did and saw. Each message carries a token of its own, by which it is known wherever it turns up. */
+
+export type Outcome = "succeeded" | "failed" | "unknown";
+
+/** An operation took effect, if at all, between its start and its end. An unknown one never ends. */
+export interface Timed {
+  outcome: Outcome;
+  startMs: number;
+  endMs: number;
+  error?: string;
+}
+
+/** A queue or subscription in which messages end up, with its dead-letter queue. */
+export interface Place {
+  readonly path: string;
+  /** The least that an abandoned message must wait. */
+  readonly retryDelayMs?: number;
+  /** It is read by receive-and-delete, which may lose a message but never repeats one. */
+  readonly atMostOnce?: boolean;
+}
+
+/** Stands for the number of a scheduled message, which gets another when it becomes active. */
+export const SCHEDULED = -1n;
+
+export interface Sighting {
+  readonly place: string;
+  readonly token: string;
+  readonly sequence: bigint;
+}
+
+export interface Send extends Timed {
+  readonly kind: "send";
+  /** All or none. Only where duplicates are detected is a token sent twice. */
+  readonly tokens: readonly string[];
+  /** Where each message must end up, after any fan-out and forwarding. */
+  readonly destinations: readonly string[];
+  /** The sends of one stream must be stored in the order in which they started. */
+  readonly stream: string | null;
+  readonly notBeforeMs: number | null;
+  /** Makes it a transaction. */
+  readonly completes: Delivery | null;
+}
+
+/** It starts at the earliest moment at which the broker can have handed it out, and ends when it arrived. */
+export interface Delivery extends Timed, Sighting {
+  readonly kind: "deliver";
+  readonly isDeadLetter: boolean;
+  readonly deliveryCount: number;
+  /** Null for receive-and-delete. */
+  readonly lockedUntilMs: number | null;
+  /** Where it can be known: the same for all the epochs of a container that handed their locks on. */
+  readonly tenure: string | null;
+  readonly session: SessionLock | null;
+}
+
+export interface Settlement extends Timed {
+  readonly kind: "settle";
+  readonly delivery: Delivery;
+  readonly action: "complete" | "abandon" | "defer" | "deadLetter" | "renew";
+}
+
+export interface SessionLock extends Timed {
+  readonly kind: "accept";
+  readonly place: string;
+  readonly sessionId: string;
+}
+
+export interface StateAccess extends Timed {
+  readonly kind: "readState" | "writeState";
+  readonly session: SessionLock;
+  readonly value: string | null;
+}
+
+/** It fails if the broker passed the message over. */
+export interface Intervention extends Timed, Sighting {
+  readonly kind: "intervene";
+  readonly action: "delete" | "deadLetter" | "resubmit" | "deliverNow";
+}
+
+export interface Purge extends Timed {
+  readonly kind: "purge";
+  readonly place: string;
+  readonly count: number;
+}
+
+/** Succeeds if, once the faults have ended, every sender gets through and every entity can be emptied. */
+export interface Recovery extends Timed {
+  readonly kind: "recover";
+}
+
+export type Operation = Send | Delivery | Settlement | SessionLock | StateAccess | Intervention | Purge | Recovery;
+
+export interface History {
+  readonly places: readonly Place[];
+  /** In the order in which they were recorded. */
+  readonly operations: readonly Operation[];
+}
+
+export function ofKind<Kind extends Operation["kind"]>(operations: readonly Operation[], kind: Kind) {
+  return operations.filter((operation) => operation.kind === kind) as Array<Operation & { kind: Kind }>;
+}
+
+export const succeeded = ({ outcome }: Timed) => outcome === "succeeded";
+export const mayHaveHappened = ({ outcome }: Timed) => outcome !== "failed";
+
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key) {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group === undefined) groups.set(keyOf(item), [item]);
+    else group.push(item);
+  }
+  return groups;
+}
+
+export function formatOperation(operation: Operation) {
+  return JSON.stringify(operation, (key, value) => {
+    if (typeof value === "bigint") return String(value);
+    if (key === "delivery" || key === "completes") return value && `${value.token} in ${value.place} at ${value.endMs}`;
+    if (key === "session") return value && `${value.sessionId} at ${value.endMs}`;
+    return value ?? undefined;
+  });
+}

@@ -1,0 +1,81 @@
+import { join } from "node:path";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { Container } from "../../src/broker/container.ts";
+import { Sender } from "../../src/broker/senders.ts";
+import { describeMessagingStore } from "../store/messaging-conformance.ts";
+import { ROOT, runBusway } from "../support/server.ts";
+import type { Violation } from "./checker/checker.ts";
+import { FAULTS, type FaultName } from "./simulation/faults.ts";
+import { MemoryStore } from "./simulation/memory-store.ts";
+import { findingsOf, simulate } from "./simulation/simulate.ts";
+
+const SEEDS = 200;
+const SIMULATE = join(ROOT, "scripts/simulate.js");
+
+describe("the simulated store", () => {
+  const store = new MemoryStore("simulated", () => 1);
+  describeMessagingStore(() => store);
+});
+
+test("a seed replays its run exactly, and another seed gives another", async () => {
+  const first = await simulate(3);
+  expect((await simulate(4)).history).not.toEqual(first.history);
+  expect(await simulate(3)).toEqual(first);
+});
+
+test(`${SEEDS} seeds break no promise, and meet every kind of fault and outcome`, async () => {
+  // Bundled, it runs far faster than under the test runner.
+  const { code, stdout } = await runBusway(["--seeds", String(SEEDS)], { command: [process.execPath, SIMULATE] });
+  expect(code, stdout).toBe(0);
+  const expected = [
+    ...Object.keys(FAULTS).map((name) => `fault ${name}`),
+    ...["succeeded", "failed", "unknown"].flatMap((outcome) => [`send ${outcome}`, `settle complete ${outcome}`]),
+    ...["delete", "deadLetter", "resubmit", "deliverNow"].map((action) => `intervene ${action} succeeded`),
+    ...["transaction", "purge", "writeState"].map((name) => `${name} succeeded`),
+  ];
+  expect(expected.filter((name) => !stdout.includes(`  ${name}\n`))).toEqual([]);
+}, 300_000);
+
+describe("the checker notices the loss of", () => {
+  afterEach(() => vi.restoreAllMocks());
+
+  async function expectToBreak(demand: Violation["demand"], faults: FaultName[]) {
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      const { violations } = await simulate(seed, { faults });
+      if (violations.some((violation) => violation.demand === demand)) return seed;
+    }
+    return expect.fail(`No seed broke the demand ${demand}.`);
+  }
+
+  async function expectSafeguardToMatter(demand: Violation["demand"], faults: FaultName[], takeOut: () => void) {
+    takeOut();
+    const seed = await expectToBreak(demand, faults);
+    vi.restoreAllMocks();
+    expect(findingsOf(await simulate(seed, { faults }))).toEqual([]);
+  }
+
+  test("the fence", () =>
+    expectSafeguardToMatter("storedOnce", ["unknownCommits"], () => {
+      vi.spyOn(MemoryStore.prototype, "passesFence").mockReturnValue(true);
+    }));
+
+  test("the resend guard", () =>
+    expectSafeguardToMatter("storedOnce", ["loseReplies", "unknownCommits"], () => {
+      const { judge } = Sender.prototype;
+      vi.spyOn(Sender.prototype, "judge").mockImplementation(function (this: Sender, number, confirmed) {
+        const verdict = judge.call(this, number, confirmed);
+        return verdict === "applied" ? "new" : verdict;
+      });
+    }));
+
+  test("the wait for the commit", () =>
+    expectSafeguardToMatter("nothingLost", ["unknownCommits"], () => {
+      const { reply } = Container.prototype;
+      vi.spyOn(Container.prototype, "reply").mockImplementation(function (this: Container, ...answer) {
+        const { written, durable } = this.commits;
+        this.commits.written = durable;
+        reply.apply(this, answer);
+        this.commits.written = written;
+      });
+    }));
+});

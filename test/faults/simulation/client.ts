@@ -1,0 +1,203 @@
+import { type MessageSource, type ReceiveMode, sequenceNumberOf } from "../../../src/gateway/entities/index.ts";
+import type { SessionLock, StoredMessage } from "../../../src/model/commands.ts";
+import { DEFAULT_NAMESPACE } from "../../../src/model/definitions.ts";
+import { RefusalError } from "../../../src/model/errors.ts";
+import { buildMessage, readBody, readMessageId } from "../../../src/model/message/index.ts";
+import type { Intervention } from "../checker/history.ts";
+import { type Client, type Inlet, type Outgoing, type Received, Refused } from "../workload/client.ts";
+import type { Life, SimulatedUnit } from "./unit.ts";
+
+const SESSION_WAIT_MS = 2_000;
+const holder = "simulation";
+
+function addressOf(path: string) {
+  const [entity, ...rest] = path.split("/") as [string, ...string[]];
+  const subQueue = rest.includes("$DeadLetterQueue") ? "deadLetter" : "main";
+  return { entity, subscription: rest[0] === "Subscriptions" ? rest[1]! : null, subQueue } as const;
+}
+
+function encode({ messageId, sessionId, scheduledAtMs, body }: Outgoing) {
+  const fields = sessionId === undefined ? { messageId } : { messageId, sessionId };
+  return buildMessage(
+    { fields, timeToLiveMs: null, scheduledAtMs: scheduledAtMs ?? null, application: new Map() },
+    body,
+  );
+}
+
+/** Does what a front does, within a gateway's process. It stays with one gateway for as long as that one runs. */
+export class SimulatedClient implements Client {
+  readonly pipelineDepth = 3;
+  private life: Life | null = null;
+
+  constructor(private readonly unit: SimulatedUnit) {}
+
+  async send(entity: string, messages: readonly Outgoing[]) {
+    const life = this.gateway();
+    // A link is attached before anything is sent on it, so a lookup cannot reorder sends.
+    await this.at(life, async () => {
+      const definition = life.catalog.cachedEntity(DEFAULT_NAMESPACE, entity);
+      if (definition === null || definition.kind === "relay") {
+        await life.entities.openSender(DEFAULT_NAMESPACE, addressOf(entity));
+        throw new Refused("The link was not yet attached.");
+      }
+      const sender = life.entities.sender(definition);
+      await new Promise<void>((resolve, reject) =>
+        sender.send(messages.map(encode), (refusal) => (refusal ? reject(RefusalError.from(refusal)) : resolve())),
+      );
+    });
+  }
+
+  openReceiver(path: string, mode: ReceiveMode) {
+    return this.onSource(path, async (source, life) => this.inlet(life, source, mode, null));
+  }
+
+  acceptSession(path: string, sessionId: string | null) {
+    return this.onSource(path, async (source, life) => {
+      const { sessions } = source;
+      const { signal } = new AbortController();
+      const session = await sessions.accept({ sessionId, holder, timeoutMs: SESSION_WAIT_MS, signal });
+      const ref = { sessionId: session.sessionId, lockNonce: session.lockNonce };
+      return {
+        ...this.inlet(life, source, "peekLock", session),
+        sessionId: session.sessionId,
+        readState: () => this.at(life, async () => (await sessions.getState(ref))?.toString() ?? null),
+        writeState: (state: string) => this.at(life, () => sessions.setState(ref, Buffer.from(state))),
+      };
+    });
+  }
+
+  browse(path: string) {
+    return this.onSource(path, async (source) => {
+      const page = await source.peek({ fromSequenceNumber: 0n, count: 50, byOperator: true });
+      return page.map((each) => ({
+        token: readMessageId(each.bytes),
+        sequence: sequenceNumberOf(each),
+        state: each.state,
+      }));
+    });
+  }
+
+  intervene(path: string, sequence: bigint, kind: Intervention["action"]) {
+    const action = kind === "deadLetter" ? { kind, patch: [] } : { kind };
+    return this.onSource(path, async (source) => (await source.intervene([sequence], action)).length > 0);
+  }
+
+  purge(path: string) {
+    const query = { state: "active", count: 5, enqueuedBeforeMs: Number.MAX_SAFE_INTEGER, sessionId: null } as const;
+    return this.onSource(path, (source) => source.purge(query));
+  }
+
+  countMessages(entity: string) {
+    return this.onSource(entity, async ({ definition }, { entities }) => {
+      const stats = await entities.stats(definition, "all");
+      if (stats.availability === "Limited") throw new Error(`Some fragments of ${entity} do not answer.`);
+      return [stats, ...stats.subscriptions.values()].reduce(
+        (sum, each) => sum + each.active + each.deadLetter + each.transfer + each.transferDeadLetter,
+        stats.scheduled,
+      );
+    });
+  }
+
+  private inlet(
+    life: Life,
+    source: MessageSource,
+    mode: ReceiveMode,
+    session: (SessionLock & { fragment: number }) | null,
+  ): Inlet {
+    const arrived: Received[] = [];
+    let hasEnded = false;
+    let wake = () => {};
+    const receiver = source.receive(
+      { mode, holder, session },
+      {
+        message: (message, fragment) => {
+          arrived.push(this.received(life, source, message, fragment));
+          wake();
+        },
+        ended: () => {
+          hasEnded = true;
+          wake();
+        },
+      },
+    );
+    const until = (start: (done: () => void) => void) =>
+      new Promise<void>((resolve) => {
+        wake = resolve;
+        start(resolve);
+      });
+    const receive = async (count: number, waitMs: number) => {
+      if (hasEnded) throw new Error("The receiver has ended.");
+      receiver.setCredit(count);
+      await until((done) => life.process.steadyClock.after(waitMs, done));
+      let isDrained = false;
+      receiver.drain(() => {
+        isDrained = true;
+        wake();
+      });
+      while (!isDrained && !hasEnded) await until(() => {});
+      return arrived.splice(0);
+    };
+    return {
+      receive: (count, waitMs) => this.at(life, () => receive(count, waitMs)),
+      close: () => this.at(life, async () => receiver.close()),
+    };
+  }
+
+  private received(life: Life, source: MessageSource, message: StoredMessage, fragment: number): Received {
+    const { sequence, lockNonce, deliveryCount, lockedUntilMs } = message;
+    const lock = { fragment, sequence, lockNonce };
+    return {
+      body: readBody(message.bytes).bytes,
+      sequence: sequenceNumberOf(lock),
+      deliveryCount,
+      lockedUntilMs,
+      arrivedAtMs: this.unit.scheduler.tick(),
+      tenure: this.unit.tenureOf(life, source.addressOf(lock).container),
+      settle: (kind) =>
+        this.at(life, async () => {
+          if (kind === "renew") await source.renewLocks([lock]);
+          else await source.settleAll([lock], kind === "complete" ? { kind } : { kind, patch: [] });
+        }),
+      completeAndSend: (entity, messages) =>
+        this.at(life, async () => {
+          const transaction = life.entities.beginTransaction({ crossEntity: true });
+          transaction.settle(source, lock, { kind: "complete" });
+          const sender = await life.entities.openSender(DEFAULT_NAMESPACE, addressOf(entity));
+          for (const each of messages) transaction.send(sender, [encode(each)]);
+          await transaction.commit();
+        }),
+    };
+  }
+
+  private gateway() {
+    if (this.life?.process.hasEnded !== false) this.life = this.unit.dice.pick(this.unit.gateways).life;
+    if (this.life === null) throw new Refused("The gateway is down.");
+    return this.life;
+  }
+
+  private async onSource<T>(path: string, work: (source: MessageSource, life: Life) => Promise<T>) {
+    const life = this.gateway();
+    const { entities } = life;
+    return this.at(life, async () =>
+      work(entities.source(await entities.resolve(DEFAULT_NAMESPACE, addressOf(path))), life),
+    );
+  }
+
+  /** Runs `work` in a gateway's process, and sorts its errors as an SDK's user would. */
+  private at<T>({ process, onEnd }: Life, work: () => Promise<T>) {
+    return new Promise<T>((resolve, reject) => {
+      if (process.hasEnded) throw new Refused("The connection has ended.");
+      const ended = () => reject(new Error("The connection ended."));
+      const failed = (error: Error) => {
+        const isDefinite = error instanceof RefusalError && error.kind !== "timeout" && error.kind !== "internal";
+        reject(isDefinite ? new Refused(error.message) : error);
+      };
+      onEnd.add(ended);
+      process.defer(() =>
+        work()
+          .then(resolve, failed)
+          .finally(() => onEnd.delete(ended)),
+      );
+    });
+  }
+}

@@ -1,0 +1,163 @@
+import type { Claim } from "../../../src/model/broker-port.ts";
+import {
+  type Fence,
+  type MessagingStore,
+  ON_DEMAND_RECORD_KIND,
+  type RecordKey,
+  type Scope,
+  type ScopeWrites,
+  type StoredRecord,
+} from "../../../src/store/messaging-store.ts";
+
+interface Rows extends Scope {
+  readonly packs: Map<number, Map<number, Buffer>>;
+  readonly records: Map<string, StoredRecord>;
+  readonly ids: Map<string, number>;
+}
+
+interface ContainerRow {
+  owner: string | null;
+  epoch: number;
+  commitCounter: number;
+  handover: Buffer | null;
+  readonly scopes: Map<string, Rows>;
+  /** For each epoch, the first of the epochs that handed their locks on to it. */
+  readonly firstOfTenure: number[];
+}
+
+const scopeKey = ({ namespace, fragment }: Scope) => `${namespace}\0${fragment}`;
+const recordKey = ({ kind, key }: RecordKey) => `${kind}\0${key}`;
+const byKey = <Value>(map: Map<string, Value>) => [...map.keys()].sort().map((key) => map.get(key)!);
+
+/** A messaging store in maps, with PostgreSQL's rules for leases. Each call takes effect at once and whole. */
+export class MemoryStore implements MessagingStore {
+  readonly exclusive = false;
+  private readonly containers = new Map<number, ContainerRow>();
+  private readonly leases = new Map<string, number>();
+
+  constructor(
+    readonly name: string,
+    private readonly nowMs: () => number,
+  ) {}
+
+  tenureOf(container: number, epoch: number) {
+    return this.containers.get(container)?.firstOfTenure[epoch];
+  }
+
+  async beginLease(owner: string, durationMs: number) {
+    this.leases.set(owner, this.nowMs() + durationMs);
+  }
+
+  async renewLease(owner: string, durationMs: number) {
+    if (!this.hasLease(owner)) return false;
+    this.leases.set(owner, this.nowMs() + durationMs);
+    return true;
+  }
+
+  async endLease(owner: string) {
+    this.leases.delete(owner);
+  }
+
+  async claim(container: number, owner: string): Promise<Claim | null> {
+    const fresh = { owner: null, epoch: 0, commitCounter: 0, handover: null, scopes: new Map(), firstOfTenure: [] };
+    const row: ContainerRow = this.containers.get(container) ?? fresh;
+    if (row.owner !== null && row.owner !== owner && this.hasLease(row.owner)) return null;
+    const { handover, commitCounter } = row;
+    const epoch = row.epoch + 1;
+    row.firstOfTenure[epoch] = handover === null ? epoch : row.firstOfTenure[row.epoch]!;
+    this.containers.set(container, Object.assign(row, { owner, epoch, handover: null }));
+    return { container, owner, epoch, commitCounter, handover };
+  }
+
+  async release({ container, owner, epoch }: Omit<Fence, "commitCounter">, handover: Buffer | null) {
+    const row = this.containers.get(container);
+    if (row?.owner === owner && row.epoch === epoch) Object.assign(row, { owner: null, handover });
+  }
+
+  async ownerships() {
+    return [...this.containers].map(([container, { owner, epoch }]) => {
+      return { container, owner, epoch, leaseExpired: owner !== null && !this.hasLease(owner) };
+    });
+  }
+
+  passesFence({ container, owner, epoch, commitCounter }: Fence) {
+    const row = this.containers.get(container);
+    return row?.owner === owner && row.epoch === epoch && row.commitCounter === commitCounter;
+  }
+
+  async commit(fence: Fence, writes: readonly ScopeWrites[]) {
+    if (!this.passesFence(fence)) return "fenced";
+    if (writes.some(({ putChunks }) => putChunks.some(({ pack }) => !Number.isInteger(pack)))) {
+      throw new Error(`The messaging store '${this.name}' takes only whole pack numbers.`);
+    }
+    const row = this.containers.get(fence.container)!;
+    row.commitCounter++;
+    for (const scope of writes) apply(row.scopes, scope);
+    return "committed";
+  }
+
+  async load(container: number) {
+    return byKey(this.containers.get(container)?.scopes ?? new Map<string, Rows>())
+      .map(({ namespace, fragment, records }) => {
+        const loaded = byKey(records).filter(({ kind }) => kind !== ON_DEMAND_RECORD_KIND);
+        return { namespace, fragment, records: loaded.map(copyOf) };
+      })
+      .filter(({ records }) => records.length > 0);
+  }
+
+  async readChunk(container: number, scope: Scope, pack: number, chunk: number) {
+    const bytes = this.rowsOf(container, scope)?.packs.get(pack)?.get(chunk);
+    return bytes === undefined ? null : Buffer.from(new Uint8Array(bytes).buffer);
+  }
+
+  async readRecord(container: number, scope: Scope, key: RecordKey) {
+    const record = this.rowsOf(container, scope)?.records.get(recordKey(key));
+    return record === undefined ? null : copyOf(record).value;
+  }
+
+  async readIds(container: number, scope: Scope, ids: readonly string[]) {
+    const known = this.rowsOf(container, scope)?.ids;
+    return new Map(ids.flatMap((id) => (known?.has(id) ? [[id, known.get(id)!] as const] : [])));
+  }
+
+  async close() {
+    this.containers.clear();
+  }
+
+  private hasLease(owner: string) {
+    return (this.leases.get(owner) ?? 0) > this.nowMs();
+  }
+
+  private rowsOf(container: number, scope: Scope) {
+    return this.containers.get(container)?.scopes.get(scopeKey(scope));
+  }
+}
+
+function copyOf({ kind, key, value }: StoredRecord) {
+  return { kind, key, value: Buffer.from(value) };
+}
+
+/** The bytes as they are now, for a commit that reaches its store later. */
+export function snapshotOf(writes: readonly ScopeWrites[]): ScopeWrites[] {
+  return writes.map((scope) => ({
+    ...scope,
+    putChunks: scope.putChunks.map((chunk) => ({ ...chunk, pieces: [Buffer.concat(chunk.pieces)] })),
+    putRecords: scope.putRecords.map(copyOf),
+  }));
+}
+
+function apply(scopes: Map<string, Rows>, writes: ScopeWrites) {
+  const { namespace, fragment, forgetIdsBeforeMs } = writes;
+  if (writes.drop || !scopes.has(scopeKey(writes))) {
+    scopes.set(scopeKey(writes), { namespace, fragment, packs: new Map(), records: new Map(), ids: new Map() });
+  }
+  const { packs, records, ids } = scopes.get(scopeKey(writes))!;
+  for (const { pack, chunk, pieces } of writes.putChunks) {
+    packs.set(pack, (packs.get(pack) ?? new Map()).set(chunk, Buffer.concat(pieces)));
+  }
+  for (const pack of writes.deletePacks) packs.delete(pack);
+  for (const record of writes.putRecords) records.set(recordKey(record), record);
+  for (const key of writes.deleteRecords) records.delete(recordKey(key));
+  if (forgetIdsBeforeMs !== null) for (const [id, seenAtMs] of ids) if (seenAtMs < forgetIdsBeforeMs) ids.delete(id);
+  for (const [id, seenAtMs] of writes.rememberIds) ids.set(id, seenAtMs);
+}

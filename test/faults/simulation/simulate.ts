@@ -1,0 +1,55 @@
+import { check } from "../checker/checker.ts";
+import { Dice } from "../workload/dice.ts";
+import { combine, SCENARIOS } from "../workload/scenarios.ts";
+import { Workload } from "../workload/workload.ts";
+import { SimulatedClient } from "./client.ts";
+import { FAULTS, type FaultName, injectFaults } from "./faults.ts";
+import { Scheduler } from "./scheduler.ts";
+import { SimulatedUnit } from "./unit.ts";
+
+const FAULTS_LAST_MS = 8_000;
+const RECOVERY_PATIENCE_MS = 40_000;
+const LONGEST_RUN_MS = 300_000;
+
+export interface Choices {
+  readonly faults?: readonly FaultName[];
+}
+
+/**
+ * One run: a unit, a workload and faults, all chosen by the seed; then healing, draining and the checker. Each run has
+ * only some kinds of fault and of work, since a kind that is always present hides what needs its absence.
+ */
+export async function simulate(seed: number, choices: Choices = {}) {
+  const dice = new Dice(seed);
+  const scheduler = new Scheduler();
+  const log: Array<{ atMs: number; line: string }> = [];
+  const unit = new SimulatedUnit(scheduler, dice, (line) => log.push({ atMs: scheduler.nowMs, line }));
+  const scenario = combine(dice.shuffled(Object.values(SCENARIOS)).slice(0, dice.whole(1, 2)));
+  const kinds = choices.faults ?? dice.shuffled(Object.keys(FAULTS) as FaultName[]).slice(0, dice.whole(0, 7));
+  const surroundings = {
+    dice,
+    paceMs: dice.pick([300, 600, 900]),
+    nowMs: () => scheduler.tick(),
+    sleep: (durationMs: number) => scheduler.sleep(durationMs),
+    connect: () => new SimulatedClient(unit),
+  };
+  const story = async () => {
+    await unit.start(scenario);
+    const workload = new Workload(surroundings, scenario);
+    const faults = await injectFaults(unit, kinds, FAULTS_LAST_MS);
+    unit.trace("HEALED");
+    return { faults, history: await workload.finish(RECOVERY_PATIENCE_MS) };
+  };
+  try {
+    const { faults, history } = await scheduler.run(story(), LONGEST_RUN_MS);
+    return { faults, history, log, violations: check(history), errors: unit.errors };
+  } finally {
+    unit.gatewayDatabase.close();
+  }
+}
+
+export type Run = Awaited<ReturnType<typeof simulate>>;
+
+export function findingsOf({ violations, errors }: Run) {
+  return [...violations.map(({ demand, finding }) => `${demand}: ${finding}`), ...errors];
+}

@@ -1,0 +1,174 @@
+import { Broker } from "../../../src/broker/broker.ts";
+import { Catalog } from "../../../src/cluster/catalog/index.ts";
+import { ClusterNode } from "../../../src/cluster/node.ts";
+import type { NodeRole } from "../../../src/cluster/peers.ts";
+import type { ContainerRouter } from "../../../src/cluster/routing/container-router.ts";
+import { Entities } from "../../../src/gateway/entities/index.ts";
+import { DEFAULT_NAMESPACE } from "../../../src/model/definitions.ts";
+import { RefusalError } from "../../../src/model/errors.ts";
+import type { LogFields, Logger } from "../../../src/model/logger.ts";
+import { checkRule } from "../../../src/rules/index.ts";
+import type { Dice } from "../workload/dice.ts";
+import type { EntityPlan, Scenario } from "../workload/scenarios.ts";
+import { MemoryStore } from "./memory-store.ts";
+import { InjectedFault, Network } from "./network.ts";
+import { type Scheduler, SimulatedProcess } from "./scheduler.ts";
+import { DatabaseServer, GatewayDatabase, remoteMessagingStore } from "./stores.ts";
+
+/** The lease is the default one. Deadlines are shortened, so that a short run meets them, and polls are thinned. */
+const TIMING = {
+  claimPollMs: 500,
+  membershipPollMs: 2_000,
+  ownerWaitMs: 3_500,
+  commandDeadlineMs: 5_000,
+  callTimeoutMs: 4_000,
+  calmAfterOutageMs: 1_000,
+};
+/** Errors of the product's own that an injected fault explains. */
+const EXPECTED_ERRORS = /^No answer came within|^It was silent for a lease|given up while it was loading/;
+
+/** A node that has started: the parts that a real server wires together, without its listener. */
+export interface Life {
+  readonly process: SimulatedProcess;
+  readonly catalog: Catalog;
+  readonly node: ClusterNode;
+  readonly entities: Entities;
+  /** Called when the process ends, as clients would notice their connections end. */
+  readonly onEnd: Set<() => void>;
+}
+
+export class SimulatedNode {
+  process!: SimulatedProcess;
+  /** Null while it is down, starting or stopping. */
+  life: Life | null = null;
+  private onEnd = new Set<() => void>();
+
+  constructor(
+    private readonly unit: SimulatedUnit,
+    readonly name: string,
+    readonly role: NodeRole,
+  ) {}
+
+  /** Tries until it has started, as a supervisor would. */
+  async start() {
+    const process = new SimulatedProcess(this.name, this.unit.scheduler, this.unit.dice);
+    this.process = process;
+    this.onEnd = new Set();
+    try {
+      this.life = await this.boot(process);
+    } catch (error) {
+      this.unit.noteError(this.name, error);
+      this.crash(true);
+      await this.unit.scheduler.sleep(500);
+      await this.start();
+    }
+  }
+
+  /** A killed process has its connections reset. A lost machine just falls silent. */
+  crash(resetsConnections: boolean) {
+    this.life = null;
+    this.process.hasEnded = true;
+    if (resetsConnections) this.unit.network.cut(this.name);
+    for (const ended of this.onEnd) ended();
+  }
+
+  async stop() {
+    const { node } = this.life!;
+    this.life = null;
+    await new Promise((resolve) => this.process.defer(() => resolve(node.stop())));
+    this.crash(false);
+  }
+
+  private async boot(process: SimulatedProcess): Promise<Life> {
+    const { unit, name: nodeId, role, onEnd } = this;
+    const common = { runtime: process, logger: unit.loggerFor(nodeId) };
+    const gatewayStore = unit.gatewayDatabase.storeFor(unit.gatewayServer, process);
+    const messagingStores = role === "gateway" ? [] : unit.stores.map((each) => remoteMessagingStore(...each, process));
+    const catalog = await Catalog.open({ ...common, store: gatewayStore, checkRule });
+    const transport = unit.network.transportFor(process);
+    const node = new ClusterNode({ ...common, nodeId, role, gatewayStore, messagingStores, transport, timing: TIMING });
+    const { router } = node;
+    const stores = new Map(messagingStores.map((store) => [store.name, store]));
+    const cacheBytes = unit.dice.pick([0, 4_000, 1_000_000]);
+    catalog.connect(node);
+    await node.start(
+      role === "gateway" ? null : new Broker({ ...common, stores, directory: catalog, router, cacheBytes }),
+    );
+    return { process, catalog, node, onEnd, entities: new Entities({ router, catalog, runtime: process }) };
+  }
+}
+
+/** A scale unit of two messaging stores and a few nodes, in a shape that the seed chooses. */
+export class SimulatedUnit {
+  readonly network: Network;
+  readonly gatewayDatabase: GatewayDatabase;
+  readonly gatewayServer: DatabaseServer;
+  readonly stores: ReadonlyArray<readonly [MemoryStore, DatabaseServer]>;
+  readonly nodes: readonly SimulatedNode[];
+  /** The entities that clients send to. */
+  entrances: readonly EntityPlan[] = [];
+  /** What nodes logged that no injected fault explains. */
+  readonly errors: string[] = [];
+
+  constructor(
+    readonly scheduler: Scheduler,
+    readonly dice: Dice,
+    readonly trace: (line: string) => void,
+  ) {
+    this.network = new Network(scheduler, dice, dice.pick([1, 10, 60]));
+    const server = (name: string) => new DatabaseServer(name, scheduler, this.network, dice);
+    this.gatewayDatabase = new GatewayDatabase(scheduler);
+    this.gatewayServer = server("gateway-store");
+    this.stores = ["store-1", "store-2"].map((name) => [new MemoryStore(name, () => scheduler.nowMs), server(name)]);
+    const roles = dice.pick<NodeRole[]>([
+      ["gateway", "gateway", "broker", "broker"],
+      ["gateway", "all", "broker"],
+      ["all", "all", "all"],
+      ["all", "all"],
+    ]);
+    this.nodes = roles.map((role, index) => new SimulatedNode(this, `${role}-${index + 1}`, role));
+  }
+
+  get gateways() {
+    return this.nodes.filter(({ role }) => role !== "broker");
+  }
+
+  get brokers() {
+    return this.nodes.filter(({ role }) => role !== "gateway");
+  }
+
+  async start({ entities, producers }: Scenario) {
+    this.entrances = entities.filter(({ name }) => producers.some(({ entity }) => entity === name));
+    const installer = new SimulatedProcess("installer", this.scheduler, this.dice);
+    const store = this.gatewayDatabase.storeFor(this.gatewayServer, installer);
+    const containers = entities.some(({ settings }) => settings.enablePartitioning) ? 8 : this.dice.whole(1, 3);
+    for (const [{ name }] of this.stores) await store.addMessagingStore(name, name, containers);
+    await Promise.all(this.nodes.map((node) => node.start()));
+    const { catalog } = this.nodes[0]!.life!;
+    for (const { kind, name, settings, subscriptions } of entities) {
+      await catalog.entities.create(DEFAULT_NAMESPACE, kind, name, settings);
+      for (const [subscription, own] of subscriptions) {
+        await catalog.subscriptions.create({ namespace: DEFAULT_NAMESPACE, topic: name, subscription }, own);
+      }
+    }
+  }
+
+  /** That of the epoch which a node now follows. */
+  tenureOf({ node }: Life, container: number) {
+    const { epoch } = (node.router as ContainerRouter).ownership(container);
+    return `${container}.${this.stores.flatMap(([store]) => store.tenureOf(container, epoch) ?? [])}`;
+  }
+
+  noteError(nodeId: string, error: unknown) {
+    if (!(error instanceof Error) || error instanceof InjectedFault || error instanceof RefusalError) return;
+    if (!EXPECTED_ERRORS.test(error.message)) this.errors.push(`${nodeId}: ${error.stack}`);
+  }
+
+  loggerFor(nodeId: string): Logger {
+    const log = ({ err, ...fields }: LogFields, message: string) => {
+      this.noteError(nodeId, err);
+      this.trace(`${nodeId}: ${message} ${JSON.stringify(fields)}`);
+    };
+    return { debug: ({ err }) => this.noteError(nodeId, err), info: log, warn: log, error: log };
+  }
+}
