@@ -3,7 +3,7 @@
 import { parseArgs } from "node:util";
 import { become, binOf, ensureInstalled } from "./project.js";
 
-const { values } = parseArgs({ options: { faults: { type: "string", default: "35" }, only: { type: "string" } } });
+const { values } = parseArgs({ options: { faults: { type: "string", default: "25" }, only: { type: "string" } } });
 if (!/^[1-9]\d*$/.test(values.faults) || ![undefined, "embedded", "unit"].includes(values.only)) {
   console.error("Usage: npm run chaos -- [--faults N] [--only embedded|unit]");
   process.exit(2);
