@@ -183,7 +183,9 @@ export class Sessions {
     }
   }
 
-  setState(session: Session, state: Buffer | null): void {
+  setState(session: Session, given: Buffer | null): void {
+    // Empty state is no state: that is how the Go SDK clears it.
+    const state = given?.length === 0 ? null : given;
     const { journal, host } = this.queue.context;
     const facts = state && { bytes: state.length, updatedAtMs: host.nowMs() };
     if (facts === null) journal.delete("session", this.stateKey(session));

@@ -146,6 +146,14 @@ describe.concurrent("within a session", () => {
     expect(await second.getSessionState()).toBeNull();
   });
 
+  test("empty state, which is what the Go SDK sends for none, clears it", async () => {
+    const queue = await sessionQueue();
+    const session = await queue.session("a");
+    await session.setSessionState("something");
+    await session.setSessionState(Buffer.alloc(0));
+    expect(await session.getSessionState()).toBeNull();
+  });
+
   test("a subscription has sessions of its own, and dead-letters a copy that has no session id", async () => {
     const topic = await bus.topic();
     const [first, second] = await Promise.all(range(2).map(() => topic.subscription({ requiresSession: true })));
