@@ -157,6 +157,11 @@ describe("on the way in", () => {
     ]);
   });
 
+  test("a footer with string keys, which Java writes and cannot read, is given symbols", () => {
+    const sent = sections(["amqpValue", "text"], ["footer", stringMap({ hash: "x", size: int(1) })]);
+    expect(parseMessage(normalize(sent)).all.at(-1)).toEqual(["footer", symbolMap({ hash: "x", size: int(1) })]);
+  });
+
   const large = (count: number, bytes: number) =>
     Object.fromEntries(Array.from({ length: count }, (_, n) => [`p${n}`, "x".repeat(bytes)]));
 

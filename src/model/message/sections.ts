@@ -1,12 +1,13 @@
-import { Code, isBinary, isList, isMap } from "../../amqp/codec/codes.ts";
+import { Code, isBinary, isList, isMap, isString } from "../../amqp/codec/codes.ts";
 import { valueAt } from "../../amqp/codec/decode.ts";
 import { Descriptor, descriptorCode } from "../../amqp/codec/descriptors.ts";
-import { byteAt, valueEnd } from "../../amqp/codec/scan.ts";
+import { byteAt, forEachEntry, valueEnd } from "../../amqp/codec/scan.ts";
 import { Validator } from "../../amqp/codec/validate.ts";
 import { Writer } from "../../amqp/codec/writer.ts";
 import { ProtocolError } from "../../amqp/errors.ts";
 import { RefusalError } from "../errors.ts";
 import { DESCRIPTOR_BYTES } from "./layout.ts";
+import { writeMap } from "./rewrite.ts";
 
 interface Section {
   readonly code: number;
@@ -55,6 +56,7 @@ function checkSections(bytes: Buffer): boolean {
       bodyCode = code;
     }
     if (code < previousCode || value !== offset + DESCRIPTOR_BYTES || isVoid(code, valueCode)) isCanonical = false;
+    else if (needsSymbolKeys(code, bytes, value)) isCanonical = false;
     previousCode = code;
     offset = end;
   }
@@ -75,6 +77,16 @@ function isVoid(code: number, valueCode: number): boolean {
   return valueCode === Code.null && code !== Descriptor.amqpValue;
 }
 
+/** The Java SDK writes a footer with string keys, and a Java receiver that is given one stops for good. */
+function needsSymbolKeys(code: number, bytes: Buffer, map: number): boolean {
+  if (code !== Descriptor.footer) return false;
+  let hasStringKeys = false;
+  forEachEntry(bytes, map, (key) => {
+    hasStringKeys ||= isString(byteAt(bytes, key));
+  });
+  return hasStringKeys;
+}
+
 function canHold(code: number, valueCode: number): boolean {
   if (code === Descriptor.amqpValue || isVoid(code, valueCode)) return true;
   if (code === Descriptor.data) return isBinary(valueCode);
@@ -91,8 +103,12 @@ function rearrange(bytes: Buffer): Buffer {
   }
   const writer = new Writer(bytes.length);
   for (const { code, start, end } of sections.sort((left, right) => left.code - right.code)) {
-    writer.descriptor(code);
-    writer.raw(bytes, start, end);
+    if (needsSymbolKeys(code, bytes, start)) {
+      writeMap(writer, code, bytes, start, new Map());
+    } else {
+      writer.descriptor(code);
+      writer.raw(bytes, start, end);
+    }
   }
   return writer.written();
 }
