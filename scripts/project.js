@@ -63,7 +63,9 @@ export function build({ checkTypes }) {
   const built = fingerprint();
   rmSync(join(ROOT, "dist"), { recursive: true, force: true });
   run("Building", process.execPath, [binOf("typescript", "tsc"), ...(checkTypes ? [] : ["--noCheck"])]);
+  if (checkTypes) run("Checking the console", process.execPath, [binOf("typescript", "tsc"), "-p", "console"]);
   run("Bundling", process.execPath, ["scripts/bundle.js"]);
+  run("Bundling the console", process.execPath, ["scripts/bundle-console.js"]);
   chmodSync(join(ROOT, readJson("package.json").bin.busway), 0o755);
   writeFileSync(BUILD_STAMP, built);
 }

@@ -105,7 +105,7 @@ async function checkServer(project, node) {
     server.stdout.resume();
     assert(connectionString, `the server did not start: ${complaints}`);
     await checkMessaging(connectionString);
-    if (existsSync(join(ROOT, "console"))) await checkConsole(`http://${/sb:\/\/([^;]+)/.exec(connectionString)[1]}/`);
+    await checkConsole(`http://${/sb:\/\/([^;]+)/.exec(connectionString)[1]}/`);
   } finally {
     server.kill("SIGTERM");
   }

@@ -1,3 +1,4 @@
+import { parseConnectionString } from "../auth/connection-string.ts";
 import { bracketed, isLoopback } from "../gateway/listener/addresses.ts";
 import { DEVELOPMENT_KEY, ROOT_KEY_NAME } from "../model/keys.ts";
 import { plaintextConnectionString } from "../server/connection-string.ts";
@@ -16,6 +17,7 @@ export function startupLines(options: ServerOptions, server: RunningServer): str
     .map(({ port }) => port);
   const rows = [
     options.role !== "broker" && ["Connection string", connectionStringOf(options, server)],
+    options.role !== "broker" && ["Console", consoleUrlOf(options, server)],
     storageRow(options.storage),
     options.storage.kind === "postgres" && ["Node", `${server.node.peers.self.id}, role ${options.role}`],
     [
@@ -37,6 +39,10 @@ function connectionStringOf(options: ServerOptions, { ports, isDevelopment }: Ru
   // Over TLS, the .NET and Python SDKs dial 5671 whatever the string says.
   const port = ports.includes(AMQPS_PORT) ? AMQPS_PORT : ports[0];
   return `Endpoint=sb://${host}:${port};SharedAccessKeyName=${ROOT_KEY_NAME};SharedAccessKey=${ROOT_KEY}`;
+}
+
+function consoleUrlOf(options: ServerOptions, server: RunningServer): string {
+  return `${parseConnectionString(connectionStringOf(options, server)).baseUrl}/`;
 }
 
 function storageRow(storage: Storage): string[] {

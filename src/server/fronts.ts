@@ -1,5 +1,6 @@
 import { Authenticator } from "../auth/authenticator.ts";
 import { AmqpFront } from "../gateway/amqp/amqp-front.ts";
+import { ConsoleFront } from "../gateway/console/console-front.ts";
 import { Entities } from "../gateway/entities/index.ts";
 import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
 import { UnitConnections } from "../gateway/operations/connections.ts";
@@ -92,6 +93,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     controls,
     requests: [
       new ClockFront(member.clock, isDevelopment),
+      new ConsoleFront(),
       operations,
       metrics,
       lazyHttpFront(messaging),

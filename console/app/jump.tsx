@@ -1,0 +1,52 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Entity } from "../../src/gateway/operations/api-types.ts";
+import { useLive } from "../lib/live.ts";
+import { entityLink, navigate } from "../lib/route.ts";
+import { Dialog, useClose } from "../ui/dialog.tsx";
+import { SearchBox } from "../ui/fields.tsx";
+import { useSubmission } from "../ui/form.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { Loaded } from "../ui/states.tsx";
+import { moveAmongRows, ROW_OPENER } from "../ui/table.tsx";
+import { useSession } from "./session.ts";
+
+export function JumpDialog(): VNode {
+  const { api } = useSession();
+  const close = useClose();
+  const [contains, setContains] = useState("");
+  const find = async (signal?: AbortSignal): Promise<readonly Entity[]> =>
+    (await api.call("listEntities", { contains, top: 8 }, undefined, signal)).items;
+  const live = useLive([contains], find, { everyMs: null, keep: true });
+  // Enter may come before the answer to the last letter, so it asks for itself.
+  const { submit } = useSubmission(async () => {
+    const [first] = await find();
+    if (first === undefined) return null;
+    navigate(entityLink(first.path));
+    close();
+    return null;
+  });
+  return (
+    <Dialog title="Go to">
+      <form class="dialog-body jump-list" onKeyDown={moveAmongRows} onSubmit={submit}>
+        <SearchBox label="Name of a queue, topic or relay" value={contains} onChange={setContains} />
+        <Loaded live={live}>
+          {(entities) => (
+            <ul>
+              {entities.length === 0 && <li class="footnote">Nothing has such a name.</li>}
+              {entities.map(({ kind, path }) => (
+                <li key={path}>
+                  <a class={ROW_OPENER} href={entityLink(path)} onClick={close}>
+                    <Icon name={kind} />
+                    <span>{path}</span>
+                    <small>{kind}</small>
+                  </a>
+                </li>
+              ))}
+            </ul>
+          )}
+        </Loaded>
+      </form>
+    </Dialog>
+  );
+}

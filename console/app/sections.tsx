@@ -1,0 +1,45 @@
+import type { VNode } from "preact";
+import { ConnectPage } from "../access/connect.tsx";
+import { ConnectionsPage } from "../access/connections.tsx";
+import { KeysPage } from "../access/keys.tsx";
+import { EntitiesPage, RelaysPage } from "../entities/entities-page.tsx";
+import { EntityPage } from "../entities/entity-page.tsx";
+import { linkTo } from "../lib/route.ts";
+import type { IconName } from "../ui/icon.tsx";
+import { Empty } from "../ui/states.tsx";
+import { MapPage } from "../unit/map-page.tsx";
+import { NamespacesPage } from "../unit/namespaces.tsx";
+
+export interface Section {
+  readonly name: string;
+  readonly title: string;
+  readonly icon: IconName;
+  /** Pressed after "g". */
+  readonly letter: string;
+  readonly scope: "namespace" | "unit";
+  readonly Page: () => VNode;
+}
+
+export const SECTIONS: readonly Section[] = [
+  { name: "entities", title: "Entities", icon: "entities", letter: "e", scope: "namespace", Page: EntitiesPage },
+  { name: "relays", title: "Relays", icon: "relay", letter: "r", scope: "namespace", Page: RelaysPage },
+  {
+    name: "connections",
+    title: "Connections",
+    icon: "connections",
+    letter: "c",
+    scope: "namespace",
+    Page: ConnectionsPage,
+  },
+  { name: "keys", title: "Keys", icon: "key", letter: "k", scope: "namespace", Page: KeysPage },
+  { name: "connect", title: "Quick start", icon: "code", letter: "q", scope: "namespace", Page: ConnectPage },
+  { name: "map", title: "Map", icon: "unit", letter: "m", scope: "unit", Page: MapPage },
+  { name: "namespaces", title: "Namespaces", icon: "namespaces", letter: "n", scope: "unit", Page: NamespacesPage },
+];
+
+export function pageAt([name = "entities", path, tab]: readonly string[]): VNode {
+  if (name === "entities" && path !== undefined) return <EntityPage path={path} tab={tab} />;
+  const section = SECTIONS.find((each) => each.name === name);
+  if (section !== undefined) return <section.Page />;
+  return <Empty icon="search" title="No such page" action={<a href={linkTo(["entities"])}>See all entities</a>} />;
+}

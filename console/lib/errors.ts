@@ -1,0 +1,11 @@
+import { ApiError } from "../../src/gateway/operations/client.ts";
+
+export function isRefusal(error: unknown, code: string): boolean {
+  return error instanceof ApiError && error.code === code;
+}
+
+export function describeError(error: unknown): string {
+  // This is how every browser's fetch says that there was no answer.
+  if (error instanceof TypeError) return "The server did not answer. Check that it is running.";
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,32 @@
+/** The page is named after the `#`, because every other path on this port may be an entity's. */
+
+import { percentDecode } from "../../src/model/paths.ts";
+import { Store } from "./store.ts";
+
+export interface Route {
+  readonly segments: readonly string[];
+  /** Null is the namespace that the user signed in to. */
+  readonly namespace: string | null;
+}
+
+function currentRoute(): Route {
+  const [path = "", query] = location.hash.slice(1).split("?");
+  const segments = path.split("/").filter(Boolean).map(percentDecode);
+  return { segments, namespace: new URLSearchParams(query).get("namespace") };
+}
+
+export const route = new Store(currentRoute());
+addEventListener("hashchange", () => route.set(currentRoute()));
+
+export function linkTo(segments: readonly string[], namespace = route.value.namespace): string {
+  const query = namespace === null ? "" : `?${new URLSearchParams({ namespace })}`;
+  return `#/${segments.map(encodeURIComponent).join("/")}${query}`;
+}
+
+export function entityLink(path: string, tab?: string): string {
+  return linkTo(tab === undefined ? ["entities", path] : ["entities", path, tab]);
+}
+
+export function navigate(link: string): void {
+  location.hash = link;
+}

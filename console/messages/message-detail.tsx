@@ -1,0 +1,150 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { MessageState, StoredMessage } from "../../src/gateway/operations/api-types.ts";
+import { useSession } from "../app/session.ts";
+import { capitalized, formatBytes, formatMoment, formatRelative } from "../lib/format.ts";
+import { useLive } from "../lib/live.ts";
+import { RuleTester } from "../rules/rule-tester.tsx";
+import { Button } from "../ui/button.tsx";
+import { Dialog, openDialog, useClose } from "../ui/dialog.tsx";
+import { Notice, Problem } from "../ui/states.tsx";
+import { Badge, type Fact, Facts, type Tone } from "../ui/text.tsx";
+import { MessageActions, type Source } from "./actions.tsx";
+import { Body } from "./body.tsx";
+import { draftOf, rowOf, TEXT_FIELD_NAMES, TEXT_FIELDS } from "./draft.ts";
+import { ResubmitEditedDialog, SendDialog } from "./send.tsx";
+
+const STATE_TONES: Readonly<Record<MessageState, Tone | undefined>> = {
+  active: "good",
+  locked: "warning",
+  scheduled: "info",
+  deferred: undefined,
+  retrying: "warning",
+};
+
+export function StateBadge({ state }: { readonly state: MessageState }): VNode {
+  return <Badge tone={STATE_TONES[state]}>{capitalized(state)}</Badge>;
+}
+
+export function isWaiting({ state }: { readonly state?: MessageState }): boolean {
+  return state === "scheduled" || state === "deferred" || state === "retrying";
+}
+
+export function reasonOf({ applicationProperties }: StoredMessage): string {
+  return rowOf("", applicationProperties?.DeadLetterReason ?? null).text;
+}
+
+/** The message as it was listed, with the rest of its body if the list had only the start. */
+export function MessageDetail({ listed, ...source }: Source & { readonly listed: StoredMessage }): VNode {
+  const { api } = useSession();
+  const { path } = source;
+  const { sequenceNumber, bodyTruncated } = listed;
+  const load = async (signal: AbortSignal): Promise<StoredMessage> =>
+    bodyTruncated ? api.call("getMessage", { path, sequenceNumber }, undefined, signal) : listed;
+  const { value: message = listed, error } = useLive([], load, { everyMs: null });
+  return (
+    <Dialog title={`Message ${sequenceNumber}`} shape="drawer">
+      <div class="dialog-body">
+        <Problem error={error} />
+        {message.bodyTruncated && <Notice>Only the start of the body has been loaded.</Notice>}
+        <Contents message={message} isDeadLetter={path !== source.entity.path} />
+      </div>
+      {!message.bodyTruncated && <Footer {...source} message={message} />}
+    </Dialog>
+  );
+}
+
+function Contents({
+  message,
+  isDeadLetter,
+}: {
+  readonly message: StoredMessage;
+  readonly isDeadLetter: boolean;
+}): VNode {
+  const { nowMs } = useSession();
+  const when = (atMs: number | null): string | null =>
+    atMs === null ? null : `${formatMoment(atMs)} (${formatRelative(atMs, nowMs())})`;
+  const { lock, applicationProperties = {} } = message;
+  const facts: Fact[] = [
+    ["State", isDeadLetter ? <Badge tone="bad">Dead-lettered</Badge> : <StateBadge state={message.state} />],
+    ["Locked by", lock?.holder],
+    ["Lock ends", when(lock?.untilMs ?? null)],
+    ["Due", when(message.dueAtMs)],
+    ...TEXT_FIELD_NAMES.map((name): Fact => [TEXT_FIELDS[name], message[name]]),
+    ["Enqueued", when(message.enqueuedAtMs)],
+    ["Expires", when(message.expiresAtMs)],
+    ["Failed deliveries", message.deliveryCount],
+    ["Size", formatBytes(message.sizeBytes)],
+  ];
+  const properties = Object.entries(applicationProperties).map(([name, value]): Fact => {
+    const { type, text } = rowOf(name, value);
+    return [
+      name,
+      <>
+        <bdi>{text}</bdi> <small>{type}</small>
+      </>,
+    ];
+  });
+  return (
+    <>
+      <Body {...message} name={`message-${message.sequenceNumber}`} />
+      {properties.length > 0 && (
+        <section>
+          <h3>Application properties</h3>
+          <Facts facts={properties} />
+        </section>
+      )}
+      <section>
+        <h3>System properties</h3>
+        <Facts facts={facts} />
+      </section>
+    </>
+  );
+}
+
+function Footer({ entity, path, message }: Source & { readonly message: StoredMessage }): VNode {
+  const close = useClose();
+  const [draft] = useState(() => draftOf(message));
+  const replaceWith = (dialog: VNode) => (): void => {
+    close();
+    openDialog(dialog);
+  };
+  const explanation = (
+    <Dialog title={`Why message ${message.sequenceNumber} matches`} shape="wide">
+      <div class="dialog-body">
+        <p class="about">By today's rules, and with any changes that a rule's action has made to it.</p>
+        <RuleTester path={entity.path} start={draft} />
+      </div>
+    </Dialog>
+  );
+  return (
+    <footer>
+      {path === entity.path ? (
+        <Button
+          icon="send"
+          onClick={replaceWith(<SendDialog entity={entity} start={{ ...draft, messageId: undefined }} />)}
+        >
+          Send a copy
+        </Button>
+      ) : (
+        <Button
+          icon="edit"
+          onClick={replaceWith(<ResubmitEditedDialog entity={entity} path={path} message={message} />)}
+        >
+          Edit and resubmit
+        </Button>
+      )}
+      {entity.kind === "subscription" && (
+        <Button icon="filter" onClick={() => openDialog(explanation)}>
+          Why it matched
+        </Button>
+      )}
+      <MessageActions
+        entity={entity}
+        path={path}
+        selection={{ sequenceNumbers: [message.sequenceNumber] }}
+        canDeliverNow={isWaiting(message)}
+      />
+    </footer>
+  );
+}

@@ -1,0 +1,133 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Queue, ReplyOf, Session, Subscription } from "../../src/gateway/operations/api-types.ts";
+import { useSession } from "../app/session.ts";
+import { formatBytes } from "../lib/format.ts";
+import { useLive } from "../lib/live.ts";
+import { Button } from "../ui/button.tsx";
+import { openDialog } from "../ui/dialog.tsx";
+import { CodeField } from "../ui/fields.tsx";
+import { FormDialog } from "../ui/form.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { Empty, Loaded, Notice } from "../ui/states.tsx";
+import { actionsColumn, type Column, Pager, ROW_OPENER, Table } from "../ui/table.tsx";
+import { Count, Time } from "../ui/text.tsx";
+import { MessageBrowser } from "./message-browser.tsx";
+
+const PAGE_SIZE = 50;
+
+export function Sessions({ entity }: { readonly entity: Queue | Subscription }): VNode {
+  const { api, nowMs } = useSession();
+  const { path } = entity;
+  const [page, setPage] = useState(0);
+  const [sessionId, setSessionId] = useState<string | null>(null);
+  const live = useLive([page], () => api.call("listSessions", { path, skip: page * PAGE_SIZE, top: PAGE_SIZE }), {
+    keep: true,
+  });
+  if (sessionId !== null) {
+    return (
+      <>
+        <div class="toolbar">
+          <Button icon="left" label="Back to all sessions" onClick={() => setSessionId(null)} />
+          <h3>Session {sessionId}</h3>
+        </div>
+        <MessageBrowser entity={entity} subQueue="main" within={{ sessionId }} />
+      </>
+    );
+  }
+  const columns: Array<Column<Session>> = [
+    {
+      title: "Session",
+      cell: (session) => (
+        <button type="button" class={ROW_OPENER} onClick={() => setSessionId(session.sessionId)}>
+          {session.sessionId}
+        </button>
+      ),
+    },
+    {
+      title: "Locked by",
+      cell: ({ lock }) =>
+        lock ? (
+          <span title={lock.holder}>
+            <Icon name="lock" /> {lock.holder}
+          </span>
+        ) : (
+          <span class="faint">Free</span>
+        ),
+    },
+    {
+      title: "Lock ends",
+      width: 7,
+      isMinor: true,
+      cell: ({ lock }) => lock && <Time atMs={lock.untilMs} nowMs={nowMs()} />,
+    },
+    { title: "Messages", width: 6.5, isNumeric: true, cell: ({ messageCount }) => <Count of={messageCount} /> },
+    {
+      title: "State",
+      width: 6,
+      isNumeric: true,
+      isMinor: true,
+      cell: ({ stateBytes }) => (stateBytes === null ? <Count of={null} /> : formatBytes(stateBytes)),
+    },
+    actionsColumn(3.5, (session) => (
+      <Button
+        icon="edit"
+        label={`State of ${session.sessionId}`}
+        onClick={() => openDialog(<StateDialog path={path} session={session} />)}
+      />
+    )),
+  ];
+  const empty = (
+    <Empty icon="lock" title="No sessions">
+      A session is listed while it has messages, state or a receiver.
+    </Empty>
+  );
+  return (
+    <Loaded live={live}>
+      {({ items, more }) => (
+        <>
+          <Table label="Sessions" columns={columns} rows={items} keyOf={(session) => session.sessionId} empty={empty} />
+          <Pager page={page} hasNext={more} onChange={setPage} />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function StateDialog({
+  path,
+  session: { sessionId, lock },
+}: {
+  readonly path: string;
+  readonly session: Session;
+}): VNode {
+  const { api } = useSession();
+  const live = useLive([], () => api.call("getSessionState", { path, sessionId }), { everyMs: null });
+  const [edited, setEdited] = useState<ReplyOf<"getSessionState">["state"]>(null);
+  const save = async (): Promise<string> => {
+    await api.call("setSessionState", { path, sessionId }, { state: edited?.body ? edited : null });
+    return "Saved the session's state";
+  };
+  return (
+    <FormDialog
+      title={`State of ${sessionId}`}
+      shape="wide"
+      verb="Replace state"
+      isReady={edited !== null}
+      action={save}
+    >
+      {lock && <Notice>The state can be changed only once {lock.holder} has let the session go.</Notice>}
+      <Loaded live={live}>
+        {({ state }) => (
+          <CodeField
+            label={state?.bodyEncoding === "base64" ? "State, in base64" : "State"}
+            hint="Leave it empty to clear the state."
+            rows={10}
+            value={(edited ?? state)?.body ?? ""}
+            onChange={(body) => setEdited({ ...state, body })}
+          />
+        )}
+      </Loaded>
+    </FormDialog>
+  );
+}

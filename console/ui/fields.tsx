@@ -1,0 +1,208 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useId, useState } from "preact/hooks";
+import { TIME_UNITS } from "../lib/format.ts";
+import { Icon } from "./icon.tsx";
+
+export interface FieldProps<Value> {
+  readonly label: string;
+  readonly hint?: string;
+  readonly value: Value;
+  readonly onChange: (value: Value) => void;
+  readonly disabled?: boolean;
+  readonly required?: boolean;
+  readonly placeholder?: string;
+}
+
+export type Choices<Value> = ReadonlyArray<readonly [value: Value, label: string]>;
+
+interface ControlAttributes {
+  readonly id: string;
+  readonly "aria-describedby": string | undefined;
+  readonly disabled: boolean | undefined;
+  readonly required: boolean | undefined;
+}
+
+interface FrameProps extends Pick<FieldProps<unknown>, "label" | "hint" | "disabled" | "required"> {
+  readonly kind?: "wide" | "check";
+  readonly children: (attributes: ControlAttributes) => ComponentChildren;
+}
+
+function Frame({ label, hint, disabled, required, kind, children }: FrameProps): VNode {
+  const id = useId();
+  return (
+    <div class="field" data-kind={kind}>
+      <label for={id}>{label}</label>
+      {children({ id, "aria-describedby": hint && `${id}-hint`, disabled, required })}
+      {hint && <small id={`${id}-hint`}>{hint}</small>}
+    </div>
+  );
+}
+
+export function TextField(props: FieldProps<string> & { readonly type?: "password" | "datetime-local" }): VNode {
+  const { value, placeholder, onChange, type } = props;
+  return (
+    <Frame {...props}>
+      {(attributes) => (
+        <input
+          {...attributes}
+          {...(type === "password" ? { type } : type && { type, step: 1 })}
+          value={value}
+          placeholder={placeholder}
+          autocomplete="off"
+          spellcheck={false}
+          onInput={(event) => onChange(event.currentTarget.value)}
+        />
+      )}
+    </Frame>
+  );
+}
+
+export function CodeField(props: FieldProps<string> & { readonly rows: number }): VNode {
+  const { value, placeholder, rows, onChange } = props;
+  return (
+    <Frame {...props} kind="wide">
+      {(attributes) => (
+        <textarea
+          {...attributes}
+          value={value}
+          rows={rows}
+          placeholder={placeholder}
+          spellcheck={false}
+          onInput={(event) => onChange(event.currentTarget.value)}
+        />
+      )}
+    </Frame>
+  );
+}
+
+/** It keeps its own text, since "" and "1." are steps on the way to a number. */
+export function NumberField(props: FieldProps<number> & { readonly max?: number; readonly step?: "any" }): VNode {
+  const [text, setText] = useState(String(props.value));
+  return (
+    <Frame {...props} required>
+      {(attributes) => (
+        <input
+          {...attributes}
+          type="number"
+          min={1}
+          max={props.max}
+          step={props.step}
+          value={text}
+          onInput={({ currentTarget }) => {
+            setText(currentTarget.value);
+            props.onChange(Number(currentTarget.value));
+          }}
+        />
+      )}
+    </Frame>
+  );
+}
+
+/** Milliseconds, or null while it is empty. */
+export function DurationField(props: FieldProps<number | null>): VNode {
+  const { label, value, placeholder, disabled, onChange } = props;
+  const [typed, setTyped] = useState(() => {
+    const unitMs: number = TIME_UNITS.find(({ ms }) => (value ?? 60_000) % ms === 0)?.ms ?? 1;
+    return { amount: value === null ? "" : String(value / unitMs), unitMs };
+  });
+  const change = (amount: string, unitMs: number): void => {
+    setTyped({ amount, unitMs });
+    onChange(amount === "" ? null : Math.round(Number(amount) * unitMs));
+  };
+  return (
+    <Frame {...props}>
+      {(attributes) => (
+        <div class="joined">
+          <input
+            {...attributes}
+            type="number"
+            min={0}
+            step="any"
+            value={typed.amount}
+            placeholder={placeholder}
+            onInput={(event) => change(event.currentTarget.value, typed.unitMs)}
+          />
+          <Select
+            aria-label={`Unit of ${label.toLowerCase()}`}
+            disabled={disabled}
+            value={String(typed.unitMs)}
+            choices={TIME_UNITS.map(({ ms, name }) => [String(ms), name])}
+            onChange={(unitMs) => change(typed.amount, Number(unitMs))}
+          />
+        </div>
+      )}
+    </Frame>
+  );
+}
+
+export function CheckField(props: FieldProps<boolean>): VNode {
+  return (
+    <Frame {...props} kind="check">
+      {(attributes) => (
+        <input {...attributes} type="checkbox" checked={props.value} onChange={() => props.onChange(!props.value)} />
+      )}
+    </Frame>
+  );
+}
+
+interface SelectProps<Value> extends Partial<ControlAttributes> {
+  readonly "aria-label"?: string;
+  readonly value: Value;
+  readonly choices: Choices<Value>;
+  readonly onChange: (value: Value) => void;
+}
+
+export function Select<Value extends string>({ choices, onChange, ...attributes }: SelectProps<Value>): VNode {
+  return (
+    <select {...attributes} onChange={(event) => onChange(event.currentTarget.value as Value)}>
+      {choices.map(([value, label]) => (
+        <option key={value} value={value}>
+          {label}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+type ChoiceProps<Value> = FieldProps<Value> & { readonly choices: Choices<Value> };
+
+export function SelectField<Value extends string>(props: ChoiceProps<Value>): VNode {
+  const { value, choices, onChange } = props;
+  return (
+    <Frame {...props}>
+      {(attributes) => <Select {...attributes} value={value} choices={choices} onChange={onChange} />}
+    </Frame>
+  );
+}
+
+/** Radio buttons, drawn as one control. */
+export function Segments<Value extends string>({ label, value, choices, onChange }: ChoiceProps<Value>): VNode {
+  const group = useId();
+  return (
+    <fieldset class="segments" aria-label={label}>
+      {choices.map(([choice, text]) => (
+        <label key={choice}>
+          <input type="radio" name={group} checked={choice === value} onChange={() => onChange(choice)} />
+          {text}
+        </label>
+      ))}
+    </fieldset>
+  );
+}
+
+export function SearchBox({ label, value, placeholder = label, onChange }: FieldProps<string>): VNode {
+  return (
+    <div class="search">
+      <Icon name="search" />
+      <input
+        type="search"
+        aria-label={label}
+        placeholder={placeholder}
+        data-shortcut="/"
+        spellcheck={false}
+        value={value}
+        onInput={(event) => onChange(event.currentTarget.value)}
+      />
+    </div>
+  );
+}

@@ -1,0 +1,91 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useState } from "preact/hooks";
+import { refresh } from "../lib/live.ts";
+import { Button } from "./button.tsx";
+import { Dialog, type DialogProps, openDialog, useClose } from "./dialog.tsx";
+import { TextField } from "./fields.tsx";
+import { Problem } from "./states.tsx";
+import { toast } from "./toasts.tsx";
+
+export interface Submission {
+  readonly isBusy: boolean;
+  readonly error: unknown;
+  readonly submit: (event: Event) => Promise<void>;
+}
+
+/** Runs a form's action once at a time, and keeps its refusal. The action may give a line that says what it did. */
+export function useSubmission(action: () => Promise<string | null>): Submission {
+  const [state, setState] = useState<{ isBusy: boolean; error: unknown }>({ isBusy: false, error: undefined });
+  const submit = async (event: Event): Promise<void> => {
+    event.preventDefault();
+    if (state.isBusy) return;
+    setState({ isBusy: true, error: undefined });
+    try {
+      const outcome = await action();
+      if (outcome !== null) toast(outcome);
+      setState({ isBusy: false, error: undefined });
+      refresh();
+    } catch (error) {
+      setState({ isBusy: false, error });
+    }
+  };
+  return { ...state, submit };
+}
+
+interface FormDialogProps extends DialogProps {
+  /** The label of the button that submits. */
+  readonly verb: string;
+  readonly isDestructive?: boolean;
+  readonly isReady?: boolean;
+  readonly action: () => Promise<string | null>;
+}
+
+export function FormDialog(props: FormDialogProps): VNode {
+  const { title, shape, verb, isDestructive, isReady = true, action, children } = props;
+  const close = useClose();
+  const { isBusy, error, submit } = useSubmission(async () => {
+    const outcome = await action();
+    close();
+    return outcome;
+  });
+  const submitOnControlEnter = (event: KeyboardEvent): void => {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || !isReady) return;
+    event.preventDefault();
+    (event.currentTarget as HTMLFormElement).requestSubmit();
+  };
+  return (
+    <Dialog title={title} shape={shape}>
+      <form onSubmit={submit} onKeyDown={submitOnControlEnter} aria-busy={isBusy}>
+        <div class="dialog-body">{children}</div>
+        <Problem error={error} />
+        <footer>
+          <Button onClick={close}>Cancel</Button>
+          <Button look={isDestructive ? "danger" : "primary"} disabled={!isReady}>
+            {verb}
+          </Button>
+        </footer>
+      </form>
+    </Dialog>
+  );
+}
+
+export interface Question extends Pick<FormDialogProps, "title" | "verb" | "action"> {
+  readonly consequence: ComponentChildren;
+  /** What must be typed first, where much would be lost. */
+  readonly name?: string;
+}
+
+/** Asks before something that cannot be undone. */
+export function askFirst(question: Question): void {
+  openDialog(<QuestionDialog {...question} />);
+}
+
+function QuestionDialog({ consequence, name, ...form }: Question): VNode {
+  const [typed, setTyped] = useState("");
+  return (
+    <FormDialog {...form} isDestructive isReady={typed === (name ?? "")}>
+      <p>{consequence}</p>
+      {name !== undefined && <TextField label={`Type ${name} to confirm`} value={typed} onChange={setTyped} />}
+    </FormDialog>
+  );
+}
