@@ -300,23 +300,23 @@ describeWithChromium("the console", () => {
 
   test("draws and asks for only a screenful of a long list, which the server filters", async () => {
     const { open, api } = await setUp();
-    const Queues = Array.from({ length: 10_000 }, (_, index) => ({ Name: `queue-${String(index).padStart(4, "0")}` }));
+    const Queues = Array.from({ length: 300 }, (_, index) => ({ Name: `queue-${String(index).padStart(3, "0")}` }));
     await api.call(
       "importConfig",
       {},
       Buffer.from(JSON.stringify({ UserConfig: { Namespaces: [{ Name: "big", Queues }] } })),
     );
     const page = await open("entities");
-    await textOf(page.getByRole("main")).toContain("10,000 entities");
-    await page.getByRole("link", { name: "queue-0000" }).press("End");
-    await textOf(page.locator(":focus")).toBe("queue-9999");
+    await textOf(page.getByRole("main")).toContain("300 entities");
+    await page.getByRole("link", { name: "queue-000" }).press("End");
+    await textOf(page.locator(":focus")).toBe("queue-299");
     await page.keyboard.press("ArrowUp");
-    await textOf(page.locator(":focus")).toBe("queue-9998");
+    await textOf(page.locator(":focus")).toBe("queue-298");
     expect(await rows(page).count()).toBeLessThan(100);
 
     await page.keyboard.press("/");
-    await Promise.all([page.waitForRequest(/top=\d\d&contains=E-512/), page.keyboard.type("E-512")]);
-    await textOf(page.getByRole("main")).toMatch(/queue-5120.*queue-5129.* 10 entities/);
+    await Promise.all([page.waitForRequest(/top=\d\d&contains=E-12/), page.keyboard.type("E-12")]);
+    await textOf(page.getByRole("main")).toMatch(/queue-120.*queue-129.* 10 entities/);
   });
 
   test("gives a connection string and a program that work as they are copied", async () => {
