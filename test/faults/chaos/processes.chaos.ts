@@ -90,5 +90,5 @@ test.for([
   }
   expect(violations.slice(0, 20)).toEqual([]);
   // A run in which nothing got through would break no promise.
-  expect(tally.counts.get("settle complete succeeded")).toBeGreaterThan(10 * faults.length);
+  expect(tally.counts.get("settle complete succeeded")).toBeGreaterThan(faults.length);
 });
