@@ -1,11 +1,14 @@
 import type { CommitProgress } from "../messaging/context.ts";
 import type { Journal } from "../messaging/journal.ts";
 import type { Claim } from "../model/broker-port.ts";
-import type { Clock } from "../model/runtime.ts";
+import type { Clock, Timer } from "../model/runtime.ts";
 import type { MessagingStore, Scope, ScopeWrites } from "../store/messaging-store.ts";
 
 /** Commands wait once this much is ready for the next commit, which bounds both memory and the time a commit takes. */
 const MAX_OPEN_BYTES = 8 * 1024 * 1024;
+
+/** How long writes that nobody is waiting for may wait for others, rather than make the next send wait for their sync. */
+const PATIENCE_MS = 5;
 
 export interface Writer {
   readonly scope: Scope;
@@ -13,16 +16,22 @@ export interface Writer {
 }
 
 export interface CommitListener {
+  /** There is something to commit, and no commit is under way. */
+  due(): void;
   committed(durationMs: number): void;
   lost(why: "fenced" | "failed", cause?: unknown): void;
 }
 
-/** Group commit: whatever is written while one commit is under way forms the next. There is no batching timer. */
+/** Group commit: whatever is written while one commit is under way forms the next. Nothing awaited ever waits for a timer. */
 export class CommitLoop implements CommitProgress {
   open = 1;
   durable = 0;
   /** The last commit that holds a write. Whatever is decided now may be told once it is durable. */
   written = 0;
+  /** While this is set, writes and replies are ones that no client is waiting for. */
+  isPatient = false;
+  private isWanted = false;
+  private patience: Timer | null = null;
   private openBytes = 0;
   private underWay = false;
   private readonly writers = new Set<Writer>();
@@ -40,6 +49,10 @@ export class CommitLoop implements CommitProgress {
     return !this.underWay;
   }
 
+  get isDue(): boolean {
+    return this.isWanted && !this.underWay;
+  }
+
   get full(): boolean {
     return this.openBytes >= MAX_OPEN_BYTES;
   }
@@ -47,24 +60,37 @@ export class CommitLoop implements CommitProgress {
   wrote(writer: Writer, bytes: number): void {
     this.written = this.open;
     this.openBytes += bytes;
+    this.want();
     if (writer === this.lastWriter) return;
     this.lastWriter = writer;
     this.writers.add(writer);
   }
 
+  /** Something is going to wait for all that is written so far. */
+  want(): void {
+    if (this.isWanted || this.written < this.open) return;
+    if (this.isPatient) this.patience ??= this.steadyClock.after(PATIENCE_MS, () => this.want());
+    else {
+      this.isWanted = true;
+      if (!this.underWay) this.listener.due();
+    }
+  }
+
   /** Resolves once all that is written so far is durable, or the loop has been abandoned. */
   settled(): Promise<void> {
     if (this.written <= this.durable) return Promise.resolve();
+    this.want();
     return new Promise((resolve) => this.waiters.push({ commit: this.written, resolve }));
   }
 
   abandon(): void {
+    this.patience?.cancel();
     this.wake(Number.POSITIVE_INFINITY);
   }
 
-  /** Starts a commit, if there is anything to commit and none is under way. */
+  /** Starts a commit, if one is wanted and none is under way. */
   start(): void {
-    if (this.underWay || this.writers.size === 0) return;
+    if (!this.isDue) return;
     const writes: ScopeWrites[] = [...this.writers].map(({ scope, journal }) => ({ ...scope, ...journal.take() }));
     const { container, owner, epoch, commitCounter } = this.claim;
     const commit = this.open++;
@@ -72,6 +98,9 @@ export class CommitLoop implements CommitProgress {
     this.writers.clear();
     this.lastWriter = null;
     this.openBytes = 0;
+    this.isWanted = false;
+    this.patience?.cancel();
+    this.patience = null;
     this.underWay = true;
     this.store.commit({ container, owner, epoch, commitCounter: commitCounter + this.durable }, writes).then(
       (outcome) => {

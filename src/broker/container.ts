@@ -3,7 +3,7 @@ import { Fragment } from "../messaging/fragment.ts";
 import { exportLocks, type HandedLocks, importLocks } from "../messaging/handover.ts";
 import { decodeValue, encodeValue } from "../messaging/records.ts";
 import type { ContainerUsage, FromBroker, Tenure, ToBroker } from "../model/broker-port.ts";
-import type { Reply } from "../model/commands.ts";
+import type { Command, Reply } from "../model/commands.ts";
 import type { Refusal, Result } from "../model/errors.ts";
 import type { Timer } from "../model/runtime.ts";
 import { DamagedStoreError, type LoadedScope, type MessagingStore } from "../store/messaging-store.ts";
@@ -57,11 +57,12 @@ export class Container {
     this.epoch = tenure.claim.epoch;
     this.packs = new PackReader(store, this.id);
     this.commits = new CommitLoop(store, tenure.claim, runtime.steadyClock, {
+      due: () => this.turnSoon(),
       committed: (durationMs) => this.committed(durationMs),
       lost: (why, cause) => this.lose(why, cause),
     });
     this.senders = new Senders(
-      (bytes) => this.wrote(ownRecords, bytes),
+      (bytes) => this.commits.wrote(ownRecords, bytes),
       () => runtime.wallTimeMs(),
     );
     const ownRecords: Writer = { scope: { namespace: "", fragment: "" }, journal: this.senders.journal };
@@ -128,11 +129,6 @@ export class Container {
     this.alarm = { atMs, timer };
   }
 
-  wrote(writer: Writer, bytes: number): void {
-    this.commits.wrote(writer, bytes);
-    if (this.commits.idle) this.turnSoon();
-  }
-
   wantChores(runner: Runner): void {
     this.wantingChores.add(runner);
     if (this.commits.idle) this.turnSoon();
@@ -158,6 +154,7 @@ export class Container {
     const message: FromBroker = { kind: "reply", container, epoch, senderId: sender.id, number, result };
     this.held.push({ channel: sender.channel as Channel, message, commit: commits.written });
     if (commits.written <= commits.durable) this.turnSoon();
+    else commits.want();
   }
 
   turnSoon(): void {
@@ -223,7 +220,9 @@ export class Container {
     sender.channel = channel;
     const verdict = sender.judge(number, confirmed);
     if (verdict === "new" || (verdict === "applied" && isRepeatable(command))) {
+      this.commits.isPatient = isUnawaited(command);
       this.runners.of(command.entity).submit(new CommandTask(this, sender, number, command));
+      this.commits.isPatient = false;
     } else if (verdict === "applied") this.reply(sender, number, sender.replyTo(number));
     else if (verdict === "gap") this.tell(channel, { kind: "gap", container, epoch, senderId });
   }
@@ -265,8 +264,8 @@ export class Container {
       return;
     }
     this.turnPending = wasPending;
-    const isBehind = this.commits.written > this.commits.durable || this.wantingChores.size > 0;
-    if (this.isActive && (this.dispatcher.hasWork || (this.commits.idle && isBehind))) this.turnSoon();
+    const hasChores = this.commits.idle && this.wantingChores.size > 0;
+    if (this.isActive && (this.dispatcher.hasWork || this.commits.isDue || hasChores)) this.turnSoon();
     this.services.cache.trim();
     this.send();
   }
@@ -318,6 +317,10 @@ export class Container {
     this.unload();
     this.tenure.lost(why, cause);
   }
+}
+
+function isUnawaited(command: Command): boolean {
+  return command.kind === "settle" && command.outcome.kind === "complete" && command.outcome.unawaited === true;
 }
 
 function takeAll<Item>(items: Set<Item>): Item[] {

@@ -67,7 +67,7 @@ export class Runner implements FragmentHost, Writer {
   }
 
   wrote(bytes: number): void {
-    this.container.wrote(this, bytes);
+    this.container.commits.wrote(this, bytes);
   }
 
   wakeAt(atMs: number): void {

@@ -52,7 +52,8 @@ export interface LockRef {
 }
 
 export type Outcome =
-  | { readonly kind: "complete" }
+  /** With `unawaited`, the client has not asked to hear of it, so it may wait a moment for a commit to share. */
+  | { readonly kind: "complete"; readonly unawaited?: true }
   /** Given back unseen: the delivery is not counted. */
   | { readonly kind: "release" }
   /** A dead-letter patch carries DeadLetterReason and DeadLetterErrorDescription. */

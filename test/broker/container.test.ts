@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import type { FromBroker } from "../../src/model/broker-port.ts";
 import { ABANDON, COMPLETE, MAIN, message, nameOf, Rig } from "./rig.ts";
 
@@ -158,4 +158,26 @@ test("a transaction with one lost lock changes nothing", async () => {
 
   await expect(rig.run(queue, "transact", { steps })).rejects.toMatchObject({ kind: "messageLockLost" });
   expect((await rig.peekAll(queue)).map((m) => [nameOf(m), m.state])).toEqual([["a", "locked"]]);
+});
+
+test("a completion that nobody waits for shares the next commit, and is stored even if none comes", async () => {
+  const rig = await Rig.start();
+  const entity = rig.queue("q");
+  await rig.run(entity, "send", { messages: [message("a"), message("b")] });
+  const [a, b] = await rig.take(entity, 2);
+  const outcome = { kind: "complete", unawaited: true } as const;
+  await rig.numbered(0, "gateway", 1, { kind: "sync", entity });
+  const commitsBefore = rig.broker.usage().find(({ container }) => container === 0)!.commits;
+
+  const timers = vi.spyOn(rig.runtime.steadyClock, "after").mockReturnValue({ cancel() {} });
+  const completing = rig.numbered(0, "gateway", 2, { kind: "settle", entity, source: MAIN, locks: [a!], outcome });
+  await new Promise(setImmediate);
+  const sending = rig.numbered(0, "gateway", 3, { kind: "send", entity, messages: [message("c")] });
+  await Promise.all([completing, sending]);
+  timers.mockRestore();
+  expect(rig.broker.usage().find(({ container }) => container === 0)!.commits).toBe(commitsBefore + 1);
+
+  await rig.numbered(0, "gateway", 4, { kind: "settle", entity, source: MAIN, locks: [b!], outcome });
+  await rig.load();
+  expect((await rig.peekAll(entity)).map(nameOf)).toEqual(["c"]);
 });

@@ -7,7 +7,14 @@ import type { StoredMessage } from "../../model/commands.ts";
 import type { Refusal } from "../../model/errors.ts";
 import { writeDelivery } from "../../model/message/index.ts";
 import { patchBytes } from "../../model/properties.ts";
-import { LOCK_TOKEN_BYTES, type Lock, type MessageSource, RELEASE, writeDeliveryTag } from "../entities/index.ts";
+import {
+  COMPLETE_UNAWAITED,
+  LOCK_TOKEN_BYTES,
+  type Lock,
+  type MessageSource,
+  RELEASE,
+  writeDeliveryTag,
+} from "../entities/index.ts";
 import type { ClientContext } from "./context.ts";
 import { CONFIRMATIONS, toOutcome, withoutLock } from "./outcomes.ts";
 
@@ -64,7 +71,8 @@ export class LockedDelivery extends OutgoingDelivery implements Lock {
         this.stage(outcome, Buffer.from(transactionId));
         return;
       }
-      source.settle(this, toOutcome(outcome), (refusal) => {
+      const isUnawaited = this.isSettled && outcome.kind === "accepted";
+      source.settle(this, isUnawaited ? COMPLETE_UNAWAITED : toOutcome(outcome), (refusal) => {
         if (refusal === null) this.answer(CONFIRMATIONS[outcome.kind], true);
         else this.answer(rejected(client.log.refused("settle", path, asLockRefusal(refusal))), true);
       });

@@ -16,6 +16,7 @@ import type { Runtime } from "../../model/runtime.ts";
 export type Completion = (refusal: Refusal | null) => void;
 
 export const COMPLETE: Outcome = { kind: "complete" };
+export const COMPLETE_UNAWAITED: Outcome = { kind: "complete", unawaited: true };
 export const RELEASE: Outcome = { kind: "release" };
 
 const MAX_LOCKS_PER_COMMAND = 1_000;
@@ -132,5 +133,6 @@ function canJoin(batch: SettlementBatch, address: FragmentAddress, source: Sourc
 }
 
 function isBare(outcome: Outcome): boolean {
-  return !("patch" in outcome) || outcome.patch.length === 0;
+  if (outcome.kind === "complete") return outcome.unawaited !== true;
+  return outcome.kind === "release" || outcome.patch.length === 0;
 }
