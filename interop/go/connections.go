@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -89,5 +90,18 @@ var connectionScenarios = []scenario{
 		})
 		slices.Sort(received)
 		equal(received, sent)
+	}},
+
+	// Last, because the server's clock starts afresh.
+	{"restart", func(b *bus) {
+		retrying := b.own(must(sb.NewClientFromConnectionString(connectionString, nil)))
+		q := b.queueThrough(retrying, b.plainQueue().name)
+		q.send("completed", "locked")
+		q.consume(1)
+		receiver := q.receiver()
+		takeOne(b, receiver)
+		succeed(must(http.Post(os.Getenv("INTEROP_RESTART_URL"), "", nil)).Body.Close())
+		q.send("after")
+		hasBodies(take(b, receiver, 2), "locked", "after")
 	}},
 }

@@ -18,87 +18,91 @@ import java.util.concurrent.ConcurrentLinkedDeque;
 
 /** The clients of one scenario, and the entities that it makes. */
 class Bus implements AutoCloseable {
-  static final String CONNECTION_STRING = System.getenv("BUSWAY_CONNECTION_STRING");
-  static final String ADDRESS = System.getenv("INTEROP_ADDRESS");
+    static final String CONNECTION_STRING = System.getenv("BUSWAY_CONNECTION_STRING");
+    static final String ADDRESS = System.getenv("INTEROP_ADDRESS");
 
-  private static final HttpClient HTTP = HttpClient.newHttpClient();
-  private static final ServiceBusAdministrationClient SHARED_ADMIN = newAdmin(CONNECTION_STRING);
+    private static final HttpClient HTTP = HttpClient.newHttpClient();
+    private static final ServiceBusAdministrationClient SHARED_ADMIN = newAdmin(CONNECTION_STRING);
 
-  final ServiceBusAdministrationClient admin = SHARED_ADMIN;
+    final ServiceBusAdministrationClient admin = SHARED_ADMIN;
 
-  /** Clients of one builder share a connection. */
-  final ServiceBusClientBuilder clients = newClients(CONNECTION_STRING);
+    /** Clients of one builder share a connection. */
+    final ServiceBusClientBuilder clients = newClients(CONNECTION_STRING);
 
-  private final Deque<AutoCloseable> owned = new ConcurrentLinkedDeque<>();
-  private final String prefix;
-  private int names;
+    private final Deque<AutoCloseable> owned = new ConcurrentLinkedDeque<>();
+    private final String prefix;
+    private int names;
 
-  Bus(String prefix) {
-    this.prefix = prefix;
-  }
+    Bus(String prefix) {
+        this.prefix = prefix;
+    }
 
-  /** No client retries, so that a fault shows as a failure and not as a pause. */
-  static ServiceBusClientBuilder newClients() {
-    return new ServiceBusClientBuilder()
-        .retryOptions(new AmqpRetryOptions().setMaxRetries(0).setTryTimeout(Checks.PATIENCE));
-  }
+    /** No client retries, so that a fault shows as a failure and not as a pause. */
+    static ServiceBusClientBuilder newClients() {
+        return new ServiceBusClientBuilder()
+                .retryOptions(new AmqpRetryOptions().setMaxRetries(0).setTryTimeout(Checks.PATIENCE));
+    }
 
-  static ServiceBusClientBuilder newClients(String connectionString) {
-    return newClients().connectionString(connectionString);
-  }
+    static ServiceBusClientBuilder newClients(String connectionString) {
+        return newClients().connectionString(connectionString);
+    }
 
-  static ServiceBusAdministrationClient newAdmin(String connectionString) {
-    var noRetries = new RetryOptions(new FixedDelayOptions(0, Duration.ZERO));
-    return new ServiceBusAdministrationClientBuilder()
-        .connectionString(connectionString)
-        .retryOptions(noRetries)
-        .buildClient();
-  }
+    static ServiceBusAdministrationClient newAdmin(String connectionString) {
+        var noRetries = new RetryOptions(new FixedDelayOptions(0, Duration.ZERO));
+        return new ServiceBusAdministrationClientBuilder()
+                .connectionString(connectionString)
+                .retryOptions(noRetries)
+                .buildClient();
+    }
 
-  static String withKey(String name, String key) {
-    return "Endpoint=sb://%s;SharedAccessKeyName=%s;SharedAccessKey=%s;UseDevelopmentEmulator=true"
-        .formatted(ADDRESS, name, key);
-  }
+    static String withKey(String name, String key) {
+        return "Endpoint=sb://%s;SharedAccessKeyName=%s;SharedAccessKey=%s;UseDevelopmentEmulator=true"
+                .formatted(ADDRESS, name, key);
+    }
 
-  /** Moves the server's clock, and gives the time that it then shows. */
-  OffsetDateTime advanceMinutes(int minutes) throws Exception {
-    var body =
-        HttpRequest.BodyPublishers.ofString("{\"advanceMs\": %d}".formatted(minutes * 60_000));
-    var request =
-        HttpRequest.newBuilder(URI.create("http://" + ADDRESS + "/$dev/clock")).POST(body).build();
-    var response = HTTP.send(request, HttpResponse.BodyHandlers.ofString());
-    Checks.equal(response.statusCode(), 200);
-    return OffsetDateTime.parse(
-        (String) BinaryData.fromString(response.body()).toObject(Map.class).get("now"));
-  }
+    /** Moves the server's clock, and gives the time that it then shows. */
+    OffsetDateTime advanceMinutes(int minutes) throws Exception {
+        var reading = post("http://" + ADDRESS + "/$dev/clock", "{\"advanceMs\": %d}".formatted(minutes * 60_000));
+        return OffsetDateTime.parse(
+                (String) BinaryData.fromString(reading).toObject(Map.class).get("now"));
+    }
 
-  OffsetDateTime now() throws Exception {
-    return advanceMinutes(0);
-  }
+    static String post(String url, String body) throws Exception {
+        var request = HttpRequest.newBuilder(URI.create(url))
+                .POST(HttpRequest.BodyPublishers.ofString(body))
+                .build();
+        var response = HTTP.send(request, HttpResponse.BodyHandlers.ofString());
+        Checks.equal(response.statusCode(), 200);
+        return response.body();
+    }
 
-  <T extends AutoCloseable> T own(T client) {
-    owned.push(client);
-    return client;
-  }
+    OffsetDateTime now() throws Exception {
+        return advanceMinutes(0);
+    }
 
-  String newName() {
-    return prefix + "-" + ++names;
-  }
+    <T extends AutoCloseable> T own(T client) {
+        owned.push(client);
+        return client;
+    }
 
-  Queue queue() {
-    return queue(new CreateQueueOptions());
-  }
+    String newName() {
+        return prefix + "-" + ++names;
+    }
 
-  Queue queue(CreateQueueOptions options) {
-    return new Queue(this, admin.createQueue(newName(), options).getName(), clients);
-  }
+    Queue queue() {
+        return queue(new CreateQueueOptions());
+    }
 
-  Topic topic() {
-    return new Topic(this, admin.createTopic(newName()).getName());
-  }
+    Queue queue(CreateQueueOptions options) {
+        return new Queue(this, admin.createQueue(newName(), options).getName(), clients);
+    }
 
-  @Override
-  public void close() throws Exception {
-    for (var client : owned) client.close();
-  }
+    Topic topic() {
+        return new Topic(this, admin.createTopic(newName()).getName());
+    }
+
+    @Override
+    public void close() throws Exception {
+        for (var client : owned) client.close();
+    }
 }

@@ -9,49 +9,47 @@ import java.time.Duration;
 import java.util.function.Consumer;
 
 class Queue extends Source {
-  final String name;
-  final ServiceBusSenderClient sender;
-  private final ServiceBusClientBuilder clients;
+    final String name;
+    final ServiceBusSenderClient sender;
+    private final ServiceBusClientBuilder clients;
 
-  Queue(Bus bus, String name, ServiceBusClientBuilder clients) {
-    super(bus, () -> clients.receiver().queueName(name));
-    this.name = name;
-    this.clients = clients;
-    this.sender = bus.own(clients.sender().queueName(name).buildClient());
-  }
+    Queue(Bus bus, String name, ServiceBusClientBuilder clients) {
+        super(bus, () -> clients.receiver().queueName(name));
+        this.name = name;
+        this.clients = clients;
+        this.sender = bus.own(clients.sender().queueName(name).buildClient());
+    }
 
-  Queue through(ServiceBusClientBuilder otherClients) {
-    return new Queue(bus, name, otherClients);
-  }
+    Queue through(ServiceBusClientBuilder otherClients) {
+        return new Queue(bus, name, otherClients);
+    }
 
-  void send(String... texts) {
-    for (var text : texts) sender.sendMessage(new ServiceBusMessage(text));
-  }
+    void send(String... texts) {
+        for (var text : texts) sender.sendMessage(new ServiceBusMessage(text));
+    }
 
-  ServiceBusSessionReceiverClient sessions() {
-    return bus.own(
-        clients
-            .sessionReceiver()
-            .queueName(name)
-            .maxAutoLockRenewDuration(Duration.ZERO)
-            .buildClient());
-  }
+    ServiceBusSessionReceiverClient sessions() {
+        return bus.own(clients.sessionReceiver()
+                .queueName(name)
+                .maxAutoLockRenewDuration(Duration.ZERO)
+                .buildClient());
+    }
 
-  ServiceBusReceiverClient session(String id) {
-    return bus.own(sessions().acceptSession(id));
-  }
+    ServiceBusReceiverClient session(String id) {
+        return bus.own(sessions().acceptSession(id));
+    }
 
-  QueueRuntimeProperties counts() {
-    return bus.admin.getQueueRuntimeProperties(name);
-  }
+    QueueRuntimeProperties counts() {
+        return bus.admin.getQueueRuntimeProperties(name);
+    }
 
-  long total() {
-    return counts().getTotalMessageCount();
-  }
+    long total() {
+        return counts().getTotalMessageCount();
+    }
 
-  void update(Consumer<QueueProperties> change) {
-    var properties = bus.admin.getQueue(name);
-    change.accept(properties);
-    bus.admin.updateQueue(properties);
-  }
+    void update(Consumer<QueueProperties> change) {
+        var properties = bus.admin.getQueue(name);
+        change.accept(properties);
+        bus.admin.updateQueue(properties);
+    }
 }

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -32,7 +33,11 @@ function start([command, ...args], { cwd = ROOT, env = {}, onLine }) {
 /** Gives what the program printed, and fails with that unless it exits with 0. */
 export async function run(command, { onLine = () => {}, ...options } = {}) {
   const lines = [];
-  const code = await start(command, { ...options, onLine: (line) => lines.push(line) && onLine(line) }).exited;
+  const keep = (line) => {
+    lines.push(line);
+    onLine(line);
+  };
+  const code = await start(command, { ...options, onLine: keep }).exited;
   if (code !== 0) throw new Error(`${command.join(" ")} ended with ${code}:\n${lines.slice(-40).join("\n")}`);
   return lines.join("\n");
 }
@@ -46,14 +51,25 @@ export class Server {
   /** Its warnings and errors. */
   log = [];
   #process;
+  #ports = [];
+  /** A request to this has the server killed and started again, and is answered when it is ready. */
+  #restarter = createServer(async (_request, response) => {
+    await this.#end("SIGKILL");
+    await this.#serve().catch((error) => this.log.push(error.message));
+    response.end();
+  });
 
   async start(fixedPorts) {
-    const ports = [0, ...fixedPorts].flatMap((port) => ["--port", String(port)]);
-    const connectionString = await this.#serve([...ports, "--log-level", "warn"]);
+    this.#ports = [0, ...fixedPorts];
+    const connectionString = await this.#serve();
+    const address = /sb:\/\/([^/;]+)/.exec(connectionString)[1];
+    this.#ports[0] = address.split(":")[1];
+    await once(this.#restarter.listen(0, "127.0.0.1"), "listening");
     this.env = { BUSWAY_CONNECTION_STRING: connectionString };
     writeFileSync(this.caFile, `${await this.busway("ca")}\n`);
     Object.assign(this.env, {
-      INTEROP_ADDRESS: /sb:\/\/([^/;]+)/.exec(connectionString)[1],
+      INTEROP_ADDRESS: address,
+      INTEROP_RESTART_URL: `http://127.0.0.1:${this.#restarter.address().port}/`,
       INTEROP_CA_FILE: this.caFile,
       INTEROP_TOKEN: await this.busway("token"),
     });
@@ -64,20 +80,32 @@ export class Server {
   }
 
   async stop() {
-    this.#process?.child.kill("SIGTERM");
-    await this.#process?.exited;
+    this.#restarter.close();
+    await this.#end("SIGTERM");
     rmSync(this.directory, { recursive: true, force: true });
   }
 
-  #serve(flags) {
+  #end(signal) {
+    this.#process?.child.kill(signal);
+    return this.#process?.exited;
+  }
+
+  /** Gives the connection string. */
+  #serve() {
+    const ports = this.#ports.flatMap((port) => ["--port", String(port)]);
+    const command = [process.execPath, BUSWAY, "serve", "--log-level", "warn", ...ports];
     return new Promise((resolve, reject) => {
+      const startup = [];
+      let isReady = false;
       const onLine = (line) => {
-        this.log.push(line);
-        if (line.endsWith("is ready.")) resolve(/Endpoint=.*/.exec(this.log.splice(0).join("\n"))[0]);
+        (isReady ? this.log : startup).push(line);
+        if (!line.endsWith("is ready.")) return;
+        isReady = true;
+        resolve(/Endpoint=.*/.exec(startup.join("\n"))[0]);
       };
-      this.#process = start([process.execPath, BUSWAY, "serve", ...flags], { cwd: this.directory, onLine });
+      this.#process = start(command, { cwd: this.directory, onLine });
       this.#process.exited.then(() => {
-        const said = this.log.splice(0).join("\n");
+        const said = startup.join("\n");
         reject(new Error(`The server did not start: ${said}\n${/\bport\b/i.test(said) ? PORT_ADVICE : ""}`));
       }, reject);
     });

@@ -1,11 +1,12 @@
 import asyncio
 import os
 import time
+import urllib.request
 
 from azure.core.credentials import AccessToken
 from azure.servicebus import ServiceBusMessage, TransportType
 
-from bus import ADDRESS, CONNECTION_STRING, OPTIONS, Queue
+from bus import ADDRESS, CONNECTION_STRING, OPTIONS, Queue, take
 from checks import equal, eventually, has_bodies, numbered
 
 TLS_CONNECTION_STRING = CONNECTION_STRING.replace(";UseDevelopmentEmulator=true", "")
@@ -69,3 +70,16 @@ async def twenty_clients(bus):
 
     equal(sorted(await asyncio.gather(*map(work, numbered(20)))), numbered(20))
     await eventually(queue.total, 0)
+
+
+async def restart(bus):
+    """Last, because the server's clock starts afresh."""
+    retrying = bus.own(bus.flavour.Client.from_connection_string(CONNECTION_STRING))
+    queue = (await bus.queue()).through(retrying)
+    await queue.send("completed", "locked")
+    await queue.consume(1)
+    receiver = queue.receiver()
+    await take(receiver, 1)
+    urllib.request.urlopen(os.environ["INTEROP_RESTART_URL"], b"").close()
+    await queue.send("after")
+    has_bodies(await take(receiver, 2), "locked", "after")
