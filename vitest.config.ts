@@ -9,6 +9,8 @@ const main = {
   include: ["test/**/*.test.ts"],
   exclude: ["test/cluster/long/**"],
   maxWorkers: 2,
+  // Loading the server and the SDK afresh for every file would cost more than most files do.
+  isolate: false,
 };
 
 /** The behaviour suites once more, on a scale unit. The files take turns, because they move one clock. */

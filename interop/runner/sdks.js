@@ -1,4 +1,4 @@
-/** How each SDK is installed and run. All that is installed or built goes under .cache/interop. */
+/** How each SDK is installed, linted and run. All that is installed or built goes under .cache/interop. */
 
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -17,6 +17,7 @@ const COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-d
 
 /** These runs are too short to repay the optimising compiler. */
 const QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
+const JAVA_LINT = ["-Xlint:all,-path,-try", "-Werror"];
 const JVM = ["java", ...QUICK_JVM, "-cp", [CLASSES, join(JARS, "*")].join(delimiter)];
 
 const idsOf = (scenarios) => scenarios.map(({ id }) => id);
@@ -62,6 +63,9 @@ function python(flavour) {
     async install() {
       venvReady ??= cached(join(CACHE, "venv"), [REQUIREMENTS], makeVenv);
       await venvReady;
+      for (const step of [["check"], ["format", "--check"]]) {
+        await run([PYTHON, "-m", "ruff", ...step, "--no-cache", source("python")]);
+      }
       return `\`azure-servicebus\` ${versionIn("python/requirements.txt", /azure-servicebus==(\S+)/)}`;
     },
     run: (scenarios, { env }, record) =>
@@ -76,7 +80,11 @@ const go = {
   fixedPorts: [],
   hello: { file: "go/hello/main.go", command: [join(CACHE, "go/hello")] },
   async install() {
-    await run(["go", "build", "-o", join(CACHE, "go/"), "./..."], { cwd: source("go"), env: { CGO_ENABLED: "0" } });
+    const options = { cwd: source("go"), env: { CGO_ENABLED: "0" } };
+    await run(["go", "build", "-o", join(CACHE, "go/"), "./..."], options);
+    await run(["go", "vet", "./..."], options);
+    const unformatted = await run(["gofmt", "-l", "."], options);
+    if (unformatted.trim() !== "") throw new Error(`These files need gofmt:\n${unformatted}`);
     return `\`azservicebus\` ${versionIn("go/go.mod", /azservicebus v(\S+)/)}`;
   },
   run: (scenarios, { env, caFile }, record) =>
@@ -95,7 +103,7 @@ const java = {
     const files = readdirSync(source("java")).flatMap((name) => (name.endsWith(".java") ? source(`java/${name}`) : []));
     const maven = ["mvn", "--batch-mode", "--quiet", "--file", pom, COPY_JARS, `-DoutputDirectory=${JARS}`];
     await cached(JARS, [pom], () => run(maven, { env: { MAVEN_OPTS: QUICK_JVM.join(" ") } }));
-    const javac = ["javac", ...QUICK_JVM.map((flag) => `-J${flag}`), "-encoding", "UTF-8", "-proc:none"];
+    const javac = ["javac", ...QUICK_JVM.map((flag) => `-J${flag}`), "-encoding", "UTF-8", "-proc:none", ...JAVA_LINT];
     await cached(CLASSES, [pom, ...files], () => run([...javac, "-cp", join(JARS, "*"), "-d", CLASSES, ...files]));
     return `\`azure-messaging-servicebus\` ${/azure-messaging-servicebus-(\S+)\.jar/.exec(readdirSync(JARS).join(" "))[1]}`;
   },
