@@ -10,17 +10,26 @@ import { CopyButton } from "../ui/text.tsx";
 
 const MAX_SHOWN_CHARACTERS = 100_000;
 /** Indenting makes deeply nested text grow with the square of its length. */
-const TOO_DEEP = /(?:[[{][^\]}[{]*){64}/;
+const MAX_INDENTED_DEPTH = 32;
+
+function isTooDeep(json: string): boolean {
+  let depth = 0;
+  for (const [token] of json.matchAll(/"(?:[^"\\]|\\.)*"|[[\]{}]/g)) {
+    if (token === "]" || token === "}") depth--;
+    else if (token.length === 1 && ++depth > MAX_INDENTED_DEPTH) return true;
+  }
+  return false;
+}
 
 /** Only white space changes: parsing and printing would round long numbers and drop repeated names. */
 function indented(text: string): string | null {
-  if (text.length > MAX_SHOWN_CHARACTERS || TOO_DEEP.test(text)) return null;
+  if (text.length > MAX_SHOWN_CHARACTERS) return null;
   try {
     JSON.parse(text);
   } catch {
     return null;
   }
-  return applyEdits(text, format(text, undefined, { insertSpaces: true, tabSize: 2 }));
+  return isTooDeep(text) ? null : applyEdits(text, format(text, undefined, { insertSpaces: true, tabSize: 2 }));
 }
 
 export function Body({

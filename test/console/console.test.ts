@@ -261,6 +261,13 @@ describeWithChromium("the console", () => {
     await textOf(page.locator("pre")).toBe(body);
     expect(await page.locator("main, dialog").locator("img, script").count()).toBe(0);
     expect(await page.title()).toBe("jobs · Busway");
+
+    const nested = `${"[[],".repeat(5000)}0${"]".repeat(5000)}`;
+    await send("jobs", [{ body: nested }]);
+    await press(page, "Close");
+    await tab(page, "Messages");
+    await press(page, "Open message 2");
+    await textOf(page.locator("pre")).toBe(nested);
   });
 
   test("works from the keyboard alone, in both themes and on a narrow screen", async () => {
