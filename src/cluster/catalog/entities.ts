@@ -23,6 +23,7 @@ import {
   writing,
 } from "./context.ts";
 import { checkForwarding } from "./forwarding.ts";
+import { FragmentCensus } from "./fragment-census.ts";
 import { CONFLICT } from "./serial.ts";
 import { chooseContainers } from "./spread.ts";
 
@@ -48,7 +49,11 @@ export function turnOf(namespace: string, name: string): string {
 
 /** Queues, topics and relays. Each change resolves once it is stored and its containers have applied it. */
 export class Entities {
-  constructor(private readonly context: CatalogContext) {}
+  readonly #census: FragmentCensus;
+
+  constructor(private readonly context: CatalogContext) {
+    this.#census = new FragmentCensus(context.store.definitions);
+  }
 
   async list<Kind extends EntityKind>(namespace: string, kind: Kind | null, page: Page): Promise<DefinitionOf<Kind>[]> {
     const { store, logger } = this.context;
@@ -184,7 +189,7 @@ export class Entities {
     const { store, cache, owners, logger } = this.context;
     const [containers, fragmentCounts] = await reading(
       logger,
-      Promise.all([store.listContainers(), store.definitions.fragmentCounts()]),
+      Promise.all([store.listContainers(), this.#census.counts()]),
     );
     const reserved = cache.namespaces().flatMap(({ premium }) => premium?.stores ?? []);
     const loadOf = new Map(owners.unit.containerLoads().map((entry) => [entry.id, entry]));
@@ -199,6 +204,7 @@ export class Entities {
         load: loadOf.get(id)?.load ?? 0,
       }));
     const chosen = chooseContainers(candidates, count);
+    this.#census.placed(chosen);
     if (chosen.length === count) return chosen;
     const message = `The entity needs ${count} containers, and the stores of '${namespace.name}' have ${chosen.length}.`;
     throw new RefusalError("notAllowed", message);
