@@ -31,7 +31,8 @@ export class CommandTask implements Task {
     const value = execute(fragment, command);
     this.answer(value === null ? PLAIN_SUCCESS : { ok: true, value });
     if (command.kind === "settle") container.countWork(command.locks.length, 0);
-    else if (command.kind === "send") for (const bytes of command.messages) container.countWork(1, bytes.length);
+    else if (command.kind === "send" || command.kind === "sendEach")
+      for (const bytes of command.messages) container.countWork(1, bytes.length);
     else container.countWork(1, 0);
   }
 

@@ -11,7 +11,7 @@ export function payloadBytes(value: unknown): number {
 
 export function commandBytes(command: Command): number {
   if (command.kind === "settle" && command.outcome.kind === "complete") return 0;
-  return payloadBytes(command.kind === "send" ? command.messages : command);
+  return payloadBytes(command.kind === "send" || command.kind === "sendEach" ? command.messages : command);
 }
 
 export function pushBytes(messages: readonly StoredMessage[]): number {

@@ -22,6 +22,8 @@ export function execute(fragment: Fragment, command: Command): Reply {
     case "send":
       for (const arrival of admit(fragment, command.messages)) fragment.intake.accept(arrival);
       return null;
+    case "sendEach":
+      return sendEach(fragment, command.messages);
     case "schedule":
       // A duplicate is acknowledged like any other message, so it needs a number too.
       return admit(fragment, command.messages).map(
@@ -83,6 +85,7 @@ export function isRepeatable(command: Command): boolean {
     case "settle":
       return command.outcome.kind === "release";
     case "send":
+    case "sendEach":
     case "schedule":
     case "reserveSequences":
     case "cancelScheduled":
@@ -110,7 +113,7 @@ export function isRepeatable(command: Command): boolean {
 /** The ids that a command will look up among the duplicates, so that one read can serve many commands. */
 export function messageIdsOf(fragment: Fragment, command: Command): string[] {
   let arrivals: Arrival[] = [];
-  if (command.kind === "send" || command.kind === "schedule")
+  if (command.kind === "send" || command.kind === "sendEach" || command.kind === "schedule")
     arrivals = command.messages.map((bytes) => arrivalOf(bytes));
   else if (command.kind === "transfer") arrivals = command.batches.flatMap(arrivalsOf);
   return arrivals.map((arrival) => fragment.intake.duplicateKey(arrival));
@@ -121,6 +124,13 @@ function admit({ intake }: Fragment, messages: readonly Buffer[]): Arrival[] {
   intake.check(arrivals);
   intake.prepare(arrivals);
   return arrivals;
+}
+
+function sendEach({ intake }: Fragment, messages: readonly Buffer[]): ReplyTo<"sendEach"> {
+  const arrivals = messages.map((bytes) => arrivalOf(bytes));
+  intake.prepare(arrivals);
+  const refused = intake.acceptEach(arrivals);
+  return refused.length === 0 ? null : refused;
 }
 
 function settleEach(fragment: Fragment, { source, locks, outcome }: CommandOf<"settle">): ReplyTo<"settle"> {

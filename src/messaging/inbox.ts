@@ -38,11 +38,8 @@ export class Inbox {
 
     const refusals = before.refusals.filter(({ batch }) => batch >= first.number);
     for (const { batch, arrivals } of fresh) {
-      for (const [index, arrival] of arrivals.entries()) {
-        const refusal = intake.refusalOf(arrival, 0);
-        if (refusal === null) intake.accept(arrival);
-        else refusals.push({ batch: batch.number, index, refusal: refusal.toRefusal() });
-      }
+      for (const [index, refusal] of intake.acceptEach(arrivals))
+        refusals.push({ batch: batch.number, index, refusal });
       for (const sequence of batch.cancelledSequences) if (schedule.sequences.has(sequence)) schedule.remove(sequence);
     }
     const progress = { applied: last.batch.number, refusals };

@@ -1,4 +1,4 @@
-import { RefusalError } from "../model/errors.ts";
+import { type Refusal, RefusalError } from "../model/errors.ts";
 import { END_OF_TIME_MS, FOREVER_MS } from "../model/limits.ts";
 import {
   type Envelope,
@@ -112,6 +112,18 @@ export class Intake {
     const { hops, bytes } = arrival;
     schedule.add(shelf.add(bytes), { enqueuedAtMs: nowMs, deadlineMs, originSequence: sequence, hops, sessionId });
     return sequence;
+  }
+
+  /** Accepts those of some prepared messages that can come in, and says which could not. */
+  acceptEach(arrivals: readonly Arrival[]): Array<[position: number, refusal: Refusal]> {
+    const refused: Array<[number, Refusal]> = [];
+    for (let position = 0; position < arrivals.length; position++) {
+      const arrival = arrivals[position] as Arrival;
+      const refusal = this.refusalOf(arrival, 0);
+      if (refusal === null) this.accept(arrival);
+      else refused.push([position, refusal.toRefusal()]);
+    }
+    return refused;
   }
 
   /** Moves a scheduled message, whose bytes are in memory, to the tail under a new number. */

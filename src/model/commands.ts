@@ -166,6 +166,9 @@ export type Intervention =
   /** Moves dead letters to the tail of their own queue or subscription as new messages, edited or as they are. */
   | { readonly kind: "resubmit"; readonly replacements: ReadonlyArray<readonly [sequence: number, bytes: Buffer]> };
 
+/** The answer to a command whose parts stand or fall separately. Null if all went well. */
+export type RefusedPositions = ReadonlyArray<readonly [position: number, refusal: Refusal]> | null;
+
 interface Exchange<Request, Reply> {
   readonly request: Request;
   readonly reply: Reply;
@@ -179,16 +182,15 @@ interface FromSource {
 export interface Exchanges {
   /** All or none. A message whose scheduled time is still to come is scheduled. */
   send: Exchange<{ readonly messages: readonly Buffer[] }, null>;
+  /** Separate sends of one message each, travelling together. */
+  sendEach: Exchange<{ readonly messages: readonly Buffer[] }, RefusedPositions>;
   /** A send that answers with the sequence numbers, in order. */
   schedule: Exchange<{ readonly messages: readonly Buffer[] }, readonly number[]>;
   cancelScheduled: Exchange<{ readonly sequences: readonly number[] }, null>;
   /** Answers with the first of `count` consecutive numbers. */
   reserveSequences: Exchange<{ readonly count: number }, number>;
-  /** Settles each lock on its own. Answers null if all went well, else the positions in `locks` that were refused. */
-  settle: Exchange<
-    FromSource & { readonly locks: readonly LockRef[]; readonly outcome: Outcome },
-    ReadonlyArray<readonly [position: number, refusal: Refusal]> | null
-  >;
+  /** Settles each lock on its own. */
+  settle: Exchange<FromSource & { readonly locks: readonly LockRef[]; readonly outcome: Outcome }, RefusedPositions>;
   /** Undoes the completion of messages that were received and deleted, and that no client has been given. */
   putBack: Exchange<FromSource & { readonly messages: readonly StoredMessage[] }, null>;
   /** All or none. Answers with the new expiry of each. */

@@ -366,3 +366,12 @@ describe("locks over time", () => {
     expect(bodies(await receiver.receiveDeferredMessages(message.sequenceNumber as Long))).toEqual(["later"]);
   });
 });
+
+test("sends made at the same moment stand or fall separately, and keep their order", async () => {
+  const queue = await bus.queue({ requiresSession: true });
+  await queue.send({ body: "opens the link", sessionId: "other" });
+  const sends = range(40).map((body) => queue.send({ body, sessionId: body % 4 === 0 ? undefined : "s" }));
+  const outcomes = await Promise.allSettled(sends);
+  expect(outcomes.map(({ status }) => status)).toEqual(range(40).map((n) => (n % 4 === 0 ? "rejected" : "fulfilled")));
+  expect(bodies(await take(await queue.session("s"), 30))).toEqual(range(40).filter((n) => n % 4 !== 0));
+});

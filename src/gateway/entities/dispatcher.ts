@@ -5,6 +5,7 @@ import type {
   FragmentAddress,
   LockRef,
   Outcome,
+  RefusedPositions,
   ReplyTo,
   Source,
 } from "../../model/commands.ts";
@@ -21,7 +22,20 @@ export const RELEASE: Outcome = { kind: "release" };
 
 const MAX_LOCKS_PER_COMMAND = 1_000;
 
+/** Enough to make the cost of a command small, and little enough to reach the container while more is being read. */
+const MAX_JOINED_SEND_BYTES = 128 * 1024;
+const MAX_JOINED_SENDS = 256;
+
+interface SendBatch {
+  readonly kind: "sends";
+  readonly address: FragmentAddress;
+  readonly messages: Buffer[];
+  bytes: number;
+  readonly completions: Completion[];
+}
+
 interface SettlementBatch {
+  readonly kind: "settlements";
   readonly address: FragmentAddress;
   readonly source: Source;
   readonly outcome: Outcome;
@@ -30,12 +44,12 @@ interface SettlementBatch {
 }
 
 /**
- * A gateway's way to its containers. Settlements made in one turn of the event loop leave as one command. Anything
- * else bound for the same container sends them ahead of itself, so commands still act in the order they were made.
+ * A gateway's way to its containers. Sends, or settlements, made in one turn of the event loop leave as one command.
+ * Anything else bound for the same container sends them ahead of itself, so commands still act in the order they were made.
  */
 export class Dispatcher {
   readonly #router: Router;
-  readonly #batches = new Map<number, SettlementBatch>();
+  readonly #batches = new Map<number, SendBatch | SettlementBatch>();
   #endOfTurnTasks: Array<() => void> = [];
   #isTurnOpen = false;
 
@@ -72,16 +86,31 @@ export class Dispatcher {
     });
   }
 
+  /** All or none. */
+  send(address: FragmentAddress, messages: readonly Buffer[], done: Completion): void {
+    const [bytes] = messages;
+    if (bytes === undefined || messages.length > 1) {
+      this.submit(address, { kind: "send", entity: address, messages }, (result) => answerEach([done], result));
+      return;
+    }
+    const batch = this.#batches.get(address.container);
+    if (batch?.kind === "sends" && batch.address === address && hasRoomFor(batch, bytes)) {
+      batch.messages.push(bytes);
+      batch.bytes += bytes.length;
+      batch.completions.push(done);
+    } else {
+      this.#begin({ kind: "sends", address, messages: [bytes], bytes: bytes.length, completions: [done] });
+    }
+  }
+
   settle(address: FragmentAddress, source: Source, lock: LockRef, outcome: Outcome, done: Completion): void {
     const batch = this.#batches.get(address.container);
-    if (batch !== undefined && canJoin(batch, address, source, outcome)) {
+    if (batch?.kind === "settlements" && canJoin(batch, address, source, outcome)) {
       batch.locks.push(lock);
       batch.completions.push(done);
       return;
     }
-    this.#flushContainer(address.container);
-    this.#batches.set(address.container, { address, source, outcome, locks: [lock], completions: [done] });
-    this.#openTurn();
+    this.#begin({ kind: "settlements", address, source, outcome, locks: [lock], completions: [done] });
   }
 
   openDemand(address: FragmentAddress, wanted: Omit<DemandTarget, "entity">, listener: DemandListener): Demand {
@@ -94,8 +123,14 @@ export class Dispatcher {
     this.#openTurn();
   }
 
-  flushSettlements(): void {
+  flush(): void {
     for (const container of this.#batches.keys()) this.#flushContainer(container);
+  }
+
+  #begin(batch: SendBatch | SettlementBatch): void {
+    this.#flushContainer(batch.address.container);
+    this.#batches.set(batch.address.container, batch);
+    this.#openTurn();
   }
 
   #openTurn(): void {
@@ -108,7 +143,7 @@ export class Dispatcher {
     const tasks = this.#endOfTurnTasks;
     this.#endOfTurnTasks = [];
     this.#isTurnOpen = false;
-    this.flushSettlements();
+    this.flush();
     for (const task of tasks) task();
   };
 
@@ -116,15 +151,29 @@ export class Dispatcher {
     const batch = this.#batches.get(container);
     if (batch === undefined) return;
     this.#batches.delete(container);
-    const { address, source, locks, outcome, completions } = batch;
-    this.#router.submit(container, { kind: "settle", entity: address, source, locks, outcome }, (result) => {
-      const refused = result.ok && result.value !== null ? new Map(result.value) : null;
-      const shared = result.ok ? null : result.error;
-      for (let position = 0; position < completions.length; position++) {
-        completions[position]?.(refused?.get(position) ?? shared);
-      }
-    });
+    const { address: entity, completions } = batch;
+    const answered = (result: Result<RefusedPositions>): void => answerEach(completions, result);
+    if (batch.kind === "settlements") {
+      const { source, locks, outcome } = batch;
+      this.#router.submit(container, { kind: "settle", entity, source, locks, outcome }, answered);
+    } else if (batch.messages.length > 1) {
+      this.#router.submit(container, { kind: "sendEach", entity, messages: batch.messages }, answered);
+    } else {
+      this.#router.submit(container, { kind: "send", entity, messages: batch.messages }, answered);
+    }
   }
+}
+
+function answerEach(completions: readonly Completion[], result: Result<RefusedPositions>): void {
+  const refused = result.ok && result.value !== null ? new Map(result.value) : null;
+  const shared = result.ok ? null : result.error;
+  for (let position = 0; position < completions.length; position++) {
+    completions[position]?.(refused?.get(position) ?? shared);
+  }
+}
+
+function hasRoomFor(batch: SendBatch, bytes: Buffer): boolean {
+  return batch.messages.length < MAX_JOINED_SENDS && batch.bytes + bytes.length <= MAX_JOINED_SEND_BYTES;
 }
 
 function canJoin(batch: SettlementBatch, address: FragmentAddress, source: Source, outcome: Outcome): boolean {

@@ -91,7 +91,7 @@ export class Receiver {
       this.#drain.callbacks.push(done);
       return;
     }
-    this.#dispatcher.flushSettlements();
+    this.#dispatcher.flush();
     this.#restate();
     if (this.#isClosed) return;
     const giveUpOnRemovals = (): void => {

@@ -26,10 +26,7 @@ export class Sender {
   /** All or none, in one fragment. Never throws, and never calls `done` from within this call. */
   send(messages: readonly Buffer[], done: Completion): void {
     if (this.via === null && !this.fragments.isPartitioned) {
-      const entity = this.fragments.at(0);
-      this.#dispatcher.submit(entity, { kind: "send", entity, messages }, (result) =>
-        done(result.ok ? null : result.error),
-      );
+      this.#dispatcher.send(this.fragments.at(0), messages, done);
       return;
     }
     try {

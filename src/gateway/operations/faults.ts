@@ -1,5 +1,5 @@
 import type { Peers } from "../../cluster/peers.ts";
-import type { Command, CommandKind, CommandOf, Reply, ReplyTo } from "../../model/commands.ts";
+import type { Command, CommandKind, CommandOf, RefusedPositions, Reply, ReplyTo } from "../../model/commands.ts";
 import { nameKey } from "../../model/definitions.ts";
 import { type Refusal, RefusalError, type Result } from "../../model/errors.ts";
 import type { Demand, DemandListener, DemandTarget, Router } from "../../model/router.ts";
@@ -125,6 +125,8 @@ export class Faults implements Router {
         if (this.#strike("serverBusy", command) === 0) return false;
         this.#runtime.defer(() => refuse(BUSY));
         return true;
+      case "sendEach":
+        return this.#spoilSends(container, command, done);
       case "settle":
         return command.outcome.kind !== "release" && this.#spoilSettlement(container, command, done);
       case "renewLocks":
@@ -146,11 +148,16 @@ export class Faults implements Router {
     if (lostCount === 0) return false;
     const lost = command.locks.slice(0, lostCount);
     this.#takeLocks(container, { ...command, locks: lost }, () => {});
-    this.#router.submit(container, { ...command, locks: command.locks.slice(lostCount) }, (result) => {
-      if (!result.ok) return done(result);
-      const others = (result.value ?? []).map(([position, refusal]) => [position + lostCount, refusal] as const);
-      done({ ok: true, value: [...lost.map((_, position) => [position, LOCK_LOST] as const), ...others] });
-    });
+    const rest = { ...command, locks: command.locks.slice(lostCount) };
+    this.#router.submit(container, rest, refusingFirst(lostCount, LOCK_LOST, done));
+    return true;
+  }
+
+  #spoilSends(container: number, command: CommandOf<"sendEach">, done: Done): boolean {
+    const busyCount = this.#strike("serverBusy", command, command.messages.length);
+    if (busyCount === 0) return false;
+    const rest = { ...command, messages: command.messages.slice(busyCount) };
+    this.#router.submit(container, rest, refusingFirst(busyCount, BUSY, done));
     return true;
   }
 
@@ -159,4 +166,14 @@ export class Faults implements Router {
     const outcome = { kind: "abandon", patch: [] } as const;
     this.#router.submit(container, { kind: "settle", entity, source, locks, outcome }, done);
   }
+}
+
+/** Takes the answer for the rest of a command's parts, and answers for all of them. */
+function refusingFirst(count: number, refusal: Refusal, done: Done): (rest: Result<RefusedPositions>) => void {
+  return (rest) => {
+    if (!rest.ok) return done(rest);
+    const first = Array.from({ length: count }, (_, position) => [position, refusal] as const);
+    const others = (rest.value ?? []).map(([position, own]) => [position + count, own] as const);
+    done({ ok: true, value: [...first, ...others] });
+  };
 }
