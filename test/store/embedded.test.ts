@@ -11,6 +11,7 @@ import { driver } from "../../src/store/sqlite/driver.ts";
 import { GATEWAY_MIGRATIONS } from "../../src/store/sqlite/migrations/index.ts";
 import { openSqlite } from "../../src/store/sqlite/open-sqlite.ts";
 import { Program, ROOT, temporaryDirectory } from "../support/server.ts";
+import { namespaceNamed } from "./definitions.ts";
 import { closeAfterTest, firstStore, loadedKeys, ORDERS, openDirectory, own, pack, record } from "./support.ts";
 
 const MEBIBYTE = 1024 * 1024;
@@ -194,6 +195,23 @@ describe("damage", () => {
     const backup = temporaryDirectory();
     await expect(copyStore(directory, backup)).rejects.toThrow(DamagedStoreError);
     expect(readdirSync(backup)).toEqual(["lock"]);
+  });
+
+  test.each(["definition", "setting"])("a flipped bit in a %s is never served, nor backed up", async (what) => {
+    const directory = temporaryDirectory();
+    const stores = await openEmbeddedStores({ directory });
+    await stores.gatewayStore.definitions.putNamespace(
+      { ...namespaceNamed("shop"), aliases: ["the definition's text"] },
+      null,
+    );
+    await stores.gatewayStore.swapSetting("peers", "the setting's text", null);
+    await stores.close();
+    flipBitIn(join(directory, "gateway.db"), `the ${what}'s text`);
+
+    const { gatewayStore } = await openDirectory(directory);
+    const reads = Promise.all([gatewayStore.definitions.listNamespaces(), gatewayStore.readSetting("peers")]);
+    await expect(reads).rejects.toThrow(/gateway\.db is damaged: .* fails its checksum/);
+    await expect(copyStore(directory, temporaryDirectory())).rejects.toThrow(DamagedStoreError);
   });
 
   test("a record that has vanished is missed", async () => {

@@ -12,9 +12,9 @@ import {
   type TopicChange,
 } from "../../model/definitions.ts";
 import { MAX_ENTITY_NAME_LENGTH } from "../../model/names.ts";
-import { damaged } from "../errors.ts";
 import type { ChangedEntity, DefinitionStore, Page, TopicCounts } from "../gateway-store.ts";
 import { queryOne, type SqlDatabase, type SqlSession, type SqlValue } from "./database.ts";
+import { sealJson, unseal } from "./sealed-text.ts";
 import { autoDeleteFlag, writeTopicChanges } from "./topic-changes.ts";
 
 /** All that fit in an entity name, whatever the length of the path that is asked about. */
@@ -66,7 +66,7 @@ export class SqlDefinitionStore implements DefinitionStore {
       if (!isDeepStrictEqual(stored, JSON.parse(JSON.stringify(previous)))) return false;
       await session.query(
         "INSERT INTO namespaces VALUES ($1, 0, $2) ON CONFLICT (name) DO UPDATE SET definition = excluded.definition",
-        [definition.name, JSON.stringify(definition)],
+        [definition.name, sealJson(definition)],
       );
       await session.query("UPDATE revisions SET latest = $1, namespaces = $1", [revision]);
       return true;
@@ -128,7 +128,7 @@ export class SqlDefinitionStore implements DefinitionStore {
       await session.query(
         `INSERT INTO entities (namespace, id, name_key, kind, version, revision, auto_deletes, definition)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-        [namespace, id, key, kind, version, revision, entityAutoDeletes(definition), JSON.stringify(definition)],
+        [namespace, id, key, kind, version, revision, entityAutoDeletes(definition), sealJson(definition)],
       );
       for (const [fragment, container] of definition.containers.entries()) {
         await session.query("INSERT INTO fragments VALUES ($1, $2, $3, $4, 0)", [container, namespace, id, fragment]);
@@ -153,7 +153,7 @@ export class SqlDefinitionStore implements DefinitionStore {
            correlation_filter_count = correlation_filter_count + $10
          WHERE namespace = $1 AND id = $2`,
         [
-          ...[namespace, id, version, revision, entityAutoDeletes(definition), JSON.stringify(definition)],
+          ...[namespace, id, version, revision, entityAutoDeletes(definition), sealJson(definition)],
           ...[counters.subscriptions, counters.autoDeletingSubscriptions],
           ...[counters.sqlFilters, counters.correlationFilters],
         ],
@@ -281,13 +281,8 @@ export class SqlDefinitionStore implements DefinitionStore {
     return (await this.select<T>(session, sql, parameters))[0] ?? null;
   }
 
-  private parse<T>(json: string | null): T {
-    try {
-      return JSON.parse(json ?? "null");
-    } catch {
-      // The parser's own message would quote the text, which may hold keys.
-      throw damaged(this.database.label, "a definition is not valid JSON");
-    }
+  private parse<T>(sealed: string | null): T {
+    return JSON.parse(sealed === null ? "null" : unseal(sealed, this.database.label));
   }
 }
 

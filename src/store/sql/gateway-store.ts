@@ -3,6 +3,7 @@ import type { ContainerEntry, DefinitionStore, GatewayStore, Registry } from "..
 import { queryOne, type SqlDatabase } from "./database.ts";
 import { lockDefinitions, SqlDefinitionStore } from "./definition-store.ts";
 import { SqlRegistry } from "./registry.ts";
+import { seal, unseal } from "./sealed-text.ts";
 
 /** The gateway store, on either engine. */
 export class SqlGatewayStore implements GatewayStore {
@@ -19,7 +20,7 @@ export class SqlGatewayStore implements GatewayStore {
 
   async readSetting(name: string): Promise<string | null> {
     const [row] = await this.database.query<{ value: string }>("SELECT value FROM settings WHERE name = $1", [name]);
-    return row?.value ?? null;
+    return row === undefined ? null : unseal(row.value, this.database.label);
   }
 
   async swapSetting(name: string, value: string, previous: string | null): Promise<string> {
@@ -27,9 +28,9 @@ export class SqlGatewayStore implements GatewayStore {
       this.database,
       `INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE
        SET value = CASE WHEN settings.value = $3 THEN excluded.value ELSE settings.value END RETURNING value`,
-      [name, value, previous],
+      [name, seal(value), previous === null ? null : seal(previous)],
     );
-    return stored.value;
+    return unseal(stored.value, this.database.label);
   }
 
   listContainers(): Promise<readonly ContainerEntry[]> {

@@ -2,6 +2,7 @@ import type { EntityDefinition, TopicChange } from "../../model/definitions.ts";
 import { nameKey } from "../../model/definitions.ts";
 import { FOREVER_MS } from "../../model/limits.ts";
 import type { SqlSession } from "./database.ts";
+import { sealJson } from "./sealed-text.ts";
 
 /** By how much a set of changes moved each of a topic's counters. */
 export interface CounterChanges {
@@ -49,7 +50,7 @@ async function writeSubscription(
     definition && nameKey(definition.name),
     topic.version,
     autoDeletes,
-    definition && JSON.stringify(definition),
+    definition && sealJson(definition),
   ]);
   if (definition !== null) return;
   const rules = await session.query<{ filter_kind: string | null }>(
@@ -78,7 +79,7 @@ async function writeRule(
     ...key,
     topic.version,
     filterKind,
-    definition && JSON.stringify(definition),
+    definition && sealJson(definition),
   ]);
 }
 

@@ -1,5 +1,7 @@
 import { existsSync, renameSync, rmSync, statSync } from "node:fs";
 import { damaged, StoreSetupError } from "../errors.ts";
+import { unescapeRows } from "../sql/database.ts";
+import { SEALED_COLUMNS, unseal } from "../sql/sealed-text.ts";
 import { checkStamp, SELECT_STAMP, type Stamp } from "../sql/stamp.ts";
 import { readContents } from "./contents.ts";
 import {
@@ -89,9 +91,17 @@ async function copyDatabase(snapshot: Database, path: string, name: DatabaseName
     const [verdict] = copy.prepare("PRAGMA integrity_check(1)").all<{ integrity_check: string }>();
     if (verdict?.integrity_check !== "ok") throw damaged(label, "it fails SQLite's integrity check");
     if (name === "messaging") for (const _checkedBatch of readContents(copy, label));
+    else checkDefinitions(copy, label);
   } catch (error) {
     throw nameStoreIn(error, label);
   } finally {
     copy?.close();
+  }
+}
+
+function checkDefinitions(database: Database, label: string): void {
+  for (const [table, column] of Object.entries(SEALED_COLUMNS)) {
+    const rows = database.prepare(`SELECT ${column} AS sealed FROM ${table} WHERE ${column} IS NOT NULL`);
+    for (const { sealed } of unescapeRows<{ sealed: string }>(rows.all())) unseal(sealed, label);
   }
 }
