@@ -7,6 +7,7 @@ import type { Queue } from "./queue.ts";
 import { decodeValue, type LoadedRecords, ownedKey } from "./records.ts";
 import { SequenceSet } from "./sequence-set.ts";
 import { failDelivery } from "./settlement.ts";
+import { SortedKeys } from "./sorted-keys.ts";
 
 /** A holder reads the state again and again, and each fetch holds up the entity's other commands. */
 const MAX_KEPT_STATE_BYTES = 4 * 1024;
@@ -57,7 +58,7 @@ export class Sessions {
   readonly free: Outlet;
   readonly locked = new Map<Session, SessionLease>();
   private readonly byId = new Map<string, Session>();
-  private sortedIds: string[] | null = null;
+  private readonly sortedIds = new SortedKeys(this.byId);
   private stateCount = 0;
   private readonly alarm: ExpiryAlarm;
 
@@ -86,7 +87,7 @@ export class Sessions {
     if (session === undefined) {
       session = new Session(this.queue, id);
       this.byId.set(id, session);
-      this.sortedIds = null;
+      this.sortedIds.change(id);
     }
     return session;
   }
@@ -101,7 +102,7 @@ export class Sessions {
     }
     if (session.members.size === 0 && session.lock === null && session.state === null) {
       this.byId.delete(session.id);
-      this.sortedIds = null;
+      this.sortedIds.change(session.id);
     }
   }
 
@@ -198,10 +199,9 @@ export class Sessions {
   }
 
   list(updatedAfterMs: number | null, skip: number, top: number): SessionSummary[] {
-    this.sortedIds ??= [...this.byId.keys()].sort();
     const page: SessionSummary[] = [];
     let passed = 0;
-    for (const id of this.sortedIds) {
+    for (const id of this.sortedIds.list()) {
       if (page.length >= top) break;
       const session = this.byId.get(id) as Session;
       if (isListed(session, updatedAfterMs) && passed++ >= skip) page.push(summarize(session));

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { DueQueue } from "../../src/messaging/due-queue.ts";
 import { SequenceSet } from "../../src/messaging/sequence-set.ts";
+import { SortedKeys } from "../../src/messaging/sorted-keys.ts";
 import { fragmentForKey } from "../../src/model/partitioning.ts";
 
 const seeded = { seed: 7, numRuns: 40 };
@@ -46,4 +47,20 @@ test("the hash that places keys in fragments is CRC-32, for ever", () => {
   // 0xCBF43926 is the published check value of CRC-32.
   expect(fragmentForKey("123456789", 2 ** 32)).toBe(0xcbf43926);
   expect(fragmentForKey("123456789", 16)).toBe(6);
+});
+
+test("sorted keys follow their map through any changes between two listings", () => {
+  const rounds = fc.array(fc.array(fc.constantFrom(..."abcdefghijkl"), { maxLength: 6 }), { minLength: 20 });
+  const agrees = fc.property(rounds, (given) => {
+    const map = new Map<string, null>();
+    const keys = new SortedKeys(map);
+    for (const round of given) {
+      for (const key of round) {
+        if (!map.delete(key)) map.set(key, null);
+        keys.change(key);
+      }
+      expect(keys.list()).toEqual([...map.keys()].sort());
+    }
+  });
+  fc.assert(agrees, seeded);
 });
