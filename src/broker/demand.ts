@@ -80,12 +80,13 @@ export class Demand implements Receiver {
     this.batch = null;
   }
 
-  served(more: boolean): void {
+  served(more: boolean): boolean {
     if (this.dropsCredit) this.messageLimit = this.pushedMessages;
     for (; this.drainsAsked > 0; this.drainsAsked--) this.say("drained");
-    if (!more || this.announced || this.hasCredit()) return;
+    if (!more || this.announced || this.hasCredit()) return false;
     this.announced = true;
     this.say("available");
+    return true;
   }
 
   ended(reason: Refusal): void {

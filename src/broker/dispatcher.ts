@@ -7,12 +7,14 @@ import type { Runner } from "./runner.ts";
 
 /** Credit is lent to a partition only briefly. If a read outlasts it, the bytes wait this long for the next loan. */
 const KEEP_UNUSED_PACK_MS = 1_000;
+const WAKE_MORE_AFTER_MS = 5;
 
 /** Finds the outlets that may have both messages and credit, and fetches the bodies that they lack. */
 export class Dispatcher {
   private ready = new Map<Outlet, Runner>();
   private readonly awaitingCommit = new Map<Outlet, Runner>();
   private readonly awaitingPack = new Set<Outlet>();
+  private readonly awaitingWoken = new Set<Outlet>();
   private lastOffered: Outlet | null = null;
 
   constructor(private readonly container: Container) {}
@@ -48,9 +50,19 @@ export class Dispatcher {
       this.awaitingCommit.set(outlet, runner);
       return;
     }
-    if (stall !== null) this.fetchFor(outlet, runner, stall);
+    if (stall === "woken") this.offerLater(outlet, runner);
+    else if (stall !== null) this.fetchFor(outlet, runner, stall);
     // A failure here is met again, and reported, when the pack is really wanted.
     for (const pack of upcomingPacks(outlet)) this.container.packs.fetch(runner.scope, pack).catch(() => {});
+  }
+
+  private offerLater(outlet: Outlet, runner: Runner): void {
+    if (this.awaitingWoken.has(outlet)) return;
+    this.awaitingWoken.add(outlet);
+    this.container.after(WAKE_MORE_AFTER_MS, () => {
+      this.awaitingWoken.delete(outlet);
+      this.offer(outlet, runner);
+    });
   }
 
   private fetchFor(outlet: Outlet, runner: Runner, pack: Pack): void {

@@ -6,8 +6,12 @@ import { Session } from "./sessions.ts";
 const READ_AHEAD_RUNS = 4;
 const READ_AHEAD_BYTES = 1024 * 1024;
 
-/** Why dispatch stopped with messages and credit both left: the next one is not yet durable, or not in memory. */
-export type Stall = "commit" | Pack | null;
+/** Receivers that are woken beyond one for each message, since some may have no credit to bring. */
+const FEWEST_SPARE_WAKE_UPS = 8;
+const MOST_ROUNDS_OF_WAKE_UPS = 32;
+
+/** Why dispatch stopped early: the next message is not yet durable or not in memory, or woken receivers may take it. */
+export type Stall = "commit" | Pack | "woken" | null;
 
 /** Locks the outlet's messages, oldest first, and deals them to its receivers in turn. */
 export function dispatch(outlet: Outlet): Stall {
@@ -15,11 +19,18 @@ export function dispatch(outlet: Outlet): Stall {
   const stall = watchesOnly ? null : deal(outlet);
   for (const receiver of outlet.receivers) receiver.endPush();
   // A drain waits for a pack, since that message was there when it asked, but not for one that is still arriving.
-  if (stall === null || stall === "commit") {
-    const more = stall === null && outlet.available.size > 0;
-    for (const receiver of outlet.receivers) receiver.served(more);
-  }
+  if (stall === null && outlet.available.size > 0) return wakeSome(outlet);
+  if (stall === null || stall === "commit") for (const receiver of outlet.receivers) receiver.served(false);
   return stall;
+}
+
+/** Receivers of a partitioned entity bring credit when they are told of messages. One message must not wake thousands. */
+function wakeSome({ receivers, available, turn }: Outlet): Stall {
+  let left = available.size + Math.max(FEWEST_SPARE_WAKE_UPS, Math.ceil(receivers.length / MOST_ROUNDS_OF_WAKE_UPS));
+  for (let passed = 0; passed < receivers.length; passed++) {
+    if (receivers[(turn + passed) % receivers.length]?.served(left > 0)) left--;
+  }
+  return left === 0 ? "woken" : null;
 }
 
 function deal(outlet: Outlet): Stall {

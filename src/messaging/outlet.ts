@@ -10,8 +10,8 @@ export interface Receiver {
   push(message: StoredMessage): void;
   /** A round of dispatch is over. */
   endPush(): void;
-  /** It has been given all that it can have for now. `more` says whether something is left to take. */
-  served(more: boolean): void;
+  /** It has been given all that it can have for now. `more` says whether something is left to take. True if that is news to it. */
+  served(more: boolean): boolean;
   ended(reason: Refusal): void;
 }
 

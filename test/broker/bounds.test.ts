@@ -111,3 +111,19 @@ test("a message larger than the cache reaches a receiver that lends credit for l
   const answer = await lend(1);
   expect(answer.kind === "push" && answer.messages.map(nameOf)).toEqual(["large"]);
 });
+
+test("one message wakes a few of many idle receivers, and the others only while it is left waiting", async () => {
+  const rig = await Rig.start();
+  const queue = rig.queue("q");
+  const target = { entity: queue, source: MAIN, wants: "messages", holder: "" } as const;
+  const limits = { messageLimit: 0, byteLimit: MIB, drain: false, sessionReceived: 0 };
+  for (let demandId = 1_000; demandId < 1_200; demandId++)
+    rig.send({ kind: "demand", container: 0, demandId, target, ...limits });
+  const wakeUps = () => rig.heard.filter(({ kind }) => kind === "available").length;
+  const first = rig.next((m): m is FromBroker => m.kind === "available");
+  void rig.run(queue, "send", { messages: [message("a")] });
+
+  await first;
+  expect(wakeUps()).toBeLessThan(10);
+  await expect.poll(wakeUps, { timeout: 10_000 }).toBe(200);
+});
