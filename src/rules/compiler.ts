@@ -9,6 +9,9 @@ import type { Condition, Expression, Like, Property } from "./syntax.ts";
 import { failOnSystemProperty, findSystemProperty } from "./system-properties.ts";
 import { isKnown, type Truth, type Value } from "./values.ts";
 
+const STEPS_PER_PATTERN_CHARACTER = 16;
+const CHARACTERS_PER_COMPARING_STEP = 16;
+
 export type Evaluator<T> = (scope: Scope) => T;
 
 export function compileExpression(node: Expression): Evaluator<Value> {
@@ -23,6 +26,7 @@ export function compileExpression(node: Expression): Evaluator<Value> {
       const readName = compileExpression(node.name);
       return (scope) => {
         const name = requireString("The name of a property", readName(scope));
+        scope.allowance.spend(name?.length ?? 0);
         return name === undefined ? undefined : scope.property(name, nameKey(name));
       };
     }
@@ -66,7 +70,7 @@ export function compileCondition(node: Condition, source: Source): Evaluator<Tru
       const matcher = compileMatcher(node, source);
       return negateIf(node.negated, (scope) => {
         const text = requireString("The left side of LIKE", operand(scope));
-        return text === undefined ? undefined : matcher(scope)?.(text);
+        return text === undefined ? undefined : matcher(scope)?.(text, scope.allowance);
       });
     }
   }
@@ -85,7 +89,17 @@ function compileBinary<Operator, T>(
   const { operator } = node;
   const left = compileExpression(node.left);
   const right = compileExpression(node.right);
-  return (scope) => apply(operator, left(scope), right(scope));
+  return (scope) => apply(operator, left(scope), charged(scope, right(scope)));
+}
+
+/** For an operand that is compared or joined as a whole. */
+function charged(scope: Scope, value: Value): Value {
+  scope.allowance.spend(Math.floor(lengthOf(value) / CHARACTERS_PER_COMPARING_STEP));
+  return value;
+}
+
+function lengthOf(value: Value): number {
+  return value?.type === "string" ? value.value.length : 0;
 }
 
 /** Stops at the first `decisive` result: true for OR, false for AND. */
@@ -106,7 +120,7 @@ function compileIn(operand: Evaluator<Value>, choices: readonly Evaluator<Value>
     const value = operand(scope);
     let result: Truth = false;
     for (const choice of choices) {
-      const equal = compare("=", value, choice(scope));
+      const equal = compare("=", value, charged(scope, choice(scope)));
       if (equal) return true;
       if (equal === undefined) result = undefined;
     }
@@ -134,7 +148,12 @@ function compileMatcher({ pattern, escapeWith }: Like, source: Source): Evaluato
   }
   const readPattern = compileExpression(pattern);
   const readEscape = escapeWith === null ? null : compileExpression(escapeWith);
-  return (scope) => matcherFor(readPattern(scope), readEscape === null ? null : readEscape(scope));
+  return (scope) => {
+    const given = readPattern(scope);
+    const matcher = matcherFor(given, readEscape === null ? null : readEscape(scope));
+    scope.allowance.spend(lengthOf(given) * STEPS_PER_PATTERN_CHARACTER);
+    return matcher;
+  };
 }
 
 function matcherFor(patternValue: Value, escapeValue: Value | null): TextMatcher | undefined {

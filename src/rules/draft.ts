@@ -1,5 +1,6 @@
 import { LIMITS } from "../model/limits.ts";
 import type { MessageEdit, PropertyValue, TextField } from "../model/properties.ts";
+import type { Allowance } from "./allowance.ts";
 import { EvaluationFailure } from "./errors.ts";
 import type { MessageView, RuleSubject, Scope } from "./message-view.ts";
 import type { Value } from "./values.ts";
@@ -14,12 +15,14 @@ interface Change {
 /** The copy that an action works on: its changes so far, laid over the original. */
 export class Draft implements Scope {
   readonly subject: RuleSubject;
+  readonly allowance: Allowance;
   private readonly changes = new Map<string, Change>();
   private fields: Partial<Record<TextField, string | null>> | null = null;
   private newTimeToLiveMs: number | null = null;
 
   constructor(private readonly original: MessageView) {
     this.subject = original.subject;
+    this.allowance = original.allowance;
   }
 
   get timeToLiveMs(): number | null {

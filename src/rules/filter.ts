@@ -14,14 +14,14 @@ export type Selector =
   | { readonly kind: "condition"; readonly evaluate: Evaluator<Truth> };
 
 /** What constant conditions are evaluated against. They read none of it. */
-const BLANK_MESSAGE = new MessageView({
+const BLANK_MESSAGE: RuleSubject = {
   properties: { fields: {}, timeToLiveMs: null, scheduledAtMs: null, application: new Map() },
   sequenceNumber: 0n,
   enqueuedAtMs: 0,
   sizeBytes: 0,
   deliveryCount: 0,
   newGuid: () => "",
-});
+};
 
 export function compileSelector(filter: Filter): Selector {
   switch (filter.kind) {
@@ -39,7 +39,7 @@ function compileSql(filter: SqlFilter): Selector {
   const source: Source = { part: "filter", text: filter.expression };
   const condition = parseFilter(source, filter.parameters);
   const evaluate = compileCondition(condition, source);
-  const truth = isConstant(condition) ? selects(evaluate, BLANK_MESSAGE) : "failed";
+  const truth = isConstant(condition) ? selects(evaluate, new MessageView(BLANK_MESSAGE)) : "failed";
   // A constant that fails, such as 1/0 = 1, has to fail again for each message.
   return truth === "failed" ? { kind: "condition", evaluate } : { kind: "constant", matches: truth };
 }

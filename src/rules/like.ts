@@ -1,60 +1,92 @@
 import { LIMITS } from "../model/limits.ts";
+import type { Allowance } from "./allowance.ts";
 import { EvaluationFailure } from "./errors.ts";
 
-export type TextMatcher = (text: string) => boolean;
+export type TextMatcher = (text: string, allowance: Allowance) => boolean;
 
 /** A pattern can come from the message, so it gets the bound that a literal has. */
 const MAX_PATTERN_LENGTH = LIMITS.sqlExpressionLength;
+const ANY_CHARACTER = -1;
+const NO_MATCH = -1;
 
-/**
- * The pieces between `%` signs have fixed lengths, so taking the earliest place for each never loses a match and no
- * choice is revisited. The expressions have no quantifiers: at worst the cost is text length times piece length.
- */
+/** What stands between `%` signs, as code points. */
+type Piece = readonly number[];
+
+/** Pieces have fixed lengths, so taking the earliest place for each never loses a match and no choice is revisited. */
 export function compileLike(pattern: string, escapeWith: string | null): TextMatcher {
-  const pieces = splitPattern(pattern, escapeWith);
-  const last = pieces.length - 1;
-  const searches = pieces.flatMap((piece, index) => {
-    if (piece === "" && last > 0) return [];
-    return new RegExp(index === last ? `${piece}$` : piece, index === 0 ? "suy" : "sug");
-  });
-  return (text) => {
-    let offset = 0;
-    for (const search of searches) {
-      search.lastIndex = offset;
-      if (!search.test(text)) return false;
-      offset = search.lastIndex;
-    }
-    return true;
+  const [first = [], ...rest] = splitPattern(pattern, escapeWith);
+  const last = rest.pop();
+  const middle = rest.filter((piece) => piece.length > 0);
+  return (text, allowance) => {
+    let offset = endOfMatchAt(text, 0, first, allowance);
+    if (last === undefined) return offset === text.length;
+    for (const piece of middle) if (offset !== NO_MATCH) offset = endOfEarliest(text, offset, piece, allowance);
+    if (offset === NO_MATCH) return false;
+    const start = startOfLast(text, last.length);
+    return start >= offset && endOfMatchAt(text, start, last, allowance) === text.length;
   };
 }
 
-/** The source of a regular expression for each piece. */
-function splitPattern(pattern: string, escapeWith: string | null): string[] {
+function endOfEarliest(text: string, from: number, piece: Piece, allowance: Allowance): number {
+  const [head = ANY_CHARACTER] = piece;
+  const headText = head === ANY_CHARACTER ? "" : String.fromCodePoint(head);
+  for (let offset = from; offset < text.length; ) {
+    const start = text.indexOf(headText, offset);
+    allowance.spend((start < 0 ? text.length : start) - offset);
+    if (start < 0) break;
+    const end = endOfMatchAt(text, start, piece, allowance);
+    if (end !== NO_MATCH) return end;
+    offset = start + widthOf(text.codePointAt(start));
+  }
+  return NO_MATCH;
+}
+
+function endOfMatchAt(text: string, start: number, piece: Piece, allowance: Allowance): number {
+  let offset = start;
+  let matched = 0;
+  for (; matched < piece.length && offset < text.length; matched++) {
+    const found = text.codePointAt(offset);
+    if (piece[matched] !== found && piece[matched] !== ANY_CHARACTER) break;
+    offset += widthOf(found);
+  }
+  allowance.spend(matched + 1);
+  return matched === piece.length ? offset : NO_MATCH;
+}
+
+/** Where the text's last `count` code points start. Below 0 if it has fewer. */
+function startOfLast(text: string, count: number): number {
+  let offset = text.length;
+  for (let left = count; left > 0; left--) offset -= widthOf(text.codePointAt(offset - 2));
+  return offset;
+}
+
+function widthOf(codePoint: number | undefined): number {
+  return codePoint !== undefined && codePoint > 0xffff ? 2 : 1;
+}
+
+function splitPattern(pattern: string, escapeWith: string | null): Piece[] {
   if (pattern.length > MAX_PATTERN_LENGTH) {
     throw new EvaluationFailure(`The LIKE pattern is longer than ${MAX_PATTERN_LENGTH} characters.`);
   }
   if (escapeWith !== null && !/^.$/su.test(escapeWith))
     throw new EvaluationFailure("ESCAPE takes exactly one character.");
-  const pieces: string[] = [];
-  let piece = "";
+  const pieces: Piece[] = [];
+  let piece: number[] = [];
   let escaped = false;
   for (const character of pattern) {
+    const codePoint = character.codePointAt(0) as number;
     if (escaped) {
-      piece += literal(character);
+      piece.push(codePoint);
       escaped = false;
     } else if (character === escapeWith) {
       escaped = true;
     } else if (character === "%") {
       pieces.push(piece);
-      piece = "";
+      piece = [];
     } else {
-      piece += character === "_" ? "." : literal(character);
+      piece.push(character === "_" ? ANY_CHARACTER : codePoint);
     }
   }
   if (escaped) throw new EvaluationFailure("The LIKE pattern ends with its escape character.");
   return [...pieces, piece];
-}
-
-function literal(character: string): string {
-  return character.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
 }

@@ -1,5 +1,6 @@
 import { nameKey } from "../model/definitions.ts";
 import type { MessageProperties, TextField } from "../model/properties.ts";
+import { Allowance } from "./allowance.ts";
 import type { Value } from "./values.ts";
 
 /** The message that rules are evaluated against. */
@@ -16,6 +17,7 @@ export interface RuleSubject {
 /** Where expressions read from: the message as it was sent, or the copy that an action is changing. */
 export interface Scope {
   readonly subject: RuleSubject;
+  readonly allowance: Allowance;
   readonly timeToLiveMs: number | null;
   readonly scheduledAtMs: number | null;
   field(name: TextField): string | null;
@@ -27,6 +29,7 @@ const NO_NAMES: readonly string[] = [];
 
 /** One message as it was sent, shared by all the rules that look at it. */
 export class MessageView implements Scope {
+  readonly allowance = new Allowance();
   private decoded: MessageProperties | null = null;
   private spellings: Map<string, string[]> | null = null;
 

@@ -31,10 +31,18 @@ interface Rule {
   readonly selector: Selector;
   readonly action: Action | null;
   readonly subscription: Subscription;
+  /** What running it costs whatever the message is. */
+  readonly steps: number;
 }
+
+const STEPS_PER_RULE = 50;
+const STEPS_PER_CHARACTER = 4;
+const STEPS_PER_ACTION = 5_000;
 
 /** The rules of all the subscriptions of one topic. */
 export class RuleSet {
+  /** The work that the last `route` took, in the steps of an `Allowance`. */
+  lastSteps = 0;
   private readonly subscriptions = new Map<string, Subscription>();
   private readonly indexed = new CorrelationIndex<Rule>();
   /** The rules that have to be run for every message. */
@@ -50,6 +58,7 @@ export class RuleSet {
     const rule: Rule = {
       name: definition.name,
       subscription,
+      steps: stepsOf(definition),
       selector: compileStored(
         () => compileSelector(definition.filter),
         (fail) => ({ kind: "condition", evaluate: fail }),
@@ -83,23 +92,30 @@ export class RuleSet {
    */
   route(subject: RuleSubject): readonly Copy[] {
     this.constantCopies ??= this.listConstantCopies();
+    this.lastSteps = 0;
     if (this.scanned.size === 0 && this.indexed.isEmpty) return this.constantCopies;
     this.routing++;
     const message = new MessageView(subject);
     const copies = this.constantCopies.slice();
+    const found = this.indexed.isEmpty ? [] : this.indexed.find(factsOf(message.properties));
+    message.allowance.shareAmong(
+      found.reduce((count, { action }) => count + Number(action !== null), this.scanned.size),
+    );
     for (const rule of this.scanned) this.run(rule, message, copies);
-    if (!this.indexed.isEmpty) {
-      for (const rule of this.indexed.find(factsOf(message.properties))) this.run(rule, message, copies);
-    }
+    for (const rule of found) this.run(rule, message, copies);
+    this.lastSteps += message.allowance.spent;
     return copies;
   }
 
   /** Only a condition is left to evaluate: any other rule gets here because it matches. */
-  private run({ name, subscription, selector, action }: Rule, message: MessageView, copies: Copy[]): void {
+  private run({ name, subscription, selector, action, steps }: Rule, message: MessageView, copies: Copy[]): void {
     const { plainCopy } = subscription;
+    this.lastSteps += steps;
+    message.allowance.beginRule();
     try {
       if (selector.kind === "condition" && selector.evaluate(message) !== true) return;
       if (action !== null) {
+        this.lastSteps += STEPS_PER_ACTION;
         copies.push({ ...plainCopy, edit: action(message, name) });
       } else if (subscription.catchAllRules === 0 && subscription.copiedIn !== this.routing) {
         subscription.copiedIn = this.routing;
@@ -142,6 +158,11 @@ export class RuleSet {
   private listConstantCopies(): Copy[] {
     return [...this.subscriptions.values()].filter((each) => each.catchAllRules > 0).map((each) => each.plainCopy);
   }
+}
+
+function stepsOf({ filter, action }: RuleDefinition): number {
+  const characters = (filter.kind === "sql" ? filter.expression.length : 0) + (action?.expression.length ?? 0);
+  return STEPS_PER_RULE + characters * STEPS_PER_CHARACTER;
 }
 
 function isCatchAll({ selector, action }: Rule): boolean {

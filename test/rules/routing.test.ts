@@ -30,6 +30,22 @@ test("failing rules cost their subscription one failed copy for each message, an
   );
 });
 
+test.each([
+  ["LIKE", `text LIKE '%${"a".repeat(20)}b%'`],
+  ["names of properties", "p(text) = 1 OR p(text) = 2"],
+  ["comparing", `text IN (${Array(40).fill("other")})`],
+])("a rule that spends more than its share of a message's work on %s fails, and no other does", (_, filter) => {
+  const long = message({ text: "a".repeat(30_000), other: "b".repeat(30_000) });
+  expect(receivers(topic({ greedy: [rule(filter)] }), long)).toEqual([]);
+
+  const crowded = topic({
+    greedy: [rule(filter)],
+    crowd: Array(1_998).fill(rule("absent = 1")),
+    modest: [rule("text NOT LIKE '%Shop.Paid%'")],
+  });
+  expect(receivers(crowded, long)).toEqual(["greedy (failed)", "modest"]);
+});
+
 test("a stored rule that does not compile loads, and fails when it is evaluated", () => {
   const rules = topic({
     filter: [rule("a = = 1")],
