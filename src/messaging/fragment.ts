@@ -133,6 +133,7 @@ export class Fragment implements QueueHome {
     for (const queue of this.queues()) queue.runTimers(nowMs);
     if (!this.isExpiryBehind && this.sweepExpired()) host.wantChores();
     this.duplicates.cleanUp(nowMs);
+    this.inbox.forgetEnded(nowMs);
     for (const dueAtMs of [this.schedule.nextDueAtMs(), this.compactAtMs]) {
       if (dueAtMs <= nowMs) host.wantChores();
       else host.wakeAt(dueAtMs);

@@ -9,7 +9,12 @@ interface Progress {
   readonly applied: number;
   /** Kept until the source moves on, so that a repeat gets the same answer. */
   readonly refusals: readonly TransferRefusal[];
+  /** When the stream's last batch came. */
+  readonly endedAtMs?: number;
 }
+
+/** A repeat of an earlier request may still be on its way, from an owner that was deposed. It gives up far sooner. */
+const KEEP_ENDED_MS = 86_400_000;
 
 export function arrivalsOf(batch: TransferBatch): Arrival[] {
   return batch.messages.map((message) => ({ ...message, envelope: readEnvelope(message.bytes) }));
@@ -18,11 +23,25 @@ export function arrivalsOf(batch: TransferBatch): Arrival[] {
 /** The receiving end of other fragments' transfer streams. */
 export class Inbox {
   private readonly streams = new Map<string, Progress>();
+  private readonly forgetAtMs = new Map<string, number>();
 
   constructor(private readonly fragment: Fragment) {}
 
   load(records: LoadedRecords): void {
-    for (const [streamId, progress] of records.values<Progress>("inbox")) this.streams.set(streamId, progress);
+    for (const [streamId, progress] of records.values<Progress>("inbox")) this.track(streamId, progress);
+  }
+
+  forgetEnded(nowMs: number): void {
+    const { journal, host } = this.fragment.context;
+    for (const [streamId, atMs] of this.forgetAtMs) {
+      if (atMs > nowMs) {
+        host.wakeAt(atMs);
+        continue;
+      }
+      this.forgetAtMs.delete(streamId);
+      this.streams.delete(streamId);
+      journal.delete("inbox", streamId);
+    }
   }
 
   receive(streamId: string, batches: readonly TransferBatch[]): readonly TransferRefusal[] {
@@ -42,9 +61,20 @@ export class Inbox {
         refusals.push({ batch: batch.number, index, refusal });
       for (const sequence of batch.cancelledSequences) if (schedule.sequences.has(sequence)) schedule.remove(sequence);
     }
-    const progress = { applied: last.batch.number, refusals };
-    this.streams.set(streamId, progress);
+    const progress = {
+      applied: last.batch.number,
+      refusals,
+      ...(last.batch.isLast && { endedAtMs: context.host.nowMs() }),
+    };
+    this.track(streamId, progress);
     context.journal.put("inbox", streamId, progress);
     return refusals;
+  }
+
+  private track(streamId: string, progress: Progress): void {
+    this.streams.set(streamId, progress);
+    if (progress.endedAtMs === undefined) return;
+    this.forgetAtMs.set(streamId, progress.endedAtMs + KEEP_ENDED_MS);
+    this.fragment.context.host.wakeAt(progress.endedAtMs + KEEP_ENDED_MS);
   }
 }

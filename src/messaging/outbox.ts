@@ -20,6 +20,7 @@ import type { Queue } from "./queue.ts";
 import { decodeValue, type LoadedRecords, ownedKey } from "./records.ts";
 
 const MAX_PACKS_PER_REQUEST = 64;
+const FEWEST_STREAMS_TO_PROBE = 32;
 
 /** Messages bound for one target, for good. These field names are part of the stored format. */
 interface Batch {
@@ -30,7 +31,16 @@ interface Batch {
   readonly sequences: readonly number[];
   readonly reservedSequences: readonly number[] | null;
   readonly cancelledSequences: readonly number[];
+  readonly isLast?: boolean;
 }
+
+const EMPTY_BATCH: Omit<Batch, "number"> = {
+  queueId: null,
+  subQueue: "main",
+  sequences: [],
+  reservedSequences: null,
+  cancelledSequences: [],
+};
 
 /** The batches for one fragment of one target, in order. */
 export class Stream {
@@ -56,6 +66,7 @@ export class Outbox {
   viaCount = 0;
   private readonly index: MessageIndex;
   private readonly streams = new Map<string, Stream>();
+  private streamsUntilProbe = FEWEST_STREAMS_TO_PROBE;
 
   constructor(private readonly fragment: Fragment) {
     this.index = new MessageIndex("outbox", fragment.context, fragment.shelf);
@@ -70,10 +81,14 @@ export class Outbox {
       const batches = [...records.ownedBy("transfer", key).values()].map((bytes) => decodeValue<Batch>(bytes));
       for (const batch of batches.sort((a, b) => a.number - b.number)) this.track(stream, batch, 0);
     }
+    this.streamsUntilProbe = Math.max(1, FEWEST_STREAMS_TO_PROBE - this.streams.size);
   }
 
-  isEmpty(): boolean {
-    return this.busy.size === 0;
+  /** For a deleted entity: once all has drained, ends each stream so that its target can forget it. True when done. */
+  close(): boolean {
+    if (this.busy.size > 0) return false;
+    for (const { target } of this.streams.values()) this.add(target, { ...EMPTY_BATCH, isLast: true });
+    return this.streams.size === 0;
   }
 
   forward(queue: Queue, subQueue: SubQueue, sequences: readonly number[], target: FragmentAddress): void {
@@ -94,7 +109,7 @@ export class Outbox {
   }
 
   cancelVia(target: FragmentAddress, cancelledSequences: readonly number[]): void {
-    this.add(target, { queueId: null, subQueue: "main", sequences: [], reservedSequences: null, cancelledSequences });
+    this.add(target, { ...EMPTY_BATCH, cancelledSequences });
   }
 
   /** What to send next, which may be nothing yet. Only what is durable here may leave. */
@@ -118,6 +133,7 @@ export class Outbox {
       number: batch.number,
       messages: batch.sequences.map((sequence, position) => this.read(batch, sequence, position)),
       cancelledSequences: batch.cancelledSequences,
+      ...(batch.isLast && { isLast: true }),
     }));
   }
 
@@ -134,6 +150,7 @@ export class Outbox {
         queue.activity.completedTotal++;
       }
     });
+    if (sent.at(-1)?.isLast) this.forget(stream);
   }
 
   /**
@@ -154,14 +171,27 @@ export class Outbox {
         else queue.place(sequence);
       },
     );
-    if (stream.pending.length > 0) return;
+    if (stream.pending.length === 0) this.forget(stream);
+  }
+
+  private forget(stream: Stream): void {
     this.streams.delete(stream.key);
     this.fragment.context.journal.delete("stream", stream.key);
+  }
+
+  /**
+   * Only an answer shows that a target has been deleted, so idle streams are sent an empty batch. Doing that as new
+   * streams are made keeps the dead ones in proportion, at no cost to an entity whose targets stay.
+   */
+  private probeIdleStreams(): void {
+    this.streamsUntilProbe = Math.max(FEWEST_STREAMS_TO_PROBE, this.streams.size >> 1);
+    for (const stream of this.streams.values()) if (!this.busy.has(stream)) this.add(stream.target, EMPTY_BATCH);
   }
 
   private add(target: FragmentAddress, contents: Omit<Batch, "number">): void {
     const { journal, host } = this.fragment.context;
     const { namespace, entityId, version, fragment, container } = target;
+    if (!this.streams.has(fragmentKey(target)) && --this.streamsUntilProbe === 0) this.probeIdleStreams();
     const stream =
       this.streams.get(fragmentKey(target)) ?? new Stream({ namespace, entityId, version, fragment, container }, 1);
     const batch = { number: stream.nextNumber++, ...contents };

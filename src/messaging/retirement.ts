@@ -39,7 +39,7 @@ export class Retirement {
       budget.spend(schedule.index.lengthOf(schedule.entryOf(sequence)));
       schedule.remove(sequence);
     }
-    if (fragment.outbox.isEmpty()) fragment.erase();
+    if (fragment.outbox.close()) fragment.erase();
     return false;
   }
 }

@@ -149,6 +149,8 @@ export interface TransferBatch {
   readonly number: number;
   readonly messages: readonly TransferMessage[];
   readonly cancelledSequences: readonly number[];
+  /** The source has been deleted, and no batch will follow. */
+  readonly isLast?: boolean;
 }
 
 export interface TransferRefusal {

@@ -112,3 +112,44 @@ test("an owner that misses a pack after it was deposed does not call the store d
   await expect.poll(() => readChunk.mock.settledResults[0]?.type).toBe("fulfilled");
   expect(logError).not.toHaveBeenCalled();
 });
+
+async function recordCount(rig: Rig, container: number, wanted: string) {
+  return (await rig.store.load(container)).flatMap(({ records }) => records).filter(({ kind }) => kind === wanted)
+    .length;
+}
+
+test("a target forgets a deleted source, a day after its last batch", async () => {
+  const rig = await Rig.start();
+  const target = rig.queue("target", {}, 1);
+  const [gone, staying] = [rig.queue("gone", { forwardTo: "target" }), rig.queue("staying", { forwardTo: "target" })];
+  for (const source of [gone, staying]) await rig.run(source, "send", { messages: [message("a")] });
+  await expect.poll(async () => (await rig.stats(target)).active).toBe(2);
+  await rig.delete(gone);
+  await expect.poll(() => recordCount(rig, 0, "stream")).toBe(1);
+  await rig.load(1);
+  await rig.stats(target);
+  expect(await recordCount(rig, 1, "inbox")).toBe(2);
+
+  rig.advance(86_400_000);
+  await expect.poll(() => recordCount(rig, 1, "inbox")).toBe(1);
+});
+
+test("a source forgets deleted targets as it meets new ones, and goes on with those that stay", async () => {
+  const rig = await Rig.start();
+  const via = rig.queue("via");
+  const staying = rig.queue("staying", {}, 1);
+  const sendTo = async (target: typeof via, expected: number) => {
+    await rig.run(via, "transact", { steps: [{ kind: "sendVia", target, messages: [message("a")] }] });
+    await expect.poll(async () => (await rig.stats(via)).transfer, { interval: 1 }).toBe(0);
+    expect((await rig.stats(target)).active).toBe(expected);
+  };
+  await sendTo(staying, 1);
+  for (let count = 0; count < 33; count++) {
+    const target = rig.queue(`temporary-${count}`, {}, 1);
+    await sendTo(target, 1);
+    await rig.delete(target);
+  }
+
+  await expect.poll(() => recordCount(rig, 0, "stream")).toBeLessThan(5);
+  await sendTo(staying, 2);
+});
