@@ -23,6 +23,7 @@ export class Chores {
     const { fragment } = this.runner;
     if (fragment === null || fragment.erased) return;
     this.attempt("activate", () => fragment.activateSome());
+    this.attempt("fanOut", () => fragment.fanOut.copySome());
     this.attempt("expire", () => fragment.expireSome());
     for (const queue of [...fragment.forwarding.waitingQueues()]) {
       this.attempt(queue, () => fragment.forwarding.bindSome(queue));

@@ -145,7 +145,7 @@ export class Runner implements FragmentHost, Writer {
   private attempt(task: Task): boolean {
     const { container } = this;
     if (!container.isActive) return false;
-    if (container.commits.full) {
+    if (container.commits.full || this.fragment?.fanOut.isBehind) {
       container.resumeAfterCommit(this);
       return false;
     }

@@ -38,6 +38,10 @@ export function ruleFailed(error: string): PropertyPatch {
   return because("FilterException", error);
 }
 
+export const TOO_MUCH_EDITED = ruleFailed(
+  `The copies that actions make of one message can take ${LIMITS.editedBytesPerMessage} bytes in all.`,
+);
+
 export function refusedByTarget({ kind, message }: Refusal): PropertyPatch {
   switch (kind) {
     case "notAllowed":

@@ -4,6 +4,7 @@ import { closedToReceivers } from "./access.ts";
 import { compact, MIN_PACK_AGE_MS } from "./compaction.ts";
 import { Budget, type Context, type FragmentHost } from "./context.ts";
 import { DuplicateHistory } from "./duplicates.ts";
+import { FanOut } from "./fan-out.ts";
 import { Forwarding } from "./forwarding.ts";
 import { Inbox } from "./inbox.ts";
 import { Intake } from "./intake.ts";
@@ -17,7 +18,7 @@ import { Schedule } from "./schedule.ts";
 import { Subscriptions } from "./subscriptions.ts";
 
 const ROOT_QUEUE_ID = "main";
-const OTHER_INDEX_IDS = new Set(["schedule", "outbox"]);
+const OTHER_INDEX_IDS = new Set(["schedule", "outbox", "fanOut"]);
 const DEFAULT_RECEIVE_SETTINGS: ReceiveSettings = subscriptionSettings({});
 
 /** One fragment of a queue or topic: all of it, unless the entity is partitioned. This class only joins the parts. */
@@ -29,6 +30,7 @@ export class Fragment implements QueueHome {
   readonly schedule: Schedule;
   readonly duplicates: DuplicateHistory;
   readonly outbox: Outbox;
+  readonly fanOut: FanOut;
   readonly subscriptions = new Subscriptions(this);
   readonly intake = new Intake(this);
   readonly inbox = new Inbox(this);
@@ -55,6 +57,7 @@ export class Fragment implements QueueHome {
     this.schedule = new Schedule(this.context, this.shelf, number);
     this.duplicates = new DuplicateHistory(this.context, () => this.definition.settings.duplicateDetectionWindowMs);
     this.outbox = new Outbox(this);
+    this.fanOut = new FanOut(this);
   }
 
   /** Null if the records hold no definition. */
@@ -68,6 +71,7 @@ export class Fragment implements QueueHome {
     fragment.loadRetiredSubscriptions(records);
     fragment.schedule.load(records);
     fragment.outbox.load(records);
+    fragment.fanOut.load(records);
     fragment.inbox.load(records);
     fragment.shelf.finishLoading(records);
     if (records.value("tombstone", "") !== undefined) fragment.retire();
@@ -143,7 +147,7 @@ export class Fragment implements QueueHome {
   /** A chore. Like the others, it may throw NotReady and says whether there is more to do at once. */
   activateSome(): boolean {
     const { host } = this.context;
-    if (this.deleted) return false;
+    if (this.deleted || this.fanOut.isBehind) return false;
     if (this.schedule.nextDueAtMs() <= host.nowMs())
       for (const due of this.schedule.takeDue()) this.intake.activate(due);
     if (this.schedule.nextDueAtMs() <= host.nowMs()) return true;

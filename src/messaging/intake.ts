@@ -1,5 +1,5 @@
 import { type Refusal, RefusalError } from "../model/errors.ts";
-import { END_OF_TIME_MS, FOREVER_MS } from "../model/limits.ts";
+import { END_OF_TIME_MS, FOREVER_MS, LIMITS } from "../model/limits.ts";
 import {
   type Envelope,
   editMessage,
@@ -12,7 +12,7 @@ import { FRAGMENT_STRIDE, publicSequence } from "../model/partitioning.ts";
 import type { MessageEdit, MessageProperties, PropertyPatch } from "../model/properties.ts";
 import type { Randomness } from "../model/runtime.ts";
 import type { RuleSubject } from "../rules/index.ts";
-import { HEADERS_TOO_LARGE, NO_SESSION_ID, ruleFailed } from "./dead-letter-reasons.ts";
+import { HEADERS_TOO_LARGE, NO_SESSION_ID, ruleFailed, TOO_MUCH_EDITED } from "./dead-letter-reasons.ts";
 import { expiryTime } from "./expiry.ts";
 import type { Fragment } from "./fragment.ts";
 import type { Note } from "./notes.ts";
@@ -23,6 +23,8 @@ import { type Facts, RUN_ENTRY_BYTES } from "./run.ts";
 const MEGABYTE = 1024 * 1024;
 /** The gateway may have added a message id to a message that was exactly as large as the entity allows. */
 const ADDED_BY_GATEWAY_BYTES = 128;
+const STEPS_PER_COPY = 200;
+const STEPS_PER_EDITED_BYTE = 8;
 
 /** A message on its way in. */
 export interface Arrival {
@@ -145,16 +147,16 @@ export class Intake {
   }
 
   private enqueue(arrival: Arrival): number {
-    const { definition, root } = this.fragment;
-    return definition.kind === "queue" ? this.enqueueIn(root, arrival) : this.publish(arrival);
+    const { definition, root, fanOut } = this.fragment;
+    return definition.kind === "queue" ? this.enqueueIn(root, arrival) : fanOut.add(arrival);
   }
 
-  /** Copies that no action has changed share one place in the pack. */
-  private publish(arrival: Arrival): number {
+  /** Copies that no action has changed share one place in the pack. Gives the steps of work that it took. */
+  publish(arrival: Arrival, sequence: number): number {
     const { root, shelf, subscriptions, context } = this.fragment;
-    const sequence = root.index.takeSequences(1);
     const copies = subscriptions.rules.route(new Subject(this.fragment, arrival, sequence));
     let shared: Place | undefined;
+    let editedBytes = 0;
     root.activity.enqueuedTotal++;
     // With many subscriptions it is the entries, and not the message, that fill a commit.
     context.host.wrote(copies.length * RUN_ENTRY_BYTES);
@@ -163,14 +165,17 @@ export class Intake {
       if (subscription === undefined) continue;
       if (failure !== null && !subscription.definition.settings.deadLetterOnFilterErrors) continue;
       const { queue } = subscription;
-      const edited = edit === null ? arrival : applyAction(arrival, edit);
+      if (edit !== null) editedBytes += arrival.bytes.length;
+      const isTooMuch = edit !== null && editedBytes > LIMITS.editedBytesPerMessage;
+      const edited = edit === null || isTooMuch ? arrival : applyAction(arrival, edit);
       const copy = edited ?? arrival;
       if (copy === arrival) shared ??= shelf.add(arrival.bytes);
       const place = (copy === arrival && shared) || shelf.add(copy.bytes);
-      const patch = reasonToDeadLetter(queue, edited, failure);
+      if (copy !== arrival) editedBytes += copy.bytes.length - arrival.bytes.length;
+      const patch = isTooMuch ? TOO_MUCH_EDITED : reasonToDeadLetter(queue, edited, failure);
       queue.enqueue(place, this.factsIn(queue, copy, sequence), patch && { subQueue: "deadLetter", patch });
     }
-    return sequence;
+    return subscriptions.rules.lastSteps + copies.length * STEPS_PER_COPY + editedBytes * STEPS_PER_EDITED_BYTE;
   }
 
   private factsIn(queue: Queue, { envelope, hops, originSequence }: Arrival, entitySequence: number): Facts {

@@ -1,6 +1,6 @@
 const KIB = 1024;
 
-/** Azure's published limits, which clients may rely on. */
+/** Azure's published limits, which clients may rely on, and ours where it publishes none. */
 export const LIMITS = {
   entitiesPerNamespace: 10_000,
   connectionsPerNamespace: 5_000,
@@ -16,6 +16,10 @@ export const LIMITS = {
   headerBytes: 64 * KIB,
   messageBytes: 100 * KIB * KIB,
   batchBytes: KIB * KIB,
+  /** Azure takes 4,500, and about 15,900 in its Premium tier. */
+  messagesPerBatch: 16_000,
+  /** All the copies that actions make of one message go into one commit. */
+  editedBytesPerMessage: 256 * KIB * KIB,
   messagesPerPeek: 250,
   messagesPerBatchDelete: 4_000,
   messagesPerTransaction: 100,

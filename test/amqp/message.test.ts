@@ -188,9 +188,11 @@ describe("on the way in", () => {
     expect(readMessageId(normalized({ properties: { messageId: "語".repeat(128) } }))).toHaveLength(128);
   });
 
-  test("a batch gives its messages, and must have one", () => {
+  test("a batch gives its messages, and must have from 1 to 16,000", () => {
     expect(splitBatch(batch([message("a"), message("b")]))).toEqual([message("a"), message("b")]);
     expect(() => splitBatch(sections(["header", []]))).toThrow("at least one message");
+    expect(splitBatch(batch(Array(16_000).fill(message("a"))))).toHaveLength(16_000);
+    expect(() => splitBatch(batch(Array(16_001).fill(message("a"))))).toThrow("the limit is 16000");
   });
 });
 

@@ -142,9 +142,15 @@ export class Rig implements Directory {
     return this.define({ kind: "queue", settings: queueSettings(settings) }, name, container, []);
   }
 
-  topic(name: string, subscriptions: Record<string, Partial<SubscriptionSettings>>, own: Partial<QueueSettings> = {}) {
+  topic(
+    name: string,
+    subscriptions: Record<string, Partial<SubscriptionSettings>>,
+    own: Partial<QueueSettings> = {},
+    actionText?: string,
+  ) {
     const times = { createdAtMs: 0, updatedAtMs: 0 };
-    const rule = { name: "all", filter: { kind: "true" }, action: null, createdAtMs: 0 } as const;
+    const action = actionText === undefined ? null : { expression: actionText, parameters: [] };
+    const rule = { name: "all", filter: { kind: "true" }, action, createdAtMs: 0 } as const;
     const changes = Object.entries(subscriptions).flatMap(([id, settings]): TopicChange[] => [
       {
         part: "subscription",

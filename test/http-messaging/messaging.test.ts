@@ -127,6 +127,8 @@ describe.concurrent("sending and receiving over HTTP", () => {
       { Body: "two", UserProperties: { Priority: "Low", Count: 2 } },
     ];
     expect(await statusOf(send(queue.name, JSON.stringify([...batch, { Body: 3 }]), BATCH))).toBe(400);
+    const tooMany = await send(queue.name, JSON.stringify(Array(16_001).fill({ Body: "" })), BATCH);
+    expect(await tooMany.text()).toContain("16001 messages; the limit is 16000");
     expect(await statusOf(send(queue.name, JSON.stringify(batch), BATCH))).toBe(201);
     expect(await queue.peekAll()).toMatchObject([
       { body: Buffer.from("one"), subject: "first", timeToLive: 26 * HOUR },

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { RefusalError } from "../../model/errors.ts";
 import { FOREVER_MS } from "../../model/limits.ts";
-import { buildMessage } from "../../model/message/index.ts";
+import { buildMessage, checkBatchCount } from "../../model/message/index.ts";
 import { excerpt } from "../../model/names.ts";
 import type { MessageProperties, PropertyValue, TextField } from "../../model/properties.ts";
 import { headerText, isPropertyHeader, parseHeaderValue, parseHttpDate, textValue } from "./header-values.ts";
@@ -43,6 +43,7 @@ export function messagesOf(request: IncomingMessage, body: Buffer): Buffer[] {
 function batchOf(body: Buffer): Buffer[] {
   const entries = parseJson(body.toString().replace(/^\ufeff/, ""), "The batch");
   if (!Array.isArray(entries) || entries.length === 0) throw malformed("A batch must be a JSON array of messages.");
+  checkBatchCount(entries.length);
   return entries.map((each: unknown, index) => {
     const entry = objectOf(each, `Message ${index} of the batch`);
     if (typeof entry.Body !== "string") throw malformed(`Message ${index} of the batch needs a string as its Body.`);

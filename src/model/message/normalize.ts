@@ -66,7 +66,16 @@ export function splitBatch(incoming: Buffer): Buffer[] {
     if (sectionCode(bytes, offset) === Descriptor.data) messages.push(contentAt(bytes, offset + DESCRIPTOR_BYTES));
   }
   if (messages.length === 0) throw malformed("A batch must hold at least one message, each in a data section.");
+  checkBatchCount(messages.length);
   return messages;
+}
+
+export function checkBatchCount(count: number): void {
+  if (count <= LIMITS.messagesPerBatch) return;
+  throw new RefusalError(
+    "messageTooLarge",
+    `The batch has ${count} messages; the limit is ${LIMITS.messagesPerBatch}.`,
+  );
 }
 
 function uncounted(): MessageChanges["header"] {
