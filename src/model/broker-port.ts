@@ -69,6 +69,11 @@ export type FromBroker =
 
 export interface BrokerChannel {
   send(message: ToBroker): void;
+  /**
+   * For a channel on which a large command takes time. Its bytes go ahead, holding nothing up. If they all leave,
+   * `gone` is called, and a message with this command that it sends goes as fast as a small one.
+   */
+  sendAhead?(command: Command, gone: () => void): void;
   /** Ends the channel's demands. Their locks run out by themselves. */
   close(): void;
 }

@@ -19,11 +19,12 @@ function setUp(outage: string | null = null) {
 
   function broker(epoch: number) {
     const heard: ToBroker[] = [];
+    const travelling: Array<() => void> = [];
     let receive: (message: FromBroker) => void;
     const fallSilent = router.attach(`broker-${epoch}`, {
       connect(callback) {
         receive = callback;
-        return { send: (message) => heard.push(message), close() {} };
+        return { send: (message) => heard.push(message), sendAhead: (_, gone) => travelling.push(gone), close() {} };
       },
     });
     const commands = () => heard.filter((message) => message.kind === "command");
@@ -37,9 +38,10 @@ function setUp(outage: string | null = null) {
       demands,
       say,
       fallSilent,
+      carry: () => travelling.shift()?.(),
       numbered: () =>
         commands().map(
-          ({ number, command }) => `${number} ${command.kind === "send" ? command.messages : command.kind}`,
+          ({ number, command }) => `${number} ${command.kind === "send" ? command.messages[0] : command.kind}`,
         ),
       reply: (number: number) => say({ kind: "reply", number, result: { ok: true, value: null } }),
       push: (...sequences: number[]) =>
@@ -59,6 +61,13 @@ function setUp(outage: string | null = null) {
     }
   }
 
+  function sendLarge(body: string, entityId: string) {
+    const messages = [Buffer.from(body), Buffer.alloc(3_000_000)];
+    router.submit(container, { kind: "send", entity: { ...entity, entityId }, messages }, (result) =>
+      outcomes.push(`${body} ${result.ok ? "ok" : result.error.kind}`),
+    );
+  }
+
   const openDemand = () =>
     router.openDemand(container, target, {
       messages: (messages) => events.push(...messages.map(({ sequence }) => `message ${sequence}`)),
@@ -66,7 +75,7 @@ function setUp(outage: string | null = null) {
       ended: (reason) => events.push(reason.kind),
     });
 
-  return { runtime, router, outcomes, events, broker, send, openDemand };
+  return { runtime, router, outcomes, events, broker, send, sendLarge, openDemand };
 }
 
 describe("commands", () => {
@@ -140,6 +149,7 @@ describe("commands", () => {
     const owner = broker(1);
     const messages = Array(512).fill(Buffer.alloc(MAX_PENDING_BYTES / 512));
     router.submit(container, { kind: "send", entity, messages }, () => {});
+    owner.carry();
     send("a");
     runtime.advance(0);
     owner.reply(1);
@@ -155,6 +165,58 @@ describe("commands", () => {
     owner.reply(1);
     runtime.advance(100);
     expect(runtime.pendingTimers).toBe(0);
+  });
+});
+
+describe("large commands", () => {
+  test("while one travels, only the later commands of its own entity wait, and no settlement does", () => {
+    const { router, broker, send, sendLarge } = setUp();
+    const owner = broker(1);
+    sendLarge("OTHER", "invoices");
+    send("a");
+    sendLarge("B", "orders");
+    send("c");
+    sendLarge("D", "orders");
+    send("e");
+    const outcome = { kind: "release" } as const;
+    router.submit(container, { kind: "settle", entity, source: target.source, locks: [], outcome }, () => {});
+    expect(owner.numbered()).toEqual(["1 a", "2 settle"]);
+    owner.carry();
+    owner.carry();
+    expect(owner.numbered().slice(2)).toEqual(["3 OTHER", "4 B", "5 c"]);
+    owner.carry();
+    expect(owner.numbered().slice(5)).toEqual(["6 D", "7 e"]);
+  });
+
+  test("one that is on its way when the owner changes goes to the next owner alone, in its turn", () => {
+    const { broker, send, sendLarge, outcomes } = setUp();
+    const first = broker(1);
+    send("a");
+    sendLarge("B", "orders");
+    send("c");
+    first.say({ kind: "notServing" });
+    send("d");
+    const second = broker(2);
+    first.carry();
+    expect([first.numbered(), second.numbered()]).toEqual([["1 a"], ["1 a"]]);
+    second.carry();
+    expect(second.numbered()).toEqual(["1 a", "2 B", "3 c", "4 d"]);
+    for (const number of [1, 2, 3, 4]) second.reply(number);
+    expect(outcomes).toEqual(["a ok", "B ok", "c ok", "d ok"]);
+  });
+
+  test("one that has not arrived by its deadline is refused as busy and never numbered, and its entity goes on", () => {
+    const { runtime, router, broker, send, sendLarge, outcomes } = setUp();
+    const owner = broker(1);
+    sendLarge("A", "orders");
+    runtime.advance(1_000);
+    send("b");
+    runtime.advance(DEFAULT_TIMING.commandDeadlineMs - 1_000);
+    owner.carry();
+    owner.reply(1);
+    expect(owner.numbered()).toEqual(["1 b"]);
+    expect(outcomes).toEqual(["A serverBusy", "b ok"]);
+    expect(router.pendingCommands).toBe(0);
   });
 });
 

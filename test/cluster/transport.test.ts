@@ -2,6 +2,7 @@ import { deepStrictEqual } from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { connect } from "node:net";
+import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import { afterEach, describe, expect, test } from "vitest";
 import { FrameReader } from "../../src/cluster/transport/frame-reader.ts";
@@ -9,11 +10,12 @@ import { FrameWriter } from "../../src/cluster/transport/frame-writer.ts";
 import { laneOf, PeerProtocolError } from "../../src/cluster/transport/frames.ts";
 import type { PeerMessage } from "../../src/cluster/transport/messages.ts";
 import { TlsTransport } from "../../src/cluster/transport/tls-transport.ts";
+import type { StoredMessage } from "../../src/model/commands.ts";
 import { SystemRuntime } from "../../src/server/system-runtime.ts";
 
 const entity = { namespace: "default", entityId: "orders", version: 1, fragment: 0 };
 
-function send(container: number, number: number, ...messages: Buffer[]): PeerMessage {
+function send(container: number, number: number, ...messages: Buffer[]): PeerMessage & { kind: "command" } {
   const command = { kind: "send", entity, messages } as const;
   return { kind: "command", container, senderId: "sender", number, confirmed: 0, command };
 }
@@ -78,6 +80,39 @@ describe("peer frames", () => {
       "2 1",
       "2 2",
     ]);
+  });
+
+  test("a large push holds back only its own demand, and the container's last word", () => {
+    const from = { container: 1, epoch: 1 };
+    const push = (demandId: number, size: number): PeerMessage => {
+      return { ...from, kind: "push", demandId, messages: [{ bytes: randomBytes(size) } as StoredMessage] };
+    };
+    const sent: PeerMessage[] = [
+      push(1, 5_000_000),
+      { ...from, kind: "drained", demandId: 1 },
+      push(2, 600_000),
+      push(2, 10),
+      { ...from, kind: "reply", senderId: "sender", number: 1, result: { ok: true, value: null } },
+      { kind: "notServing", container: 1 },
+      push(3, 10),
+    ];
+    const received = decode(encode(sent));
+    const places = received.map((message) => sent.findIndex((each) => isDeepStrictEqual(each, message)));
+    expect(places).toEqual([4, 2, 3, 0, 1, 5, 6]);
+  });
+
+  test("bytes sent ahead hold up nothing and travel once, and are let go of if their command is called off", () => {
+    const writer = new FrameWriter();
+    const [large, calledOff] = [send(1, 2, randomBytes(2_000_000)), send(1, 0, randomBytes(3_000_000))];
+    writer.addAhead(large.command, () => {
+      writer.add(large);
+      writer.add(send(1, 3));
+    });
+    writer.addAhead(calledOff.command, () => {});
+    writer.add(send(1, 1));
+    const bytes = Buffer.concat(framesOf(writer));
+    deepStrictEqual(decode(bytes), [send(1, 1), large, send(1, 3), { kind: "ping" }]);
+    expect(bytes.length).toBeLessThan(5_010_000);
   });
 
   test("a connection that has carried thousands of shapes of payload still carries each exactly", () => {

@@ -2,6 +2,7 @@ import type { BrokerChannel } from "../../model/broker-port.ts";
 import type { Command, Reply } from "../../model/commands.ts";
 import type { Refusal, Result } from "../../model/errors.ts";
 import { type Randomness, randomId } from "../../model/runtime.ts";
+import { Sidings } from "./sidings.ts";
 
 export type Done = (result: Result<Reply>) => void;
 
@@ -20,6 +21,8 @@ export interface Backlog {
 }
 
 const COMPACTION_THRESHOLD = 1024;
+/** A larger command would keep the container's other entities waiting while it travels. */
+const LARGE_COMMAND_BYTES = 2 * 1024 * 1024;
 
 /**
  * One sender's commands to one container. A command gets its number when it is first handed to an owner, so those
@@ -29,6 +32,8 @@ export class CommandStream {
   senderId: string;
   private channel: BrokerChannel | null = null;
   private waiting: PendingCommand[] = [];
+  /** Empty while there is no owner. */
+  private sidings = new Sidings();
   /** `handed[head]` has the number `confirmed + 1` and is unanswered. */
   private handed: PendingCommand[] = [];
   private head = 0;
@@ -43,23 +48,24 @@ export class CommandStream {
   }
 
   get length(): number {
-    return this.waiting.length + this.handed.length - this.head;
+    return this.waiting.length + this.sidings.size + this.handed.length - this.head;
   }
 
   add(pending: PendingCommand): void {
     this.backlog.commands += 1;
     this.backlog.bytes += pending.bytes;
-    if (this.channel === null) this.waiting.push(pending);
-    else this.transmit(this.handed.push(pending) - 1, pending.command);
+    this.hand(pending);
   }
 
   /** Sends all that is unanswered to a new owner, or holds it while there is none. */
   attach(channel: BrokerChannel | null): void {
+    const unnumbered = this.waiting.concat(this.sidings.takeAll());
     this.channel = channel;
-    if (channel === null) return;
-    this.handed = this.handed.concat(this.waiting);
     this.waiting = [];
-    this.resend();
+    // Bytes that are still leaving for the last owner must not count as having reached this one.
+    this.sidings = new Sidings();
+    if (channel !== null) this.resend();
+    for (const pending of unnumbered) this.hand(pending);
   }
 
   resend(): void {
@@ -100,6 +106,36 @@ export class CommandStream {
     const kept = this.waiting.findIndex((pending) => pending.submittedAtMs > submittedByMs);
     const refused = this.waiting.splice(0, kept === -1 ? this.waiting.length : kept);
     for (const pending of refused) this.finish(pending)?.({ ok: false, error });
+  }
+
+  /** Refuses the large commands that were submitted by the time given and whose bytes are still on their way. */
+  refuseUnsent(submittedByMs: number, error: Refusal): void {
+    for (const large of this.sidings.leadersBy(submittedByMs)) {
+      for (const follower of this.sidings.close(large) ?? []) this.hand(follower);
+      this.finish(large)?.({ ok: false, error });
+    }
+  }
+
+  private hand(pending: PendingCommand): void {
+    const { channel, sidings } = this;
+    if (channel === null) this.waiting.push(pending);
+    // A settlement that waited could lose its lock, or be overtaken by the next demand.
+    else if (pending.command.kind === "settle") this.number(pending);
+    else if (sidings.join(pending)) return;
+    else if (pending.bytes <= LARGE_COMMAND_BYTES || channel.sendAhead === undefined) this.number(pending);
+    else {
+      sidings.open(pending);
+      channel.sendAhead(pending.command, () => {
+        const followers = sidings.close(pending);
+        if (followers === null) return;
+        this.number(pending);
+        for (const follower of followers) this.hand(follower);
+      });
+    }
+  }
+
+  private number(pending: PendingCommand): void {
+    this.transmit(this.handed.push(pending) - 1, pending.command);
   }
 
   private transmit(index: number, command: Command): void {

@@ -31,6 +31,11 @@ const OUTCOME_UNKNOWN: Refusal = {
   message: "The broker did not answer in time. The operation may have been carried out.",
 };
 
+const NOT_SENT: Refusal = {
+  kind: "serverBusy",
+  message: "The message could not be carried to its broker in time. Try again shortly.",
+};
+
 /** Everything that one node has going on with one container, and whom it takes for the owner. */
 export class Route implements DemandRoute {
   readonly commands: CommandStream;
@@ -99,6 +104,7 @@ export class Route implements DemandRoute {
     const nowMs = this.nowMs();
     if (this.undecidedSinceMs !== null) this.chooseOwner();
     this.commands.abandonHanded(nowMs - timing.commandDeadlineMs, OUTCOME_UNKNOWN);
+    this.commands.refuseUnsent(nowMs - timing.commandDeadlineMs, NOT_SENT);
     if (this.owner === null) {
       const outage = this.services.outage(this.container);
       const message = outage ?? "No broker is serving this entity at the moment. Try again shortly.";

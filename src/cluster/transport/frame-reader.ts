@@ -10,7 +10,7 @@ import {
 } from "./frames.ts";
 import type { PeerMessage } from "./messages.ts";
 
-/** The attachments of the message that a lane is receiving. All but the last are whole. */
+/** The attachments of a cargo that is arriving. All but the last are whole. */
 interface Assembly {
   readonly attachments: Buffer[];
   missingBytes: number;
@@ -54,9 +54,9 @@ export class FrameReader {
     }
   }
 
-  private readPiece(lane: number, attachmentBytes: number, piece: Buffer): void {
-    const assembly = this.assemblies.get(lane) ?? { attachments: [], missingBytes: 0 };
-    this.assemblies.set(lane, assembly);
+  private readPiece(cargoId: number, attachmentBytes: number, piece: Buffer): void {
+    const assembly = this.assemblies.get(cargoId) ?? { attachments: [], missingBytes: 0 };
+    this.assemblies.set(cargoId, assembly);
     if (assembly.missingBytes === 0) {
       this.attachedBytes += attachmentBytes;
       if (this.attachedBytes > MAX_ATTACHED_BYTES) {
@@ -72,10 +72,10 @@ export class FrameReader {
     assembly.missingBytes -= piece.copy(attachment, attachmentBytes - assembly.missingBytes);
   }
 
-  private readFinale(lane: number, packed: Buffer): void {
-    const { attachments = [], missingBytes = 0 } = this.assemblies.get(lane) ?? {};
+  private readFinale(cargoId: number, packed: Buffer): void {
+    const { attachments = [], missingBytes = 0 } = this.assemblies.get(cargoId) ?? {};
     if (missingBytes > 0) throw new PeerProtocolError("A message came before the end of its attachment.");
-    this.assemblies.delete(lane);
+    this.assemblies.delete(cargoId);
     for (const attachment of attachments) this.attachedBytes -= attachment.length;
     const message = mapParts(this.unpack(packed), (part) => {
       if (!("$attachment" in part)) return null;

@@ -1,23 +1,27 @@
 import { Packr } from "msgpackr";
+import type { Command } from "../../model/commands.ts";
 import { commandBytes, payloadBytes, pushBytes } from "../payload.ts";
-import { FRAME_TYPES, HEADER_BYTES, laneOf, MAX_ATTACHED_BYTES, mapParts, WIRE_VERSION } from "./frames.ts";
+import { Cargo } from "./cargo.ts";
+import { FRAME_TYPES, frame, laneOf, MAX_ATTACHED_BYTES, TURN_BYTES } from "./frames.ts";
 import type { PeerMessage } from "./messages.ts";
 
-/** What a batch aims for, what a piece is, and so about the longest that one lane keeps the others waiting. */
-const TURN_BYTES = 256 * 1024;
-const SMALLEST_ATTACHMENT_BYTES = 32 * 1024;
 const ENVELOPE_BYTES = 128;
+/** The strand of a message that keeps its place among all the others of its lane. */
+const WHOLE_LANE = "lane";
+
+type Strand = number | typeof WHOLE_LANE;
 
 interface Queued {
   readonly message: PeerMessage;
   readonly bytes: number;
+  /** Set once a large message's pieces have begun to leave. */
+  cargo: Cargo | null;
 }
 
-/** A lane that is sending a large message, and what waits behind it. */
-interface Convoy {
-  readonly frames: Iterator<Buffer[]>;
-  readonly bytes: number;
-  readonly followers: Queued[];
+/** The large messages of a lane whose cargo is still leaving, and those that must not overtake them, in order. */
+interface Holdup {
+  readonly held: Queued[];
+  readonly strands: Set<Strand>;
 }
 
 /** Turns messages into frames, only as fast as they are asked for. */
@@ -25,78 +29,131 @@ export class FrameWriter {
   private queuedBytes = 0;
   private readonly packr = new Packr({ sequential: true });
   private ready: Queued[] = [];
-  private readonly convoys = new Map<number, Convoy>();
-  private isConvoysTurn = false;
+  private readonly holdups = new Map<number, Holdup>();
+  /** Each cargo that has pieces left, with what to do after the last. */
+  private readonly leaving = new Map<Cargo, () => void>();
+  /** The cargo that has just gone ahead of its command, until a message claims it. */
+  private unclaimed: { readonly command: Command; readonly cargo: Cargo } | null = null;
+  private lastCargoId = 0;
+  private isCargosTurn = false;
 
   add(message: PeerMessage): void {
-    const bytes = ENVELOPE_BYTES + messageBytes(message);
+    const { unclaimed } = this;
+    const claims = unclaimed !== null && message.kind === "command" && message.command === unclaimed.command;
+    if (claims) this.unclaimed = null;
+    this.enqueue(message, claims ? unclaimed.cargo : null);
+  }
+
+  /** Sends a command's large buffers in no lane, and then calls `gone`, which may add the command itself. */
+  addAhead(command: Command, gone: () => void): void {
+    const bytes = commandBytes(command);
     this.queuedBytes += bytes;
-    this.enqueue({ message, bytes });
+    const cargo = this.ship(command, () => {
+      this.queuedBytes -= bytes;
+      this.unclaimed = { command, cargo };
+      gone();
+      // Any finale makes the reader let go of the pieces.
+      if (this.unclaimed !== null) this.enqueue({ kind: "ping" }, cargo);
+      this.unclaimed = null;
+    });
   }
 
   /** The next frame, in parts, or null if there is nothing to send. */
   next(): Buffer[] | null {
-    this.isConvoysTurn = !this.isConvoysTurn;
-    if (this.ready.length > 0 && (this.convoys.size === 0 || !this.isConvoysTurn)) return this.nextBatch();
-    for (const [lane, convoy] of this.convoys) {
-      const { done, value } = convoy.frames.next();
-      // Entering it again puts it last, so that convoys take turns.
-      this.convoys.delete(lane);
+    this.isCargosTurn = !this.isCargosTurn;
+    if (this.ready.length > 0 && (this.leaving.size === 0 || !this.isCargosTurn)) return this.nextReady();
+    for (const [cargo, left] of this.leaving) {
+      const { done, value } = cargo.pieces.next();
+      // Entering it again puts it last, so that cargoes take turns.
+      this.leaving.delete(cargo);
       if (!done) {
-        this.convoys.set(lane, convoy);
+        this.leaving.set(cargo, left);
         return value;
       }
-      this.queuedBytes -= convoy.bytes;
-      for (const follower of convoy.followers) this.enqueue(follower);
+      left();
+      if (this.ready.length > 0) break;
     }
-    return this.ready.length > 0 ? this.nextBatch() : null;
-  }
-
-  private enqueue(queued: Queued): void {
-    const { message, bytes } = queued;
-    const lane = laneOf(message);
-    const convoy = this.convoys.get(lane);
-    if (convoy !== undefined) convoy.followers.push(queued);
-    else if (bytes <= TURN_BYTES) this.ready.push(queued);
-    else this.convoys.set(lane, { frames: this.framesOfLarge(lane, message), bytes, followers: [] });
-  }
-
-  private nextBatch(): Buffer[] {
-    const messages: PeerMessage[] = [];
-    let batchBytes = 0;
-    for (const { message, bytes } of this.ready) {
-      messages.push(message);
-      batchBytes += bytes;
-      if (batchBytes >= TURN_BYTES) break;
-    }
-    this.ready = this.ready.slice(messages.length);
-    this.queuedBytes -= batchBytes;
-    return frame(FRAME_TYPES.batch, [], this.packr.pack(messages));
-  }
-
-  private *framesOfLarge(lane: number, message: PeerMessage): Iterator<Buffer[]> {
-    // What the lane sent before this message must not be overtaken by it.
-    const lastAhead = this.ready.findLast((queued) => laneOf(queued.message) === lane);
-    while (lastAhead !== undefined && this.ready.includes(lastAhead)) yield this.nextBatch();
-
-    const attachments: Buffer[] = [];
-    const stripped = mapParts(message, (part) =>
-      Buffer.isBuffer(part) && part.length >= SMALLEST_ATTACHMENT_BYTES
-        ? { $attachment: attachments.push(part) - 1 }
-        : null,
-    );
-    for (const attachment of attachments) {
-      for (let offset = 0; offset < attachment.length; offset += TURN_BYTES) {
-        yield frame(FRAME_TYPES.piece, [lane, attachment.length], attachment.subarray(offset, offset + TURN_BYTES));
-      }
-    }
-    yield frame(FRAME_TYPES.finale, [lane], this.packr.pack(stripped));
+    return this.ready.length > 0 ? this.nextReady() : null;
   }
 
   /** More than the other side would take means that it has stopped reading. */
   get isOverfull(): boolean {
     return this.queuedBytes > MAX_ATTACHED_BYTES;
   }
+
+  private enqueue(message: PeerMessage, cargo: Cargo | null): void {
+    const bytes = ENVELOPE_BYTES + messageBytes(message);
+    this.queuedBytes += bytes;
+    this.admit({ message, bytes, cargo });
+  }
+
+  private admit(queued: Queued): void {
+    const { message, bytes, cargo } = queued;
+    const lane = laneOf(message);
+    let holdup = this.holdups.get(lane);
+    const isBehind = holdup !== undefined && mustFollow(strandOf(message), holdup.strands);
+    if (!isBehind && (cargo === null ? bytes <= TURN_BYTES : !this.leaving.has(cargo))) {
+      this.ready.push(queued);
+      return;
+    }
+    holdup ??= { held: [], strands: new Set() };
+    this.holdups.set(lane, holdup);
+    holdup.held.push(queued);
+    holdup.strands.add(strandOf(message));
+    if (!isBehind) queued.cargo ??= this.ship(message, () => this.readmit(lane));
+  }
+
+  private readmit(lane: number): void {
+    const held = this.holdups.get(lane)?.held ?? [];
+    this.holdups.delete(lane);
+    for (const queued of held) this.admit(queued);
+  }
+
+  private ship(content: unknown, left: () => void): Cargo {
+    this.lastCargoId = (this.lastCargoId + 1) >>> 0;
+    const cargo = new Cargo(this.lastCargoId, content);
+    this.leaving.set(cargo, left);
+    return cargo;
+  }
+
+  /** A finale, or else a batch of the messages before the next one. */
+  private nextReady(): Buffer[] {
+    const first = this.ready[0] as Queued;
+    if (first.cargo?.isEmpty === false) {
+      this.ready.shift();
+      this.queuedBytes -= first.bytes;
+      return frame(FRAME_TYPES.finale, [first.cargo.id], this.packr.pack(first.cargo.strip(first.message)));
+    }
+    const messages: PeerMessage[] = [];
+    let batchBytes = 0;
+    for (const { message, bytes, cargo } of this.ready) {
+      if (batchBytes >= TURN_BYTES || cargo?.isEmpty === false) break;
+      messages.push(message);
+      batchBytes += bytes;
+    }
+    this.ready = this.ready.slice(messages.length);
+    this.queuedBytes -= batchBytes;
+    return frame(FRAME_TYPES.batch, [], this.packr.pack(messages));
+  }
+}
+
+/** A broker's replies need no order, and its words to one demand need none with those to another. */
+function strandOf(message: PeerMessage): Strand {
+  switch (message.kind) {
+    case "reply":
+      return -message.number;
+    case "push":
+    case "available":
+    case "drained":
+    case "demandEnded":
+      return message.demandId;
+    default:
+      return WHOLE_LANE;
+  }
+}
+
+function mustFollow(strand: Strand, ahead: ReadonlySet<Strand>): boolean {
+  return strand === WHOLE_LANE || ahead.has(WHOLE_LANE) || ahead.has(strand);
 }
 
 function messageBytes(message: PeerMessage): number {
@@ -113,13 +170,4 @@ function messageBytes(message: PeerMessage): number {
     default:
       return 0;
   }
-}
-
-function frame(type: number, fields: readonly number[], rest: Buffer): Buffer[] {
-  const head = Buffer.allocUnsafe(HEADER_BYTES + 4 * fields.length);
-  head.writeUInt8(WIRE_VERSION, 0);
-  head.writeUInt8(type, 1);
-  head.writeUInt32BE(4 * fields.length + rest.length, 2);
-  for (const [index, field] of fields.entries()) head.writeUInt32BE(field, HEADER_BYTES + 4 * index);
-  return [head, rest];
 }

@@ -2,10 +2,10 @@
  * The peer wire format. A frame is a version (1 byte), a type (1), the length of its body (4, big-endian) and the body.
  *
  * - A batch is a MessagePack array of messages. Record shapes are stated once on each connection.
- * - A piece is a lane (4), the length of an attachment (4) and the next bytes of that attachment.
- * - A finale is a lane (4) and one message, in which `{ $attachment: n }` stands for the lane's nth attachment.
+ * - A piece is a cargo's id (4), the length of an attachment (4) and the next bytes of that attachment.
+ * - A finale is a cargo's id (4) and one message, in which `{ $attachment: n }` stands for the cargo's nth attachment.
  *
- * Each container has a lane. A large buffer travels as an attachment, in pieces, while other lanes overtake it.
+ * A message's large buffers are its cargo. They travel as attachments, in pieces, while other messages overtake them.
  * A release must read a new version before any release writes it, so that neighbouring releases work together.
  */
 
@@ -18,7 +18,19 @@ export const MAX_FRAME_BYTES = 256 * 1024 * 1024;
 /** Of all the attachments that one connection is receiving at a time. */
 export const MAX_ATTACHED_BYTES = 1024 * 1024 * 1024;
 
-/** Lane 0 is for messages about no container. */
+/** What a batch aims for, what a piece is, and so about the longest that one message keeps the others waiting. */
+export const TURN_BYTES = 256 * 1024;
+
+export function frame(type: number, fields: readonly number[], rest: Buffer): Buffer[] {
+  const head = Buffer.allocUnsafe(HEADER_BYTES + 4 * fields.length);
+  head.writeUInt8(WIRE_VERSION, 0);
+  head.writeUInt8(type, 1);
+  head.writeUInt32BE(4 * fields.length + rest.length, 2);
+  for (const [index, field] of fields.entries()) head.writeUInt32BE(field, HEADER_BYTES + 4 * index);
+  return [head, rest];
+}
+
+/** Order is kept only within a lane. Each container has one, and lane 0 is for messages about no container. */
 export function laneOf(message: PeerMessage): number {
   return "container" in message ? message.container + 1 : 0;
 }

@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import type { Command } from "../../model/commands.ts";
 import type { Runtime } from "../../model/runtime.ts";
 import { FrameReader } from "./frame-reader.ts";
 import { FrameWriter } from "./frame-writer.ts";
@@ -43,6 +44,12 @@ export class SocketConnection implements PeerConnection {
   send(message: PeerMessage): void {
     if (this.isClosed) return;
     this.writer.add(message);
+    this.flushSoon();
+  }
+
+  sendAhead(command: Command, gone: () => void): void {
+    if (this.isClosed) return;
+    this.writer.addAhead(command, gone);
     this.flushSoon();
   }
 

@@ -1,3 +1,4 @@
+import type { BrokerChannel } from "../../model/broker-port.ts";
 import type { PeerMessage } from "./messages.ts";
 
 export interface ConnectionListener {
@@ -9,10 +10,11 @@ export interface ConnectionListener {
 }
 
 /**
- * Messages about one container arrive in order, and so do those about none. Each arrives at most once, and if one is
- * lost then so is the connection. The listener is never called from within a call to the transport.
+ * Messages about one container arrive in order, and so do those about none, except that a large reply or push may be
+ * overtaken by replies and by what is said to other demands. Each arrives at most once, and if one is lost then so is
+ * the connection. The listener is never called from within a call to the transport.
  */
-export interface PeerConnection {
+export interface PeerConnection extends Pick<BrokerChannel, "sendAhead"> {
   /** May be called at once, before the connection is established. */
   send(message: PeerMessage): void;
   /** Sends what it readily can, then closes. */

@@ -1,0 +1,54 @@
+import type { Command } from "../../model/commands.ts";
+import type { PendingCommand } from "./command-stream.ts";
+
+/**
+ * Where a large command waits, not yet numbered, while its bytes travel to the owner. The later commands of its entity
+ * wait behind it, and those of other entities pass.
+ */
+export class Sidings {
+  size = 0;
+  private readonly byEntity = new Map<string, PendingCommand[]>();
+
+  open(large: PendingCommand): void {
+    this.byEntity.set(keyOf(large.command), [large]);
+    this.size += 1;
+  }
+
+  /** False if the command has nothing to wait for. */
+  join(pending: PendingCommand): boolean {
+    if (this.size === 0) return false;
+    const siding = this.byEntity.get(keyOf(pending.command));
+    if (siding === undefined) return false;
+    siding.push(pending);
+    this.size += 1;
+    return true;
+  }
+
+  /** Empties a large command's siding and gives what was behind it. Null if it has been taken out meanwhile. */
+  close(large: PendingCommand): PendingCommand[] | null {
+    const key = keyOf(large.command);
+    const siding = this.byEntity.get(key);
+    if (siding?.[0] !== large) return null;
+    this.byEntity.delete(key);
+    this.size -= siding.length;
+    return siding.slice(1);
+  }
+
+  /** The large commands that were submitted by the time given. */
+  leadersBy(submittedByMs: number): PendingCommand[] {
+    const leaders = [...this.byEntity.values()].map((siding) => siding[0] as PendingCommand);
+    return leaders.filter((leader) => leader.submittedAtMs <= submittedByMs);
+  }
+
+  /** Oldest first. */
+  takeAll(): PendingCommand[] {
+    const all = [...this.byEntity.values()].flat();
+    this.byEntity.clear();
+    this.size = 0;
+    return all.sort((a, b) => a.submittedAtMs - b.submittedAtMs);
+  }
+}
+
+function keyOf({ entity }: Command): string {
+  return `${entity.entityId}.${entity.fragment}`;
+}
