@@ -38,6 +38,9 @@ export class IncomingDelivery {
   }
 }
 
+/** Up to this size a message's buffer doubles. Copying a larger one would stall the process. */
+const MOST_COPIED_BYTES = 4 * 1024 * 1024;
+
 interface Unfinished {
   readonly delivery: IncomingDelivery;
   content: Writer | DiscardReason;
@@ -134,6 +137,9 @@ export class IncomingLink extends Link {
     if (!(content instanceof Writer)) return content;
     const isTooLarge = delivery.sizeBytes > this.maxMessageBytes;
     if (!isTooLarge && allowance.tryTake(payload.length)) {
+      const outgrows = delivery.sizeBytes > content.buffer.length && content.length >= MOST_COPIED_BYTES;
+      // The system gives memory only for the pages that are written.
+      if (outgrows) content.growTo(this.maxMessageBytes);
       content.raw(payload);
     } else {
       allowance.giveBack(content.length);

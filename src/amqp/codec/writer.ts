@@ -15,13 +15,16 @@ export class Writer {
   /** Appends `count` bytes for the caller to fill, and returns their offset. It may replace `buffer`. */
   reserve(count: number): number {
     const offset = this.length;
-    this.length += count;
-    if (this.length > this.buffer.length) {
-      const larger = Buffer.allocUnsafe(Math.max(this.length, this.buffer.length * 2, this.expectedBytes));
-      this.buffer.copy(larger, 0, 0, offset);
-      this.buffer = larger;
-    }
+    const end = offset + count;
+    if (end > this.buffer.length) this.growTo(Math.max(end, this.buffer.length * 2, this.expectedBytes));
+    this.length = end;
     return offset;
+  }
+
+  growTo(capacityBytes: number): void {
+    const larger = Buffer.allocUnsafe(capacityBytes);
+    this.buffer.copy(larger, 0, 0, this.length);
+    this.buffer = larger;
   }
 
   /** What has been written. It shares memory with the writer. */
