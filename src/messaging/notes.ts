@@ -2,6 +2,7 @@ import type { SubQueue } from "../model/commands.ts";
 import type { PropertyPatch } from "../model/properties.ts";
 import type { Context } from "./context.ts";
 import { decodeValue, type LoadedRecords, ownedKey } from "./records.ts";
+import { SequenceSet } from "./sequence-set.ts";
 
 /** How a message differs from one that has just arrived. These field names are part of the stored format. */
 export interface Note {
@@ -33,6 +34,12 @@ export class Notes {
     for (const [sequence, bytes] of records.ownedBy("note", this.queueId)) {
       this.bySequence.set(Number(sequence), keep(decodeValue<Note>(bytes), 0));
     }
+  }
+
+  sequences(): SequenceSet {
+    const noted = new SequenceSet();
+    for (const sequence of this.bySequence.keys()) noted.add(sequence);
+    return noted;
   }
 
   of(sequence: number): KeptNote {

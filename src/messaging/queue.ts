@@ -74,8 +74,21 @@ export class Queue {
     this.notes.load(records);
     this.activity.load(records);
     this.sessions.load(records);
-    this.index.forEachLive((sequence) => this.place(sequence));
-    for (const run of this.index.runs) this.expiry.watch(run.earliestDeadlineMs);
+    const noted = this.notes.sequences();
+    for (const run of this.index.runs) {
+      const { firstSequence: first, lastSequence: last } = run;
+      const isPlain = run.liveCount === last - first + 1 && (noted.ceiling(first) ?? Number.POSITIVE_INFINITY) > last;
+      if (isPlain && !this.usesSessions("main")) this.placeRange(first, last);
+      else for (let slot = 0; slot < run.count; slot++) if (run.isLive(slot)) this.place(run.sequence(slot));
+      this.expiry.watch(run.earliestDeadlineMs);
+    }
+  }
+
+  /** What `place` would do for each of a loaded backlog's messages, which have no notes and no receivers. */
+  private placeRange(first: number, last: number): void {
+    this.lanes.main.members.append(first, last);
+    this.lanes.main.available.append(first, last);
+    if (this.settings.forwardTo !== null) this.home.forwardSoon(this);
   }
 
   /** Adds a message at the tail. With a note it starts out as the note says: dead-lettered, for one. */
