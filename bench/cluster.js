@@ -5,9 +5,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { ensureBuilt, ensureInstalled } from "../scripts/project.js";
 
-const { values } = parseArgs({
+const CASES = ["rebalance", "move", "kill", "freeze"];
+const { values, positionals } = parseArgs({
   options: { messages: { type: "string", default: "100000" }, runs: { type: "string", default: "3" } },
+  allowPositionals: true,
 });
+const chosen = positionals.length > 0 ? positionals : CASES;
+if (!chosen.every((name) => CASES.includes(name))) throw new Error(`Choose from: ${CASES.join(", ")}`);
 ensureInstalled({ development: true });
 ensureBuilt();
 const { ServiceBusClient } = await import("@azure/service-bus");
@@ -35,6 +39,13 @@ async function sendBatch(unit, queue, count) {
   });
   const text = await response.text();
   if (!response.ok) throw new Error(`A send was refused with ${response.status}: ${text}`);
+}
+
+async function fill(unit, queues) {
+  console.log(`Filling ${queues.length} containers with ${WAITING_MESSAGES} messages each...`);
+  for (let sent = 0; sent < WAITING_MESSAGES; sent += BATCH) {
+    await Promise.all(queues.map((queue) => sendBatch(unit, queue, Math.min(BATCH, WAITING_MESSAGES - sent))));
+  }
 }
 
 /** Does `work` over and over, until the function that it gives is called. */
@@ -133,18 +144,15 @@ try {
   if (new Set(queues.map(({ container }) => container)).size < queues.length)
     throw new Error("Queues share a container.");
   console.log(`${cpus().length} x ${cpus()[0].model}, Node ${process.version}`);
-  await rebalance(unit, queues);
+  if (chosen.includes("rebalance")) await rebalance(unit, queues);
 
-  console.log(`Filling ${queues.length} containers with ${WAITING_MESSAGES} messages each...`);
-  for (let sent = 0; sent < WAITING_MESSAGES; sent += BATCH) {
-    await Promise.all(queues.map((queue) => sendBatch(unit, queue, Math.min(BATCH, WAITING_MESSAGES - sent))));
-  }
-  const cases = {
-    [`Planned move with ${LOCKS} locks, none lost`]: (broker) => plannedMoveMs(unit, client, queues, broker),
-    "Killed broker": (broker) => failoverMs(unit, client, queues, broker, "kill"),
-    "Frozen broker": (broker) => failoverMs(unit, client, queues, broker, "freeze"),
-  };
-  for (const [title, measure] of Object.entries(cases)) {
+  const disturbances = [
+    ["move", `Planned move with ${LOCKS} locks, none lost`, (broker) => plannedMoveMs(unit, client, queues, broker)],
+    ["kill", "Killed broker", (broker) => failoverMs(unit, client, queues, broker, "kill")],
+    ["freeze", "Frozen broker", (broker) => failoverMs(unit, client, queues, broker, "freeze")],
+  ].filter(([name]) => chosen.includes(name));
+  if (disturbances.length > 0) await fill(unit, queues);
+  for (const [, title, measure] of disturbances) {
     const times = [];
     for (let run = 0; run < RUNS; run += 1) {
       const broker = unit.brokers[run % unit.brokers.length];
