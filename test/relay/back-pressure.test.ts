@@ -5,7 +5,8 @@ import { connect, createServer } from "node:net";
 import type { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { PATIENTLY } from "./support/clients.ts";
+import { ServerProcess } from "../support/server.ts";
+import { PATIENTLY, RelayClients } from "./support/clients.ts";
 import { startGateway } from "./support/gateway.ts";
 import { serve, tunnelThrough } from "./support/services.ts";
 
@@ -55,6 +56,24 @@ test.each(["request", "response"])("a %s body that is not read holds its writer 
   } else {
     request.end();
     await expectHeldBack((await arrival)[1], response);
+  }
+});
+
+test("a gateway's memory does not grow, however often a channel's reader falls behind", async () => {
+  const clients = new RelayClients((await ServerProcess.start(["--in-memory"])).port);
+  const { sender, accepted } = await clients.join(await clients.listen("db"), "db");
+  const residentBytes = async () =>
+    Number(/^process_resident_memory_bytes\S* (\d+)$/m.exec((await clients.fetch("/metrics")).text)![1]);
+  const chunk = randomBytes(MIB);
+  const write = () => new Promise((resolve) => sender.socket.send(chunk, () => resolve(true)));
+  const before = await residentBytes();
+  for (let round = 0; round < 3; round++) {
+    accepted.socket.pause();
+    let unread = 1;
+    while (unread * MIB < FLOOD_BYTES && (await Promise.race([write(), sleep(300, false)]))) unread++;
+    expect((await residentBytes()) - before).toBeLessThan(FLOOD_BYTES / 4);
+    accepted.socket.resume();
+    for (; unread > 0; unread--) expect((await accepted.next()).equals(chunk)).toBe(true);
   }
 });
 
