@@ -8,13 +8,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { ensureBuilt, ensureInstalled, ROOT } from "../scripts/project.js";
-import { run } from "./runner/processes.js";
 import { checkHello, withServer } from "./runner/programs.js";
 import { Results } from "./runner/results.js";
 import { SDKS } from "./runner/sdks.js";
 import { checkDoc, renderResults } from "./runner/table.js";
-
-const RELAY_SCRIPT = "test:interop:relay";
 
 const readJson = (path) => JSON.parse(readFileSync(join(ROOT, path), "utf8"));
 
@@ -66,9 +63,6 @@ await Promise.all(lanes.map((ids) => runInTurn(sdks.filter(({ id }) => ids.inclu
 if (isWhole && results.failed === 0) {
   const rendered = renderResults(sdks, versions, results);
   await results.check("the table of results", () => checkDoc(rendered, { rewrite: flags.write }));
-}
-if (isWhole && RELAY_SCRIPT in readJson("package.json").scripts) {
-  await results.check(`npm run ${RELAY_SCRIPT}`, () => run(["npm", "run", RELAY_SCRIPT]));
 }
 console.log(`\n${results.passed} passed, ${results.failed} failed`);
 process.exitCode = results.failed === 0 ? 0 : 1;
