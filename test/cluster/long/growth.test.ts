@@ -26,6 +26,17 @@ describeWithPostgres("a unit that grows", () => {
     await traffic.expectNothingLostDoubledOrReordered();
   });
 
+  test("a store that only a new broker knows takes new entities, with no node restarted", async () => {
+    await unit().addStore("store-3");
+    const broker = await unit().addNode("broker");
+    await waitFor("the store to be served", async () =>
+      (await statusOf(unit())).containers.some(({ store, owner }) => store === "store-3" && owner === broker.id),
+    );
+    const added = (await unit().createQueues(4)).filter(({ store }) => store === "store-3");
+    expect(added).not.toEqual([]);
+    await new Traffic(connect(unit()), added).expectNothingLostDoubledOrReordered();
+  });
+
   test("a premium namespace has its store and broker to itself, even when either side has lost a broker", async () => {
     await addStore("gold");
     const goldBroker = await unit().addNode("broker");
