@@ -4,6 +4,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Selection } from "../../src/gateway/operations/api-types.ts";
 import type { OperationsClient } from "../../src/gateway/operations/client.ts";
+import { parseAddress } from "../../src/model/paths.ts";
 import { useSession } from "../app/session.ts";
 import { bytesOf, chooseFile, saveFile } from "../lib/files.ts";
 import { plural } from "../lib/format.ts";
@@ -70,6 +71,8 @@ export function MessageActions({ entity, path, selection, canDeliverNow, onBegin
       );
   const removal = isChosen ? "Delete" : "Purge";
   const others = entity.kind === "subscription" ? " No other subscription gets a copy." : "";
+  const wasInTransfer = parseAddress(path).subQueue === "transferDeadLetter";
+  const onward = wasInTransfer ? ` What was only sent via ${entity.name} goes on to its destination instead.` : "";
   const all = isChosen ? "" : " all";
   return (
     <>
@@ -81,7 +84,7 @@ export function MessageActions({ entity, path, selection, canDeliverNow, onBegin
             "Resubmit",
             "Resubmitting",
             "Resubmitted",
-            `This moves ${which} back to ${entity.name}.${others}`,
+            `This moves ${which} back to ${entity.name}.${others}${onward}`,
           )}
         >
           Resubmit{all}

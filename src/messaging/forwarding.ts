@@ -19,7 +19,7 @@ const FORWARDED_SUB_QUEUES: readonly SubQueue[] = ["main", "deadLetter"];
 /** A message that cannot be forwarded is dead-lettered. One that was a dead letter already is set further aside. */
 export function giveUpForwarding(queue: Queue, sequence: number, reason: PropertyPatch): void {
   if (queue.notes.of(sequence).subQueue === "main") queue.deadLetter(sequence, reason);
-  else queue.change(sequence, { subQueue: "transferDeadLetter" });
+  else queue.change(sequence, { subQueue: "transferDeadLetter", sentTo: "here" });
 }
 
 /** Auto-forwarding: binds the available messages of forwarding queues to their targets, in the transfer queue. */

@@ -54,7 +54,7 @@ export function intervene(fragment: Fragment, request: Exchanges["intervene"]["r
       return [...waiting, ...scheduled];
     }
     case "resubmit":
-      if (source.subQueue !== "deadLetter") {
+      if (source.subQueue === "main") {
         throw new RefusalError("notAllowed", "Only messages of a dead-letter queue can be resubmitted.");
       }
       resubmit(fragment, queue, queued, new Map(intervention.replacements));
@@ -69,20 +69,39 @@ function resubmit(
   sequences: readonly number[],
   replacements: ReadonlyMap<number, Buffer>,
 ): void {
-  const { intake } = fragment;
   queue.index.requireBytes(sequences.filter((sequence) => !replacements.has(sequence)));
-  const arrivals = sequences.map((sequence) => {
-    const replacement = replacements.get(sequence);
-    const tooLarge = replacement && intake.refusalOfSize("edited message", replacement.length);
-    if (tooLarge) throw tooLarge;
-    const arrival = arrivalOf(
-      withoutSchedule(editMessage(replacement ?? queue.read(sequence, null).bytes, FORGET_DEATH)),
-    );
-    if (arrival.envelope.sessionId === null && queue.usesSessions("main")) {
-      throw new RefusalError("notAllowed", `'${queue.path}' requires sessions: give the message a SessionId first.`);
-    }
-    return arrival;
-  });
-  for (const arrival of arrivals) intake.enqueueIn(queue, arrival);
+  const moves = sequences.map((sequence) => planResubmission(fragment, queue, sequence, replacements.get(sequence)));
+  for (const move of moves) move();
   for (const sequence of sequences) queue.remove(sequence);
+}
+
+/** Refuses now, so that what it gives cannot fail. */
+function planResubmission(
+  { intake, outbox }: Fragment,
+  queue: Queue,
+  sequence: number,
+  replacement: Buffer | undefined,
+): () => void {
+  const tooLarge = replacement && intake.refusalOfSize("edited message", replacement.length);
+  if (tooLarge) throw tooLarge;
+  const bytes = editMessage(replacement ?? queue.read(sequence, null).bytes, FORGET_DEATH);
+  const note = queue.notes.of(sequence);
+  const sentTo = note.subQueue === "transferDeadLetter" ? note.sentTo : "here";
+  // It was received and put back. This queue's receivers must not get what may have been meant for another's.
+  if (sentTo === undefined) {
+    throw new RefusalError("notAllowed", "A transfer dead letter's destination is not known. Export and import it.");
+  }
+  if (sentTo !== "here") {
+    // The sender's right on the destination, and the partition that was chosen, hold for this very message only.
+    if (replacement === undefined) return () => outbox.sendVia(sentTo, [bytes], null);
+    throw new RefusalError(
+      "notAllowed",
+      `A message that was sent via '${queue.path}' can be resubmitted only unedited.`,
+    );
+  }
+  const arrival = arrivalOf(withoutSchedule(bytes));
+  if (arrival.envelope.sessionId === null && queue.usesSessions("main")) {
+    throw new RefusalError("notAllowed", `'${queue.path}' requires sessions: give the message a SessionId first.`);
+  }
+  return () => intake.enqueueIn(queue, arrival);
 }

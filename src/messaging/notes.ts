@@ -1,4 +1,4 @@
-import type { SubQueue } from "../model/commands.ts";
+import type { FragmentAddress, SubQueue } from "../model/commands.ts";
 import type { PropertyPatch } from "../model/properties.ts";
 import type { Context } from "./context.ts";
 import { decodeValue, type LoadedRecords, ownedKey } from "./records.ts";
@@ -12,6 +12,8 @@ export interface Note {
   /** While it waits out a back-off; otherwise 0. */
   readonly retryAtMs: number;
   readonly patch: PropertyPatch;
+  /** Where a transfer dead letter was sent: to this queue, or via it to another entity. */
+  readonly sentTo?: "here" | FragmentAddress;
 }
 
 interface KeptNote extends Note {
@@ -61,8 +63,9 @@ export class Notes {
   }
 }
 
-function keep({ subQueue, deliveryCount, deferred, retryAtMs, patch }: Note, commit: number): KeptNote {
-  return { subQueue, deliveryCount, deferred, retryAtMs, patch: patch.length > 0 ? patch : FRESH.patch, commit };
+function keep({ subQueue, deliveryCount, deferred, retryAtMs, patch, sentTo }: Note, commit: number): KeptNote {
+  const kept = { subQueue, deliveryCount, deferred, retryAtMs, patch: patch.length > 0 ? patch : FRESH.patch, commit };
+  return sentTo === undefined ? kept : { ...kept, sentTo };
 }
 
 export function mergePatches(earlier: PropertyPatch, later: PropertyPatch): PropertyPatch {

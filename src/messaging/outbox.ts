@@ -143,7 +143,7 @@ export class Outbox {
     this.finish(stream, sent.length, (batch, sequence, position, batchPosition) => {
       const refusal = refused.size === 0 ? undefined : refused.get(ownedKey(String(batch.number), position));
       const queue = this.queueOf(batch);
-      if (queue === null) this.finishVia(sequence, sent[batchPosition]?.messages[position], refusal);
+      if (queue === null) this.finishVia(stream, sequence, sent[batchPosition]?.messages[position], refusal);
       else if (refusal !== undefined) giveUpForwarding(queue, sequence, refusedByTarget(refusal));
       else {
         queue.remove(sequence);
@@ -167,7 +167,7 @@ export class Outbox {
       firstUnsentVia < 0 ? stream.pending.length : firstUnsentVia,
       (batch, sequence, position, batchPosition) => {
         const queue = this.queueOf(batch);
-        if (queue === null) this.finishVia(sequence, sent[batchPosition]?.messages[position], refusal);
+        if (queue === null) this.finishVia(stream, sequence, sent[batchPosition]?.messages[position], refusal);
         else queue.place(sequence);
       },
     );
@@ -226,12 +226,18 @@ export class Outbox {
     host.wantChores();
   }
 
-  private finishVia(sequence: number, sent: TransferMessage | undefined, refusal: Refusal | undefined): void {
+  private finishVia(
+    stream: Stream,
+    sequence: number,
+    sent: TransferMessage | undefined,
+    refusal: Refusal | undefined,
+  ): void {
     const { intake, root } = this.fragment;
     if (refusal !== undefined && sent !== undefined) {
       intake.enqueueIn(root, arrivalOf(sent.bytes), {
         subQueue: "transferDeadLetter",
         patch: refusedByTarget(refusal),
+        sentTo: stream.target,
       });
     }
     this.index.remove(sequence);

@@ -7,6 +7,7 @@ import { apiFor, finish, text, useNamespace } from "./api.ts";
 const { server, bus, api } = useNamespace();
 const inAnHour = () => new Date(server.now().getTime() + HOUR);
 const deadLettersOf = ({ path }: { path: string }) => `${path}/$DeadLetterQueue`;
+const transferDeadLettersOf = ({ path }: { path: string }) => `${path}/$Transfer/$DeadLetterQueue`;
 const browse = async (path: string, more = {}) => (await api.call("browse", { path, ...more })).items;
 const waiting = async (path: string, more = {}) => (await browse(path, more)).map(({ body }) => body);
 
@@ -179,6 +180,17 @@ describe("changing", () => {
     expect(received).toMatchObject({ body: { total: 1 }, messageId: "m", subject: "order" });
     expect(received.applicationProperties).toEqual({ when, fixed: true });
     await expect(resubmit("again")).rejects.toMatchObject({ code: "messageNotFound" });
+  });
+
+  test("a dead letter that could not be forwarded goes back to its own queue", async () => {
+    const closed = await bus.queue({ status: "SendDisabled" });
+    const queue = await bus.queue({ forwardDeadLetteredMessagesTo: closed.name });
+    await queue.send("a");
+    await finish(api.stream("deadLetter", { path: queue.path }, {}));
+    await queue.expectCounts({ transferDeadLetterMessageCount: 1 });
+    await finish(api.stream("resubmit", { path: transferDeadLettersOf(queue) }, {}));
+    expect(await queue.take(1)).toMatchObject([{ body: "a", deadLetterReason: undefined }]);
+    await queue.expectCounts({ totalMessageCount: 0 });
   });
 
   test("two operators who resubmit at once move each message once", async () => {

@@ -53,7 +53,11 @@ export function purge(command: Command): void {
 }
 
 export function resubmit(command: Command): void {
-  const examples = ["resubmit orders", "resubmit events -s audit --reason MaxDeliveryCountExceeded --yes"];
+  const examples = [
+    "resubmit orders",
+    "resubmit events -s audit --reason MaxDeliveryCountExceeded --yes",
+    "resubmit 'orders/$Transfer/$DeadLetterQueue'",
+  ];
   runs<ChangeFlags>(addChangeFlags(command, false), examples, (invocation) => {
     const path = pathOf(invocation.args, { ...invocation.flags, deadLetters: true });
     const run: Change["run"] = (selection) => invocation.api.stream("resubmit", { path }, selection);
