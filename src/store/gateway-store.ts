@@ -56,6 +56,12 @@ export interface DefinitionStore {
     definition: EntityDefinition,
     options: { readonly maxEntities: number; readonly alone: boolean },
   ): Promise<"created" | "exists" | "quotaExceeded" | "noNamespace">;
+  /** The same for a few dozen of one namespace with different names, all or none. */
+  createEntities(
+    namespace: string,
+    definitions: readonly EntityDefinition[],
+    options: { readonly maxEntities: number; readonly alone: boolean },
+  ): ReturnType<DefinitionStore["createEntity"]>;
   /** False unless the stored version is the one before `definition.version`. Costs what the changes do, no more. */
   updateEntity(definition: EntityDefinition, changes: readonly TopicChange[]): Promise<boolean>;
   /** Leaves a tombstone at the next version. False unless the stored version is `definition.version`. */

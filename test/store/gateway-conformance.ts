@@ -82,6 +82,19 @@ export function describeGatewayStore(getStore: () => GatewayStore): void {
       expect(await definitions.createEntity(entityIn("absent", "q"), options)).toBe("noNamespace");
     });
 
+    test("several entities are created all or none", async () => {
+      const createAll = (maxEntities: number, ...all: string[]) =>
+        definitions.createEntities(
+          namespace,
+          all.map((name) => entityIn(namespace, name)),
+          { maxEntities, alone: false },
+        );
+      await create("taken");
+      expect([await createAll(3, "a", "TAKEN"), await createAll(2, "a", "b")]).toEqual(["exists", "quotaExceeded"]);
+      expect([await createAll(3, "a", "b"), await createAll(3, "c")]).toEqual(["created", "quotaExceeded"]);
+      expect(names(await definitions.listEntities(namespace, null, { skip: 0, top: 9 }))).toEqual(["a", "b", "taken"]);
+    });
+
     test("an update or deletion from a stale version is refused", async () => {
       const queue = await create("q");
       const next = { ...queue, version: 2 };

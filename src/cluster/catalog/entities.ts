@@ -67,40 +67,63 @@ export class Entities {
     asked: Partial<SettingsOf<Kind>> = {},
     options: CreateOptions = {},
   ): Promise<DefinitionOf<Kind>> {
-    const { store, cache, owners, changes, runtime, logger } = this.context;
-    checkName(kind, name);
-    const namespace = requireNamespace(this.context, namespaceName);
-    const settings = await this.#settle(namespace, kind, name, asked, null, options);
-    const fragments = "enablePartitioning" in settings ? fragmentCount(settings.enablePartitioning) : 0;
+    const [created] = await this.createAll(namespaceName, kind, [{ name, settings: asked }], options);
+    return created as DefinitionOf<Kind>;
+  }
 
-    // One at a time, so that each is placed in the knowledge of those before it.
-    const created = await changes.run(fragments === 0 ? turnOf(namespace.name, name) : "$placement", async () => {
-      const nowMs = runtime.messageClock.nowMs();
-      const definition = {
-        kind,
-        id: randomId(runtime.random),
-        namespace: namespace.name,
-        name,
-        version: 1,
-        containers: fragments === 0 ? [] : await this.#place(namespace, fragments),
-        settings,
-        createdAtMs: nowMs,
-        updatedAtMs: nowMs,
-      } as unknown as DefinitionOf<Kind>;
-      const limits = { maxEntities: namespace.maxEntities, alone: options.alone ?? false };
-      const outcome = await writing(logger, store.definitions.createEntity(definition, limits));
-      if (outcome === "exists") throw alreadyExists(name);
-      if (outcome === "noNamespace") throw namespaceNotFound(namespace.name);
-      if (outcome === "quotaExceeded") {
-        const message = `The namespace '${namespace.name}' has reached its quota of ${namespace.maxEntities} entities.`;
-        throw new RefusalError("quotaExceeded", message);
-      }
-      cache.noteWrite(definition, false);
-      return definition;
-    });
+  /** A few dozen with different names, all or none, in one write to the gateway store. */
+  async createAll<Kind extends EntityKind>(
+    namespaceName: string,
+    kind: Kind,
+    asked: ReadonlyArray<{ readonly name: string; readonly settings: Partial<SettingsOf<Kind>> }>,
+    options: CreateOptions = {},
+  ): Promise<DefinitionOf<Kind>[]> {
+    const { store, cache, owners, changes, runtime, logger } = this.context;
+    const [first] = asked;
+    if (first === undefined) return [];
+    for (const { name } of asked) checkName(kind, name);
+    const namespace = requireNamespace(this.context, namespaceName);
+    const settled: Array<Pick<EntityDefinition, "name" | "settings">> = [];
+    for (const { name, settings } of asked) {
+      settled.push({ name, settings: await this.#settle(namespace, kind, name, settings, null, options) });
+    }
+
+    // In turn, so that each is placed in the knowledge of those before it.
+    const created = await changes.run(
+      kind === "relay" ? turnOf(namespace.name, first.name) : "$placement",
+      async () => {
+        const nowMs = runtime.messageClock.nowMs();
+        const place = kind === "relay" ? () => [] : await this.#placer(namespace);
+        const definitions: DefinitionOf<Kind>[] = [];
+        for (const { name, settings } of settled) {
+          const fragments = "enablePartitioning" in settings ? fragmentCount(settings.enablePartitioning) : 0;
+          definitions.push({
+            kind,
+            id: randomId(runtime.random),
+            namespace: namespace.name,
+            name,
+            version: 1,
+            containers: place(fragments),
+            settings,
+            createdAtMs: nowMs,
+            updatedAtMs: nowMs,
+          } as unknown as DefinitionOf<Kind>);
+        }
+        const limits = { maxEntities: namespace.maxEntities, alone: options.alone ?? false };
+        const outcome = await writing(logger, store.definitions.createEntities(namespace.name, definitions, limits));
+        if (outcome === "exists") throw alreadyExists(asked.map(({ name }) => name).join("' or '"));
+        if (outcome === "noNamespace") throw namespaceNotFound(namespace.name);
+        if (outcome === "quotaExceeded") {
+          const message = `The namespace '${namespace.name}' has reached its quota of ${namespace.maxEntities} entities.`;
+          throw new RefusalError("quotaExceeded", message);
+        }
+        for (const definition of definitions) cache.noteWrite(definition, false);
+        return definitions;
+      },
+    );
     // No command can reach a new entity without making its container catch up, so a failure here costs nothing.
-    const isServing = created.containers.every((container) => owners.unit.router.isServing(container));
-    if (isServing) await owners.sync(created).catch(() => {});
+    const served = created.filter(({ containers }) => containers.every((id) => owners.unit.router.isServing(id)));
+    await Promise.allSettled(served.map((entity) => owners.sync(entity)));
     return created;
   }
 
@@ -185,29 +208,32 @@ export class Entities {
     return settings;
   }
 
-  async #place(namespace: NamespaceDefinition, count: number): Promise<number[]> {
+  /** Gives a function that chooses the containers of one new entity after another. */
+  async #placer(namespace: NamespaceDefinition): Promise<(count: number) => number[]> {
     const { store, cache, owners, logger } = this.context;
     const [containers, fragmentCounts] = await reading(
       logger,
       Promise.all([store.listContainers(), this.#census.counts()]),
     );
     const reserved = cache.namespaces().flatMap(({ premium }) => premium?.stores ?? []);
-    const loadOf = new Map(owners.unit.containerLoads().map((entry) => [entry.id, entry]));
-    const candidates = containers
-      .filter((entry) => namespace.premium?.stores.includes(entry.store) ?? !reserved.includes(entry.store))
-      .map(({ id, store: storeName }) => ({
-        container: id,
-        store: storeName,
-        owner: loadOf.get(id)?.owner ?? null,
-        serving: owners.unit.router.isServing(id),
-        fragments: fragmentCounts.get(id) ?? 0,
-        load: loadOf.get(id)?.load ?? 0,
-      }));
-    const chosen = chooseContainers(candidates, count);
-    this.#census.placed(chosen);
-    if (chosen.length === count) return chosen;
-    const message = `The entity needs ${count} containers, and the stores of '${namespace.name}' have ${chosen.length}.`;
-    throw new RefusalError("notAllowed", message);
+    const loadOf = owners.loads();
+    return (count) => {
+      const candidates = containers
+        .filter((entry) => namespace.premium?.stores.includes(entry.store) ?? !reserved.includes(entry.store))
+        .map(({ id, store: storeName }) => ({
+          container: id,
+          store: storeName,
+          owner: loadOf.get(id)?.owner ?? null,
+          serving: owners.unit.router.isServing(id),
+          fragments: fragmentCounts.get(id) ?? 0,
+          load: loadOf.get(id)?.load ?? 0,
+        }));
+      const chosen = chooseContainers(candidates, count);
+      this.#census.placed(chosen);
+      if (chosen.length === count) return chosen;
+      const message = `The entity needs ${count} containers, and the stores of '${namespace.name}' have ${chosen.length}.`;
+      throw new RefusalError("notAllowed", message);
+    };
   }
 }
 

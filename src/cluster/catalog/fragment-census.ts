@@ -10,6 +10,7 @@ export class FragmentCensus {
 
   constructor(private readonly definitions: DefinitionStore) {}
 
+  /** What it gives goes on changing with `placed`. */
   async counts(): Promise<ReadonlyMap<number, number>> {
     if (this.#placementsUntilRecount < 1) {
       this.#counts = new Map(await this.definitions.fragmentCounts());

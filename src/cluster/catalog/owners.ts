@@ -26,6 +26,7 @@ export const REFRESH_TOPIC = "catalog.refresh";
 
 /** A node that takes longer finds the change by polling. */
 const ANNOUNCE_WAIT_MS = 1000;
+const LOADS_KEPT_MS = 500;
 
 export function fragmentsOf(entity: EntityDefinition): FragmentAddress[] {
   const { namespace, id: entityId, version } = entity;
@@ -35,6 +36,7 @@ export function fragmentsOf(entity: EntityDefinition): FragmentAddress[] {
 /** Carries stored changes to the brokers and gateways that must obey them. */
 export class Owners {
   #unit: UnitConnection | null = null;
+  #loads: { readonly atMs: number; readonly byId: ReadonlyMap<number, ContainerLoad> } | null = null;
 
   constructor(private readonly clock: Clock) {}
 
@@ -45,6 +47,15 @@ export class Owners {
   get unit(): UnitConnection {
     if (this.#unit === null) throw new RefusalError("serverBusy", "The server is still starting. Try again.");
     return this.#unit;
+  }
+
+  /** By container. Measuring visits every entity, so one measurement serves a whole burst of creations. */
+  loads(): ReadonlyMap<number, ContainerLoad> {
+    const atMs = this.clock.nowMs();
+    if (this.#loads === null || atMs - this.#loads.atMs >= LOADS_KEPT_MS) {
+      this.#loads = { atMs, byId: new Map(this.unit.containerLoads().map((entry) => [entry.id, entry])) };
+    }
+    return this.#loads.byId;
   }
 
   /** Resolves when every fragment has applied this version. */

@@ -34,6 +34,8 @@ import {
 } from "./config.ts";
 
 const LENIENT = { lenient: true };
+/** New ones share one write to the gateway store, and their containers' commits overlap. */
+const AT_ONCE = 50;
 const COMPLETERS = { queue: queueSettings, topic: topicSettings, relay: relaySettings };
 
 /** Creates what is missing and updates what differs. Safe to run on several nodes at once. */
@@ -57,33 +59,87 @@ export async function applyConfig(catalog: Catalog, { namespaces }: Config): Pro
 export type Tally = Record<Outcome, number>;
 type Outcome = "created" | "updated" | "unchanged";
 
-/** Puts the entities of one namespace of a file into a namespace that exists, whatever its name. */
-export async function applyEntities(catalog: Catalog, namespace: string, config: NamespaceConfig): Promise<Tally> {
+/**
+ * Puts the entities of one namespace of a file into a namespace that exists, whatever its name. `onProgress` may stop
+ * it by throwing. What was done stays, and applying the file again does the rest.
+ */
+export async function applyEntities(
+  catalog: Catalog,
+  namespace: string,
+  config: NamespaceConfig,
+  onProgress?: (finished: number, total: number) => void,
+): Promise<Tally> {
   await checkForwardTargets(catalog, namespace, config);
+  const { relays, topics, queues } = config;
+  const subscriptions = topics.flatMap((topic) => topic.subscriptions.map((each) => ({ ...each, topic: topic.name })));
+  const total = relays.length + topics.length + queues.length + subscriptions.length;
   const tally = { created: 0, updated: 0, unchanged: 0 };
-  for (const relay of config.relays) tally[await at(relay, () => putEntity(catalog, namespace, "relay", relay))]++;
-  for (const topic of config.topics) tally[await at(topic, () => putEntity(catalog, namespace, "topic", topic))]++;
-  // A queue may forward to one that comes later in the file, so all are made before any is linked.
   const made = new Set<Named>();
-  for (const queue of config.queues) {
-    await at(queue, async () => {
-      if ((await catalog.findEntity(namespace, queue.name)) !== null) return;
-      const unlinked = { ...queue.settings, forwardTo: null, forwardDeadLettersTo: null };
-      await catalog.entities.create(namespace, "queue", queue.name, unlinked, LENIENT);
-      made.add(queue);
-    });
-  }
-  for (const queue of config.queues) {
-    const outcome = await at(queue, () => putEntity(catalog, namespace, "queue", queue));
-    tally[made.has(queue) ? "created" : outcome]++;
-  }
-  for (const { name, subscriptions } of config.topics) {
-    const topic = (await catalog.findEntity(namespace, name)) as TopicDefinition;
-    for (const subscription of subscriptions) {
-      tally[await at(subscription, () => putSubscription(catalog, topic, subscription))]++;
+  const putAll = async <Item extends Located>(
+    items: readonly Item[],
+    put: (item: Item) => Promise<Outcome | null>,
+    makeMissing?: (batch: readonly Item[]) => Promise<readonly Item[]>,
+  ): Promise<void> => {
+    for (let start = 0; start < items.length; start += AT_ONCE) {
+      onProgress?.(tally.created + tally.updated + tally.unchanged, total);
+      const batch = items.slice(start, start + AT_ONCE);
+      for (const item of (await makeMissing?.(batch)) ?? []) made.add(item);
+      const putOne = async (item: Item): Promise<void> => {
+        const outcome = await at(item, () => put(item));
+        if (outcome !== null) tally[made.has(item) ? "created" : outcome]++;
+      };
+      // All are awaited, so that nothing changes after the first refusal has been reported.
+      const failure = (await Promise.allSettled(batch.map(putOne))).find((result) => result.status === "rejected");
+      if (failure !== undefined) throw failure.reason;
     }
-  }
+  };
+  const putQueue = (queue: EntityConfig<SettingsOf<"queue">>): Promise<Outcome> =>
+    putEntity(catalog, namespace, "queue", queue);
+
+  await putAll(relays, (relay) => putEntity(catalog, namespace, "relay", relay));
+  await putAll(
+    topics,
+    (topic) => putEntity(catalog, namespace, "topic", topic),
+    (batch) => createMissing(catalog, namespace, "topic", batch),
+  );
+  const plain = queues.filter((queue) => !forwards(queue));
+  await putAll(plain, putQueue, (batch) => createMissing(catalog, namespace, "queue", batch));
+  // A queue may forward to one that forwards too and comes later in the file, so all are made before any is linked.
+  await putAll(queues.filter(forwards), async (queue) => {
+    if ((await catalog.findEntity(namespace, queue.name)) !== null) return null;
+    const unlinked = { ...queue.settings, forwardTo: null, forwardDeadLettersTo: null };
+    await catalog.entities.create(namespace, "queue", queue.name, unlinked, LENIENT);
+    made.add(queue);
+    return null;
+  });
+  await putAll(queues.filter(forwards), putQueue);
+  await putAll(subscriptions, async (subscription) => {
+    const topic = (await catalog.findEntity(namespace, subscription.topic)) as TopicDefinition;
+    return putSubscription(catalog, topic, subscription);
+  });
   return tally;
+}
+
+/** A short cut that gives those it made. If it is refused, they are made one by one, which finds the line at fault. */
+async function createMissing<Kind extends EntityKind, Item extends EntityConfig<SettingsOf<Kind>>>(
+  catalog: Catalog,
+  namespace: string,
+  kind: Kind,
+  items: readonly Item[],
+): Promise<readonly Item[]> {
+  try {
+    const existing = await Promise.all(items.map(({ name }) => catalog.findEntity(namespace, name)));
+    const missing = items.filter((_, index) => existing[index] === null);
+    await catalog.entities.createAll(namespace, kind, missing, LENIENT);
+    return missing;
+  } catch (error) {
+    if (error instanceof RefusalError) return [];
+    throw error;
+  }
+}
+
+function forwards({ settings }: EntityConfig<ReceiveSettings>): boolean {
+  return Boolean(settings.forwardTo || settings.forwardDeadLettersTo);
 }
 
 /** The one kind of bad value that the file alone cannot show. It is looked for before anything is changed. */

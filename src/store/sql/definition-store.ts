@@ -20,6 +20,9 @@ import { autoDeleteFlag, writeTopicChanges } from "./topic-changes.ts";
 /** All that fit in an entity name, whatever the length of the path that is asked about. */
 const MOST_SEGMENTS = Math.ceil(MAX_ENTITY_NAME_LENGTH / 2);
 
+/** Each count of rows is a statement of its own, which stays prepared. */
+const ROWS_PER_INSERT = 50;
+
 const LIVE_ENTITIES = "SELECT definition FROM entities WHERE definition IS NOT NULL AND namespace = $1";
 const LIVE_SUBSCRIPTIONS =
   "SELECT definition FROM subscriptions WHERE definition IS NOT NULL AND namespace = $1 AND topic_id = $2";
@@ -114,26 +117,44 @@ export class SqlDefinitionStore implements DefinitionStore {
     definition: EntityDefinition,
     options: { readonly maxEntities: number; readonly alone: boolean },
   ): ReturnType<DefinitionStore["createEntity"]> {
-    const { namespace, id, kind, version } = definition;
-    const key = nameKey(definition.name);
+    return this.createEntities(definition.namespace, [definition], options);
+  }
+
+  createEntities(
+    namespace: string,
+    definitions: readonly EntityDefinition[],
+    options: { readonly maxEntities: number; readonly alone: boolean },
+  ): ReturnType<DefinitionStore["createEntity"]> {
+    const keys = definitions.map(({ name }) => nameKey(name));
     return this.database.write(async (session) => {
       const revision = await lockDefinitions(session);
       const countSql = "SELECT entity_count FROM namespaces WHERE name = $1";
       const [parent] = await session.query<{ entity_count: number }>(countSql, [namespace]);
       if (parent === undefined) return "noNamespace";
-      if ((await this.entityNamed(session, namespace, key)) !== null) return "exists";
-      if (options.alone && (await this.relatives(session, namespace, key)).length > 0) return "exists";
-      if (parent.entity_count >= options.maxEntities) return "quotaExceeded";
-
-      await session.query(
-        `INSERT INTO entities (namespace, id, name_key, kind, version, revision, auto_deletes, definition)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-        [namespace, id, key, kind, version, revision, entityAutoDeletes(definition), sealJson(definition)],
-      );
-      for (const [fragment, container] of definition.containers.entries()) {
-        await session.query("INSERT INTO fragments VALUES ($1, $2, $3, $4, 0)", [container, namespace, id, fragment]);
+      const namesakesSql = `${LIVE_ENTITIES} AND name_key IN (${keys.map((_, index) => `$${index + 2}`)})`;
+      if ((await session.query(namesakesSql, [namespace, ...keys])).length > 0) return "exists";
+      for (const key of options.alone ? keys : []) {
+        if ((await this.relatives(session, namespace, key)).length > 0) return "exists";
       }
-      await session.query("UPDATE namespaces SET entity_count = entity_count + 1 WHERE name = $1", [namespace]);
+      if (parent.entity_count + keys.length > options.maxEntities) return "quotaExceeded";
+
+      await insertRows(
+        session,
+        "entities (namespace, id, name_key, kind, version, revision, auto_deletes, definition)",
+        definitions.map((each) => {
+          const { id, name, kind, version } = each;
+          return [namespace, id, nameKey(name), kind, version, revision, entityAutoDeletes(each), sealJson(each)];
+        }),
+      );
+      await insertRows(
+        session,
+        "fragments",
+        definitions.flatMap(({ id, containers }) =>
+          containers.map((container, at) => [container, namespace, id, at, 0]),
+        ),
+      );
+      const recountSql = "UPDATE namespaces SET entity_count = entity_count + $2 WHERE name = $1";
+      await session.query(recountSql, [namespace, keys.length]);
       await session.query("UPDATE revisions SET latest = $1", [revision]);
       return "created";
     });
@@ -283,6 +304,14 @@ export class SqlDefinitionStore implements DefinitionStore {
 
   private parse<T>(sealed: string | null): T {
     return JSON.parse(sealed === null ? "null" : unseal(sealed, this.database.label));
+  }
+}
+
+async function insertRows(session: SqlSession, table: string, rows: ReadonlyArray<readonly SqlValue[]>): Promise<void> {
+  for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
+    const some = rows.slice(start, start + ROWS_PER_INSERT);
+    const tuples = some.map((row, index) => `(${row.map((_, column) => `$${index * row.length + column + 1}`)})`);
+    await session.query(`INSERT INTO ${table} VALUES ${tuples}`, some.flat());
   }
 }
 
