@@ -7,13 +7,15 @@ import { bytesOf, saveFile } from "../lib/files.ts";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
 import { CheckField } from "../ui/fields.tsx";
 import { FormDialog } from "../ui/form.tsx";
+import type { Watch } from "../ui/progress.tsx";
 import { Notice } from "../ui/states.tsx";
 
 export function ExportConfigDialog(): VNode {
   const { api, namespace } = useSession();
   const [hasKeys, setHasKeys] = useState(false);
-  const save = async (): Promise<null> => {
-    saveFile(`${namespace.name}.json`, [await api.call("exportConfig", { keys: hasKeys ? "include" : "omit" })]);
+  const save = async ({ onProgress, signal }: Watch): Promise<null> => {
+    const keys = hasKeys ? "include" : "omit";
+    saveFile(`${namespace.name}.json`, [await api.watch(onProgress, "exportConfig", { keys }, undefined, signal)]);
     return null;
   };
   return (
@@ -34,8 +36,9 @@ export function ExportConfigDialog(): VNode {
 
 export function ImportConfigDialog({ file }: { readonly file: File }): VNode {
   const { api, namespace } = useSession();
-  const apply = async (): Promise<string | null> => {
-    const { created, updated, unchanged, warnings } = await api.call("importConfig", {}, await bytesOf(file));
+  const apply = async ({ onProgress, signal }: Watch): Promise<string | null> => {
+    const config = await bytesOf(file);
+    const { created, updated, unchanged, warnings } = await api.watch(onProgress, "importConfig", {}, config, signal);
     const outcome = `${created} created, ${updated} updated, ${unchanged} unchanged`;
     if (warnings.length === 0) return outcome;
     openDialog(
@@ -54,7 +57,7 @@ export function ImportConfigDialog({ file }: { readonly file: File }): VNode {
     <FormDialog title={`Import ${file.name}?`} verb="Import" action={apply}>
       <p>
         Its entities are created in <b>{namespace.name}</b>. Those that exist take the file's settings, and keep their
-        messages.
+        messages. Cancelling stops the import, and does not undo it.
       </p>
     </FormDialog>
   );

@@ -1,10 +1,11 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Done, Progress } from "../../src/gateway/operations/api-types.ts";
-import { formatCount, plural } from "../lib/format.ts";
+import { plural } from "../lib/format.ts";
 import { refresh } from "../lib/live.ts";
 import { Button } from "../ui/button.tsx";
 import { Dialog, openDialog, useClose } from "../ui/dialog.tsx";
+import { ProgressBar } from "../ui/progress.tsx";
 import { Notice, Problem } from "../ui/states.tsx";
 import { toast } from "../ui/toasts.tsx";
 
@@ -29,13 +30,7 @@ export function ProgressLine({
   readonly tally: Tally | null;
   readonly children?: ComponentChildren;
 }): VNode {
-  return (
-    <div class="progress">
-      <progress aria-label="Progress" max={Math.max(1, tally?.total ?? 1)} value={tally?.scanned ?? 0} />
-      <small>{tally ? `${formatCount(tally.scanned)} of about ${formatCount(tally.total)}` : "Starting…"}</small>
-      {children}
-    </div>
-  );
+  return <ProgressBar steps={tally && { finished: tally.scanned, total: tally.total }}>{children}</ProgressBar>;
 }
 
 /** Closing it cancels the operation. It stays open only if the operation ended short of what was asked. */

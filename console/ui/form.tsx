@@ -4,6 +4,7 @@ import { refresh } from "../lib/live.ts";
 import { Button } from "./button.tsx";
 import { Dialog, type DialogProps, openDialog, useClose } from "./dialog.tsx";
 import { TextField } from "./fields.tsx";
+import { ProgressBar, useWatch, type Watch } from "./progress.tsx";
 import { Problem } from "./states.tsx";
 import { toast } from "./toasts.tsx";
 
@@ -37,14 +38,15 @@ interface FormDialogProps extends DialogProps {
   readonly verb: string;
   readonly isDestructive?: boolean;
   readonly isReady?: boolean;
-  readonly action: () => Promise<string | null>;
+  readonly action: (watch: Watch) => Promise<string | null>;
 }
 
 export function FormDialog(props: FormDialogProps): VNode {
   const { title, shape, verb, isDestructive, isReady = true, action, children } = props;
   const close = useClose();
+  const [watch, steps] = useWatch();
   const { isBusy, error, submit } = useSubmission(async () => {
-    const outcome = await action();
+    const outcome = await action(watch);
     close();
     return outcome;
   });
@@ -56,7 +58,10 @@ export function FormDialog(props: FormDialogProps): VNode {
   return (
     <Dialog title={title} shape={shape}>
       <form onSubmit={submit} onKeyDown={submitOnControlEnter} aria-busy={isBusy}>
-        <div class="dialog-body">{children}</div>
+        <div class="dialog-body">
+          {children}
+          {isBusy && steps !== null && <ProgressBar steps={steps} />}
+        </div>
         <Problem error={error} />
         <footer>
           <Button onClick={close}>Cancel</Button>

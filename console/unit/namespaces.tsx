@@ -54,8 +54,8 @@ export const NamespacesPage = withUnit(({ api }) => {
       consequence: "All of its entities, messages and keys are lost. This cannot be undone.",
       name,
       verb: "Delete",
-      async action() {
-        await api.call("deleteNamespace", { name });
+      async action({ onProgress }) {
+        await api.watch(onProgress, "deleteNamespace", { name });
         navigate(linkTo(["namespaces"], null));
         return `Deleted the namespace ${name}`;
       },

@@ -1,39 +1,54 @@
+import { setTimeout } from "node:timers/promises";
+import { DOMParser, onErrorStopParsing } from "@xmldom/xmldom";
 import { tokenFor } from "../auth/client-token.ts";
 import type { Connection } from "../auth/connection-string.ts";
-import { parseXml, type XmlElement } from "../gateway/admin/xml-reader.ts";
+import { XmlElement } from "../gateway/admin/xml-reader.ts";
 import { element, type Xml } from "../gateway/admin/xml-writer.ts";
+import { explain } from "./operations/connect.ts";
 
-const API_VERSION = "2024-05";
+const API_VERSION = "2021-05";
 const ANSWER_TIMEOUT_MS = 60_000;
-/** Small enough that a page of entities with all their keys stays within the limits of `parseXml`. */
-const PAGE_SIZE = 10;
+/** The most that Azure gives at once. */
+const PAGE_SIZE = 100;
+const RETRY_DELAYS_MS = [500, 2000, 10_000];
 
 export interface AdminEntry {
   readonly name: string;
   readonly description: XmlElement;
 }
 
-/** A client of the administration API. A refusal is an Error in the server's own words. */
+/** A refusal, in the server's own words where it gave any. */
+export class AdminError extends Error {
+  /** The server is busy or failing, rather than saying no. */
+  readonly isTransient: boolean;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.isTransient = status === 429 || status >= 500;
+  }
+}
+
+/** A client of the Atom administration API, be it Azure's or Busway's. */
 export class AdminClient {
   constructor(private readonly connection: Connection) {}
 
   async create(name: string, description: Xml): Promise<AdminEntry> {
     const content = element("content", [description], { type: "application/xml" });
     const entry = element("entry", [content], { xmlns: "http://www.w3.org/2005/Atom" });
-    return toEntry(parseXml(await this.request("PUT", name, "", entry)));
+    return toEntry(this.atom(await this.request("PUT", name, "", entry)));
   }
 
   /** Azure says that there is no such entity with an empty feed. */
-  async find(name: string): Promise<AdminEntry | null> {
-    const root = parseXml(await this.request("GET", name));
+  async find(path: string): Promise<AdminEntry | null> {
+    const root = await this.get(path);
     return root.name === "entry" ? toEntry(root) : null;
   }
 
-  async list(collection: string): Promise<AdminEntry[]> {
+  /** Such as `$Resources/Queues` or `events/Subscriptions`. */
+  async list(path: string): Promise<AdminEntry[]> {
     const entries: AdminEntry[] = [];
     for (;;) {
-      const paging = `&$skip=${entries.length}&$top=${PAGE_SIZE}`;
-      const page = parseXml(await this.request("GET", `$Resources/${collection}`, paging)).children("entry");
+      const page = (await this.get(path, `&$skip=${entries.length}&$top=${PAGE_SIZE}`)).children("entry");
       entries.push(...page.map(toEntry));
       if (page.length < PAGE_SIZE) return entries;
     }
@@ -43,7 +58,25 @@ export class AdminClient {
     await this.request("DELETE", name);
   }
 
-  private async request(method: string, path: string, query = "", body?: string): Promise<Buffer> {
+  /** Only reads are tried again: a change that failed may have been made. */
+  private async get(path: string, query = ""): Promise<XmlElement> {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return this.atom(await this.request("GET", path, query));
+      } catch (error) {
+        const delayMs = RETRY_DELAYS_MS[attempt];
+        if (!(error instanceof AdminError && error.isTransient) || delayMs === undefined) throw error;
+        await setTimeout(delayMs);
+      }
+    }
+  }
+
+  private atom(root: XmlElement | null): XmlElement {
+    if (root?.name === "feed" || root?.name === "entry") return root;
+    throw new AdminError(200, `The answer of ${this.connection.baseUrl} is not what an administration API gives.`);
+  }
+
+  private async request(method: string, path: string, query = "", body?: string): Promise<XmlElement | null> {
     const { baseUrl } = this.connection;
     const headers = {
       Authorization: tokenFor(this.connection, "", Date.now()) ?? "",
@@ -52,25 +85,34 @@ export class AdminClient {
       "X-PROCESS-AT": "ServiceBus",
     };
     const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
-    const url = `${baseUrl}/${path}?api-version=${API_VERSION}${query}`;
-    const response = await fetch(url, { method, headers, body, signal }).catch((error: Error) => {
-      const cause = error.cause instanceof Error && error.cause.message ? `: ${error.cause.message}` : "";
-      throw new Error(`No server answers at ${baseUrl}${cause}.`);
+    const url = `${baseUrl}/${encodeURI(path)}?api-version=${API_VERSION}${query}`;
+    const response = await fetch(url, { method, headers, body, signal, redirect: "error" }).catch((error: unknown) => {
+      throw new Error(explain(error, baseUrl));
     });
-    const answer = Buffer.from(await response.arrayBuffer());
-    if (response.ok) return answer;
-    const isXml = response.headers.get("content-type")?.includes("xml");
-    const detail = isXml
-      ? parseXml(answer)
-          .word("Detail")
-          ?.replace(/^SubCode=\d+\. | TrackingId:.*$/g, "")
-      : undefined;
-    throw new Error(detail ?? `The server answered ${response.status} ${response.statusText}.`);
+    const root = parse(await response.text());
+    if (response.ok) return root;
+    const detail = root?.word("Detail")?.replace(/^SubCode=\d+\. | TrackingId:.*$/g, "");
+    throw new AdminError(response.status, detail ?? `${baseUrl} answered ${response.status} for ${path}.`);
+  }
+}
+
+/** Not the server's `parseXml`, whose limits are for one description and would refuse a page of them. */
+function parse(text: string): XmlElement | null {
+  try {
+    const parser = new DOMParser({
+      onError: onErrorStopParsing,
+      normalizeLineEndings: (source) => source.replace(/\r\n?/g, "\n"),
+    });
+    const root = parser.parseFromString(text.trim(), "text/xml").documentElement;
+    return root && new XmlElement(root);
+  } catch {
+    return null;
   }
 }
 
 function toEntry(entry: XmlElement): AdminEntry {
+  const name = entry.word("title");
   const description = entry.child("content")?.children()[0];
-  if (description === undefined) throw new Error("The server's answer holds no description.");
-  return { name: entry.word("title") ?? "", description };
+  if (name === undefined || description === undefined) throw new Error("The server's answer holds no description.");
+  return { name, description };
 }

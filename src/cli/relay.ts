@@ -66,7 +66,7 @@ async function create(name: string, flags: CreateFlags): Promise<void> {
 }
 
 async function list(flags: ClientFlags): Promise<void> {
-  const relays = (await clientOf(flags).list("HybridConnections")).map(summarize);
+  const relays = (await clientOf(flags).list("$Resources/HybridConnections")).map(summarize);
   if (flags.json) printJson(relays);
   else process.stdout.write(relays.length === 0 ? "There are no relays.\n" : tableOf(relays));
 }

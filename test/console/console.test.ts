@@ -182,6 +182,29 @@ describeWithChromium("the console", () => {
     expect((await api.call("browse", { path: "to" })).items).toHaveLength(2);
   });
 
+  test("shows how far an import of entities has come, stops it on Cancel, and exports them", async () => {
+    const { open, api } = await setUp();
+    const page = await open("entities");
+    await textOf(page.getByRole("main")).toContain("No entities yet");
+    // Far more than any machine makes in the time of a click.
+    const Properties = { EnablePartitioning: true };
+    const Queues = Array.from({ length: 10_000 }, (_, index) => ({ Name: `queue-${index}`, Properties }));
+    const buffer = Buffer.from(JSON.stringify({ UserConfig: { Namespaces: [{ Name: "any", Queues }] } }));
+    const [chooser] = await Promise.all([page.waitForEvent("filechooser"), press(page, "Import")]);
+    await chooser.setFiles({ name: "Config.json", mimeType: "application/json", buffer });
+    await press(dialog(page), "Import");
+    await textOf(dialog(page)).toMatch(/\d0 of about 10,000/);
+    await Promise.all([
+      page.waitForEvent("requestfailed", (request) => request.url().includes("/config")),
+      press(page, "Cancel"),
+    ]);
+
+    const [download] = await Promise.all([page.waitForEvent("download"), confirm(page, "Export")]);
+    const [exported] = JSON.parse(readFileSync(await download.path(), "utf8")).UserConfig.Namespaces;
+    expect(exported.Queues[0].Name).toBe("queue-0");
+    expect((await api.call("listEntities", {})).total).toBeLessThan(10_000);
+  });
+
   test("edits rules, and says why each does or does not select a message", async () => {
     const { open, api } = await setUp({ events: { kind: "topic" } });
     const page = await open("entities/events");

@@ -1,8 +1,9 @@
 import { once } from "node:events";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
 import { tokenFor } from "../../src/auth/client-token.ts";
 import { parseConnectionString } from "../../src/auth/connection-string.ts";
+import type { Steps } from "../../src/gateway/operations/api-types.ts";
 import { CONTRACTS } from "../../src/gateway/operations/contracts.ts";
 import { ROUTES } from "../../src/gateway/operations/route-table.ts";
 import { Bus, bodies, expectRefusal, Readable, range, uniqueName } from "../support/bus.ts";
@@ -137,6 +138,51 @@ describe("namespaces", () => {
     await unit().call("deleteNamespace", { name });
     expect((await unit().call("listNamespaces", {})).items.map((each) => each.name)).not.toContain(name);
     await expect(copy.call("listEntities", {})).rejects.toMatchObject({ status: 401 });
+  });
+
+  const fileOf = (queueCount: number) => {
+    const Queues = range(queueCount).map((n) => ({ Name: `queue-${n}` }));
+    const Topics = [{ Name: "events", Subscriptions: [{ Name: "a" }, { Name: "b" }] }];
+    return Buffer.from(JSON.stringify({ UserConfig: { Namespaces: [{ Name: "any", Queues, Topics }] } }));
+  };
+
+  test("an import, an export and a deletion show their progress", async () => {
+    const { name, connectionString } = await unit().call("createThrowawayNamespace", {});
+    const own = apiFor(connectionString);
+    const seen: string[] = [];
+    const note = ({ finished, total }: Steps) => void seen.push(`${finished}/${total}`);
+    await own.call("createEntity", { path: "queue-7" }, { kind: "queue" });
+
+    expect(await own.watch(note, "importConfig", {}, fileOf(120))).toMatchObject({ created: 122, unchanged: 1 });
+    expect(seen.splice(0)).toEqual(["0/123", "1/123", "51/123", "101/123", "121/123"]);
+    expect(await own.watch(note, "exportConfig", {})).toBe(await own.call("exportConfig", {}));
+    expect(seen.splice(0)).toEqual(["0/1", "1/3", "2/3"]);
+    await unit().watch(note, "deleteNamespace", { name });
+    expect(seen).toEqual(["0/121", "100/121"]);
+    await expect(unit().watch(note, "deleteNamespace", { name })).rejects.toMatchObject({ status: 404 });
+  });
+
+  test("closing the request stops an import, and a quota stops one at the entity that is too many", async () => {
+    const { name, connectionString } = await unit().call("createThrowawayNamespace", {});
+    onTestFinished(() => unit().call("deleteNamespace", { name }));
+    const own = apiFor(connectionString);
+    const count = async () => (await own.call("listEntities", { top: 1 })).total;
+    await unit().call("updateNamespace", { name }, { maxEntities: 4 });
+    await expect(own.call("importConfig", {}, fileOf(10))).rejects.toThrow(/The file.*quota of 4/);
+    expect(await count()).toBe(4);
+
+    await unit().call("updateNamespace", { name }, { maxEntities: 10_000 });
+    const cancellation = new AbortController();
+    const cancel = ({ finished }: Steps) => finished > 0 && cancellation.abort();
+    await expect(own.watch(cancel, "importConfig", {}, fileOf(5000), cancellation.signal)).rejects.toThrow(/abort/);
+    // Creations take turns, so an import that went on would get some in between these.
+    const hasStopped = async () => {
+      const before = await count();
+      for (const _ of range(5)) await own.call("createEntity", { path: uniqueName() }, { kind: "queue" });
+      return (await count()) === before + 5;
+    };
+    await expect.poll(hasStopped).toBe(true);
+    expect(await count()).toBeLessThan(5000);
   });
 });
 

@@ -5,7 +5,7 @@ import { type Invocation, runs } from "./connect.ts";
 import { addSelectionFlags, addSourceFlags, pathOf, type SelectionFlags, selectionOf } from "./message-flags.ts";
 import { jsonLine } from "./message-printer.ts";
 import { addYesFlag, type ConfirmFlags, confirm, plural, print, remark, report } from "./output.ts";
-import { follow } from "./progress.ts";
+import { follow, withSteps } from "./progress.ts";
 
 interface ExportFlags extends SelectionFlags, ConfirmFlags {
   readonly output?: string;
@@ -63,10 +63,10 @@ async function writeMessages({ api, flags, args }: Invocation<ExportFlags>, writ
 async function writeEntities({ api, flags }: Invocation<ExportFlags>, write: Write): Promise<null> {
   const { azure, withKeys = false } = flags;
   if (azure === undefined) {
-    await write(await api.call("exportConfig", { keys: withKeys ? "include" : "omit" }));
+    await write(await withSteps((show) => api.watch(show, "exportConfig", { keys: withKeys ? "include" : "omit" })));
   } else {
     const { exportFromAzure } = await import("./azure-export.ts");
-    await write(await exportFromAzure(azure, { withKeys, warn: remark }));
+    await write(await withSteps((onProgress) => exportFromAzure(azure, { withKeys, warn: remark, onProgress })));
   }
   return null;
 }

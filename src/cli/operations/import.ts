@@ -6,7 +6,7 @@ import { RefusalError, type RefusalKind } from "../../model/errors.ts";
 import { explain, type Invocation, runs } from "./connect.ts";
 import { plural, remark, report } from "./output.ts";
 import { readInput } from "./parsers.ts";
-import { follow } from "./progress.ts";
+import { follow, withSteps } from "./progress.ts";
 
 export function define(command: Command): void {
   command
@@ -39,7 +39,8 @@ async function importMessages({ api, flags, args: [path = "", file = ""] }: Invo
 }
 
 async function importEntities({ api, flags }: Invocation<unknown>, file: string): Promise<void> {
-  const outcome = await api.call("importConfig", {}, await readInput(file));
+  const config = await readInput(file);
+  const outcome = await withSteps((show) => api.watch(show, "importConfig", {}, config));
   for (const warning of outcome.warnings) remark(`warning: ${warning}`);
   await report(
     flags,

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { repeatable, wholeNumber } from "../flags.ts";
 import { runs } from "./connect.ts";
 import { addYesFlag, type ConfirmFlags, confirm, formatFields, report, reportList } from "./output.ts";
+import { withSteps } from "./progress.ts";
 
 interface QuotaFlags {
   readonly maxEntities?: number;
@@ -78,7 +79,7 @@ export function namespace(command: Command): void {
     async ({ api, flags, args: [given = ""] }) => {
       const { name } = await api.call("getNamespace", { name: given });
       await confirm(flags, `Delete the namespace '${name}' with all its entities and messages?`);
-      await api.call("deleteNamespace", { name });
+      await withSteps((show) => api.watch(show, "deleteNamespace", { name }));
       await report(flags, { deleted: name }, `Deleted the namespace '${name}'.`);
     },
   );

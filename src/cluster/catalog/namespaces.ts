@@ -79,8 +79,8 @@ export class Namespaces {
     return this.#change(name, (current) => patched(current, patch));
   }
 
-  /** Deletes the namespace with its entities and their messages. */
-  async delete(name: string): Promise<void> {
+  /** Deletes the namespace with its entities and their messages, in one write. Progress is that of telling brokers. */
+  async delete(name: string, onProgress?: (finished: number, total: number) => void): Promise<void> {
     const { store, cache, owners, changes, logger } = this.context;
     const entities = await changes.run(TURN, async () => {
       await reading(logger, cache.loadNamespaces());
@@ -95,6 +95,7 @@ export class Namespaces {
     await owners.announce();
     const batchSize = 100;
     for (let start = 0; start < entities.length; start += batchSize) {
+      onProgress?.(start, entities.length);
       await Promise.all(entities.slice(start, start + batchSize).map((entity) => owners.syncDeletion(entity)));
     }
   }

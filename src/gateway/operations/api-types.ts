@@ -41,6 +41,11 @@ export type LongOperation = {
 }[Operation];
 export type ShortOperation = Exclude<Operation, LongOperation>;
 
+/** Short ones that tell of their progress if they are asked to. */
+export type CountedOperation = {
+  [Name in Operation]: Contracts[Name] extends { countsSteps: true } ? Name : never;
+}[Operation];
+
 export type Entity = z.output<typeof entities.entity>;
 export type Queue = z.output<typeof entities.queue>;
 export type Topic = z.output<typeof entities.topic>;
@@ -65,6 +70,7 @@ export type Found = z.output<typeof messages.found>;
 export type ReasonGroup = z.output<typeof messages.reasonGroup>;
 export type Session = z.output<typeof messages.session>;
 
+export type Steps = Omit<z.output<typeof unit.steps>, "type">;
 export type Status = z.output<typeof unit.status>;
 export type Namespace = z.output<typeof unit.namespace>;
 export type Connection = z.output<typeof unit.connection>;

@@ -1,7 +1,17 @@
 /** A typed client of the operations API. It needs only `fetch`, so the console and the command line share it. */
 
-import type { BodyOf, EventOf, Failure, LongOperation, ParametersOf, ReplyOf, ShortOperation } from "./api-types.ts";
-import { type Operation, PATH_PARAMETER, ROUTES } from "./route-table.ts";
+import type {
+  BodyOf,
+  CountedOperation,
+  EventOf,
+  Failure,
+  LongOperation,
+  ParametersOf,
+  ReplyOf,
+  ShortOperation,
+  Steps,
+} from "./api-types.ts";
+import { JSON_LINES, type Operation, PATH_PARAMETER, ROUTES } from "./route-table.ts";
 
 export interface ClientOptions {
   /** Such as `http://localhost:5672`. */
@@ -38,30 +48,43 @@ export class OperationsClient {
   }
 
   async call<Name extends ShortOperation>(name: Name, ...request: Arguments<Name>): Promise<ReplyOf<Name>> {
-    const response = await this.#request(name, request[0], request[1], request[2]);
+    const response = await this.#request(name, request, "application/json");
     const text = await response.text();
     if (response.status === 204) return undefined as ReplyOf<Name>;
     return response.headers.has("Content-Disposition") ? (text as ReplyOf<Name>) : JSON.parse(text);
   }
 
-  /** The last event is `done`, or else this throws. Leaving the loop, or the signal, cancels the operation. */
-  async *stream<Name extends LongOperation>(name: Name, ...request: Arguments<Name>): AsyncGenerator<EventOf<Name>> {
-    const response = await this.#request(name, request[0], request[1], request[2]);
-    for await (const line of linesOf(response)) {
-      const event: Failure | { type: string } = JSON.parse(line);
-      if ("error" in event) throw new ApiError(response.status, event.error);
-      yield event as EventOf<Name>;
-      if (event.type === "done") return;
+  /** Does what `call` does, and tells of the progress meanwhile. */
+  async watch<Name extends CountedOperation>(
+    onProgress: (steps: Steps) => void,
+    name: Name,
+    ...request: Arguments<Name>
+  ): Promise<ReplyOf<Name>> {
+    type Event = ({ type: "progress" } & Steps) | { type: "done"; reply: ReplyOf<Name> };
+    let reply: ReplyOf<Name> | undefined;
+    for await (const event of eventsOf<Event>(await this.#request(name, request, JSON_LINES))) {
+      if (event.type === "done") reply = event.reply;
+      else onProgress(event);
     }
-    throw new ApiError(response.status, { code: "timeout", message: "The answer ended before the operation did." });
+    return reply as ReplyOf<Name>;
   }
 
-  async #request(name: Operation, parameters: object, body: unknown, signal?: AbortSignal): Promise<Response> {
+  /** The last event is `done`, or else this throws. Leaving the loop, or the signal, cancels the operation. */
+  async *stream<Name extends LongOperation>(name: Name, ...request: Arguments<Name>): AsyncGenerator<EventOf<Name>> {
+    yield* eventsOf<EventOf<Name>>(await this.#request(name, request, JSON_LINES));
+  }
+
+  async #request(
+    name: Operation,
+    [parameters, body, signal]: readonly [parameters: object, body?: unknown, signal?: AbortSignal],
+    accept: string,
+  ): Promise<Response> {
     const { baseUrl, token, namespace } = this.#options;
     const isFile = body instanceof Uint8Array;
     const response = await fetch(baseUrl + targetOf(name, { ...parameters, namespace }), {
       method: ROUTES[name].method,
       headers: {
+        Accept: accept,
         ...(token && { Authorization: await token() }),
         ...(body !== undefined && { "Content-Type": isFile ? "application/octet-stream" : "application/json" }),
       },
@@ -93,6 +116,16 @@ async function refusalOf(response: Response): Promise<ApiError> {
     code: body?.error?.code ?? "internal",
     message: body?.error?.message ?? `The answer was HTTP ${response.status}, and not from Busway's operations API.`,
   });
+}
+
+async function* eventsOf<Event>(response: Response): AsyncGenerator<Event> {
+  for await (const line of linesOf(response)) {
+    const event: Failure | { type: string } = JSON.parse(line);
+    if ("error" in event) throw new ApiError(response.status, event.error);
+    yield event as Event;
+    if (event.type === "done") return;
+  }
+  throw new ApiError(response.status, { code: "timeout", message: "The answer ended before the operation did." });
 }
 
 async function* linesOf(response: Response): AsyncGenerator<string> {

@@ -16,6 +16,8 @@ export interface Contract {
   readonly reply?: z.ZodType | "file";
   /** One line of a long operation's answer. */
   readonly events?: z.ZodType;
+  /** A client that accepts JSON Lines is told of progress, and gets the reply in the last line. */
+  readonly countsSteps?: true;
 }
 
 function whole(least: number, most: number, usual: number): z.ZodDefault<z.ZodCoercedNumber<number>> {
@@ -61,11 +63,16 @@ export const CONTRACTS = {
   getNamespace: { parameters: named, reply: unit.openedNamespace },
   createNamespace: { parameters: named, body: unit.newNamespace, reply: unit.openedNamespace },
   updateNamespace: { parameters: named, body: unit.quotas.partial(), reply: unit.namespace },
-  deleteNamespace: { parameters: named },
-  exportConfig: { parameters: z.strictObject({ keys: z.enum(["omit", "include"]).default("omit") }), reply: "file" },
+  deleteNamespace: { parameters: named, countsSteps: true },
+  exportConfig: {
+    parameters: z.strictObject({ keys: z.enum(["omit", "include"]).default("omit") }),
+    reply: "file",
+    countsSteps: true,
+  },
   importConfig: {
     body: "file",
     reply: z.object({ created: z.int(), updated: z.int(), unchanged: z.int(), warnings: z.array(z.string()) }),
+    countsSteps: true,
   },
 
   listEntities: {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { IncomingMessage } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { TrieRouter } from "hono/router/trie-router";
 import { z } from "zod";
 import { unauthorized } from "../../auth/grants.ts";
@@ -8,12 +8,12 @@ import { type HttpExchange, type HttpFront, readBody, sendJson } from "../../mod
 import { excerpt } from "../../model/names.ts";
 import { percentDecode } from "../../model/paths.ts";
 import { authorize, isOpenTo } from "./access.ts";
-import type { ReplyOf } from "./api-types.ts";
+import type { ReplyOf, Steps } from "./api-types.ts";
 import { CONTRACTS, type Contract } from "./contracts.ts";
 import { HANDLERS } from "./handlers/index.ts";
 import { describeApi } from "./openapi.ts";
 import { explainFailure } from "./refusals.ts";
-import { isForDevelopment, type Operation, PATH_PARAMETER, ROUTES, type Route } from "./route-table.ts";
+import { isForDevelopment, JSON_LINES, type Operation, PATH_PARAMETER, ROUTES, type Route } from "./route-table.ts";
 import type { Call, Services } from "./services.ts";
 import { requireFaults } from "./test-controls.ts";
 import { validate } from "./validation.ts";
@@ -81,11 +81,16 @@ export class OperationsFront implements HttpFront {
     if (isForDevelopment(route)) requireFaults(services);
     const parameters = validate(contract.parameters ?? NO_PARAMETERS, given, "the URL");
     const body = await bodyOf(request, contract, UPLOADS.has(name) ? MAX_UPLOAD_BYTES : MAX_JSON_BYTES);
-    const call = { services, context, grant, parameters, body, signal } as Call;
+    const isWatched = contract.countsSteps && request.headers.accept?.includes(JSON_LINES);
+    const report = (steps: Steps): void => void (isWatched && writeLine(response, { type: "progress", ...steps }));
+    const call = { services, context, grant, parameters, body, signal, report } as Call;
     const result = (HANDLERS[name] as (call: Call) => unknown)(call);
     if (contract.events !== undefined) return stream(exchange, call, result as AsyncGenerator<object>);
     const reply = await result;
-    if (contract.reply === undefined) response.writeHead(204).end();
+    if (isWatched) {
+      writeLine(response, { type: "done", reply });
+      response.end();
+    } else if (contract.reply === undefined) response.writeHead(204).end();
     else if (contract.reply !== "file") sendJson(response, 200, reply);
     else
       response.writeHead(200, { "Content-Type": "application/json", "Content-Disposition": "attachment" }).end(reply);
@@ -130,8 +135,13 @@ async function stream({ response }: HttpExchange, call: Call, events: AsyncGener
   for await (const event of events) {
     signal.throwIfAborted();
     if (grant.isRevoked()) throw unauthorized("The key was revoked while the operation ran.");
-    if (!response.headersSent) response.writeHead(200, { "Content-Type": "application/x-ndjson; charset=utf-8" });
-    if (!response.write(`${JSON.stringify(event)}\n`)) await once(response, "drain", { signal });
+    if (!writeLine(response, event)) await once(response, "drain", { signal });
   }
   response.end();
+}
+
+/** False if the client is behind. */
+function writeLine(response: ServerResponse, event: object): boolean {
+  if (!response.headersSent) response.writeHead(200, { "Content-Type": `${JSON_LINES}; charset=utf-8` });
+  return response.write(`${JSON.stringify(event)}\n`);
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { CONTRACTS, type Contract } from "./contracts.ts";
-import { isForDevelopment, type Operation, ROUTES, type Route } from "./route-table.ts";
-import { failure } from "./schemas/unit.ts";
+import { isForDevelopment, JSON_LINES, type Operation, ROUTES, type Route } from "./route-table.ts";
+import { failure, steps } from "./schemas/unit.ts";
 
 type Json = Record<string, unknown>;
 
@@ -80,14 +80,19 @@ function describeOperation(route: Route, contract: Contract, components: Compone
   };
 }
 
-function describeAnswer({ reply, events }: Contract, components: Components): Json {
-  if (events !== undefined) {
-    const line = components.convert(z.union([events, failure]), "output");
-    return { 200: { description: "One of these on each line", content: content("application/x-ndjson", line) } };
+function describeAnswer({ reply, events, countsSteps }: Contract, components: Components): Json {
+  const lines = (...kinds: z.ZodType[]): Json =>
+    content(JSON_LINES, components.convert(z.union([...kinds, failure]), "output"));
+  if (events !== undefined) return { 200: { description: "One of these on each line", content: lines(events) } };
+  const done = z.object({ type: z.literal("done"), ...(reply && { reply: reply === "file" ? z.string() : reply }) });
+  const watched = countsSteps && lines(steps, done);
+  const ifWatched = `With \`Accept: ${JSON_LINES}\`, progress comes first, a line at a time`;
+  if (reply === undefined) {
+    return { 204: { description: "Done" }, ...(watched && { 200: { description: ifWatched, content: watched } }) };
   }
-  if (reply === undefined) return { 204: { description: "Done" } };
   const schema = reply === "file" ? { type: "object" } : components.convert(reply, "output");
-  return { 200: { description: "Done", content: content("application/json", schema) } };
+  const description = watched ? `Done. ${ifWatched}` : "Done";
+  return { 200: { description, content: { ...content("application/json", schema), ...watched } } };
 }
 
 function content(mediaType: string, schema: Json): Json {

@@ -81,6 +81,8 @@ export const ROUTES = {
 
 export type Operation = keyof typeof ROUTES;
 
+export const JSON_LINES = "application/x-ndjson";
+
 export const PATH_PARAMETER = /\{(\w+)\}/g;
 
 /** Such a route exists only in development mode. */

@@ -8,7 +8,7 @@ import type { Router } from "../../model/router.ts";
 import type { Runtime } from "../../model/runtime.ts";
 import type { RelayGateway } from "../../relay/relay-gateway.ts";
 import type { Entities } from "../entities/index.ts";
-import type { BodyOf, EventOf, LongOperation, ParametersOf, ReplyOf } from "./api-types.ts";
+import type { BodyOf, EventOf, LongOperation, ParametersOf, ReplyOf, Steps } from "./api-types.ts";
 import type { UnitConnections } from "./connections.ts";
 import type { Faults } from "./faults.ts";
 import type { Inventory } from "./inventory.ts";
@@ -40,6 +40,8 @@ export interface Call<Name extends Operation = Operation> {
   readonly body: BodyOf<Name, "output">;
   /** The client has gone, or the server is stopping. */
   readonly signal: AbortSignal;
+  /** Tells a client that asked for it how far the work has come. */
+  readonly report: (steps: Steps) => void;
 }
 
 /** Any call to a route of one entity. */

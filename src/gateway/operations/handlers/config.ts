@@ -1,24 +1,30 @@
+import { unauthorized } from "../../../auth/grants.ts";
 import type { TopicDefinition } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
 import { applyEntities } from "../../config-file/apply.ts";
 import { readConfig } from "../../config-file/read.ts";
 import { type NamespaceContents, writeConfig } from "../../config-file/write.ts";
 import { readAll } from "../inventory.ts";
-import type { Handlers, Services } from "../services.ts";
+import type { Call, Handlers } from "../services.ts";
 import { checkMayChangeKey } from "./keys.ts";
 
 export const configHandlers = {
-  async exportConfig({ services, grant, parameters }) {
+  async exportConfig(call) {
+    const { services, grant, parameters } = call;
     const all = await services.inventory.entitiesOf(grant.namespace);
-    const topics = [];
-    for (const entity of all) if (entity.kind === "topic") topics.push(await withSubscriptions(services, entity));
+    const topics = await withSubscriptions(
+      call,
+      all.filter((entity) => entity.kind === "topic"),
+    );
     const queues = all.filter((entity) => entity.kind === "queue");
     const relays = all.filter((entity) => entity.kind === "relay");
     return writeConfig({ name: grant.namespace, queues, topics, relays }, { withKeys: parameters.keys === "include" });
   },
 
   /** A file's only namespace is taken whatever its name. Of several, the one that has this namespace's name. */
-  async importConfig({ services: { catalog }, grant, body }) {
+  async importConfig(call) {
+    const { services, grant, body } = call;
+    const { catalog } = services;
     const warnings: string[] = [];
     const { namespaces } = readConfig("The file", Buffer.from(body), (warning) => warnings.push(warning));
     const config = namespaces.find(
@@ -30,20 +36,39 @@ export const configHandlers = {
     }
     if (namespaces.length > 1) warnings.push(`Only the namespace '${config.name}' of the file was imported.`);
     for (const { keyName } of config.authorizationRules) checkMayChangeKey(grant, keyName);
-    const tally = await applyEntities(catalog, grant.namespace, config);
+    const tally = await applyEntities(catalog, grant.namespace, config, (finished, total) =>
+      goOn(call, finished, total),
+    );
     for (const rule of config.authorizationRules) await catalog.namespaces.putAuthorizationRule(grant.namespace, rule);
     return { ...tally, warnings };
   },
 } satisfies Partial<Handlers>;
 
-async function withSubscriptions(
-  { catalog, inventory }: Services,
-  topic: TopicDefinition,
-): Promise<NamespaceContents["topics"][number]> {
-  const subscriptions = [];
-  for (const subscription of await inventory.subscriptionsOf(topic)) {
-    const owner = { namespace: topic.namespace, topic: topic.name, subscription: subscription.name };
-    subscriptions.push({ ...subscription, rules: await readAll((page) => catalog.rules.list(owner, page)) });
+type Work = Pick<Call, "services" | "grant" | "signal" | "report">;
+
+/** Reports progress, or ends the work if its client has gone or has lost its key. */
+function goOn({ grant, signal, report }: Work, finished: number, total: number): void {
+  signal.throwIfAborted();
+  if (grant.isRevoked()) throw unauthorized("The key was revoked while the operation ran.");
+  report({ finished, total });
+}
+
+/** All else is in the listing already, so topics and their subscriptions are what takes time. */
+async function withSubscriptions(call: Work, topics: readonly TopicDefinition[]): Promise<NamespaceContents["topics"]> {
+  const { catalog, inventory } = call.services;
+  const filled = [];
+  let [finished, total] = [0, topics.length];
+  for (const topic of topics) {
+    goOn(call, finished++, total);
+    const listed = await inventory.subscriptionsOf(topic);
+    total += listed.length;
+    const subscriptions = [];
+    for (const subscription of listed) {
+      goOn(call, finished++, total);
+      const owner = { namespace: topic.namespace, topic: topic.name, subscription: subscription.name };
+      subscriptions.push({ ...subscription, rules: await readAll((page) => catalog.rules.list(owner, page)) });
+    }
+    filled.push({ ...topic, subscriptions });
   }
-  return { ...topic, subscriptions };
+  return filled;
 }

@@ -23,7 +23,8 @@ export const unitHandlers = {
     open(call, await call.services.catalog.namespaces.create(call.parameters.name, call.body)),
   updateNamespace: async ({ services, parameters, body }) =>
     describe(await services.catalog.namespaces.update(parameters.name, body)),
-  deleteNamespace: ({ services, parameters }) => services.catalog.namespaces.delete(parameters.name),
+  deleteNamespace: ({ services, parameters, report }) =>
+    services.catalog.namespaces.delete(parameters.name, (finished, total) => report({ finished, total })),
 
   listConnections: ({ services, grant }) => services.connections.list(grant.namespace),
   async dropConnection({ services, grant, parameters }) {

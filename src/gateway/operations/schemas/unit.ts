@@ -7,6 +7,10 @@ function list<Item extends z.ZodType>(item: Item): z.ZodReadonly<z.ZodArray<Item
   return z.array(item).readonly();
 }
 
+export const steps = z
+  .object({ type: z.literal("progress"), finished: z.int(), total: z.int().describe("It may grow on the way") })
+  .meta({ id: "Steps", description: "How many entities have been dealt with" });
+
 export const status = z
   .object({
     nodes: list(
