@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { bodies, range, uniqueName } from "../support/bus.ts";
+import { bodies, HOUR, range, uniqueName } from "../support/bus.ts";
 import { MAIN, Program, runBusway, temporaryDirectory } from "../support/server.ts";
 import { apiFor, finish, text, useNamespace } from "./api.ts";
 
@@ -64,6 +64,75 @@ test("entities, rules and keys are made from flags", async () => {
   await json(["send", topic.name, '{"id":1}', "-p", "n:=7", "--subject", "s"], key.secrets.primaryConnectionString);
   const [message] = await bus.client.createReceiver(topic.name, "eu").peekMessages(1);
   expect(message).toMatchObject({ body: { id: 1 }, subject: "s", applicationProperties: { n: 7 } });
+});
+
+test("list and show give tables and fields, and a rule test says what each rule saw", async () => {
+  const [queue, topic] = [await bus.queue({ lockDuration: "PT45S" }), await bus.topic()];
+  await queue.send(1, 2);
+  await topic.subscription({ defaultRuleOptions: { name: "large", filter: { sqlExpression: "n > 5" } } }, "some");
+  const [queues, shown, subscriptions, rules, tested, namespaces] = await Promise.all([
+    busway("queue", "list", "--contains", queue.name),
+    busway("queue", "show", queue.name),
+    json(["subscription", "list", topic.name]),
+    busway("rule", "list", topic.name, "some"),
+    busway("rule", "test", topic.name, "-p", "n:=3"),
+    json(["namespace", "list"], server.connectionString),
+  ]);
+  expect(queues.stdout).toMatch(new RegExp(`^NAME +STATUS +ACTIVE .*\\n${queue.name} +Active +2 .*\\n$`));
+  expect(shown.stdout).toMatch(/^lockDuration +45s$/m);
+  expect(subscriptions).toMatchObject([{ name: "some" }]);
+  expect(rules.stdout).toMatch(/^large +n > 5 +-$/m);
+  expect(tested.stdout).toMatch(/^some +large +false +n > 5 +n: 3$/m);
+  expect(namespaces).toContainEqual(expect.objectContaining({ name: namespace.name }));
+});
+
+test("a signed token opens its own path, until its key is rotated", async () => {
+  const [queue, other] = [await bus.queue(), await bus.queue()];
+  const { secrets } = await api.call("putKey", { name: "reader" }, { rights: ["Listen"] });
+  const [signed, listed, shown] = await Promise.all([
+    json(["key", "sign", queue.name], secrets!.primaryConnectionString),
+    json(["key", "list"]),
+    json(["key", "show", "READER"]),
+  ]);
+  expect(listed).toContainEqual({ name: "reader", rights: ["Listen"] });
+  expect(shown.secrets).toEqual(secrets);
+  const headers = { Authorization: signed.token };
+  const statusAt = async ({ name }: { name: string }) =>
+    (await fetch(server.url(`/$api/entities/${name}/messages`), { headers })).status;
+  expect([await statusAt(queue), await statusAt(other)]).toEqual([200, 401]);
+  expect((await json(["key", "rotate", "reader", "--yes"])).secrets.secondaryKey).toBe(secrets!.secondaryKey);
+  expect(await statusAt(queue)).toBe(401);
+});
+
+test("sessions and connections show who holds what", async () => {
+  const queue = await bus.queue({ requiresSession: true });
+  await queue.send({ body: 1, sessionId: "free" }, { body: 2, sessionId: "held" });
+  await (await queue.session("held")).setSessionState({ step: 2 });
+  const [sessions, state, connections] = await Promise.all([
+    busway("sessions", queue.name),
+    busway("sessions", queue.name, "--session", "held"),
+    busway("connections"),
+  ]);
+  expect(sessions.stdout).toMatch(/\nfree +1 +- +- +-\nheld +1 +10 +\d{4}\S+Z +[^-\s].*\n$/);
+  expect(state.stdout).toBe('{"step":2}\n');
+  expect(connections.stdout).toContain(`receiver ${queue.name}`);
+});
+
+test("chosen messages are dead-lettered and counted by reason, and scheduled ones are delivered now", async () => {
+  const queue = await bus.queue();
+  await queue.send("poison", "fine");
+  await queue.sender.scheduleMessages({ body: "later" }, new Date(server.now().getTime() + HOUR));
+  expect(
+    await Promise.all([
+      busway("dead-letter", queue.name, "--sequence", "1,99", "--because", "Poison", "--yes"),
+      busway("deliver-now", queue.name, "--state", "scheduled", "--yes"),
+    ]),
+  ).toMatchObject([
+    { code: 2, stdout: "Dead-lettered 1 message.\n" },
+    { code: 0, stdout: "Activated 1 message.\n" },
+  ]);
+  expect((await busway("reasons", queue.name)).stdout).toMatch(/^REASON +COUNT .*\nPoison +1 .*\n$/);
+  expect(bodies(await queue.take(2))).toEqual(["fine", "later"]);
 });
 
 test("peek and search change nothing and escape control characters; receive removes what it has printed", async () => {
