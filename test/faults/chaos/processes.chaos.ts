@@ -72,6 +72,7 @@ test.for([
 
   const workload = new Workload({ dice, nowMs, sleep, connect, paceMs: PACE_MS }, scenario);
   const faults = await injectFaults(dice, deployment.lanes, Math.ceil(share * FAULTS));
+  const healedAtMs = nowMs();
   const history = await workload.finish(RECOVERY_PATIENCE_MS);
 
   const tally = new Tally();
@@ -91,4 +92,7 @@ test.for([
   expect(violations.slice(0, 20)).toEqual([]);
   // A run in which nothing got through would break no promise.
   expect(tally.counts.get("settle complete succeeded")).toBeGreaterThan(faults.length);
+  // The drain at the end could meet that alone. How many more get through depends on the machine, so it is not judged.
+  const amidFaults = history.operations.filter(({ startMs, endMs }) => startMs > faults[0]!.atMs && endMs < healedAtMs);
+  expect(amidFaults).toContainEqual(expect.objectContaining({ action: "complete", outcome: "succeeded" }));
 });
