@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { CatalogChange, NewRule } from "../../src/cluster/catalog/index.ts";
 import { chooseContainers } from "../../src/cluster/catalog/spread.ts";
+import { subscription } from "../store/definitions.ts";
 import { sharedStore } from "./catalogs.ts";
 
 const NS = "default";
@@ -137,6 +138,23 @@ test("a topic's quotas hold, and a rule takes the same queries however many ther
   await expect(rules.update(SUBSCRIPTION, sql("later"))).rejects.toMatchObject(refusal);
   await expect(subscriptions.create({ ...SUBSCRIPTION, subscription: "x" })).rejects.toMatchObject(refusal);
   await rules.update({ ...SUBSCRIPTION, subscription: "full" }, sql("r7"));
+});
+
+test("a topic takes 2,000 subscriptions, and another once one has gone", async () => {
+  const { store, gateway } = await sharedStore();
+  const topic = await (await gateway()).catalog.entities.create(NS, "topic", "events");
+  const allButOne = names(1_999).map((name) => subscription(name, name));
+  await store.definitions.updateEntity({ ...topic, version: topic.version + 1 }, allButOne);
+  const { subscriptions } = (await gateway()).catalog;
+  const oneMore = () => subscriptions.create({ ...SUBSCRIPTION, subscription: "one-more" });
+
+  await subscriptions.create(SUBSCRIPTION);
+  await expect(oneMore()).rejects.toMatchObject({
+    kind: "quotaExceeded",
+    message: expect.stringContaining("2000 subscriptions"),
+  });
+  await subscriptions.delete(SUBSCRIPTION);
+  await oneMore();
 });
 
 test("a path finds the entity with the longest name above it", async () => {
