@@ -6,7 +6,7 @@ import { MessageIndex } from "./message-index.ts";
 import type { LoadedRecords } from "./records.ts";
 import { SequenceSet } from "./sequence-set.ts";
 
-/** In the steps that rules count. It is half a million copies, so ordinary sends fill a commit first. */
+/** In the steps that rules count. It is 125,000 copies, which are made in a small part of a lease. */
 const STEPS_PER_COMMIT = 100_000_000;
 
 /**

@@ -23,7 +23,7 @@ import { type Facts, RUN_ENTRY_BYTES } from "./run.ts";
 const MEGABYTE = 1024 * 1024;
 /** The gateway may have added a message id to a message that was exactly as large as the entity allows. */
 const ADDED_BY_GATEWAY_BYTES = 128;
-const STEPS_PER_COPY = 200;
+const STEPS_PER_COPY = 800;
 const STEPS_PER_EDITED_BYTE = 8;
 
 /** A message on its way in. */

@@ -3,7 +3,7 @@ import type { FragmentAddress } from "../../src/model/commands.ts";
 import { message, nameOf, Rig } from "./rig.ts";
 
 const MIB = 1024 * 1024;
-const SUBSCRIPTIONS = 1_000;
+const SUBSCRIPTIONS = 200;
 
 const names = (count: number) => Array.from({ length: count }, (_, index) => `m${index}`);
 const subscriptions = (count: number) => Object.fromEntries(names(count).map((id) => [id, {}]));
@@ -13,7 +13,7 @@ const recordBytes = (writes: Rig["commits"][number]) =>
 const activeCounts = async (rig: Rig, topic: FragmentAddress) =>
   new Set((await rig.stats(topic)).subscriptions.map(([, { active }]) => active));
 
-test("a batch that makes 600,000 copies is spread over commits, and is whole and in order after a crash", async () => {
+test("a batch that makes 200,000 copies is spread over commits, and is whole and in order after a crash", async () => {
   const rig = await Rig.start();
   const topic = rig.topic("t", subscriptions(SUBSCRIPTIONS));
   await rig.stats(topic);
@@ -21,17 +21,17 @@ test("a batch that makes 600,000 copies is spread over commits, and is whole and
     rig.aroundCommit = () => new Promise(() => {});
     return commit();
   };
-  await rig.run(topic, "send", { messages: names(600).map((name) => message(name)) });
+  await rig.run(topic, "send", { messages: names(1_000).map((name) => message(name)) });
   rig.aroundCommit = (commit) => commit();
   await rig.load();
   const later = rig.run(topic, "send", { messages: [message("later")] });
 
-  expect(await activeCounts(rig, topic)).toEqual(new Set([601]));
+  expect(await activeCounts(rig, topic)).toEqual(new Set([1_001]));
   await later;
   const copies = await rig.peekAll(topic, mainOf("m7"));
-  expect(copies.map(nameOf)).toEqual([...names(600), "later"]);
+  expect(copies.map(nameOf)).toEqual([...names(1_000), "later"]);
   expect(copies.map(({ originSequence }) => originSequence)).toEqual(copies.map((_, index) => index + 1));
-  expect(Math.max(...rig.commits.map(recordBytes))).toBeLessThan(17 * MIB);
+  expect(Math.max(...rig.commits.map(recordBytes))).toBeLessThan(5 * MIB);
   expect(rig.losses).toEqual([]);
 });
 
