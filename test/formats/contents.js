@@ -52,6 +52,7 @@ export async function fill(apiFor, port) {
   const bus = clientsOf(apiFor, connectionStringFor(port));
   for (const part of [fillQueue, fillSessions, fillTopic, fillPartitions, fillForwarding, fillTinyPacks])
     await part(bus);
+  await fillOperated(bus, port);
   await bus.create("relay", "tunnel", { requiresClientAuthorization: true, userMetadata: "a relay" });
   await bus.api.call("putKey", { name: "watcher" }, { rights: ["Listen"] });
   await bus.api.call("putKey", { path: "orders", name: "shop" }, { rights: ["Send"], primaryKey: SENDER_KEY });
@@ -172,6 +173,41 @@ async function fillForwarding({ api, create, send, counts }) {
   await api.call("updateEntity", { path: "closed" }, { settings: { status: "Active" } });
 }
 
+/** What an operator leaves behind, and a message that waits for one. */
+async function fillOperated({ api, create, send, counts }, port) {
+  const operate = async (operation, path, selection) => {
+    for await (const _ of api.stream(operation, { path }, selection));
+  };
+  await create("queue", "operated");
+  await send("operated", named("purged", "resubmitted", "to edit", "set aside"));
+  await send("operated", { ...named("hurried")[0], scheduledEnqueueTimeUtc: TOMORROW });
+  await operate("purge", "operated", { text: "purged" });
+  await operate("deadLetter", "operated", { state: "active" });
+  await operate("resubmit", "operated", { text: "resubmitted" });
+  await api.call("resubmitEdited", { path: "operated", sequenceNumber: "3" }, { message: { body: "edited" } });
+  await operate("deliverNow", "operated", {});
+
+  await create("queue", "refusing", { status: "SendDisabled" });
+  const via = await openSenderVia(port, "operated", "refusing");
+  via.send({ message_id: "turned away", body: "turned away" });
+  await until(async () => (await counts("operated")).transferDeadLetter === 1);
+  via.connection.close();
+  await api.call("updateEntity", { path: "refusing" }, { settings: { status: "Active" } });
+}
+
+/** The JavaScript SDK has no send-via. */
+async function openSenderVia(port, target, destination) {
+  const credentials = { username: "RootManageSharedAccessKey", password: ROOT_KEY };
+  const connection = rhea.create_container().connect({ host: "localhost", port, reconnect: false, ...credentials });
+  connection.on("disconnected", () => {});
+  const properties = { "com.microsoft:transfer-destination-address": destination };
+  const via = connection.open_sender({ target, properties });
+  // The link ends with its entity.
+  via.on("sender_error", () => {});
+  await once(via, "sendable");
+  return via;
+}
+
 async function fillTinyPacks({ client, create }) {
   await create("queue", "trickle");
   const sender = client.createSender("trickle");
@@ -195,15 +231,7 @@ export async function startTransfers(apiFor, port, pauseMs) {
   await create("queue", "crash/source", { forwardTo: "crash/target" });
   await create("queue", "crash/via");
 
-  const credentials = { username: "RootManageSharedAccessKey", password: ROOT_KEY };
-  const connection = rhea.create_container().connect({ host: "localhost", port, reconnect: false, ...credentials });
-  connection.on("disconnected", () => {});
-  const properties = { "com.microsoft:transfer-destination-address": "crash/target" };
-  const via = connection.open_sender({ target: "crash/via", properties });
-  // The link ends with its entity.
-  via.on("sender_error", () => {});
-  await once(via, "sendable");
-
+  const via = await openSenderVia(port, "crash/via", "crash/target");
   via.send({ message_id: "sent via", body: rhea.message.data_section(largeBody(48)) });
   await once(via, "accepted");
   const deleted = api.call("deleteEntity", { path: "crash/via" });

@@ -4,7 +4,7 @@ import Long from "long";
 import { expect, onTestFinished, test } from "vitest";
 import * as postgresSchemas from "../../src/store/postgres/migrations/index.ts";
 import * as sqliteSchemas from "../../src/store/sqlite/migrations/index.ts";
-import { apiFor } from "../operations/api.ts";
+import { apiFor, finish } from "../operations/api.ts";
 import { Bus, bodies, Queue, Readable, range, take } from "../support/bus.ts";
 import { describeWithPostgres, usePostgres } from "../support/postgres.ts";
 import { ServerProcess, temporaryDirectory } from "../support/server.ts";
@@ -64,7 +64,8 @@ async function expectWhole(storeFlags: string[], surveyFile: string) {
 
   // A later release may show more fields, but must show these as the release that wrote them did.
   expect(await survey(apiFor, port)).toMatchObject(JSON.parse(readFileSync(surveyFile, "utf8")));
-  for (const check of [checkQueue, checkSessions, checkTopic, checkPartitions, checkTransfers]) await check(bus, port);
+  for (const check of [checkQueue, checkSessions, checkTopic, checkPartitions, checkTransfers, checkOperated])
+    await check(bus, port);
   await moveClockTo(port, MADE_AT_MS + 2 * DAY_MS);
   await checkWhatFellDue(bus);
 }
@@ -147,6 +148,15 @@ async function checkTransfers(bus: Bus) {
   // The stream goes on from its stored number. From any other, the target would take this for a repeat.
   await new Queue(bus, "relayed").send({ body: "forwarded later", partitionKey: "key 0" });
   expect(bodies(await new Queue(bus, "archive").take(2))).toEqual(["forwarded", "forwarded later"]);
+}
+
+async function checkOperated(bus: Bus, port: number) {
+  const [operated, refusing] = [new Queue(bus, "operated"), new Queue(bus, "refusing")];
+  for (const path of ["operated/$DeadLetterQueue", "operated/$Transfer/$DeadLetterQueue"])
+    await finish(apiFor(connectionStringFor(port)).stream("resubmit", { path }, {}));
+  const texts = bodies(await operated.take(4)).map(String);
+  expect(texts).toEqual(["resubmitted", "edited", "hurried", "set aside"]);
+  expect(bodies(await refusing.take(1))).toEqual(["turned away"]);
 }
 
 async function checkWhatFellDue(bus: Bus) {
