@@ -8,6 +8,8 @@ const TINY_PACK_BYTES = 16 * 1024;
 const MIN_TINY_PACKS = 8;
 const MAX_PACKS_PER_MERGE = 256;
 const MAX_BYTES_READ_PER_MERGE = 8 * 1024 * 1024;
+/** A merge rewrites each subscription's entries, and a wide topic has millions in a few tiny packs. */
+const MAX_ENTRIES_PER_MERGE = 100_000;
 
 export type CompactionResult = "merged" | "later" | "nothingToDo";
 
@@ -38,10 +40,12 @@ class Stretch {
   readonly packs: Pack[] = [];
   private storedBytes = 0;
   private liveBytes = 0;
+  private entries = 0;
 
   hasRoomFor(pack: Pack): boolean {
     return (
       this.packs.length < MAX_PACKS_PER_MERGE &&
+      this.entries + entriesOf(pack) <= MAX_ENTRIES_PER_MERGE &&
       this.liveBytes + liveBytesOf(pack) <= MAX_PACK_BYTES &&
       this.storedBytes + pack.size <= MAX_BYTES_READ_PER_MERGE
     );
@@ -49,6 +53,7 @@ class Stretch {
 
   add(pack: Pack): void {
     this.packs.push(pack);
+    this.entries += entriesOf(pack);
     this.storedBytes += pack.size;
     this.liveBytes += liveBytesOf(pack);
   }
@@ -64,6 +69,10 @@ function liveBytesOf(pack: Pack): number {
   let bytes = 0;
   for (const run of pack.runs) bytes += run.liveBytes;
   return Math.min(bytes, pack.size);
+}
+
+function entriesOf(pack: Pack): number {
+  return pack.runs.reduce((count, run) => count + run.liveCount, 0);
 }
 
 function isWasteful(pack: Pack): boolean {
