@@ -129,6 +129,7 @@ describe("namespaces", () => {
     await own.admin.deleteQueue("only");
 
     await unit().call("updateNamespace", { name }, { maxEntities: 100 });
+    await (await bus.topic()).subscription();
     const config = await api.call("exportConfig", {});
     const copy = apiFor(connectionString);
     expect((await copy.call("importConfig", {}, Buffer.from(config))).created).toBeGreaterThan(0);

@@ -152,16 +152,30 @@ export function explainMisplaced(written: string, why: string): string | undefin
   return name && `The key "${name}" ${why} and is ignored.`;
 }
 
+/** Working them out anew for each of 10,000 entities would hold up the gateway. */
+const knownDefaults = new Map<unknown, Array<Partial<AnySettings>>>();
+
+function defaultsOf<Settings extends Partial<AnySettings>>(
+  complete: Completer<Settings>,
+  isPartitioned: boolean,
+): Partial<AnySettings> {
+  // The default of SupportOrdering follows from this one.
+  const known =
+    knownDefaults.get(complete) ??
+    [false, true].map((enablePartitioning) => ({
+      ...complete({ enablePartitioning } as Partial<Settings>),
+      enablePartitioning: false,
+    }));
+  knownDefaults.set(complete, known);
+  return known[Number(isPartitioned)] as Partial<AnySettings>;
+}
+
 /** Only what differs from the defaults. */
 export function writeProperties<Settings extends Partial<AnySettings>>(
   settings: Settings,
   complete: Completer<Settings>,
 ): Record<string, unknown> {
-  // The default of SupportOrdering follows from this one.
-  const defaults = {
-    ...complete({ enablePartitioning: settings.enablePartitioning } as Partial<Settings>),
-    enablePartitioning: false,
-  };
+  const defaults = defaultsOf(complete, Boolean(settings.enablePartitioning));
   const write = <Key extends PropertyKey>(key: Key): unknown => FORMATS[key].write(settings[key] as AnySettings[Key]);
   return Object.fromEntries(
     PROPERTY_KEYS.filter((key) => key in settings && !isDeepStrictEqual(settings[key], defaults[key])).map((key) => [
