@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "../load/client.js";
+import { prepareLargeMessage } from "../load/large-message.js";
 import { keyText, MessageTemplate } from "../load/messages.js";
 import { consume, deferred, flow, guard, produce } from "../load/traffic.js";
 import { alternate, figure, median, spread, table, withServers } from "../report.js";
@@ -166,22 +167,22 @@ export function largeMessage({ rounds }) {
   const neighbours = range(64).map((index) => `small${index}`);
   const large = { Name: "large", Properties: { ...ROOMY, MaxMessageSizeInKilobytes: 102_400 } };
   const entities = { Queues: [large, ...queuesNamed(neighbours).Queues] };
-  const template = new MessageTemplate({ bodyBytes: 100 * 2 ** 20 - 1_024 });
   const epochs = async (server) => (await server.api("status")).containers.reduce((sum, { epoch }) => sum + epoch, 0);
   return withServers(
     [() => startEmbedded(entities), () => startOnPostgres(entities, { split: true })],
     async (...servers) => {
       const results = await alternate(servers, rounds, async (server) => {
         const before = await epochs(server);
+        const passLarge = await prepareLargeMessage(server, "large", 100 * 2 ** 20 - 1_024);
         const stop = new AbortController();
         // There are more queues than containers, so some share the large message's.
         const others = flow(server, neighbours, { inFlight: 1, perSecond: 1_000, timed: true, signal: stop.signal });
         await sleep(300);
-        const { rate } = await flow(server, ["large"], { count: 1, template });
+        const seconds = await passLarge();
         await sleep(500);
         stop.abort();
         return {
-          seconds: 1 / rate,
+          seconds,
           stallMs: Math.max(...(await others).latenciesMs),
           takeovers: (await epochs(server)) - before,
         };
