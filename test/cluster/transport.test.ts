@@ -7,7 +7,7 @@ import fc from "fast-check";
 import { afterEach, describe, expect, test } from "vitest";
 import { FrameReader } from "../../src/cluster/transport/frame-reader.ts";
 import { FrameWriter } from "../../src/cluster/transport/frame-writer.ts";
-import { laneOf, PeerProtocolError } from "../../src/cluster/transport/frames.ts";
+import { FRAME_TYPES, laneOf, PeerProtocolError } from "../../src/cluster/transport/frames.ts";
 import type { PeerMessage } from "../../src/cluster/transport/messages.ts";
 import { TlsTransport } from "../../src/cluster/transport/tls-transport.ts";
 import type { StoredMessage } from "../../src/model/commands.ts";
@@ -20,12 +20,14 @@ function send(container: number, number: number, ...messages: Buffer[]): PeerMes
   return { kind: "command", container, senderId: "sender", number, confirmed: 0, command };
 }
 
+/** As for a reader that keeps up. */
 function framesOf(writer: FrameWriter, most = Number.POSITIVE_INFINITY) {
   const frames: Buffer[] = [];
   while (frames.length < most) {
     const frame = writer.next();
     if (frame === null) break;
     frames.push(Buffer.concat(frame));
+    if (frame[0]![1] === FRAME_TYPES.piece) writer.credit(frame[1]!.length);
   }
   return frames;
 }
@@ -38,7 +40,7 @@ function encode(messages: PeerMessage[]) {
 
 function decode(bytes: Buffer, chunkBytes = bytes.length) {
   const messages: PeerMessage[] = [];
-  const reader = new FrameReader((message) => messages.push(message));
+  const reader = new FrameReader((message) => messages.push(message), new FrameWriter());
   for (let offset = 0; offset < bytes.length; offset += chunkBytes) {
     reader.push(bytes.subarray(offset, offset + chunkBytes));
   }
@@ -113,6 +115,25 @@ describe("peer frames", () => {
     const bytes = Buffer.concat(framesOf(writer));
     deepStrictEqual(decode(bytes), [send(1, 1), large, send(1, 3), { kind: "ping" }]);
     expect(bytes.length).toBeLessThan(5_010_000);
+  });
+
+  test("under 1 MiB of a large message is ever ahead of a small one, even with large ones going both ways", () => {
+    const [here, there] = [new FrameWriter(), new FrameWriter()];
+    const heard: PeerMessage[][] = [[], []];
+    const readers = [there, here].map((writer, side) => new FrameReader((each) => heard[side]!.push(each), writer));
+    const large = send(1, 1, randomBytes(3_000_000));
+    here.add(large);
+    there.add(large);
+    for (let trips = 0; trips < 20; trips++) {
+      for (const [side, writer] of [here, there].entries()) {
+        const parts: Buffer[] = [];
+        for (let frame = writer.next(); frame !== null; frame = writer.next()) parts.push(...frame);
+        const bytes = Buffer.concat(parts);
+        expect(bytes.length).toBeLessThan(1024 * 1024);
+        readers[side]!.push(bytes);
+      }
+    }
+    deepStrictEqual(heard, [[large], [large]]);
   });
 
   test("a connection that has carried thousands of shapes of payload still carries each exactly", () => {

@@ -1,12 +1,17 @@
-import { FRAME_TYPES, frame, mapParts, TURN_BYTES } from "./frames.ts";
+import { mapParts, TURN_BYTES } from "./frames.ts";
 import type { PeerMessage } from "./messages.ts";
 
 const SMALLEST_ATTACHMENT_BYTES = 32 * 1024;
 
+export interface Piece {
+  readonly attachmentBytes: number;
+  readonly bytes: Buffer;
+}
+
 /** The large buffers within some plain data. They travel in pieces, ahead of the message that names them. */
 export class Cargo {
   private readonly attachments = new Map<object, number>();
-  readonly pieces: Iterator<Buffer[]>;
+  readonly pieces: Iterator<Piece>;
 
   constructor(
     readonly id: number,
@@ -14,7 +19,7 @@ export class Cargo {
   ) {
     const buffers = [...collect(content, new Set())];
     for (const [index, buffer] of buffers.entries()) this.attachments.set(buffer, index);
-    this.pieces = piecesOf(id, buffers);
+    this.pieces = piecesOf(buffers);
   }
 
   get isEmpty(): boolean {
@@ -37,10 +42,10 @@ function collect(value: unknown, found: Set<Buffer>): Set<Buffer> {
   return found;
 }
 
-function* piecesOf(id: number, attachments: readonly Buffer[]): Iterator<Buffer[]> {
+function* piecesOf(attachments: readonly Buffer[]): Iterator<Piece> {
   for (const attachment of attachments) {
     for (let offset = 0; offset < attachment.length; offset += TURN_BYTES) {
-      yield frame(FRAME_TYPES.piece, [id, attachment.length], attachment.subarray(offset, offset + TURN_BYTES));
+      yield { attachmentBytes: attachment.length, bytes: attachment.subarray(offset, offset + TURN_BYTES) };
     }
   }
 }

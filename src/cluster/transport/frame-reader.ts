@@ -16,6 +16,12 @@ interface Assembly {
   missingBytes: number;
 }
 
+/** Hears of the bytes of attachments that have been read: here, and by the other side. */
+export interface Receipts {
+  owe(bytes: number): void;
+  credit(bytes: number): void;
+}
+
 /** Turns bytes back into messages. Once it has thrown a PeerProtocolError, the connection is of no more use. */
 export class FrameReader {
   private readonly unpackr = new Unpackr({ sequential: true });
@@ -25,7 +31,10 @@ export class FrameReader {
   private bufferedBytes = 0;
   private neededBytes = HEADER_BYTES;
 
-  constructor(private readonly deliver: (message: PeerMessage) => void) {}
+  constructor(
+    private readonly deliver: (message: PeerMessage) => void,
+    private readonly receipts: Receipts,
+  ) {}
 
   push(chunk: Buffer): void {
     this.chunks.push(chunk);
@@ -49,6 +58,8 @@ export class FrameReader {
       this.readPiece(body.readUInt32BE(0), body.readUInt32BE(4), body.subarray(8));
     } else if (type === FRAME_TYPES.finale && body.length > 4) {
       this.readFinale(body.readUInt32BE(0), body.subarray(4));
+    } else if (type === FRAME_TYPES.receipt && body.length === 4) {
+      this.receipts.credit(body.readUInt32BE(0));
     } else {
       throw new PeerProtocolError(`A frame of type ${type} with ${body.length} bytes means nothing.`);
     }
@@ -70,6 +81,7 @@ export class FrameReader {
       throw new PeerProtocolError("A piece does not fit its attachment.");
     }
     assembly.missingBytes -= piece.copy(attachment, attachmentBytes - assembly.missingBytes);
+    this.receipts.owe(piece.length);
   }
 
   private readFinale(cargoId: number, packed: Buffer): void {

@@ -2,10 +2,13 @@ import { Packr } from "msgpackr";
 import type { Command } from "../../model/commands.ts";
 import { commandBytes, payloadBytes, pushBytes } from "../payload.ts";
 import { Cargo } from "./cargo.ts";
+import type { Receipts } from "./frame-reader.ts";
 import { FRAME_TYPES, frame, laneOf, MAX_ATTACHED_BYTES, TURN_BYTES } from "./frames.ts";
 import type { PeerMessage } from "./messages.ts";
 
 const ENVELOPE_BYTES = 128;
+/** Pieces in the sockets' buffers cannot be overtaken, and a busy reader would let megabytes of them gather. */
+const MAX_UNREAD_BYTES = 2 * TURN_BYTES;
 /** The strand of a message that keeps its place among all the others of its lane. */
 const WHOLE_LANE = "lane";
 
@@ -25,7 +28,7 @@ interface Holdup {
 }
 
 /** Turns messages into frames, only as fast as they are asked for. */
-export class FrameWriter {
+export class FrameWriter implements Receipts {
   private queuedBytes = 0;
   private readonly packr = new Packr({ sequential: true });
   private ready: Queued[] = [];
@@ -34,6 +37,8 @@ export class FrameWriter {
   private readonly leaving = new Map<Cargo, () => void>();
   /** The cargo that has just gone ahead of its command, until a message claims it. */
   private unclaimed: { readonly command: Command; readonly cargo: Cargo } | null = null;
+  private unreadBytes = 0;
+  private owedBytes = 0;
   private lastCargoId = 0;
   private isCargosTurn = false;
 
@@ -58,17 +63,32 @@ export class FrameWriter {
     });
   }
 
-  /** The next frame, in parts, or null if there is nothing to send. */
+  owe(bytes: number): void {
+    this.owedBytes += bytes;
+  }
+
+  credit(bytes: number): void {
+    this.unreadBytes -= bytes;
+  }
+
+  get hasWork(): boolean {
+    return this.owedBytes + this.ready.length + this.leaving.size > 0;
+  }
+
+  /** The next frame, in parts, or null if there is nothing to send yet. */
   next(): Buffer[] | null {
+    if (this.owedBytes > 0) return this.nextReceipt();
     this.isCargosTurn = !this.isCargosTurn;
     if (this.ready.length > 0 && (this.leaving.size === 0 || !this.isCargosTurn)) return this.nextReady();
     for (const [cargo, left] of this.leaving) {
+      if (!cargo.isEmpty && this.unreadBytes >= MAX_UNREAD_BYTES) continue;
       const { done, value } = cargo.pieces.next();
       // Entering it again puts it last, so that cargoes take turns.
       this.leaving.delete(cargo);
       if (!done) {
         this.leaving.set(cargo, left);
-        return value;
+        this.unreadBytes += value.bytes.length;
+        return frame(FRAME_TYPES.piece, [cargo.id, value.attachmentBytes], value.bytes);
       }
       left();
       if (this.ready.length > 0) break;
@@ -114,6 +134,12 @@ export class FrameWriter {
     const cargo = new Cargo(this.lastCargoId, content);
     this.leaving.set(cargo, left);
     return cargo;
+  }
+
+  private nextReceipt(): Buffer[] {
+    const bytes = this.owedBytes;
+    this.owedBytes = 0;
+    return frame(FRAME_TYPES.receipt, [bytes], Buffer.alloc(0));
   }
 
   /** A finale, or else a batch of the messages before the next one. */

@@ -4,6 +4,7 @@
  * - A batch is a MessagePack array of messages. Record shapes are stated once on each connection.
  * - A piece is a cargo's id (4), the length of an attachment (4) and the next bytes of that attachment.
  * - A finale is a cargo's id (4) and one message, in which `{ $attachment: n }` stands for the cargo's nth attachment.
+ * - A receipt is how many more bytes of attachments (4) its writer has read.
  *
  * A message's large buffers are its cargo. They travel as attachments, in pieces, while other messages overtake them.
  * A release must read a new version before any release writes it, so that neighbouring releases work together.
@@ -13,7 +14,7 @@ import type { PeerMessage } from "./messages.ts";
 
 export const WIRE_VERSION = 1;
 export const HEADER_BYTES = 6;
-export const FRAME_TYPES = { batch: 1, piece: 2, finale: 3 } as const;
+export const FRAME_TYPES = { batch: 1, piece: 2, finale: 3, receipt: 4 } as const;
 export const MAX_FRAME_BYTES = 256 * 1024 * 1024;
 /** Of all the attachments that one connection is receiving at a time. */
 export const MAX_ATTACHED_BYTES = 1024 * 1024 * 1024;

@@ -25,13 +25,14 @@ export class SocketConnection implements PeerConnection {
     this.listener = listen(this);
     const reader = new FrameReader((message) => {
       if (!this.isClosed) this.listener.message(message);
-    });
+    }, this.writer);
     socket.setNoDelay(true);
     socket.on("data", (chunk: Buffer) => {
       if (this.isClosed) return;
       try {
         this.listener.heard();
         reader.push(chunk);
+        if (this.writer.hasWork) this.flushSoon();
       } catch (error) {
         this.fail(error);
       }
