@@ -15,7 +15,7 @@ export const HAND_OVER_TOPIC = "cluster.handOver";
 /** Asks a broker to claim a container that was just released for it. */
 const ADOPT_TOPIC = "cluster.adopt";
 /** Few enough that each container's pause stays short. */
-const MOVES_AT_ONCE = 4;
+const MOVES_AT_ONCE = 2;
 
 interface HandOver {
   readonly container: number;
