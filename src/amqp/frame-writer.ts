@@ -4,6 +4,13 @@ import type { AmqpValue } from "./codec/values.ts";
 import { Writer } from "./codec/writer.ts";
 import { FrameType, HEADER_BYTES } from "./frame-reader.ts";
 import { CONNECTION_LIMITS } from "./limits.ts";
+import { SpareBuffers } from "./spare-buffers.ts";
+
+/** Shared by all connections, so that an idle one holds no memory. */
+const spares = new SpareBuffers(
+  4 * CONNECTION_LIMITS.deliveryBacklogBytes,
+  (bytes) => Buffer.allocUnsafeSlow(bytes).buffer,
+);
 
 export interface FrameWriterListener {
   /** The first bytes since the last `take` have been written, or are held back to be merged. */
@@ -27,7 +34,7 @@ interface DispositionRun {
  * included, because the Python SDK reads them by position.
  */
 export class FrameWriter {
-  readonly writer = new Writer();
+  readonly writer = new Writer(undefined, spares);
   maxFrameBytes: number = CONNECTION_LIMITS.frameBytes;
   private run: DispositionRun | null = null;
 

@@ -3,12 +3,13 @@ import { Descriptor } from "./codec/descriptors.ts";
 import type { PeerState } from "./delivery-state.ts";
 import { CONNECTION_LIMITS } from "./limits.ts";
 import type { OutgoingDelivery, OutgoingLink } from "./outgoing-link.ts";
+import { SerialMap } from "./serial-map.ts";
 import type { Transport } from "./transport.ts";
 
 /** The fields of a transfer after `more`: rcv-settle-mode, state, resume, aborted and batchable. */
 const TRANSFER_ENDING = Buffer.from([Code.null, Code.null, Code.false, Code.false, Code.false]);
 const TRANSFER_FIELD_COUNT = 11;
-/** Finding a Map's oldest entry is slow after many removals, so room is made for many at once. */
+/** Finding the oldest delivery is slow after many removals, so room is made for many at once. */
 const EVICTION_COUNT = 1_000;
 
 interface Unwritten {
@@ -23,7 +24,7 @@ export class Outbox {
   /** Frames of two messages are never interleaved, since not every client can take that. */
   private unwritten: Unwritten | null = null;
   private readonly waitingLinks = new Set<OutgoingLink>();
-  private readonly unsettled = new Map<number, OutgoingDelivery>();
+  private readonly unsettled = new SerialMap<OutgoingDelivery>();
 
   constructor(
     private readonly transport: Transport,
@@ -96,7 +97,7 @@ export class Outbox {
         if (delivery !== undefined) this.dispose(delivery, settled, state);
       }
     } else {
-      for (const delivery of this.unsettled.values()) {
+      for (const [, delivery] of this.unsettled) {
         if ((delivery.id - first) >>> 0 <= span) this.dispose(delivery, settled, state);
       }
     }
@@ -113,7 +114,7 @@ export class Outbox {
     this.waitingLinks.delete(link);
     if (link.unsettledCount > 0) {
       this.transport.charge(this.unsettled.size >> 4);
-      for (const delivery of this.unsettled.values()) if (delivery.link === link) this.forget(delivery);
+      for (const [, delivery] of this.unsettled) if (delivery.link === link) this.forget(delivery);
     }
     if (this.unwritten?.delivery.link !== link) return;
     const { delivery } = this.unwritten;
@@ -124,7 +125,7 @@ export class Outbox {
 
   /** Spares each link of an ending session the search for its own deliveries. */
   forgetAll(): void {
-    for (const delivery of this.unsettled.values()) this.forget(delivery);
+    for (const [, delivery] of this.unsettled) this.forget(delivery);
   }
 
   private dispose(delivery: OutgoingDelivery, settled: boolean, { outcome, transactionId }: PeerState): void {
@@ -138,7 +139,7 @@ export class Outbox {
   private remember(delivery: OutgoingDelivery): void {
     if (this.transport.unsettledCount >= CONNECTION_LIMITS.unsettledDeliveries) {
       let count = 0;
-      for (const oldest of this.unsettled.values()) {
+      for (const [, oldest] of this.unsettled) {
         if (count++ === EVICTION_COUNT) break;
         if (!oldest.isBeingDecided) oldest.settle(null);
       }

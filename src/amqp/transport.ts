@@ -1,3 +1,4 @@
+import { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { Condition, ProtocolError } from "./errors.ts";
 import { FrameReader } from "./frame-reader.ts";
@@ -189,10 +190,12 @@ export class Transport {
 
   private flush(): void {
     const bytes = this.frames.take();
-    if (bytes.length > 0 && this.stream.writable) this.stream.write(bytes, this.written);
+    if (bytes.length > 0 && this.stream.writable) this.stream.write(bytes, (error) => this.written(bytes, error));
   }
 
-  private readonly written = (): void => {
+  private written(bytes: Buffer, error?: Error | null): void {
+    // Any other kind of stream may have passed the bytes on without copying them.
+    if (!error && this.stream instanceof Socket) this.frames.writer.recycle(bytes);
     if (this.streamBacklogBytes > 0) this.scheduleTurnEnd();
-  };
+  }
 }

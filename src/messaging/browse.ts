@@ -40,7 +40,7 @@ function* selectQueued(queue: Queue, { source, state, sessionId, fromSequence }:
   const lane = queue.lanes[source.subQueue];
   const candidates =
     state === "locked"
-      ? [...queue.locks.bySequence.keys()]
+      ? Array.from(queue.locks.bySequence, ([sequence]) => sequence)
           .filter((sequence) => sequence >= fromSequence && lane.members.has(sequence))
           .sort((a, b) => a - b)
       : (narrowestSet(lane, state, sessionId)?.from(fromSequence) ?? []);

@@ -1,3 +1,4 @@
+import { SerialMap } from "../model/collections.ts";
 import type { LockRef, SubQueue } from "../model/commands.ts";
 import type { Randomness } from "../model/runtime.ts";
 import type { FragmentHost } from "./context.ts";
@@ -50,7 +51,7 @@ export class ExpiryAlarm {
 
 /** The message locks of one queue. They are never stored: they end with the epoch unless they are handed over. */
 export class LockTable {
-  readonly bySequence = new Map<number, MessageLock>();
+  readonly bySequence = new SerialMap<MessageLock>();
   private readonly alarm: ExpiryAlarm;
 
   constructor(private readonly host: FragmentHost) {

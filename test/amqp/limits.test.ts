@@ -20,7 +20,7 @@ const connect = (options?: PeerOptions) => Peer.connect(server.port, options);
 
 beforeAll(async () => {
   const directory = mkdtempSync(join(tmpdir(), "busway-"));
-  const queues = ["bystander", "large", "backlog", "peeked", "empty"];
+  const queues = ["bystander", "large", "backlog", "peeked", "empty", "slow", "quick"];
   const config = configWith(directory, queues, { MaxMessageSizeInKilobytes: 102_400 });
   server = await ServerProcess.launch(["--config", config], { env: { NODE_OPTIONS: "--max-old-space-size=96" } });
   rmSync(directory, { recursive: true });
@@ -142,6 +142,20 @@ test("a receiver that stops reading is given no more messages, and gets its own 
   while (reader.deliveryCount < count / 2) await reader.receive();
   stuck.session.wire.socket.resume();
   while (stuck.deliveryCount < count / 2) await stuck.receive();
+});
+
+test("what waits in a full socket is not overwritten by another connection's messages", async () => {
+  const count = 100;
+  const bodies = { slow: Buffer.alloc(128 * 1024, "s"), quick: Buffer.alloc(128 * 1024, "q") };
+  const peer = await connect();
+  for (const [queue, body] of Object.entries(bodies)) await peer.send(queue, ...new Array(count).fill(message(body)));
+  const [slow, quick] = [await (await connect()).receiver("slow"), await peer.receiver("quick")];
+  slow.session.wire.socket.pause();
+  slow.flow(count);
+  quick.flow(count);
+  for (let left = count; left > 0; left--) expect((await quick.receive()).data.equals(bodies.quick)).toBe(true);
+  slow.session.wire.socket.resume();
+  for (let left = count; left > 0; left--) expect((await slow.receive()).data.equals(bodies.slow)).toBe(true);
 });
 
 test("a client that asks for answers and never reads them is no longer read", async () => {

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { DueQueue } from "../../src/messaging/due-queue.ts";
 import { SequenceSet } from "../../src/messaging/sequence-set.ts";
 import { SortedKeys } from "../../src/messaging/sorted-keys.ts";
+import { SerialMap } from "../../src/model/collections.ts";
 import { fragmentForKey } from "../../src/model/partitioning.ts";
 
 const seeded = { seed: 7, numRuns: 40 };
@@ -26,6 +27,28 @@ test("a sequence set agrees with a plain set, however it is broken up", () => {
     expect([...set.from(0)]).toEqual(sorted);
     expect([set.size, set.first(), set.ceiling(700)]).toEqual([plain.size, sorted[0], sorted.find((n) => n >= 700)]);
     return true;
+  });
+  fc.assert(property, seeded);
+});
+
+test("a serial map agrees with a plain map, also for keys past 32 bits", () => {
+  const edits = fc.array(fc.tuple(fc.boolean(), fc.integer({ min: -150, max: 150 })), {
+    minLength: 500,
+    maxLength: 2_000,
+  });
+  const property = fc.property(fc.constantFrom(150, 2 ** 31, 2 ** 32, 2 ** 47), edits, (base, edits) => {
+    const map = new SerialMap<object>();
+    const plain = new Map<number, object>();
+    for (const [turn, [adds, offset]] of edits.entries()) {
+      const key = base + offset;
+      if (map.get(key) !== plain.get(key)) return false;
+      if (adds) map.set(key, plain.set(key, { turn }).get(key)!);
+      else if (map.delete(key) !== plain.delete(key)) return false;
+    }
+    expect(map.size).toBe(plain.size);
+    for (const [key, value] of map)
+      if (plain.get(key) !== value || !plain.delete(key) || !map.delete(key)) return false;
+    return map.size === 0 && plain.size === 0;
   });
   fc.assert(property, seeded);
 });

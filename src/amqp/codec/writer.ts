@@ -1,3 +1,4 @@
+import { SMALLEST_SPARE_BYTES, type SpareBuffers } from "../spare-buffers.ts";
 import { Code } from "./codes.ts";
 
 const NO_BYTES = Buffer.alloc(0);
@@ -10,7 +11,10 @@ export class Writer {
   length = 0;
 
   /** Nothing is allocated before the first write. */
-  constructor(private expectedBytes = 256) {}
+  constructor(
+    private expectedBytes = 256,
+    private readonly spares: SpareBuffers | null = null,
+  ) {}
 
   /** Appends `count` bytes for the caller to fill, and returns their offset. It may replace `buffer`. */
   reserve(count: number): number {
@@ -22,9 +26,16 @@ export class Writer {
   }
 
   growTo(capacityBytes: number): void {
-    const larger = Buffer.allocUnsafe(capacityBytes);
-    this.buffer.copy(larger, 0, 0, this.length);
-    this.buffer = larger;
+    const { buffer, spares } = this;
+    const isLarge = spares !== null && capacityBytes >= SMALLEST_SPARE_BYTES;
+    this.buffer = isLarge ? Buffer.from(spares.take(capacityBytes)) : Buffer.allocUnsafe(capacityBytes);
+    buffer.copy(this.buffer, 0, 0, this.length);
+    this.recycle(buffer);
+  }
+
+  /** For what `take` gave, once nothing will read it again. */
+  recycle({ buffer, length }: Buffer): void {
+    if (length >= SMALLEST_SPARE_BYTES) this.spares?.giveBack(buffer);
   }
 
   /** What has been written. It shares memory with the writer. */
@@ -66,10 +77,13 @@ export class Writer {
   }
 
   raw(source: Buffer, start = 0, end = source.length): void {
-    let offset = this.reserve(end - start);
+    const count = end - start;
+    let offset = this.reserve(count);
     const { buffer } = this;
-    if (end - start > SHORT_COPY_BYTES) source.copy(buffer, offset, start, end);
-    else for (let index = start; index < end; index++) buffer[offset++] = source[index] as number;
+    if (count <= SHORT_COPY_BYTES)
+      for (let index = start; index < end; index++) buffer[offset++] = source[index] as number;
+    else if (count === source.length) buffer.set(source, offset);
+    else source.copy(buffer, offset, start, end);
   }
 
   nulls(count: number): void {

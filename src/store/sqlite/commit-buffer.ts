@@ -1,24 +1,23 @@
 /**
- * A commit's writes cross to the worker thread as one transferred buffer. Every number is a double, and text and
+ * A commit's writes cross to the worker thread in shared memory. Every number is a double, and text and
  * bytes follow their length. The layout is not stored anywhere, and follows the fields of `ScopeWrites`.
  */
 
+import { SpareBuffers } from "../../model/collections.ts";
 import type { ScopeWrites } from "../messaging-store.ts";
 
 const NUMBER_BYTES = 8;
 const MAX_BYTES_PER_CHARACTER = 3;
-const SMALLEST_BUFFER_BYTES = 16 * 1024;
 const MAX_SPARE_BYTES = 8 * 1024 * 1024;
 
 export class CommitEncoder {
-  /** Buffers come back from the worker and are used again, which spares both threads' garbage collectors. */
-  private readonly spares: ArrayBuffer[] = [];
-  private spareBytes = 0;
+  /** V8 counts a transferred buffer as newly allocated each time it arrives, and answers with full collections. */
+  private readonly spares = new SpareBuffers(MAX_SPARE_BYTES, (bytes) => new SharedArrayBuffer(bytes));
   private buffer: Buffer = Buffer.alloc(0);
   private offset = 0;
 
-  encode(writes: readonly ScopeWrites[]): ArrayBuffer {
-    const memory = this.take(sizeLimit(writes));
+  encode(writes: readonly ScopeWrites[]): SharedArrayBuffer {
+    const memory = this.spares.take(sizeLimit(writes));
     this.buffer = Buffer.from(memory);
     this.offset = 0;
     this.number(writes.length);
@@ -26,19 +25,8 @@ export class CommitEncoder {
     return memory;
   }
 
-  recycle(memory: ArrayBuffer): void {
-    this.spares.push(memory);
-    this.spareBytes += memory.byteLength;
-    while (this.spareBytes > MAX_SPARE_BYTES) this.spareBytes -= this.spares.shift()?.byteLength ?? 0;
-  }
-
-  private take(byteCount: number): ArrayBuffer {
-    const rounded = Math.max(SMALLEST_BUFFER_BYTES, 2 ** Math.ceil(Math.log2(byteCount)));
-    const index = this.spares.findLastIndex((spare) => spare.byteLength === rounded);
-    const [spare] = index < 0 ? [] : this.spares.splice(index, 1);
-    if (spare === undefined) return new ArrayBuffer(rounded);
-    this.spareBytes -= rounded;
-    return spare;
+  recycle(memory: SharedArrayBuffer): void {
+    this.spares.giveBack(memory);
   }
 
   private scope(writes: ScopeWrites): void {
@@ -117,7 +105,7 @@ export class CommitReader {
   private readonly buffer: Buffer;
   private offset = 0;
 
-  constructor(private readonly memory: ArrayBuffer) {
+  constructor(private readonly memory: SharedArrayBuffer) {
     this.buffer = Buffer.from(memory);
   }
 

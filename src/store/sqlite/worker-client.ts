@@ -43,13 +43,18 @@ export class WorkerClient {
     operation: Name,
     ...parameters: Parameters<Operations[Name]>
   ): Promise<ReturnType<Operations[Name]>> {
-    return this.send({ operation, parameters }, []);
+    return this.send({ operation, parameters });
   }
 
   /** False if the fence refused it. */
-  commit({ container, owner, epoch, commitCounter }: Fence, scopeWrites: readonly ScopeWrites[]): Promise<boolean> {
+  async commit(
+    { container, owner, epoch, commitCounter }: Fence,
+    scopeWrites: readonly ScopeWrites[],
+  ): Promise<boolean> {
     const writes = this.encoder.encode(scopeWrites);
-    return this.send({ operation: "commit", container, owner, epoch, commitCounter, writes }, [writes]);
+    const passed = await this.send<boolean>({ operation: "commit", container, owner, epoch, commitCounter, writes });
+    this.encoder.recycle(writes);
+    return passed;
   }
 
   /** Everything asked before this is answered first. */
@@ -59,10 +64,10 @@ export class WorkerClient {
     return this.exited;
   }
 
-  private send<T>(request: Request, moved: ArrayBuffer[]): Promise<T> {
+  private send<T>(request: Request): Promise<T> {
     if (this.stopped !== null) return Promise.reject(this.stopped);
     return new Promise((resolve, reject) => {
-      this.worker.postMessage(request, moved);
+      this.worker.postMessage(request);
       this.waiters.push({ resolve, reject });
     });
   }
@@ -73,7 +78,6 @@ export class WorkerClient {
       return;
     }
     for (const value of response.values) this.waiters.shift()?.resolve(value);
-    for (const buffer of response.spentBuffers ?? []) this.encoder.recycle(buffer);
   }
 }
 

@@ -29,8 +29,7 @@ port.on("message", (first: Request) => {
 function commitAll(commits: readonly CommitRequest[]): void {
   hasCommittedLately = true;
   try {
-    const spentBuffers = commits.map((commit) => commit.writes);
-    respond({ values: engine.writer.commitAll(commits), spentBuffers }, spentBuffers);
+    respond({ values: engine.writer.commitAll(commits) }, []);
   } catch (error) {
     fail(engine.explain(error, "messaging"), commits.length);
   }

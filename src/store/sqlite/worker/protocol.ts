@@ -18,6 +18,4 @@ export interface Failure {
 }
 
 /** Requests are answered in order. One response answers a whole group of commits, with a value for each. */
-export type Response =
-  | { readonly values: readonly unknown[]; readonly spentBuffers?: readonly ArrayBuffer[] }
-  | { readonly failure: Failure; readonly count: number };
+export type Response = { readonly values: readonly unknown[] } | { readonly failure: Failure; readonly count: number };
