@@ -4,6 +4,7 @@ import { loadConfig } from "../server/load-config.ts";
 import type { ServerOptions } from "../server/options.ts";
 import { startServer } from "../server/server.ts";
 import { stopRequested } from "./flags.ts";
+import { keepHeapHeadroom } from "./heap-headroom.ts";
 import { addServeFlags, type ServeFlags, serverOptionsOf } from "./serve-flags.ts";
 import { startupLines } from "./startup-lines.ts";
 
@@ -47,6 +48,7 @@ export async function serve(
   const options = { ...settings, logger, config };
   const server = await startServer(options);
   const stop = stopRequested();
+  keepHeapHeadroom();
   process.stdout.write(`${[...startupLines(options, server), ...lastLines].join("\n")}\n`);
 
   await stop;
