@@ -1,13 +1,12 @@
 import { defineConfig } from "vitest/config";
 import { findOrInstallPostgres, HOW_TO_GET_POSTGRES } from "./scripts/postgres.js";
-
-const patience = { testTimeout: 60_000, hookTimeout: 120_000, expect: { poll: { timeout: 20_000, interval: 25 } } };
+import { PATIENCE, SLOW_FILES } from "./test/slow.config.ts";
 
 const main = {
-  ...patience,
+  ...PATIENCE,
   name: "main",
   include: ["test/**/*.test.ts"],
-  exclude: ["test/cluster/long/**"],
+  exclude: ["test/cluster/long/**", ...SLOW_FILES],
   maxWorkers: 2,
   // Loading the server and the SDK afresh for every file would cost more than most files do.
   isolate: false,
@@ -15,7 +14,7 @@ const main = {
 
 /** The behaviour suites once more, on a scale unit. The files take turns, because they move one clock. */
 const unit = {
-  ...patience,
+  ...PATIENCE,
   name: "unit",
   include: ["test/sdk/**/*.test.ts", "test/operations/{messages,entities,faults}.test.ts"],
   globalSetup: "test/support/unit-setup.ts",
