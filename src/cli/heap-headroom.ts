@@ -1,6 +1,6 @@
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
-const HEADROOM_BYTES = 48 * 1024 * 1024;
+const HEADROOM_BYTES = 40 * 1024 * 1024;
 const CHECK_INTERVAL_MS = 2_000;
 const MOST_PERCENT = 300;
 const PERCENT_STEP = 50;
