@@ -13,7 +13,14 @@ class Story {
   }
 
   deliver(number: number, more: Partial<Delivery> = {}): Delivery {
-    const facts = { isDeadLetter: false, deliveryCount: 0, lockedUntilMs: 9_000, tenure: null, session: null };
+    const facts = {
+      isDeadLetter: false,
+      deliveryCount: 0,
+      edit: null,
+      lockedUntilMs: 9_000,
+      tenure: null,
+      session: null,
+    };
     return this.add({ kind: "deliver", ...sighting(number), ...facts, ...more });
   }
 
@@ -282,6 +289,25 @@ const STORIES: Array<[Violation["demand"], string, (story: Story, wrong: boolean
       story.add({ kind: "writeState", session, value: "old" });
       story.add({ kind: "writeState", session, value: "new", outcome: wrong ? "succeeded" : "unknown" });
       story.add({ kind: "readState", session, value: "old" });
+    },
+  ],
+  [
+    "editsHold",
+    "a resubmitted message comes back without its edit",
+    (story, wrong) => {
+      story.send([1]);
+      story.intervene(1, "resubmit", { edit: "mended" });
+      story.consume(1, { sequence: 2n, edit: wrong ? null : "mended" });
+    },
+  ],
+  [
+    "editsHold",
+    "an edit that was refused shows",
+    (story, wrong) => {
+      story.send([1]);
+      story.intervene(1, "resubmit", { edit: "refused", outcome: wrong ? "failed" : "unknown" });
+      story.intervene(1, "resubmit", { outcome: "unknown" });
+      story.consume(1, { sequence: 2n, edit: "refused" });
     },
   ],
   ["recovers", "the system does not recover", (story, wrong) => story.add({ kind: "recover", ...succeedsIf(!wrong) })],

@@ -30,8 +30,8 @@ test(`${SEEDS} seeds break no promise, and meet every kind of fault and outcome`
   const expected = [
     ...Object.keys(FAULTS).map((name) => `fault ${name}`),
     ...["succeeded", "failed", "unknown"].flatMap((outcome) => [`send ${outcome}`, `settle complete ${outcome}`]),
-    ...["delete", "deadLetter", "resubmit", "deliverNow"].map((action) => `intervene ${action} succeeded`),
-    ...["transaction", "purge", "writeState"].map((name) => `${name} succeeded`),
+    ...["delete", "deadLetter", "resubmit", "edit", "deliverNow"].map((action) => `intervene ${action} succeeded`),
+    ...["transaction", "import", "purge", "writeState"].map((name) => `${name} succeeded`),
   ];
   expect(expected.filter((name) => !stdout.includes(`  ${name}\n`))).toEqual([]);
 }, 300_000);

@@ -8,6 +8,7 @@ import {
   type ServiceBusSessionReceiver,
 } from "@azure/service-bus";
 import { connectionStringFor } from "../../../scripts/local-unit.js";
+import type { Message } from "../../../src/gateway/operations/api-types.ts";
 import { OperationsClient } from "../../../src/gateway/operations/client.ts";
 import type { Intervention } from "../checker/history.ts";
 import { type Client, type Inlet, type Outgoing, type Received, Refused } from "../workload/client.ts";
@@ -55,6 +56,11 @@ export class SdkClient implements Client {
     return this.call(connection, () => sender.sendMessages(all.length === 1 ? all[0]! : all));
   }
 
+  async importFile(path: string, file: Buffer) {
+    const events = this.operations().stream("importMessages", { path }, file, AbortSignal.timeout(PATIENCE_MS));
+    while (!(await events.next()).done);
+  }
+
   async openReceiver(path: string, receiveMode: "peekLock" | "receiveAndDelete") {
     const connection = this.connect();
     return this.inlet(connection, connection.sdk.createReceiver(path, { ...RECEIVING, receiveMode }));
@@ -76,11 +82,22 @@ export class SdkClient implements Client {
 
   async browse(path: string) {
     const { items } = await this.operations().call("browse", { path }, undefined, AbortSignal.timeout(PATIENCE_MS));
-    return items.map((item) => ({ token: item.messageId!, sequence: BigInt(item.sequenceNumber), state: item.state }));
+    return items.map((item) => ({
+      token: item.messageId!,
+      sequence: BigInt(item.sequenceNumber),
+      state: item.state,
+      sessionId: item.sessionId,
+    }));
   }
 
   async intervene(path: string, sequence: bigint, action: Intervention["action"]) {
     return (await this.change(OPERATION_OF[action], path, { sequenceNumbers: [String(sequence)] })) > 0;
+  }
+
+  async resubmitEdited(path: string, sequence: bigint, message: Message) {
+    const at = { path, sequenceNumber: String(sequence) };
+    await this.operations().call("resubmitEdited", at, { message }, AbortSignal.timeout(PATIENCE_MS));
+    return true;
   }
 
   purge(path: string) {
@@ -126,6 +143,7 @@ export class SdkClient implements Client {
         body: message.body,
         sequence: BigInt(message.sequenceNumber!.toString()),
         deliveryCount: message.deliveryCount!,
+        subject: message.subject ?? null,
         lockedUntilMs: message.lockedUntilUtc?.getTime() ?? 0,
         arrivedAtMs: this.nowMs(),
         tenure: null,

@@ -9,6 +9,7 @@ const DEMANDS = {
   storedOnce,
   removedForGood,
   settlementsHold,
+  editsHold,
   nothingEarly,
   oneMessageLock,
   oneSessionLock,
@@ -98,6 +99,20 @@ function* settlementsHold(evidence: Evidence) {
     for (const { settlement, delivery } of deliveriesAfter(stored, "abandon")) {
       if (delivery.isDeadLetter || delivery.deliveryCount > settlement.delivery.deliveryCount) continue;
       yield `${name} was abandoned, and its delivery count did not rise`;
+    }
+  }
+}
+
+/** A message comes back with the edit of the resubmission that moved it, or else with what it had. */
+function* editsHold({ copies }: Evidence) {
+  for (const { name, stored } of copies) {
+    let possible: Array<string | null> = [null];
+    for (const { deliveries, interventions } of stored) {
+      const wrong = deliveries.find(({ edit }) => !possible.includes(edit));
+      if (wrong !== undefined) yield `${name} came with the edit ${wrong.edit}`;
+      const tried = interventions.filter((each) => each.action === "resubmit" && mayHaveHappened(each));
+      const movers = tried.some(succeeded) ? tried.filter(succeeded) : tried;
+      if (movers.length > 0) possible = movers.flatMap(({ edit }) => edit ?? possible);
     }
   }
 }

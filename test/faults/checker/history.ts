@@ -39,6 +39,7 @@ export interface Send extends Timed {
   readonly notBeforeMs: number | null;
   /** Makes it a transaction. */
   readonly completes: Delivery | null;
+  readonly isImport?: boolean;
 }
 
 /** It starts at the earliest moment at which the broker can have handed it out, and ends when it arrived. */
@@ -46,6 +47,8 @@ export interface Delivery extends Timed, Sighting {
   readonly kind: "deliver";
   readonly isDeadLetter: boolean;
   readonly deliveryCount: number;
+  /** What an operator last wrote into it. */
+  readonly edit: string | null;
   /** Null for receive-and-delete. */
   readonly lockedUntilMs: number | null;
   /** Where it can be known: the same for all the epochs of a container that handed their locks on. */
@@ -75,6 +78,8 @@ export interface StateAccess extends Timed {
 export interface Intervention extends Timed, Sighting {
   readonly kind: "intervene";
   readonly action: "delete" | "deadLetter" | "resubmit" | "deliverNow";
+  /** Written into the message as it is resubmitted. */
+  readonly edit?: string;
 }
 
 export interface Purge extends Timed {

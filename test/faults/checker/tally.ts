@@ -8,8 +8,10 @@ export class Tally {
     for (const fault of faults) this.count("faults", `fault ${fault}`);
     for (const operation of operations) {
       const isTransaction = operation.kind === "send" && operation.completes !== null;
-      const name = "action" in operation ? `${operation.kind} ${operation.action}` : operation.kind;
+      const isEdit = operation.kind === "intervene" && operation.edit !== undefined;
+      const name = "action" in operation ? `${operation.kind} ${isEdit ? "edit" : operation.action}` : operation.kind;
       const { outcome } = operation;
+      if (operation.kind === "send" && operation.isImport) this.count(`import ${outcome}`);
       this.count("operations", `operations ${outcome}`, `${isTransaction ? "transaction" : name} ${outcome}`);
     }
   }

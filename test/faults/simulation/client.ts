@@ -1,8 +1,11 @@
 import { type MessageSource, type ReceiveMode, sequenceNumberOf } from "../../../src/gateway/entities/index.ts";
+import type { Message } from "../../../src/gateway/operations/api-types.ts";
+import { readMessageFile } from "../../../src/gateway/operations/messages/message-file.ts";
+import { messageFromJson } from "../../../src/gateway/operations/messages/message-json.ts";
 import type { SessionLock, StoredMessage } from "../../../src/model/commands.ts";
 import { DEFAULT_NAMESPACE } from "../../../src/model/definitions.ts";
 import { RefusalError } from "../../../src/model/errors.ts";
-import { buildMessage, readBody, readMessageId } from "../../../src/model/message/index.ts";
+import { buildMessage, readBody, readMessageId, readProperties } from "../../../src/model/message/index.ts";
 import type { Intervention } from "../checker/history.ts";
 import { type Client, type Inlet, type Outgoing, type Received, Refused } from "../workload/client.ts";
 import type { Life, SimulatedUnit } from "./unit.ts";
@@ -24,6 +27,8 @@ function encode({ messageId, sessionId, scheduledAtMs, body }: Outgoing) {
   );
 }
 
+const fromJson = (message: Message) => messageFromJson(message, () => "unnamed");
+
 /** Does what a front does, within a gateway's process. It stays with one gateway for as long as that one runs. */
 export class SimulatedClient implements Client {
   readonly pipelineDepth = 3;
@@ -31,7 +36,15 @@ export class SimulatedClient implements Client {
 
   constructor(private readonly unit: SimulatedUnit) {}
 
-  async send(entity: string, messages: readonly Outgoing[]) {
+  send(entity: string, messages: readonly Outgoing[]) {
+    return this.sendBytes(entity, messages.map(encode));
+  }
+
+  async importFile(entity: string, file: Buffer) {
+    for (const { message } of readMessageFile(file)) await this.sendBytes(entity, [fromJson(message)]);
+  }
+
+  private async sendBytes(entity: string, messages: readonly Buffer[]) {
     const life = this.gateway();
     // A link is attached before anything is sent on it, so a lookup cannot reorder sends.
     await this.at(life, async () => {
@@ -42,7 +55,7 @@ export class SimulatedClient implements Client {
       }
       const sender = life.entities.sender(definition);
       await new Promise<void>((resolve, reject) =>
-        sender.send(messages.map(encode), (refusal) => (refusal ? reject(RefusalError.from(refusal)) : resolve())),
+        sender.send(messages, (refusal) => (refusal ? reject(RefusalError.from(refusal)) : resolve())),
       );
     });
   }
@@ -73,6 +86,7 @@ export class SimulatedClient implements Client {
         token: readMessageId(each.bytes),
         sequence: sequenceNumberOf(each),
         state: each.state,
+        sessionId: readProperties(each.bytes).fields.sessionId,
       }));
     });
   }
@@ -80,6 +94,14 @@ export class SimulatedClient implements Client {
   intervene(path: string, sequence: bigint, kind: Intervention["action"]) {
     const action = kind === "deadLetter" ? { kind, patch: [] } : { kind };
     return this.onSource(path, async (source) => (await source.intervene([sequence], action)).length > 0);
+  }
+
+  resubmitEdited(path: string, sequence: bigint, message: Message) {
+    const edits = new Map([[sequence, fromJson(message)]]);
+    return this.onSource(
+      path,
+      async (source) => (await source.intervene([sequence], { kind: "resubmit" }, edits)).length > 0,
+    );
   }
 
   purge(path: string) {
@@ -150,6 +172,7 @@ export class SimulatedClient implements Client {
       body: readBody(message.bytes).bytes,
       sequence: sequenceNumberOf(lock),
       deliveryCount,
+      subject: readProperties(message.bytes).fields.subject ?? null,
       lockedUntilMs,
       arrivedAtMs: this.unit.scheduler.tick(),
       tenure: this.unit.tenureOf(life, source.addressOf(lock).container),

@@ -1,5 +1,6 @@
 /** How a workload reaches Busway: through gateway/entities in a simulation, or the official SDK in real life. */
 
+import type { Message } from "../../../src/gateway/operations/api-types.ts";
 import type { MessageState } from "../../../src/model/commands.ts";
 import type { Intervention, Settlement } from "../checker/history.ts";
 
@@ -17,6 +18,7 @@ export interface Received {
   readonly body: Buffer;
   readonly sequence: bigint;
   readonly deliveryCount: number;
+  readonly subject: string | null;
   readonly lockedUntilMs: number;
   readonly arrivedAtMs: number;
   readonly tenure: string | null;
@@ -29,6 +31,7 @@ export interface Browsed {
   readonly token: string;
   readonly sequence: bigint;
   readonly state: MessageState;
+  readonly sessionId?: string;
 }
 
 export interface Inlet {
@@ -47,12 +50,16 @@ export interface Client {
   /** How many sends may be under way at once and still keep their order. */
   readonly pipelineDepth: number;
   send(entity: string, messages: readonly Outgoing[]): Promise<void>;
+  /** From a file of JSON Lines. After an error, any part of it may have been sent. */
+  importFile(entity: string, file: Buffer): Promise<void>;
   openReceiver(path: string, mode: "peekLock" | "receiveAndDelete"): Promise<Inlet>;
   /** Without an id, the next free session. */
   acceptSession(path: string, sessionId: string | null): Promise<SessionInlet>;
   browse(path: string): Promise<Browsed[]>;
   /** False if the message was locked or gone. */
   intervene(path: string, sequence: bigint, action: Intervention["action"]): Promise<boolean>;
+  /** False if the message was locked or gone. */
+  resubmitEdited(path: string, sequence: bigint, message: Message): Promise<boolean>;
   /** Deletes the active messages, and says how many. */
   purge(path: string): Promise<number>;
   /** Of a queue or topic, with all its subscriptions, dead letters and transfers. */

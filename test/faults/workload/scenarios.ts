@@ -15,7 +15,7 @@ export interface ProducerPlan {
   readonly entity: string;
   readonly destinations: readonly string[];
   /** "keyless" messages spread over fragments, and so keep no order. "repeats" sends each message again. */
-  readonly style: "ordered" | "keyless" | "sessions" | "scheduled" | "repeats";
+  readonly style: "ordered" | "keyless" | "sessions" | "scheduled" | "repeats" | "imported";
 }
 
 export interface PlacePlan extends Place {
@@ -58,7 +58,7 @@ const NEWS = ["news/Subscriptions/plain", "news/Subscriptions/sessions"] as cons
 
 export const SCENARIOS = {
   queue: oneQueue(queue("plain"), ["ordered", "ordered"]),
-  operator: oneQueue(queue("operated", { retryBackoff }), ["ordered", "scheduled"], {
+  operator: oneQueue(queue("operated", { retryBackoff }), ["ordered", "scheduled", "imported"], {
     isOperated: true,
     retryDelayMs: RETRY_DELAY_MS,
   }),

@@ -1,4 +1,11 @@
-import { type Delivery, type History, SCHEDULED, type SessionLock, type Settlement } from "../checker/history.ts";
+import {
+  type Delivery,
+  type History,
+  type Intervention,
+  SCHEDULED,
+  type SessionLock,
+  type Settlement,
+} from "../checker/history.ts";
 import { type Browsed, bodyOf, type Client, type Inlet, type Received, Refused, tokenOf } from "./client.ts";
 import type { Dice } from "./dice.ts";
 import { Recorder } from "./recorder.ts";
@@ -95,7 +102,10 @@ export class Workload {
     while (this.phase !== "done") {
       const isLast = this.phase === "recovery";
       const depth = this.dice.whole(1, client.pipelineDepth);
-      const sends = await Promise.all(Array.from({ length: depth }, () => this.send(client, plan, name)));
+      const send = () => this.send(client, plan, name);
+      const sends = await Promise.all(
+        plan.style === "imported" ? this.importFile(client, plan, name) : Array.from({ length: depth }, send),
+      );
       if (isLast && sends.every(({ outcome }) => outcome === "succeeded")) return;
       await this.rest();
     }
@@ -114,6 +124,17 @@ export class Workload {
     if (style !== "repeats") return first;
     await this.rest();
     return attempt();
+  }
+
+  /** A file is not sent all or none, so each of its lines is an operation. */
+  private importFile(client: Client, { entity, destinations }: ProducerPlan, stream: string) {
+    const tokens = this.newTokens(this.dice.whole(1, 3));
+    const lines = tokens.map((token) => JSON.stringify({ messageId: token, body: bodyOf(token).toString() }));
+    const done = client.importFile(entity, Buffer.from(lines.join("\n"))).catch((error: Error) => {
+      throw new Error(error.message);
+    });
+    const facts = { kind: "send", destinations, stream, notBeforeMs: null, completes: null, isImport: true } as const;
+    return tokens.map((token) => this.recorder.attempt({ ...facts, tokens: [token] }, () => done));
   }
 
   private async consume(client: Client, place: PlacePlan, suffix = "") {
@@ -175,9 +196,9 @@ export class Workload {
   }
 
   private noteDelivery(place: PlacePlan, message: Received, startMs: number, more: Partial<Delivery>): Delivery {
-    const { body, sequence, deliveryCount, lockedUntilMs, tenure, arrivedAtMs } = message;
+    const { body, sequence, deliveryCount, subject, lockedUntilMs, tenure, arrivedAtMs } = message;
     const seen = { place: place.path, token: tokenOf(body), sequence, deliveryCount, lockedUntilMs, tenure };
-    const facts = { kind: "deliver", ...seen, isDeadLetter: false, session: null, ...more } as const;
+    const facts = { kind: "deliver", ...seen, edit: subject, isDeadLetter: false, session: null, ...more } as const;
     return this.recorder.observe(facts, startMs, arrivedAtMs);
   }
 
@@ -206,10 +227,13 @@ export class Workload {
     const { dice } = this;
     const isDeadLetter = this.phase === "faults" && dice.chance(0.4);
     const path = isDeadLetter ? place + DEAD_LETTERS : place;
-    const act = ({ token, sequence, state }: Browsed, action: "delete" | "deadLetter" | "resubmit" | "deliverNow") => {
+    const act = ({ token, sequence, state, sessionId }: Browsed, action: Intervention["action"]) => {
       const seen = { place, token, sequence: state === "scheduled" ? SCHEDULED : sequence };
-      return this.recorder.attempt({ kind: "intervene", ...seen, action }, async () => {
-        if (!(await client.intervene(path, sequence, action))) throw new Refused("It was passed over.");
+      const edit = action === "resubmit" && dice.chance(0.5) ? this.newTokens(1)[0] : undefined;
+      const edited = { messageId: token, sessionId, subject: edit, body: bodyOf(token).toString() };
+      return this.recorder.attempt({ kind: "intervene", ...seen, action, edit }, async () => {
+        const acting = edit ? client.resubmitEdited(path, sequence, edited) : client.intervene(path, sequence, action);
+        if (!(await acting)) throw new Refused("It was passed over.");
       });
     };
     const messages = await client.browse(path);
