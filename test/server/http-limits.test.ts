@@ -48,7 +48,7 @@ async function sendEndlessly(head: string, filler: string) {
 }
 
 test("headers that never end", async () => {
-  expect(await sendEndlessly("GET / HTTP/1.1\r\nX-A: ", "a".repeat(65_536))).toMatch(/^HTTP\/1.1 431/);
+  expect(await sendEndlessly("GET / HTTP/1.1\r\nX-A: ", "a".repeat(65_536))).toMatch(/^HTTP\/1.1 431.*131072 bytes/s);
 });
 
 test.for([

@@ -37,6 +37,15 @@ const MAX_HEADER_BYTES = 2 * LIMITS.headerBytes;
 /** Longer than clients and load balancers keep an idle connection, so that they never reuse one as we close it. */
 const KEEP_ALIVE_MS = 125_000;
 
+/** How long a refused client has to read why. Closing on unread input would reset the socket and lose the answer. */
+const LINGER_MS = 2_000;
+
+/** By the code of Node's error. */
+const UNREADABLE: Readonly<Record<string, readonly [status: number, message: string]>> = {
+  HPE_HEADER_OVERFLOW: [431, `The headers are larger than the limit of ${MAX_HEADER_BYTES} bytes.`],
+  ERR_HTTP_REQUEST_TIMEOUT: [408, "The headers did not arrive in time."],
+};
+
 /** For the refusals that a front leaves to us. */
 const STATUS = { ...HTTP_STATUS, notAllowed: 403 };
 
@@ -60,6 +69,7 @@ export class HttpDispatcher {
     this.server.maxHeadersCount = 0;
     this.server.on("request", (request, response) => void this.answer(request, response));
     this.server.on("upgrade", (request, socket, head) => void this.upgrade(request, socket, head));
+    this.server.on("clientError", (error, socket) => this.refuseUnreadable(error, socket));
     // Node enforces its deadlines only on a server that has said this, and ours never opens a port itself.
     this.server.emit("listening");
   }
@@ -106,15 +116,15 @@ export class HttpDispatcher {
       await this.routeUpgrade({ request, socket, head, context: describeRequest(request, this.options.hostnames) });
     } catch (error) {
       const { status, message } = this.explain(error);
-      refuseUpgrade(socket, status, message);
+      refuseAndClose(socket, status, message);
     }
   }
 
   private async routeUpgrade(exchange: UpgradeExchange): Promise<void> {
     const { socket, context } = exchange;
-    if (!this.options.admits(context)) return refuseUpgrade(socket, 403, PLAINTEXT_REFUSED);
+    if (!this.options.admits(context)) return refuseAndClose(socket, 403, PLAINTEXT_REFUSED);
     const front = this.options.routes.upgrades.get(context.segments[0]?.toLowerCase() ?? "");
-    if (front === undefined) return refuseUpgrade(socket, 404, "No WebSocket is served at this path.");
+    if (front === undefined) return refuseAndClose(socket, 404, "No WebSocket is served at this path.");
     await front.upgrade(exchange);
   }
 
@@ -129,6 +139,15 @@ export class HttpDispatcher {
     this.accept(socket);
   }
 
+  /** Node calls this again for each further piece of input. */
+  private refuseUnreadable({ code = "" }: NodeJS.ErrnoException, socket: Duplex): void {
+    if (socket.writableEnded) return;
+    const isMidAnswer = [...this.unanswered].some((response) => response.socket === socket && response.headersSent);
+    const [status, message] = UNREADABLE[code] ?? [400, `The request is not valid HTTP (${code}).`];
+    if (socket.writable && !isMidAnswer) refuseAndClose(socket, status, message);
+    else socket.destroy();
+  }
+
   private explain(error: unknown): { status: number; message: string } {
     if (error instanceof RefusalError) return { status: STATUS[error.kind], message: error.message };
     this.options.logger.error({ err: error }, "an HTTP request failed");
@@ -140,7 +159,7 @@ function sendError(response: ServerResponse, status: number, message: string): v
   sendJson(response, status, { error: { message } });
 }
 
-function refuseUpgrade(socket: Duplex, status: number, message: string): void {
+function refuseAndClose(socket: Duplex, status: number, message: string): void {
   const body = JSON.stringify({ error: { message } });
   const head = [
     `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
@@ -148,5 +167,8 @@ function refuseUpgrade(socket: Duplex, status: number, message: string): void {
     "Content-Type: application/json; charset=utf-8",
     `Content-Length: ${Buffer.byteLength(body)}`,
   ];
-  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy());
+  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`);
+  socket.resume();
+  const linger = setTimeout(() => socket.destroy(), LINGER_MS).unref();
+  socket.once("close", () => clearTimeout(linger));
 }
