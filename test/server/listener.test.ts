@@ -137,6 +137,17 @@ test("a client that stalls is cut off: silent, or midway through AMQP's header, 
   expect(answers.map((answer) => answer.slice(0, 12))).toEqual(["", "", "", "", "HTTP/1.1 408"]);
 });
 
+test("a request that was refused for being late is not served when the rest of it comes", async () => {
+  const paths: string[] = [];
+  const noting: HttpFront = { serve: async ({ context }) => paths.push(context.path) === 0 };
+  const { port } = await listen({ handshakeTimeoutMs: 500 }, { requests: [noting] });
+  const socket = connect({ port, host: "127.0.0.1", allowHalfOpen: true });
+  socket.once("data", () => socket.end("alhost\r\n\r\n"));
+  expect(await untilClosed(socket, "DELETE /late HTTP/1.1\r\nHost: loc")).toMatch(/^HTTP\/1.1 408/);
+  await ask(plain(port), { line: "GET /prompt" });
+  expect(paths).toEqual(["/prompt"]);
+});
+
 test("headers may hold a message's 64 KB of properties, but not without limit", async () => {
   const { port } = await listen();
   const withHeader = (bytes: number) => ask(plain(port), { headers: ["Host: localhost", `Big: ${"x".repeat(bytes)}`] });

@@ -111,7 +111,7 @@ export class HttpMessagingFront implements HttpFront {
     const timeoutMs = timeoutMsOf(context.query);
     const source = await this.#entities.openSource(grant.namespace, address, false);
     const poll = new AbortController();
-    if (this.#isClosed || request.socket.destroyed) poll.abort();
+    if (this.#isClosed || !request.socket.writable) poll.abort();
     response.once("close", () => poll.abort());
     this.#polls.add(poll);
     const holder = `HTTP ${context.remoteAddress}`;
@@ -126,7 +126,7 @@ export class HttpMessagingFront implements HttpFront {
       writeMessage(response, message, `${context.baseUrl}/${formatAddress(source.definition.name, source.source)}`);
     } else {
       await source.settleAll([message], COMPLETE);
-      if (request.socket.destroyed) source.putBack(message);
+      if (!request.socket.writable) source.putBack(message);
       else writeMessage(response, message, null);
     }
   }

@@ -90,6 +90,8 @@ export class HttpDispatcher {
   }
 
   private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    // Its headers came late and it has been refused, so it must not act.
+    if (request.socket.writableEnded) return;
     this.unanswered.add(response);
     response.once("close", () => this.unanswered.delete(response));
     try {
@@ -111,6 +113,7 @@ export class HttpDispatcher {
   }
 
   private async upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+    if (socket.writableEnded) return;
     try {
       if (request.headers.upgrade?.toLowerCase() !== "websocket") return this.declineUpgrade(request, head);
       await this.routeUpgrade({ request, socket, head, context: describeRequest(request, this.options.hostnames) });
