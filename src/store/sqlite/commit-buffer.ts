@@ -1,5 +1,5 @@
 /**
- * A commit's writes cross to the worker thread in shared memory. Every number is a double, and text and
+ * A commit's writes cross to the worker thread in one buffer. Every number is a double, and text and
  * bytes follow their length. The layout is not stored anywhere, and follows the fields of `ScopeWrites`.
  */
 
@@ -8,15 +8,20 @@ import type { ScopeWrites } from "../messaging-store.ts";
 
 const NUMBER_BYTES = 8;
 const MAX_BYTES_PER_CHARACTER = 3;
-const MAX_SPARE_BYTES = 8 * 1024 * 1024;
+const MAX_SHARED_BUFFER_BYTES = 2 * 1024 * 1024;
+const MAX_SHARED_BYTES = 8 * 1024 * 1024;
 
+/**
+ * V8 counts a transferred buffer as newly allocated each time it arrives, so ordinary commits use shared memory. That
+ * it does not count at all, and so is slow to free: what is shared is bounded and kept for good, and the rest is moved.
+ */
 export class CommitEncoder {
-  /** V8 counts a transferred buffer as newly allocated each time it arrives, and answers with full collections. */
-  private readonly spares = new SpareBuffers(MAX_SPARE_BYTES, (bytes) => new SharedArrayBuffer(bytes));
+  private readonly spares = new SpareBuffers(MAX_SHARED_BYTES, (bytes) => this.allocate(bytes));
+  private sharedBytes = 0;
   private buffer: Buffer = Buffer.alloc(0);
   private offset = 0;
 
-  encode(writes: readonly ScopeWrites[]): SharedArrayBuffer {
+  encode(writes: readonly ScopeWrites[]): ArrayBufferLike {
     const memory = this.spares.take(sizeLimit(writes));
     this.buffer = Buffer.from(memory);
     this.offset = 0;
@@ -25,8 +30,14 @@ export class CommitEncoder {
     return memory;
   }
 
-  recycle(memory: SharedArrayBuffer): void {
-    this.spares.giveBack(memory);
+  recycle(memory: ArrayBufferLike): void {
+    if (memory instanceof SharedArrayBuffer) this.spares.giveBack(memory);
+  }
+
+  private allocate(bytes: number): ArrayBufferLike {
+    if (bytes > MAX_SHARED_BUFFER_BYTES || this.sharedBytes + bytes > MAX_SHARED_BYTES) return new ArrayBuffer(bytes);
+    this.sharedBytes += bytes;
+    return new SharedArrayBuffer(bytes);
   }
 
   private scope(writes: ScopeWrites): void {
@@ -105,7 +116,7 @@ export class CommitReader {
   private readonly buffer: Buffer;
   private offset = 0;
 
-  constructor(private readonly memory: SharedArrayBuffer) {
+  constructor(private readonly memory: ArrayBufferLike) {
     this.buffer = Buffer.from(memory);
   }
 

@@ -52,9 +52,12 @@ export class WorkerClient {
     scopeWrites: readonly ScopeWrites[],
   ): Promise<boolean> {
     const writes = this.encoder.encode(scopeWrites);
-    const passed = await this.send<boolean>({ operation: "commit", container, owner, epoch, commitCounter, writes });
-    this.encoder.recycle(writes);
-    return passed;
+    const request: Request = { operation: "commit", container, owner, epoch, commitCounter, writes };
+    try {
+      return await this.send<boolean>(request, writes instanceof ArrayBuffer ? [writes] : []);
+    } finally {
+      this.encoder.recycle(writes);
+    }
   }
 
   /** Everything asked before this is answered first. */
@@ -64,10 +67,10 @@ export class WorkerClient {
     return this.exited;
   }
 
-  private send<T>(request: Request): Promise<T> {
+  private send<T>(request: Request, moved: ArrayBuffer[] = []): Promise<T> {
     if (this.stopped !== null) return Promise.reject(this.stopped);
     return new Promise((resolve, reject) => {
-      this.worker.postMessage(request);
+      this.worker.postMessage(request, moved);
       this.waiters.push({ resolve, reject });
     });
   }

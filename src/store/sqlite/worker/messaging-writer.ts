@@ -6,7 +6,7 @@ import type { Connection } from "./connection.ts";
 import type { InternedScope, Scopes } from "./scopes.ts";
 
 export interface Commit extends Fence {
-  readonly writes: SharedArrayBuffer;
+  readonly writes: ArrayBufferLike;
 }
 
 export interface ClaimRow {
