@@ -1,8 +1,10 @@
 import { cpus, totalmem } from "node:os";
 import { Argument, Command, Option } from "commander";
 import { ensureBuilt } from "../scripts/project.js";
+import { BACKLOG_KINDS, backlog } from "./cases/backlog.js";
 import * as breadth from "./cases/breadth.js";
 import * as depth from "./cases/depth.js";
+import { neighbour } from "./cases/neighbour.js";
 import * as peers from "./cases/peers.js";
 import { sdk } from "./cases/sdk.js";
 
@@ -12,7 +14,8 @@ const CASES = {
   latency: peers.latency,
   postgres: peers.postgres,
   start: breadth.footprint,
-  backlog: depth.backlog,
+  backlog,
+  neighbour,
   trickle: depth.trickle,
   random: depth.randomOrder,
   topic: breadth.topic,
@@ -33,10 +36,14 @@ await new Command("npm run bench --")
   .option("--artemis", "throughput: also run ActiveMQ Artemis, which needs Java and Maven")
   .option("--minutes <count>", "soak: how long", Number, 10)
   .option("--per-second <count>", "soak: messages a second on each engine", Number, 5_000)
+  .option("--messages <count>", "backlog, neighbour: how many wait", Number)
+  .addOption(new Option("--kinds <kinds...>", "backlog: how they wait").choices(BACKLOG_KINDS).default(BACKLOG_KINDS))
   .option("--queues <count>", "alone: how many queues", Number, 1)
   .option("--in-flight <count>", "alone: unacknowledged sends on each queue", Number, 1_000)
   .addOption(
-    new Option("--store <kind>", "alone: what to run on").choices(["sqlite", "postgres", "split"]).default("sqlite"),
+    new Option("--store <kind>", "alone, backlog, neighbour: what to run on")
+      .choices(["sqlite", "postgres", "split"])
+      .default("sqlite"),
   )
   .action(async (names, settings) => {
     await ensureBuilt();

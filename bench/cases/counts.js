@@ -4,13 +4,18 @@ import { ServiceBusAdministrationClient } from "@azure/service-bus";
 const DEADLINE_MS = 60_000;
 
 /** Waits until the server itself says that a queue holds this many messages. */
-export async function waitForCount(server, queue, count) {
+export async function waitForCount(
+  server,
+  queue,
+  count,
+  { field = "activeMessageCount", deadlineMs = DEADLINE_MS } = {},
+) {
   const administration = new ServiceBusAdministrationClient(server.connectionString);
   const startedAtMs = Date.now();
   for (;;) {
-    const { activeMessageCount } = await administration.getQueueRuntimeProperties(queue);
-    if (activeMessageCount === count) return;
-    if (Date.now() - startedAtMs > DEADLINE_MS) throw new Error(`${queue} holds ${activeMessageCount}, not ${count}.`);
+    const found = (await administration.getQueueRuntimeProperties(queue))[field];
+    if (found === count) return;
+    if (Date.now() - startedAtMs > deadlineMs) throw new Error(`${queue} holds ${found}, not ${count}.`);
     await sleep(10);
   }
 }

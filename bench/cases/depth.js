@@ -23,40 +23,6 @@ async function drain(server, queue, count, left, options = {}) {
   return { count, elapsedMs };
 }
 
-export function backlog({ rounds }) {
-  return withServers(embedded("deep", "empty"), async (server) => {
-    const rows = [];
-    let depth = 0;
-    for (const wanted of [500_000, 5_000_000]) {
-      await produce(server, ["deep"], { count: wanted - depth });
-      depth = wanted;
-      const [memory, peak] = [server.memoryMiB(), server.memoryMiB("VmHWM")];
-      const restartMs = await server.restart("SIGKILL");
-      const afterRestart = server.memoryMiB("VmHWM");
-      const queues = [
-        { name: "empty", left: 0 },
-        { name: "deep", left: depth },
-      ];
-      const [empty, deep] = await alternate(queues, rounds, async ({ name, left }) => {
-        const send = rateOf(await produce(server, [name], { count: SAMPLE }));
-        return { send, receive: rateOf(await drain(server, name, SAMPLE, left)) };
-      });
-      const versusEmpty = (key) =>
-        `${figure(median(deep.map((run) => run[key])))} against ${figure(median(empty.map((run) => run[key])))}`;
-      rows.push({
-        Backlog: depth,
-        "Memory MiB": memory,
-        "Peak MiB": peak,
-        "Peak after restart MiB": afterRestart,
-        "Serving after SIGKILL, ms": restartMs,
-        "Sends a second, against an empty queue": versusEmpty("send"),
-        "Receives a second, against an empty queue": versusEmpty("receive"),
-      });
-    }
-    table("Backlog", rows);
-  });
-}
-
 /** The worst way to build a backlog: every message is a commit and a pack of its own. */
 export function trickle() {
   const count = 500_000;

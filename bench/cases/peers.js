@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { flow } from "../load/traffic.js";
 import { alternate, figure, median, percentile, spread, table, withServers } from "../report.js";
 import { startArtemis } from "../servers/artemis.js";
-import { queuesNamed, startEmbedded, startOnPostgres } from "../servers/busway.js";
+import { queuesNamed, startEmbedded, startOn, startOnPostgres } from "../servers/busway.js";
 import { startRabbitMq } from "../servers/rabbitmq.js";
 
 const ONE = ["bench"];
@@ -84,7 +84,6 @@ export function postgres(settings) {
 export function alone(settings) {
   const { queues = 1, inFlight = 1_000, store } = settings;
   const names = HUNDRED.slice(0, queues);
-  const start =
-    store === "sqlite" ? embedded(names) : () => startOnPostgres(queuesNamed(names), { split: store === "split" });
+  const start = () => startOn(store, queuesNamed(names));
   return withServers([start], (server) => compare("Busway alone", [server], names, settings, { inFlight }));
 }

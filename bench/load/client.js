@@ -126,6 +126,15 @@ export class Client {
     this.#dispose(deliveryId, deliveryId, DEFERRED);
   }
 
+  deadLetter(deliveryId, description) {
+    const info = map(symbol("DeadLetterErrorDescription"), string(description));
+    this.#dispose(
+      deliveryId,
+      deliveryId,
+      composite(0x25, composite(0x1d, symbol("com.microsoft:dead-letter"), NULL, info)),
+    );
+  }
+
   async close() {
     this.#closing = true;
     this.#finishAccepting();

@@ -77,7 +77,7 @@ export async function produce(server, queues, options = {}) {
 export async function consume(
   server,
   sources,
-  { credit = 1_000, limit = Number.POSITIVE_INFINITY, settle, progress = {} } = {},
+  { credit = 1_000, limit = Number.POSITIVE_INFINITY, settle, progress = {}, checksRepeats = true } = {},
 ) {
   const client = await Client.open(server);
   const done = deferred();
@@ -87,7 +87,8 @@ export async function consume(
   const listen = () => {
     const seen = new Uint8Array(MAX_MESSAGES / 8);
     const message = (number, deliveryId, link) => {
-      if (seen[number >> 3] & (1 << (number & 7))) done.reject(new Error(`Message ${number} arrived twice.`));
+      if (checksRepeats && seen[number >> 3] & (1 << (number & 7)))
+        done.reject(new Error(`Message ${number} arrived twice.`));
       seen[number >> 3] |= 1 << (number & 7);
       if (settle) settle(client, deliveryId, number);
       else client.accept(deliveryId);

@@ -105,9 +105,27 @@ export async function startOnPostgres(entities, { split = false } = {}) {
     cpuMicros: () => ({ database: cpuMicros(postmaster) }),
     diskMiB: async () =>
       Number((await postgres.query("SELECT pg_database_size(current_database()) AS size", url))[0].size) / 2 ** 20,
+    /** Gives the time from the start of the new process, which takes the containers over, until it was healthy. */
+    async restart(signal) {
+      await stop(front.child, signal);
+      return (await front.start([...store, "--role", split ? "gateway" : "all"])).readyMs;
+    },
     async stop() {
       for (const { child } of Object.values(nodes)) await stop(child);
       await postgres.destroy();
     },
   });
+}
+
+/** `store` is as the command line gives it. */
+export function startOn(store, entities) {
+  return store === "sqlite" ? startEmbedded(entities) : startOnPostgres(entities, { split: store === "split" });
+}
+
+/** Gives what the clock then says. */
+export async function advanceClock({ port }, advanceMs) {
+  const body = JSON.stringify({ advanceMs: Math.round(advanceMs) });
+  const reply = await fetch(`http://127.0.0.1:${port}/$dev/clock`, { method: "POST", body });
+  if (!reply.ok) throw new Error(await reply.text());
+  return reply.json();
 }

@@ -33,7 +33,7 @@ export class SequenceSet {
   add(sequence: number): void {
     const tail = this.blocks[this.blocks.length - 1];
     if (tail === undefined || sequence > lastOf(tail)) {
-      this.append(sequence, sequence);
+      this.append(sequence);
       return;
     }
     const blockIndex = this.blockReaching(sequence);
@@ -47,15 +47,6 @@ export class SequenceSet {
     else if (joinsPrevious) block[at - 1] = sequence;
     else if (joinsNext) block[at] = sequence;
     else this.insert(blockIndex, at, sequence, sequence);
-  }
-
-  /** Adds an unbroken range that lies past every member. */
-  append(first: number, last: number): void {
-    const tail = this.blocks[this.blocks.length - 1];
-    this.size += last - first + 1;
-    if (tail !== undefined && lastOf(tail) === first - 1) tail[tail.length - 1] = last;
-    else if (tail !== undefined && tail.length < MAX_BLOCK_LENGTH) tail.push(first, last);
-    else this.blocks.push([first, last]);
   }
 
   delete(sequence: number): boolean {
@@ -74,6 +65,14 @@ export class SequenceSet {
     else if (sequence === last) block[at + 1] = last - 1;
     else this.insert(blockIndex, at + 1, sequence - 1, sequence + 1);
     return true;
+  }
+
+  private append(sequence: number): void {
+    const tail = this.blocks[this.blocks.length - 1];
+    this.size++;
+    if (tail !== undefined && lastOf(tail) === sequence - 1) tail[tail.length - 1] = sequence;
+    else if (tail !== undefined && tail.length < MAX_BLOCK_LENGTH) tail.push(sequence, sequence);
+    else this.blocks.push([sequence, sequence]);
   }
 
   private insert(blockIndex: number, at: number, lower: number, upper: number): void {

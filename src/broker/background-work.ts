@@ -1,97 +1,125 @@
-import { NotReady } from "../messaging/context.ts";
-import type { Fragment } from "../messaging/fragment.ts";
-import type { Pack } from "../messaging/storage/pack.ts";
-import type { Stream } from "../messaging/transfer/outbox.ts";
-import type { TransferBatch } from "../model/commands.ts";
-import { DamagedStoreError, type Scope } from "../store/messaging-store.ts";
-import type { Epoch } from "./epoch.ts";
-import { type Fetcher, unpin } from "./fetcher.ts";
-import type { BrokerServices } from "./services.ts";
+import type { Job, JobRunner } from "../messaging/job.ts";
+import { NotReady } from "../messaging/not-ready.ts";
+import type { ExecutionContext } from "./execution-context.ts";
+import type { FragmentSite } from "./fetcher.ts";
+import { Pins } from "./pins.ts";
 
 const RETRY_MS = 500;
-const RETRY_AFTER_DAMAGE_MS = 60_000;
 
-/**
- * A fragment's background work: activating, expiring, forwarding, pumping transfers, merging packs, emptying what was
- * deleted. Each job waits by itself, and none holds up a command.
- */
-export class BackgroundWork {
-  /** Keyed by a job's name, or by the queue or stream that it works on. */
-  private readonly paused = new Set<unknown>();
+/** Says when a fragment's jobs get their turn. */
+export interface JobSchedule {
+  wantStep(): void;
+  wakeAt(atMs: number): void;
+}
+
+/** Runs the jobs of one fragment in turn. Each waits by itself for what it lacks, and none holds up a command. */
+export class BackgroundWork implements JobRunner {
+  /** When the first timed job is due. */
+  wakeAtMs = Number.POSITIVE_INFINITY;
+  private readonly wanted = new Set<Job>();
+  private readonly timed = new Set<Job>();
+  private readonly waiting = new Set<Job>();
+  private readonly pins = new Map<Job, Pins>();
 
   constructor(
-    private readonly epoch: Epoch,
-    private readonly fetcher: Fetcher,
-    private readonly services: Pick<BrokerServices, "logger" | "router">,
-    private readonly scope: Scope,
-    private readonly runAgainSoon: () => void,
+    private readonly context: ExecutionContext,
+    private readonly site: FragmentSite,
+    private readonly schedule: JobSchedule,
   ) {}
 
-  run(fragment: Fragment): void {
-    this.attempt(fragment, "activate", () => fragment.activateSome());
-    this.attempt(fragment, "fanOut", () => fragment.fanOut.copySome());
-    this.attempt(fragment, "expire", () => fragment.expireSome());
-    for (const queue of [...fragment.forwarding.waitingQueues()]) {
-      this.attempt(fragment, queue, () => fragment.forwarding.bindSome(queue));
-    }
-    for (const stream of fragment.outbox.busy) this.attempt(fragment, stream, () => this.pump(fragment, stream));
-    this.attempt(fragment, "compact", () => fragment.compactSome());
-    this.attempt(fragment, "clear", () => fragment.cleanup.clearSome());
+  runSoon(job: Job): void {
+    if (this.wanted.has(job) || this.waiting.has(job)) return;
+    this.wanted.add(job);
+    this.schedule.wantStep();
   }
 
-  /** `work` says whether it has more to do. */
-  private attempt(fragment: Fragment, key: unknown, work: () => boolean): void {
-    const { epoch, scope } = this;
-    if (this.paused.has(key) || fragment.erased) return;
+  runOnTime(job: Job): void {
+    this.timed.add(job);
+    if (job.atMs >= this.wakeAtMs) return;
+    this.wakeAtMs = job.atMs;
+    this.schedule.wakeAt(job.atMs);
+  }
+
+  /** As far as the step's budget goes. A job that has more to do goes behind the others. */
+  runStep(): void {
+    for (const job of [...this.wanted]) {
+      if (this.context.budget.exhausted) break;
+      if (this.mayRun(job)) this.attempt(job);
+    }
+    if ([...this.wanted].some((job) => this.mayRun(job))) this.schedule.wantStep();
+  }
+
+  /** What is due and at hand is done at once, so that the next command sees it done. */
+  runDue(): void {
+    const { epoch, commits } = this.context;
+    if (this.wakeAtMs > epoch.nowMs) return;
+    const due = [...this.timed].filter(({ atMs }) => atMs <= epoch.nowMs).sort((a, b) => a.atMs - b.atMs);
+    for (const job of due) {
+      this.timed.delete(job);
+      job.atMs = Number.POSITIVE_INFINITY;
+    }
+    this.wakeAtMs = Number.POSITIVE_INFINITY;
+    for (const { atMs } of this.timed) this.wakeAtMs = Math.min(this.wakeAtMs, atMs);
+    this.schedule.wakeAt(this.wakeAtMs);
+    for (const job of due) {
+      const isIdle = !this.wanted.has(job) && !this.waiting.has(job);
+      if (isIdle && commits.hasRoomForStep && this.mayRun(job)) this.attempt(job);
+      else this.runSoon(job);
+    }
+  }
+
+  /** The fragment is no longer served. */
+  stop(): void {
+    for (const [job, pins] of this.pins) if (!this.waiting.has(job)) pins.release();
+    this.wanted.clear();
+    this.timed.clear();
+  }
+
+  private mayRun(job: Job): boolean {
+    const { fragment } = this.site;
+    return fragment !== null && job.stage <= fragment.stage && this.context.epoch.isActive;
+  }
+
+  private attempt(job: Job): void {
+    let isHeldBack = false;
+    const piece = (): boolean => {
+      isHeldBack = !this.mayRun(job);
+      return !isHeldBack && job.piece();
+    };
+    this.wanted.delete(job);
     try {
-      if (work()) this.runAgainSoon();
+      if (this.context.budget.repeat(piece) || isHeldBack) this.runSoon(job);
+      this.unpin(job);
     } catch (thrown) {
-      if (!(thrown instanceof NotReady)) throw thrown;
-      const pinned: Pack[] = [];
-      this.paused.add(key);
-      this.fetcher.meet(thrown.need, { fragment, scope, pinned, followers: () => [] }).then(
-        () => {
-          this.paused.delete(key);
-          epoch.act(() => this.attempt(fragment, key, work));
-          unpin(pinned);
-        },
-        (cause: unknown) => {
-          unpin(pinned);
-          if (cause instanceof DamagedStoreError) epoch.reportDamage(cause);
-          else this.services.logger.warn({ err: cause, ...scope }, "Background work is waiting for a store");
-          this.resumeLater(key, cause instanceof DamagedStoreError ? RETRY_AFTER_DAMAGE_MS : RETRY_MS);
-        },
-      );
+      if (thrown instanceof NotReady) this.wait(job, thrown);
+      else this.site.crashed(thrown);
     }
   }
 
-  private resumeLater(key: unknown, delayMs: number): void {
-    this.paused.add(key);
-    this.epoch.after(delayMs, () => {
-      this.paused.delete(key);
-      this.runAgainSoon();
-    });
+  private wait(job: Job, { need }: NotReady): void {
+    const { epoch, fetcher, services } = this.context;
+    const pins = this.pins.get(job) ?? new Pins();
+    const goOn = (): void => {
+      this.waiting.delete(job);
+      if (this.site.fragment === null) this.unpin(job);
+      else this.runSoon(job);
+    };
+    this.pins.set(job, pins);
+    this.wanted.delete(job);
+    this.waiting.add(job);
+    fetcher.meet(need, this.site, pins).then(
+      () => epoch.act(goOn),
+      (cause: unknown) => {
+        this.unpin(job);
+        if (!epoch.isActive || this.site.setAsideIfDamaged(cause)) return;
+        services.logger.warn({ err: cause, ...this.site.scope }, "Background work is waiting for a store");
+        epoch.after(RETRY_MS, goOn);
+      },
+    );
   }
 
-  /** One request at a time for each stream. The target knows a repeat, so an unknown outcome is simply tried again. */
-  private pump(fragment: Fragment, stream: Stream): boolean {
-    const { epoch, scope } = this;
-    const { outbox } = fragment;
-    const batches: TransferBatch[] = outbox.nextRequest(stream);
-    if (batches.length === 0) return stream.pending.length > 0;
-    this.paused.add(stream);
-    const command = { kind: "transfer", entity: stream.target, streamId: scope.fragment, batches } as const;
-    this.services.router.submit(stream.target.container, command, (result) =>
-      epoch.act(() => {
-        if (result.ok) {
-          this.paused.delete(stream);
-          outbox.resolve(stream, batches, result.value);
-          return;
-        }
-        if (result.error.kind === "entityNotFound") outbox.targetGone(stream, batches, result.error);
-        this.resumeLater(stream, RETRY_MS);
-      }),
-    );
-    return false;
+  private unpin(job: Job): void {
+    this.pins.get(job)?.release();
+    this.pins.delete(job);
   }
 }

@@ -1,5 +1,6 @@
 import type { Logger } from "../base/logger.ts";
 import type { Runtime } from "../base/runtime.ts";
+import { STEP_LIMITS, type StepLimits } from "../messaging/budget.ts";
 import type {
   BrokerChannel,
   ContainerGrant,
@@ -9,11 +10,13 @@ import type {
   FromBroker,
   ToBroker,
 } from "../model/broker-port.ts";
+import { FORMAT } from "../model/broker-port.ts";
 import type { Router } from "../model/router.ts";
 import type { MessagingStore } from "../store/messaging-store.ts";
-import { BodyCache } from "./body-cache.ts";
 import { Container } from "./container.ts";
 import { CrashedCommands } from "./crashed-commands.ts";
+import { FailedFragments } from "./failed-fragments.ts";
+import { MemoryCache } from "./memory-cache.ts";
 import type { Outgoing } from "./outgoing.ts";
 import { RouterChannel } from "./router-channel.ts";
 import type { BrokerServices } from "./services.ts";
@@ -28,8 +31,11 @@ export interface BrokerOptions {
   /** For transfers to other containers. */
   readonly router: Router;
   readonly onCommit?: (durationMs: number) => void;
-  /** How much of the messages' bytes to keep in memory. */
-  readonly cacheBytes?: number;
+  /** Hears how many rows each step of a container has read or written. */
+  readonly onStep?: BrokerServices["onStep"];
+  /** How much of the messages and their index to keep in memory. */
+  readonly cacheBytes?: number | undefined;
+  readonly stepLimits?: StepLimits;
 }
 
 /** Loads the containers that the cluster wins for this process, and connects routers to them. */
@@ -42,8 +48,8 @@ export class Broker implements ContainerHost {
   private readonly channels = new Set<RouterChannel>();
   private notices: Outgoing[] = [];
 
-  constructor({ runtime, logger, stores, directory, router, onCommit, cacheBytes }: BrokerOptions) {
-    const cache = new BodyCache(cacheBytes ?? DEFAULT_CACHE_BYTES);
+  constructor({ runtime, logger, stores, directory, router, onCommit, onStep, cacheBytes, stepLimits }: BrokerOptions) {
+    const cache = new MemoryCache(cacheBytes ?? DEFAULT_CACHE_BYTES);
     this.stores = stores;
     this.services = {
       runtime,
@@ -52,15 +58,18 @@ export class Broker implements ContainerHost {
       router,
       cache,
       crashedCommands: new CrashedCommands(),
+      failedFragments: new FailedFragments(),
+      stepLimits: stepLimits ?? STEP_LIMITS,
       onCommit: onCommit ?? (() => {}),
+      onStep: onStep ?? (() => {}),
     };
   }
 
-  connect(receive: (message: FromBroker) => void): BrokerChannel {
-    const channel = new RouterChannel(receive);
+  connect(receive: (message: FromBroker) => void, hasRoomFor: (bytes: number) => boolean = () => true): BrokerChannel {
+    const channel = new RouterChannel(receive, hasRoomFor);
     this.channels.add(channel);
     for (const [container, { epoch }] of this.containers)
-      this.notify(channel, { kind: "serving", container, epoch: epoch.number });
+      this.notify(channel, { kind: "serving", container, epoch: epoch.number, format: FORMAT });
     return {
       send: (message) => this.route(channel, message),
       close: () => {
@@ -88,7 +97,8 @@ export class Broker implements ContainerHost {
       throw error;
     }
     this.containers.set(id, container);
-    for (const channel of this.channels) this.notify(channel, { kind: "serving", container: id, epoch });
+    for (const channel of this.channels)
+      this.notify(channel, { kind: "serving", container: id, epoch, format: FORMAT });
   }
 
   async handOver(container: number): Promise<Buffer | null> {

@@ -23,8 +23,8 @@ export type Verdict = "new" | "gap" | "waiting" | "applied" | "confirmed";
 export class CommandLog {
   private highest: number;
   private confirmed = 0;
-  /** Known to the last owner, but not applied by it: its entity was waiting for something. */
-  private readonly inherited: Set<number>;
+  /** Passed by later commands, and still to come: withheld, or known to the last owner and not applied by it. */
+  private readonly skipped: Set<number>;
   /** Accepted here, and waiting behind their entity. */
   private readonly waiting = new Set<number>();
   private readonly replies: Map<number, Result<Reply>>;
@@ -40,7 +40,7 @@ export class CommandLog {
     stored?: StoredCommandLog,
   ) {
     this.highest = stored?.highest ?? 0;
-    this.inherited = new Set(stored?.unapplied);
+    this.skipped = new Set(stored?.unapplied);
     this.replies = new Map(stored?.replies);
     this.seenAtMs = stored?.seenAtMs ?? wallTimeMs();
   }
@@ -53,8 +53,13 @@ export class CommandLog {
     }
     if (number > this.highest) return "gap";
     if (number <= this.confirmed) return "confirmed";
-    if (this.inherited.delete(number)) return "new";
+    if (this.skipped.delete(number)) return "new";
     return this.waiting.has(number) ? "waiting" : "applied";
+  }
+
+  /** For a command that was judged new, and will come again. */
+  skip(number: number): void {
+    this.skipped.add(number);
   }
 
   /** For a command that cannot be applied at once. */
@@ -71,7 +76,7 @@ export class CommandLog {
   applied(number: number, result: Result<Reply>, repeatable: boolean): void {
     if (this.waiting.size > 0) this.waiting.delete(number);
     if (!repeatable && result !== PLAIN_SUCCESS) this.replies.set(number, result);
-    if (!repeatable || this.waiting.size + this.inherited.size > 0) this.flushLater();
+    if (!repeatable || this.waiting.size + this.skipped.size > 0) this.flushLater();
   }
 
   replyTo(number: number): Result<Reply> {
@@ -87,7 +92,7 @@ export class CommandLog {
   flush(): void {
     this.flushPending = false;
     this.seenAtMs = this.wallTimeMs();
-    const unapplied = [...this.inherited, ...this.waiting];
+    const unapplied = [...this.skipped, ...this.waiting];
     const stored: StoredCommandLog = {
       highest: this.highest,
       unapplied,
@@ -103,8 +108,7 @@ export class CommandLog {
     this.highest = Math.max(this.highest, confirmed);
     if (this.replies.size > 0)
       for (const number of this.replies.keys()) if (number <= confirmed) this.replies.delete(number);
-    if (this.inherited.size > 0)
-      for (const number of this.inherited) if (number <= confirmed) this.inherited.delete(number);
+    if (this.skipped.size > 0) for (const number of this.skipped) if (number <= confirmed) this.skipped.delete(number);
   }
 }
 

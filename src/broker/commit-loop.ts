@@ -1,17 +1,17 @@
 import type { Clock, Timer } from "../base/runtime.ts";
-import type { CommitProgress, Journal } from "../messaging/storage/journal.ts";
+import type { CommitProgress, Writes } from "../messaging/storage/journal.ts";
 import type { Claim } from "../model/broker-port.ts";
 import type { MessagingStore, Scope, ScopeWrites } from "../store/messaging-store.ts";
 
-/** Commands wait once this much is ready for the next commit, which bounds both memory and the time a commit takes. */
-const MAX_OPEN_BYTES = 8 * 1024 * 1024;
+/** Commands wait once so many steps' bytes are ready for the next commit, which bounds memory and the time it takes. */
+const STEPS_PER_COMMIT = 2;
 
 /** How long writes that nobody is waiting for may wait for others, rather than make the next send wait for their sync. */
 const DELAY_MS = 5;
 
 export interface Writer {
   readonly scope: Scope;
-  readonly journal: Journal;
+  takeWrites(): Writes;
 }
 
 export interface CommitListener {
@@ -41,6 +41,7 @@ export class CommitLoop implements CommitProgress {
     private readonly store: MessagingStore,
     private readonly claim: Claim,
     private readonly steadyClock: Clock,
+    private readonly stepBytes: number,
     private readonly listener: CommitListener,
   ) {}
 
@@ -52,8 +53,12 @@ export class CommitLoop implements CommitProgress {
     return this.isWanted && !this.underWay;
   }
 
-  get full(): boolean {
-    return this.openBytes >= MAX_OPEN_BYTES;
+  get isFull(): boolean {
+    return this.openBytes >= STEPS_PER_COMMIT * this.stepBytes;
+  }
+
+  get hasRoomForStep(): boolean {
+    return this.openBytes < this.stepBytes;
   }
 
   wrote(writer: Writer, bytes: number): void {
@@ -94,7 +99,7 @@ export class CommitLoop implements CommitProgress {
   /** Starts a commit, if one is wanted and none is under way. */
   start(): void {
     if (!this.isDue) return;
-    const writes: ScopeWrites[] = [...this.writers].map(({ scope, journal }) => ({ ...scope, ...journal.take() }));
+    const writes: ScopeWrites[] = [...this.writers].map((writer) => ({ ...writer.scope, ...writer.takeWrites() }));
     const { container, owner, epoch, commitCounter } = this.claim;
     const commit = this.open++;
     const startedAtMs = this.steadyClock.nowMs();

@@ -1,4 +1,4 @@
-import type { Consumer, DeliveryQueue } from "../messaging/queue/delivery-queue.ts";
+import type { Conduit, Consumer, DeliveryQueue } from "../messaging/queue/delivery-queue.ts";
 import type { ToBroker } from "../model/broker-port.ts";
 import type { StoredMessage } from "../model/commands.ts";
 import type { Refusal } from "../model/errors.ts";
@@ -14,7 +14,7 @@ export interface DemandContext {
 }
 
 /** The router that a demand comes from, with all that it has open. */
-export interface DemandSource extends Recipient {
+export interface DemandSource extends Recipient, Conduit {
   readonly demands: Map<number, ConsumerCredit>;
 }
 
@@ -73,8 +73,12 @@ export class ConsumerCredit implements Consumer {
     if (this.channel.demands.get(this.demandId) === this) this.channel.demands.delete(this.demandId);
   }
 
-  hasCredit(): boolean {
-    return this.pushedMessages < this.messageLimit && this.pushedBytes < this.byteLimit;
+  get conduit(): Conduit {
+    return this.channel;
+  }
+
+  get credit(): number {
+    return this.pushedBytes < this.byteLimit ? Math.max(0, this.messageLimit - this.pushedMessages) : 0;
   }
 
   push(message: StoredMessage): void {
@@ -102,7 +106,7 @@ export class ConsumerCredit implements Consumer {
   served(more: boolean): boolean {
     if (this.dropsCredit) this.messageLimit = this.pushedMessages;
     for (; this.drainsAsked > 0; this.drainsAsked--) this.say("drained");
-    if (!more || this.announced || this.hasCredit()) return false;
+    if (!more || this.announced || this.credit > 0) return false;
     this.announced = true;
     this.say("available");
     return true;

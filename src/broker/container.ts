@@ -1,6 +1,6 @@
+import { Budget } from "../messaging/budget.ts";
 import { isRepeatable } from "../messaging/commands/execute.ts";
-import { Fragment } from "../messaging/fragment.ts";
-import { exportLocks, type HandedLocks, importLocks } from "../messaging/queue/handover.ts";
+import type { HandedLocks } from "../messaging/queue/handover.ts";
 import { decodeValue, encodeValue } from "../messaging/storage/records.ts";
 import type { ContainerGrant, ContainerUsage, ToBroker } from "../model/broker-port.ts";
 import type { Command } from "../model/commands.ts";
@@ -13,9 +13,8 @@ import { Epoch } from "./epoch.ts";
 import { Fetcher } from "./fetcher.ts";
 import { FragmentTable } from "./fragment-table.ts";
 import { OutgoingQueue } from "./outgoing.ts";
-import { PackReader } from "./pack-reader.ts";
 import type { RouterChannel } from "./router-channel.ts";
-import type { BrokerServices } from "./services.ts";
+import type { BrokerServices, StepKind } from "./services.ts";
 import { type CommandContext, CommandTask, OpenDemandTask, reply } from "./tasks.ts";
 import { WorkCounter } from "./work-counter.ts";
 
@@ -29,6 +28,7 @@ export class Container {
   readonly id: number;
   readonly epoch: Epoch;
   private readonly commits: CommitLoop;
+  private readonly budget: Budget;
   private readonly deliveries: DeliveryScheduler;
   private readonly outgoing: OutgoingQueue;
   private readonly executors: FragmentTable;
@@ -42,9 +42,9 @@ export class Container {
     private readonly grant: ContainerGrant,
     unloaded: () => void,
   ) {
-    const { runtime, logger, cache, crashedCommands } = services;
+    const { runtime, cache, crashedCommands, stepLimits } = services;
     const turnSoon = (): void => this.turnSoon();
-    const epoch = new Epoch(grant, runtime, logger, {
+    const epoch = new Epoch(grant, runtime, {
       acted: () => commits.request(false),
       ended: () => {
         this.executors.cancelAlarm();
@@ -53,46 +53,44 @@ export class Container {
         unloaded();
       },
     });
-    const commits: CommitLoop = new CommitLoop(store, grant.claim, runtime.steadyClock, {
+    const commits: CommitLoop = new CommitLoop(store, grant.claim, runtime.steadyClock, stepLimits.bytes, {
       due: turnSoon,
       committed: (durationMs) => this.committed(durationMs),
       lost: (why, cause) => epoch.lose(why, cause),
     });
-    const packs = new PackReader(store, epoch.container);
-    const fetcher = new Fetcher(epoch, store, commits, packs, services);
-    const deliveries = new DeliveryScheduler(epoch, packs, turnSoon);
+    const budget = new Budget(stepLimits);
+    const fetcher = new Fetcher(epoch, store, commits, services);
+    const deliveries = new DeliveryScheduler(epoch, fetcher, budget, turnSoon);
+    this.budget = budget;
     this.id = epoch.container;
     this.epoch = epoch;
     this.commits = commits;
     this.deliveries = deliveries;
     this.outgoing = new OutgoingQueue(commits, turnSoon);
     this.context = { epoch, outgoing: this.outgoing, work: new WorkCounter(), crashedCommands };
-    this.executors = new FragmentTable({ epoch, commits, fetcher, deliveries, services }, store.name, turnSoon);
+    this.executors = new FragmentTable({ epoch, store, commits, budget, fetcher, deliveries, services }, turnSoon);
     this.commandLogs = new CommandLogs(
       (bytes) => commits.wrote(ownRecords, bytes),
       () => runtime.wallTimeMs(),
     );
-    const ownRecords: Writer = { scope: { namespace: "", fragment: "" }, journal: this.commandLogs.journal };
+    const ownRecords: Writer = {
+      scope: { namespace: "", fragment: "" },
+      takeWrites: () => this.commandLogs.journal.take(),
+    };
   }
 
   restore(scopes: readonly LoadedScope[]): void {
     const { handover } = this.grant.claim;
     const locks = new Map(handover && decodeValue<Array<[string, HandedLocks[]]>>(handover));
     this.epoch.readClock();
-    for (const { namespace, fragment: key, records } of scopes) {
-      if (key === "") {
-        this.commandLogs.load(records);
-        continue;
-      }
+    for (const scope of scopes) {
+      const { namespace, fragment: key, records, damage } = scope;
       const [entityId = "", number] = key.split(".");
-      const executor = this.executors.of({ namespace, entityId, fragment: Number(number) });
-      executor.fragment = Fragment.load(records, executor.number, executor);
-      if (executor.fragment === null) {
-        throw new DamagedStoreError(
-          `The messaging store '${this.grant.storeName}' has data but no definition for ${key}.`,
-        );
-      }
-      importLocks(executor.fragment, locks.get(key) ?? []);
+      if (key !== "")
+        this.executors.of({ namespace, entityId, fragment: Number(number) }).restore(scope, locks.get(key) ?? []);
+      // Without these, a resent command could act twice.
+      else if (damage !== undefined) throw new DamagedStoreError(damage);
+      else this.commandLogs.load(records);
     }
     this.commits.request(false);
     this.executors.reconcile();
@@ -102,7 +100,7 @@ export class Container {
   receive(channel: RouterChannel, message: ToBroker): void {
     if (!this.epoch.isActive) return;
     this.epoch.readClock();
-    if (message.kind === "command") this.receiveCommand(channel, message);
+    if (message.kind === "command" || message.kind === "withheld") this.receiveCommand(channel, message);
     else if (message.kind === "demand") this.receiveDemand(channel, message);
     else if (message.kind === "closeDemand") channel.demands.get(message.demandId)?.close();
     this.commits.request(message.kind === "command" && isUnawaited(message.command));
@@ -122,7 +120,8 @@ export class Container {
     this.turn();
     if (this.epoch.isOver) return null;
     const locks = [...this.executors.all()].map(
-      ({ scope, fragment }) => [scope.fragment, fragment ? exportLocks(fragment) : []] as const,
+      ({ scope, fragment }) =>
+        [scope.fragment, fragment?.deleted === false ? fragment.handover.export(fragment.queues()) : []] as const,
     );
     this.unload();
     return encodeValue(locks.filter(([, queues]) => queues.length > 0));
@@ -132,8 +131,8 @@ export class Container {
     this.epoch.end();
   }
 
-  private receiveCommand(channel: RouterChannel, message: ToBroker & { kind: "command" }): void {
-    const { senderId, number, confirmed, command } = message;
+  private receiveCommand(channel: RouterChannel, message: ToBroker & { kind: "command" | "withheld" }): void {
+    const { senderId, number, confirmed } = message;
     const { container, number: epoch } = this.epoch;
     const log = this.commandLogs.find(senderId, confirmed);
     if (log === null) {
@@ -142,10 +141,13 @@ export class Container {
     }
     log.recipient = channel;
     const verdict = log.judge(number, confirmed);
-    if (verdict === "new" || (verdict === "applied" && isRepeatable(command))) {
-      this.executors.of(command.entity).submit(new CommandTask(this.context, log, number, command));
+    if (verdict === "gap") this.outgoing.tell(channel, { kind: "gap", container, epoch, senderId });
+    else if (message.kind === "withheld") {
+      if (verdict === "new") log.skip(number);
+    } else if (verdict === "new" || (verdict === "applied" && isRepeatable(message.command))) {
+      const { command } = message;
+      this.executors.of(command.entity).line.submit(new CommandTask(this.context, log, number, command));
     } else if (verdict === "applied") reply(this.context, log, number, log.replyTo(number));
-    else if (verdict === "gap") this.outgoing.tell(channel, { kind: "gap", container, epoch, senderId });
   }
 
   private receiveDemand(channel: RouterChannel, message: ToBroker & { kind: "demand" }): void {
@@ -155,7 +157,7 @@ export class Container {
     else if (target !== null) {
       const demand = new ConsumerCredit(this.context, channel, demandId, target.holder);
       demand.restate(message);
-      this.executors.of(target.entity).submit(new OpenDemandTask(demand, target, sessionReceived));
+      this.executors.of(target.entity).line.submit(new OpenDemandTask(demand, target, sessionReceived));
     }
   }
 
@@ -180,23 +182,38 @@ export class Container {
     const wasPending = this.turnPending;
     // What this turn itself asks for is done by this turn, or by the one that follows its commit.
     this.turnPending = true;
+    let hasTasksLeft = false;
     try {
       this.epoch.readClock();
-      if (this.epoch.isActive && this.commits.idle) this.executors.runBackgroundWork();
+      this.endStep("commands");
+      if (this.commits.idle) this.executors.runBackgroundWork();
+      if (this.epoch.isOver) return;
+      this.endStep("background");
       this.commits.request(false);
       this.commits.start();
-      if (!this.commits.full) this.executors.resumeWaiting();
-      if (this.epoch.isActive) this.deliveries.run();
+      this.endStep("commands");
+      this.executors.resumeWaiting();
+      hasTasksLeft = this.executors.hasWaitingTasks && this.budget.exhausted;
+      this.endStep("commands");
+      this.deliveries.run();
       this.commits.request(false);
+      this.endStep("deliveries");
     } catch (cause) {
       this.epoch.fail(cause);
       return;
     }
     this.turnPending = wasPending;
     const hasBackgroundWork = this.commits.idle && this.executors.hasBackgroundWork;
-    if (this.epoch.isActive && (this.deliveries.hasWork || this.commits.isDue || hasBackgroundWork)) this.turnSoon();
+    const hasWork = hasTasksLeft || hasBackgroundWork || this.deliveries.hasWork || this.commits.isDue;
+    if (this.epoch.isActive && hasWork) this.turnSoon();
     this.services.cache.trim();
     if (!this.epoch.isOver) this.outgoing.send();
+  }
+
+  /** Background work, waiting commands, deliveries, and what arrives between turns each have a budget of their own. */
+  private endStep(kind: StepKind): void {
+    this.services.onStep(kind, this.budget.rows);
+    this.budget.renew();
   }
 
   private committed(durationMs: number): void {

@@ -1,32 +1,43 @@
+import type { Budget } from "../messaging/budget.ts";
+import { type Need, NotReady } from "../messaging/not-ready.ts";
 import type { DeliveryQueue } from "../messaging/queue/delivery-queue.ts";
-import { dispatch, upcomingPacks } from "../messaging/queue/dispatch.ts";
+import { dispatch } from "../messaging/queue/dispatch.ts";
 import type { Queue } from "../messaging/queue/queue.ts";
-import type { Pack } from "../messaging/storage/pack.ts";
-import { DamagedStoreError, type Scope } from "../store/messaging-store.ts";
 import type { Epoch } from "./epoch.ts";
-import type { PackReader } from "./pack-reader.ts";
+import type { Fetcher, FragmentSite } from "./fetcher.ts";
+import { Pins } from "./pins.ts";
 
 /** Credit is lent to a partition only briefly. If a read outlasts it, the bytes wait this long for the next loan. */
-const KEEP_UNUSED_PACK_MS = 1_000;
-const WAKE_MORE_AFTER_MS = 5;
+const KEEP_UNUSED_MS = 1_000;
+const TRY_AGAIN_AFTER_MS = 5;
+/** Each keeps what it has fetched in memory, and a queue may have thousands of sessions in use. */
+const MOST_FETCHING_PER_FRAGMENT = 4;
 
 /** Where a delivery queue's messages are. */
 interface Origin {
   readonly queue: Queue;
-  readonly scope: Scope;
+  readonly site: FragmentSite;
 }
 
-/** Finds the delivery queues that may have both messages and credit, and fetches the bodies that they lack. */
+/** The delivery queues of one fragment that hold fetched things, and those that wait to. */
+interface Fetching {
+  readonly pins: Map<DeliveryQueue, Pins>;
+  readonly line: Map<DeliveryQueue, Origin>;
+}
+
+/** Finds the delivery queues that may have both messages and credit, and fetches what they lack. */
 export class DeliveryScheduler {
-  private ready = new Map<DeliveryQueue, Origin>();
+  private readonly ready = new Map<DeliveryQueue, Origin>();
   private readonly awaitingCommit = new Map<DeliveryQueue, Origin>();
-  private readonly awaitingPack = new Set<DeliveryQueue>();
-  private readonly awaitingWoken = new Set<DeliveryQueue>();
+  private readonly awaitingFetch = new Set<DeliveryQueue>();
+  private readonly awaitingTimer = new Set<DeliveryQueue>();
+  private readonly fetching = new Map<FragmentSite, Fetching>();
   private lastOffered: DeliveryQueue | null = null;
 
   constructor(
     private readonly epoch: Epoch,
-    private readonly packs: PackReader,
+    private readonly fetcher: Fetcher,
+    private readonly budget: Budget,
     private readonly turnSoon: () => void,
   ) {}
 
@@ -34,10 +45,10 @@ export class DeliveryScheduler {
     return this.ready.size > 0;
   }
 
-  offer(deliveryQueue: DeliveryQueue, queue: Queue, scope: Scope): void {
+  offer(deliveryQueue: DeliveryQueue, queue: Queue, site: FragmentSite): void {
     if (deliveryQueue === this.lastOffered) return;
     this.lastOffered = deliveryQueue;
-    this.ready.set(deliveryQueue, { queue, scope });
+    this.ready.set(deliveryQueue, { queue, site });
     this.turnSoon();
   }
 
@@ -46,63 +57,78 @@ export class DeliveryScheduler {
     this.awaitingCommit.clear();
   }
 
+  /** As far as the step's budget goes. Those that are left come first in the next. */
   run(): void {
-    if (this.ready.size === 0) return;
-    const { ready } = this;
-    this.ready = new Map();
-    this.lastOffered = null;
-    for (const [deliveryQueue, origin] of ready)
-      if (!this.awaitingPack.has(deliveryQueue)) this.serve(deliveryQueue, origin);
+    let left = this.ready.size;
+    for (const [deliveryQueue, origin] of this.ready) {
+      if (left-- === 0 || this.budget.exhausted || !this.epoch.isActive) break;
+      this.ready.delete(deliveryQueue);
+      this.lastOffered = null;
+      if (!this.awaitingFetch.has(deliveryQueue)) this.serve(deliveryQueue, origin);
+    }
   }
 
   private serve(deliveryQueue: DeliveryQueue, origin: Origin): void {
-    if (deliveryQueue.receivers.length === 0) return;
-    const stall = dispatch(origin.queue, deliveryQueue);
-    if (stall === "commit") {
-      this.awaitingCommit.set(deliveryQueue, origin);
-      return;
+    const { queue, site } = origin;
+    const bytesBefore = this.budget.bytes;
+    try {
+      const stall = deliveryQueue.receivers.length === 0 ? null : dispatch(queue, deliveryQueue);
+      if (stall === "commit") this.awaitingCommit.set(deliveryQueue, origin);
+      else if (stall === "budget") this.offer(deliveryQueue, queue, site);
+      else if (stall === "receivers") this.offerLater(deliveryQueue, origin);
+      this.endFetching(deliveryQueue, site, this.budget.bytes === bytesBefore);
+    } catch (thrown) {
+      if (thrown instanceof NotReady) this.fetchFor(deliveryQueue, origin, thrown.need);
+      else site.crashed(thrown);
     }
-    if (stall === "woken") this.offerLater(deliveryQueue, origin);
-    else if (stall !== null) this.fetchFor(deliveryQueue, origin, stall);
-    // A failure here is met again, and reported, when the pack is really wanted.
-    for (const pack of upcomingPacks(origin.queue, deliveryQueue)) this.packs.fetch(origin.scope, pack).catch(() => {});
   }
 
-  private offerLater(deliveryQueue: DeliveryQueue, origin: Origin): void {
-    if (this.awaitingWoken.has(deliveryQueue)) return;
-    this.awaitingWoken.add(deliveryQueue);
-    this.epoch.after(WAKE_MORE_AFTER_MS, () => {
-      this.awaitingWoken.delete(deliveryQueue);
-      this.offer(deliveryQueue, origin.queue, origin.scope);
+  private offerLater(deliveryQueue: DeliveryQueue, { queue, site }: Origin): void {
+    if (this.awaitingTimer.has(deliveryQueue)) return;
+    this.awaitingTimer.add(deliveryQueue);
+    this.epoch.after(TRY_AGAIN_AFTER_MS, () => {
+      this.awaitingTimer.delete(deliveryQueue);
+      this.offer(deliveryQueue, queue, site);
     });
   }
 
-  private fetchFor(deliveryQueue: DeliveryQueue, origin: Origin, pack: Pack): void {
+  private fetchFor(deliveryQueue: DeliveryQueue, origin: Origin, need: Need): void {
     const { epoch } = this;
-    const finish = (work: () => void): void => {
-      this.awaitingPack.delete(deliveryQueue);
-      epoch.act(work);
-      pack.pins--;
+    const { queue, site } = origin;
+    const fetching: Fetching = this.fetching.get(site) ?? { pins: new Map(), line: new Map() };
+    this.fetching.set(site, fetching);
+    if (!fetching.pins.has(deliveryQueue) && fetching.pins.size >= MOST_FETCHING_PER_FRAGMENT) {
+      fetching.line.set(deliveryQueue, origin);
+      return;
+    }
+    const pins = fetching.pins.get(deliveryQueue) ?? new Pins();
+    const goOn = (): void => {
+      this.awaitingFetch.delete(deliveryQueue);
+      this.offer(deliveryQueue, queue, site);
     };
-    this.awaitingPack.add(deliveryQueue);
-    pack.pins++;
-    this.packs.fetch(origin.scope, pack).then(
-      () =>
-        finish(() => {
-          const wanted = deliveryQueue.available.first();
-          this.serve(deliveryQueue, origin);
-          if (deliveryQueue.available.first() === wanted) this.keepBriefly(pack);
-        }),
-      (cause: unknown) =>
-        finish(() => {
-          if (cause instanceof DamagedStoreError) deliveryQueue.endReceivers(epoch.reportDamage(cause));
-          else epoch.fail(cause);
-        }),
+    fetching.line.delete(deliveryQueue);
+    fetching.pins.set(deliveryQueue, pins);
+    this.awaitingFetch.add(deliveryQueue);
+    this.fetcher.meet(need, site, pins).then(
+      () => epoch.act(goOn),
+      (cause: unknown) => (site.setAsideIfDamaged(cause) ? epoch.act(goOn) : epoch.fail(cause)),
     );
   }
 
-  private keepBriefly(pack: Pack): void {
-    pack.pins++;
-    this.epoch.after(KEEP_UNUSED_PACK_MS, () => pack.pins--);
+  private endFetching(deliveryQueue: DeliveryQueue, site: FragmentSite, wasUnused: boolean): void {
+    const fetching = this.fetching.size === 0 ? undefined : this.fetching.get(site);
+    if (fetching === undefined) return;
+    const pins = fetching.pins.get(deliveryQueue);
+    fetching.pins.delete(deliveryQueue);
+    fetching.line.delete(deliveryQueue);
+    const keptMs = wasUnused && deliveryQueue.receivers.length > 0 ? KEEP_UNUSED_MS : 0;
+    if (pins !== undefined && keptMs > 0) this.epoch.after(keptMs, () => pins.release());
+    else pins?.release();
+    let free = MOST_FETCHING_PER_FRAGMENT - fetching.pins.size;
+    for (const [next, { queue }] of fetching.line) {
+      if (free-- <= 0) break;
+      this.offer(next, queue, site);
+    }
+    if (fetching.pins.size + fetching.line.size === 0) this.fetching.delete(site);
   }
 }

@@ -1,8 +1,5 @@
-import type { Logger } from "../base/logger.ts";
 import type { Runtime, Timer } from "../base/runtime.ts";
 import type { ContainerGrant } from "../model/broker-port.ts";
-import type { Refusal } from "../model/errors.ts";
-import type { DamagedStoreError } from "../store/messaging-store.ts";
 
 export interface EpochListener {
   /** A piece of work that `act` ran has finished. */
@@ -22,7 +19,6 @@ export class Epoch {
   constructor(
     private readonly grant: ContainerGrant,
     private readonly runtime: Runtime,
-    private readonly logger: Logger,
     private readonly listener: EpochListener,
   ) {
     this.container = grant.claim.container;
@@ -35,6 +31,11 @@ export class Epoch {
 
   get isOver(): boolean {
     return this.state === "over";
+  }
+
+  /** No other broker can have changed the store, so what is read from it can be believed. */
+  get isSoleOwner(): boolean {
+    return !this.isOver && this.grant.isLeaseValid();
   }
 
   /** No more work is taken, but what has been decided is still committed and answered. */
@@ -65,15 +66,6 @@ export class Epoch {
       this.act(work);
     });
     this.timers.add(timer);
-  }
-
-  reportDamage(err: DamagedStoreError): Refusal {
-    const { grant, container } = this;
-    // A deposed owner misses whatever its successor has removed. That is no damage, and its answer never leaves.
-    if (!this.isOver && grant.isLeaseValid()) {
-      this.logger.error({ err, store: grant.storeName, container }, "A messaging store is damaged");
-    }
-    return { kind: "internal", message: err.message };
   }
 
   fail(cause: unknown): void {

@@ -1,79 +1,99 @@
 import { messageIdsOf } from "../messaging/commands/execute.ts";
-import type { Need } from "../messaging/context.ts";
 import type { Fragment } from "../messaging/fragment.ts";
-import type { Pack } from "../messaging/storage/pack.ts";
+import type { Need } from "../messaging/not-ready.ts";
 import type { Command } from "../model/commands.ts";
-import { type MessagingStore, ON_DEMAND_RECORD_KIND, type Scope } from "../store/messaging-store.ts";
+import type { MessagingStore } from "../store/messaging-store.ts";
 import type { CommitLoop } from "./commit-loop.ts";
 import type { Epoch } from "./epoch.ts";
-import type { PackReader } from "./pack-reader.ts";
+import type { Pins } from "./pins.ts";
 import type { BrokerServices } from "./services.ts";
+import { type ReadTarget, StoreReader } from "./store-reader.ts";
 
 const MAX_IDS_PER_READ = 5_000;
 
-/** Work that has thrown NotReady. */
-export interface WaitingWork {
-  readonly fragment: Fragment;
-  readonly scope: Scope;
-  /** The packs fetched for it stay here, pinned, until it lets go of them. */
-  readonly pinned: Pack[];
-  /** What waits behind it. */
-  followers(): Iterable<{ readonly command: Command | null }>;
+/** A fragment as the parts that run its work see it. */
+export interface FragmentSite extends ReadTarget {
+  /** Null unless it is served. */
+  readonly fragment: Fragment | null;
+  /** The commands that wait in its line. */
+  waitingCommands(): Iterable<Command>;
+  /** Its work has thrown something that is no refusal, and may have left memory half changed. */
+  crashed(cause: unknown): void;
+  /** Says whether a failed fetch was damage, for which the fragment has now been set aside. */
+  setAsideIfDamaged(cause: unknown): boolean;
 }
 
 /** Does the waiting that `messaging/` never does: brings what some work needs, so that it can be run again. */
 export class Fetcher {
+  private readonly reader: StoreReader;
+
   constructor(
     private readonly epoch: Epoch,
     private readonly store: MessagingStore,
     private readonly commits: CommitLoop,
-    private readonly packs: PackReader,
     private readonly services: Pick<BrokerServices, "runtime" | "directory">,
-  ) {}
+  ) {
+    this.reader = new StoreReader(store, epoch.container);
+  }
 
-  async meet(need: Need, work: WaitingWork): Promise<void> {
-    const { epoch, store, commits, packs } = this;
-    const { runtime, directory } = this.services;
-    const { fragment, scope, pinned } = work;
+  /** Packs and pages that are `alsoNeeded` come along with those that are. */
+  async meet(need: Need, site: FragmentSite, pins: Pins, alsoNeeded: readonly Need[] = []): Promise<void> {
+    const { epoch, store, commits, reader } = this;
+    const { scope } = site;
+    const fragment = site.fragment as Fragment;
     switch (need.kind) {
       case "packs":
-        for (const pack of need.packs) pack.pins++;
-        pinned.push(...need.packs);
-        await Promise.all(need.packs.map((pack) => packs.fetch(scope, pack)));
+      case "pages": {
+        const needs = [need, ...alsoNeeded];
+        const packs = new Set(needs.flatMap((each) => (each.kind === "packs" ? each.packs : [])));
+        const pages = new Set(needs.flatMap((each) => (each.kind === "pages" ? each.pages : [])));
+        pins.add([...packs, ...pages]);
+        await Promise.all([reader.fetchPacks(site, [...packs]), reader.fetchPages(site, [...pages])]);
+        if (need.kind === "pages" && need.areOnlyWritten) pins.release();
         return;
+      }
       case "upload":
-        while (epoch.isActive && fragment.packSet.uploadSome(need.bytes)) await commits.settled();
+        while (epoch.isActive && site.fragment === fragment && fragment.packSet.uploadSome(need.bytes))
+          await commits.settled();
         return;
       case "messageIds": {
         // Let the rest of what has just arrived join the line, so that one read serves it all.
-        await new Promise<void>((resolve) => runtime.defer(resolve));
-        const ids = upcomingIds(work, need.ids);
+        await this.nextTurn();
+        const ids = upcomingIds(fragment, site, need.ids);
         const { durable } = commits;
         fragment.duplicates.supply(ids, await store.readIds(epoch.container, scope, ids), durable);
         return;
       }
-      case "sessionState": {
+      case "records":
         if (need.writtenInCommit > commits.durable) await commits.settled();
-        const value = await store.readRecord(epoch.container, scope, { kind: ON_DEMAND_RECORD_KIND, key: need.key });
-        fragment.fetchedState = { key: need.key, value };
+        need.supply(await store.readRecords(epoch.container, scope, need.recordKind, need.keys));
         return;
-      }
+      case "range":
+        need.supply(await store.readRange(epoch.container, scope, need.recordKind, need.afterKey));
+        return;
       case "forwardTarget":
-        fragment.forwardTargets.supply(need.name, await directory.findTarget(scope.namespace, need.name));
+        fragment.forwardTargets.supply(need.name, await this.services.directory.findTarget(scope.namespace, need.name));
+        return;
+      case "commit":
+        await commits.settled();
+        return;
+      case "turn":
+        pins.release();
+        await this.nextTurn();
         return;
     }
   }
+
+  private nextTurn(): Promise<void> {
+    return new Promise((resolve) => this.services.runtime.defer(resolve));
+  }
 }
 
-function upcomingIds({ fragment, followers }: WaitingWork, needed: readonly string[]): string[] {
+function upcomingIds(fragment: Fragment, site: FragmentSite, needed: readonly string[]): string[] {
   const ids = new Set(needed);
-  for (const { command } of followers()) {
+  for (const command of site.waitingCommands()) {
     if (ids.size >= MAX_IDS_PER_READ) break;
-    if (command !== null) for (const id of messageIdsOf(fragment, command)) ids.add(id);
+    for (const id of messageIdsOf(fragment, command)) ids.add(id);
   }
   return [...ids];
-}
-
-export function unpin(pinned: Pack[]): void {
-  for (const pack of pinned.splice(0)) pack.pins--;
 }

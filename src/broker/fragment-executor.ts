@@ -1,52 +1,50 @@
 import type { Randomness } from "../base/runtime.ts";
-import { NotReady } from "../messaging/context.ts";
+import type { Budget } from "../messaging/budget.ts";
 import { type DispatchingHost, Fragment } from "../messaging/fragment.ts";
+import type { Job } from "../messaging/job.ts";
 import type { DeliveryQueue } from "../messaging/queue/delivery-queue.ts";
+import type { HandedLocks } from "../messaging/queue/handover.ts";
 import type { Queue } from "../messaging/queue/queue.ts";
-import type { Journal } from "../messaging/storage/journal.ts";
-import type { Pack, PackCache } from "../messaging/storage/pack.ts";
+import type { Cache } from "../messaging/storage/cache.ts";
+import { Journal, type Writes } from "../messaging/storage/journal.ts";
+import type { Command, FragmentAddress, TransferBatch, TransferRefusal } from "../model/commands.ts";
 import type { DefinitionUpdate } from "../model/definitions.ts";
-import { entityNotFound, type Refusal, RefusalError } from "../model/errors.ts";
-import { DamagedStoreError, type Scope } from "../store/messaging-store.ts";
+import { entityNotFound, type Refusal, type Result } from "../model/errors.ts";
+import { messageOf } from "../store/errors.ts";
+import { DamagedStoreError, type LoadedScope, type Scope } from "../store/messaging-store.ts";
 import { BackgroundWork } from "./background-work.ts";
 import type { CommitLoop, Writer } from "./commit-loop.ts";
-import type { DeliveryScheduler } from "./delivery-scheduler.ts";
-import type { Epoch } from "./epoch.ts";
-import { type Fetcher, unpin } from "./fetcher.ts";
-import type { BrokerServices } from "./services.ts";
-import type { Task } from "./tasks.ts";
+import { eraseScope } from "./erase-scope.ts";
+import type { ExecutionContext } from "./execution-context.ts";
+import { type LineOwner, TaskLine } from "./task-line.ts";
 
-/** The parts of a container that its fragments run on. */
-export interface ExecutionContext {
-  readonly epoch: Epoch;
-  readonly commits: CommitLoop;
-  readonly fetcher: Fetcher;
-  readonly deliveries: DeliveryScheduler;
-  readonly services: BrokerServices;
-}
+const TRANSFER_RETRY_MS = 500;
 
 /** Says when each fragment runs next. */
 export interface ExecutionSchedule {
   wakeAt(atMs: number): void;
-  wantBackgroundWork(executor: FragmentExecutor): void;
-  resumeAfterCommit(executor: FragmentExecutor): void;
+  wantStep(executor: FragmentExecutor): void;
+  waitForRoom(executor: FragmentExecutor): void;
   forget(executor: FragmentExecutor): void;
 }
 
-/** Runs one fragment's tasks in order, and does the waiting for it, so that it holds up no other entity. */
-export class FragmentExecutor implements DispatchingHost, Writer {
+/** Hosts one fragment in its container: from its definition or its records, until it is erased or set aside. */
+export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
   readonly commits: CommitLoop;
-  readonly cache: PackCache;
+  readonly budget: Budget;
+  readonly cache: Cache;
   readonly random: Randomness;
-  private readonly epoch: Epoch;
-  private readonly backgroundWork: BackgroundWork;
-  /** Null until its definition has been fetched. */
+  readonly journal = new Journal((bytes) => this.wrote(bytes));
+  readonly line: TaskLine;
+  readonly backgroundWork: BackgroundWork;
+  /** Null until its definition has been fetched, and once it is set aside or being erased. */
   fragment: Fragment | null = null;
-  wakeAtMs = Number.POSITIVE_INFINITY;
+  /** Null until a definition has been seen. */
+  name: string | null = null;
+  /** Why it is not served although its entity exists. */
+  setAsideReason: string | null = null;
+  private isErasing = false;
   private caughtUpTo = 0;
-  private line: Task[] = [];
-  private blocked = false;
-  private pinned: Pack[] = [];
 
   constructor(
     private readonly context: ExecutionContext,
@@ -55,161 +53,202 @@ export class FragmentExecutor implements DispatchingHost, Writer {
     readonly entityId: string,
     readonly number: number,
   ) {
-    const { epoch, commits, fetcher, services } = context;
-    this.epoch = epoch;
-    this.commits = commits;
-    this.cache = services.cache;
-    this.random = services.runtime.random;
-    this.backgroundWork = new BackgroundWork(epoch, fetcher, services, scope, () => this.wantBackgroundWork());
-  }
-
-  get journal(): Journal {
-    return (this.fragment as Fragment).context.journal;
+    this.commits = context.commits;
+    this.budget = context.budget;
+    this.cache = context.services.cache;
+    this.random = context.services.runtime.random;
+    this.line = new TaskLine(context, this);
+    this.backgroundWork = new BackgroundWork(context, this, {
+      wantStep: () => schedule.wantStep(this),
+      wakeAt: (atMs) => schedule.wakeAt(atMs),
+    });
   }
 
   get version(): number {
     return Math.max(this.caughtUpTo, this.fragment?.definition.version ?? 0);
   }
 
+  get isStoreFull(): boolean {
+    return this.context.store.isFull;
+  }
+
+  restore({ records, damage }: LoadedScope, locks: readonly HandedLocks[]): void {
+    const failure = damage ?? this.context.services.failedFragments.reasonOf(this.scope);
+    try {
+      const fragment = failure === undefined ? Fragment.load(records, this.number, this) : null;
+      if (fragment === null) this.setAside(failure ?? "Its store is damaged: it has data but no definition.");
+      else if (!this.isErasing) this.adopt(fragment).handover.import(locks);
+    } catch (cause) {
+      this.journal.take();
+      this.setAside(`Its records cannot be read: ${messageOf(cause)}`, cause);
+    }
+  }
+
   nowMs(): number {
-    return this.epoch.nowMs;
+    return this.context.epoch.nowMs;
   }
 
   wrote(bytes: number): void {
+    this.budget.bytes += bytes;
     this.commits.wrote(this, bytes);
   }
 
-  wakeAt(atMs: number): void {
-    if (atMs >= this.wakeAtMs) return;
-    this.wakeAtMs = atMs;
-    this.schedule.wakeAt(atMs);
+  takeWrites(): Writes {
+    try {
+      return this.journal.take();
+    } catch (cause) {
+      this.crashed(cause);
+      throw cause;
+    }
   }
 
-  wantBackgroundWork(): void {
-    this.schedule.wantBackgroundWork(this);
+  runSoon(job: Job): void {
+    this.backgroundWork.runSoon(job);
+  }
+
+  runOnTime(job: Job): void {
+    this.backgroundWork.runOnTime(job);
+  }
+
+  runDueJobs(): void {
+    this.backgroundWork.runDue();
   }
 
   offer(queue: Queue, deliveryQueue: DeliveryQueue): void {
-    this.context.deliveries.offer(deliveryQueue, queue, this.scope);
+    this.context.deliveries.offer(deliveryQueue, queue, this);
   }
 
-  runBackgroundWork(): void {
-    const { fragment } = this;
-    if (fragment === null || fragment.erased) return;
-    this.backgroundWork.run(fragment);
-    if (fragment.erased) this.resume();
-  }
-
-  runDueTimers(): void {
-    if (this.wakeAtMs > this.epoch.nowMs) return;
-    this.wakeAtMs = Number.POSITIVE_INFINITY;
-    this.fragment?.runTimers();
-  }
-
-  submit(task: Task): void {
-    if (this.line.length === 0 && !this.blocked && this.attempt(task)) return;
-    task.held();
-    this.line.push(task);
-  }
-
-  resume(): void {
-    let done = 0;
-    while (done < this.line.length && !this.blocked && this.attempt(this.line[done] as Task)) done++;
-    this.line = this.line.slice(done);
-    const isGone = this.fragment === null || this.fragment.erased;
-    if (isGone && this.line.length === 0 && !this.blocked) this.schedule.forget(this);
-  }
-
-  /** False if the task has to wait. */
-  private attempt(task: Task): boolean {
-    const { epoch } = this;
-    if (!epoch.isActive) return false;
-    if (this.commits.full || this.fragment?.fanOut.isBehind) {
-      this.schedule.resumeAfterCommit(this);
-      return false;
-    }
-    if (task.version > this.version) {
-      this.block(this.catchUp(task.version));
-      return false;
-    }
-    try {
-      if (this.fragment === null) throw entityNotFound(this.entityId);
-      this.runDueTimers();
-      task.run(this.fragment);
-    } catch (thrown) {
-      if (thrown instanceof NotReady) {
-        const { scope, pinned } = this;
-        const work = { fragment: this.fragment as Fragment, scope, pinned, followers: () => this.line };
-        this.block(this.context.fetcher.meet(thrown.need, work));
-        return false;
-      }
-      if (!(thrown instanceof RefusalError)) {
-        task.crashed();
-        epoch.fail(thrown);
-        return false;
-      }
-      task.refuse(thrown.toRefusal());
-    }
-    this.tidyUp();
-    return true;
-  }
-
-  private block(until: Promise<void>): void {
-    const { epoch } = this;
-    const goOn = (): void => {
-      this.blocked = false;
-      this.resume();
-    };
-    this.blocked = true;
-    until.then(
-      () => epoch.act(goOn),
-      (cause: unknown) => {
-        if (!(cause instanceof DamagedStoreError)) return epoch.fail(cause);
-        epoch.act(() => {
-          this.line.shift()?.refuse(epoch.reportDamage(cause));
-          this.tidyUp();
-          goOn();
-        });
-      },
-    );
-  }
-
-  private async catchUp(wanted: number): Promise<void> {
-    const { epoch, scope, entityId } = this;
-    const { directory, logger } = this.context.services;
-    let update: DefinitionUpdate;
-    try {
-      update = await directory.changesSince(scope.namespace, entityId, this.fragment?.definition.version ?? 0);
-    } catch (err) {
-      logger.warn({ err, ...scope }, "An entity's definition could not be read");
-      const refusal: Refusal = {
-        kind: "serverBusy",
-        message: "The entity's definition cannot be read just now. Try again.",
-      };
-      epoch.act(() => this.refuseNewerThan(this.version, refusal));
-      return;
-    }
-    epoch.act(() => {
-      if (update.state === "current") {
-        this.fragment ??= new Fragment(update.entity, this.number, this);
-        if (!this.fragment.deleted) this.fragment.define(update.entity, update.changes);
-      } else if (update.state === "deleted") {
-        this.fragment?.delete();
-      }
-      this.caughtUpTo = update.state === "deleted" ? Number.POSITIVE_INFINITY : wanted;
+  transfer(
+    entity: FragmentAddress,
+    batches: readonly TransferBatch[],
+    answered: (result: Result<readonly TransferRefusal[]>) => void,
+  ): void {
+    const { epoch, services } = this.context;
+    const command = { kind: "transfer", entity, streamId: this.scope.fragment, batches } as const;
+    services.router.submit(entity.container, command, (result) => {
+      if (result.ok || result.error.kind === "entityNotFound") epoch.act(() => answered(result));
+      else epoch.act(() => epoch.after(TRANSFER_RETRY_MS, () => answered(result)));
     });
   }
 
-  private refuseNewerThan(version: number, refusal: Refusal): void {
-    for (const task of this.line) if (task.version > version) task.refuse(refusal);
-    this.line = this.line.filter((task) => task.version <= version);
+  waitingCommands(): Iterable<Command> {
+    return this.line.commands();
   }
 
-  /** Lets go of what was fetched or uploaded for the task that has just ended. */
-  private tidyUp(): void {
-    if (this.pinned.length > 0) unpin(this.pinned);
-    if (this.fragment === null) return;
-    this.fragment.fetchedState = null;
-    this.fragment.packSet.discardUploads();
+  waitForRoom(): void {
+    this.schedule.waitForRoom(this);
+  }
+
+  lineEmptied(): void {
+    if (this.fragment === null && this.setAsideReason === null && !this.isErasing) this.schedule.forget(this);
+  }
+
+  absence(): Refusal {
+    const name = this.name ?? this.entityId;
+    if (this.setAsideReason === null) return entityNotFound(name).toRefusal();
+    return {
+      kind: "internal",
+      message: `'${name}' has been set aside, and can only be deleted. ${this.setAsideReason}`,
+    };
+  }
+
+  apply(change: () => void): void {
+    this.context.epoch.act(() => {
+      try {
+        if (this.fragment !== null) change();
+      } catch (cause) {
+        this.crashed(cause);
+      }
+    });
+  }
+
+  crashed(cause: unknown): void {
+    const { epoch, services } = this.context;
+    if (epoch.isSoleOwner) services.failedFragments.add(this.scope, `The broker failed on it: ${messageOf(cause)}`);
+    epoch.fail(cause);
+  }
+
+  setAsideIfDamaged(cause: unknown): boolean {
+    // A read that was under way misses what an erasure has removed.
+    if (!(cause instanceof DamagedStoreError) || this.fragment === null) return this.fragment === null;
+    const { epoch } = this.context;
+    // So does a deposed owner, whatever its successor has removed. That is no damage.
+    if (epoch.isSoleOwner) epoch.act(() => this.setAside(cause.message, cause));
+    else epoch.lose("leaseExpired");
+    return true;
+  }
+
+  erase(): void {
+    if (this.isErasing) return;
+    const { epoch, services } = this.context;
+    this.isErasing = true;
+    this.caughtUpTo = Number.POSITIVE_INFINITY;
+    this.setAsideReason = null;
+    this.stopServing();
+    services.failedFragments.forget(this.scope);
+    const erased = (): void => {
+      this.isErasing = false;
+      this.line.resume();
+    };
+    // The work now running may still write.
+    Promise.resolve()
+      .then(() => eraseScope(this.context, this.scope, this.journal))
+      .then(
+        () => epoch.act(erased),
+        (cause: unknown) => epoch.fail(cause),
+      );
+  }
+
+  async catchUp(wanted: number): Promise<Refusal | null> {
+    const { epoch, services } = this.context;
+    const { scope, entityId } = this;
+    let update: DefinitionUpdate;
+    try {
+      update = await services.directory.changesSince(scope.namespace, entityId, this.fragment?.definition.version ?? 0);
+    } catch (err) {
+      services.logger.warn({ err, ...scope }, "An entity's definition could not be read");
+      return { kind: "serverBusy", message: "The entity's definition cannot be read just now. Try again." };
+    }
+    epoch.act(() => {
+      this.caughtUpTo = Math.max(this.caughtUpTo, update.state === "deleted" ? Number.POSITIVE_INFINITY : wanted);
+      if (update.state === "current") this.define(update);
+      else if (update.state === "deleted" && this.setAsideReason !== null) this.erase();
+      else if (update.state === "deleted") this.fragment?.delete();
+    });
+    return null;
+  }
+
+  private define({ entity, changes }: DefinitionUpdate & { state: "current" }): void {
+    this.name = entity.name;
+    if (this.setAsideReason !== null || this.isErasing) return;
+    const fragment = this.fragment ?? this.adopt(Fragment.create(entity, this.number, this));
+    if (!fragment.deleted) fragment.define(entity, changes);
+  }
+
+  private adopt(fragment: Fragment): Fragment {
+    this.fragment = fragment;
+    this.name = fragment.definition.name;
+    return fragment;
+  }
+
+  private setAside(reason: string, err?: unknown): void {
+    const { fragment, scope, name: entity } = this;
+    const { epoch, store, services } = this.context;
+    if (fragment?.deleted) {
+      this.erase();
+      return;
+    }
+    this.setAsideReason = reason;
+    this.stopServing();
+    const fields = { err, reason, entity, ...scope, store: store.name, container: epoch.container };
+    services.logger.error(fields, "An entity has been set aside");
+    for (const queue of fragment?.queues() ?? [])
+      for (const deliveryQueue of queue.deliveryQueues()) deliveryQueue.endReceivers(this.absence());
+  }
+
+  private stopServing(): void {
+    this.fragment = null;
+    this.backgroundWork.stop();
+    this.waitForRoom();
   }
 }

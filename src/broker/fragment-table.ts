@@ -1,6 +1,9 @@
 import type { Timer } from "../base/runtime.ts";
+import { QUEUED_STATES } from "../messaging/storage/message.ts";
+import type { ContainerUsage, SetAsideEntity } from "../model/broker-port.ts";
 import { type FragmentRef, fragmentKey } from "../model/commands.ts";
-import { type ExecutionContext, type ExecutionSchedule, FragmentExecutor } from "./fragment-executor.ts";
+import type { ExecutionContext } from "./execution-context.ts";
+import { type ExecutionSchedule, FragmentExecutor } from "./fragment-executor.ts";
 import { catchUpTask } from "./tasks.ts";
 
 /** The fragments of one container, and which of them wait for a time, for a turn or for room in a commit. */
@@ -14,12 +17,15 @@ export class FragmentTable implements ExecutionSchedule {
 
   constructor(
     private readonly context: ExecutionContext,
-    private readonly storeName: string,
     private readonly turnSoon: () => void,
   ) {}
 
   get hasBackgroundWork(): boolean {
     return this.wantingBackgroundWork.size > 0;
+  }
+
+  get hasWaitingTasks(): boolean {
+    return this.wantingRoom.size > 0;
   }
 
   of({ namespace, entityId, fragment }: Omit<FragmentRef, "version">): FragmentExecutor {
@@ -39,9 +45,10 @@ export class FragmentTable implements ExecutionSchedule {
     return executor;
   }
 
-  forget({ entityId, number }: FragmentExecutor): void {
+  forget(executor: FragmentExecutor): void {
+    const { entityId, number } = executor;
     const fragments = this.byEntity.get(entityId);
-    fragments?.delete(number);
+    if (fragments?.get(number) === executor) fragments.delete(number);
     if (fragments?.size === 0) this.byEntity.delete(entityId);
   }
 
@@ -58,43 +65,49 @@ export class FragmentTable implements ExecutionSchedule {
     this.alarm?.timer.cancel();
   }
 
-  wantBackgroundWork(executor: FragmentExecutor): void {
+  wantStep(executor: FragmentExecutor): void {
     this.wantingBackgroundWork.add(executor);
     if (this.context.commits.idle) this.turnSoon();
   }
 
   runBackgroundWork(): void {
-    for (const executor of takeAll(this.wantingBackgroundWork)) executor.runBackgroundWork();
+    this.takeTurns(this.wantingBackgroundWork, (executor) => executor.backgroundWork.runStep());
   }
 
-  resumeAfterCommit(executor: FragmentExecutor): void {
+  waitForRoom(executor: FragmentExecutor): void {
     this.wantingRoom.add(executor);
+    // Whatever else it can be waiting for ends in a turn by itself.
+    if (this.context.budget.exhausted || executor.fragment === null) this.turnSoon();
   }
 
   resumeWaiting(): void {
-    for (const executor of takeAll(this.wantingRoom)) executor.resume();
+    this.takeTurns(this.wantingRoom, (executor) => executor.line.resume());
   }
 
   *all(): Generator<FragmentExecutor> {
     for (const fragments of this.byEntity.values()) yield* fragments.values();
   }
 
-  census(): { readonly entities: number; readonly waitingMessages: number } {
+  census(): Pick<ContainerUsage, "entities" | "waitingMessages" | "setAside"> {
     let entities = 0;
     let waitingMessages = 0;
-    for (const { fragment } of this.all()) {
+    const setAside: SetAsideEntity[] = [];
+    for (const { fragment, setAsideReason: reason, scope, name, entityId } of this.all()) {
+      if (reason !== null) setAside.push({ namespace: scope.namespace, entity: name ?? entityId, reason });
       if (fragment === null || fragment.deleted) continue;
       entities++;
-      for (const queue of fragment.queues()) waitingMessages += queue.subQueues.main.members.size;
+      for (const { messages } of fragment.queues()) waitingMessages += messages.count("main", ...QUEUED_STATES);
     }
-    return { entities, waitingMessages };
+    return { entities, waitingMessages, setAside };
   }
 
   /** Catches up on changes that nobody told us of, such as a deletion while the container had no owner. */
   reconcile(): void {
     const { epoch, services } = this.context;
     const { directory, logger } = services;
-    const loaded = [...this.all()].filter(({ fragment }) => fragment !== null && !fragment.deleted);
+    const loaded = [...this.all()].filter(
+      ({ fragment, setAsideReason }) => setAsideReason !== null || (fragment !== null && !fragment.deleted),
+    );
     if (loaded.length === 0) return;
     directory.fragmentsIn(epoch.container).then(
       (refs) => epoch.act(() => this.compare(loaded, refs)),
@@ -102,12 +115,23 @@ export class FragmentTable implements ExecutionSchedule {
     );
   }
 
+  /** Those that the step has no room for come first in the next, so that a busy fragment cannot keep others waiting. */
+  private takeTurns(waiting: Set<FragmentExecutor>, run: (executor: FragmentExecutor) => void): void {
+    const { budget, commits, epoch } = this.context;
+    let left = waiting.size;
+    for (const executor of waiting) {
+      if (left-- === 0 || budget.exhausted || commits.isFull || !epoch.isActive) return;
+      waiting.delete(executor);
+      run(executor);
+    }
+  }
+
   private ring(): void {
     this.alarm = null;
     let nextMs = Number.POSITIVE_INFINITY;
     for (const executor of this.all()) {
-      executor.runDueTimers();
-      nextMs = Math.min(nextMs, executor.wakeAtMs);
+      executor.runDueJobs();
+      nextMs = Math.min(nextMs, executor.backgroundWork.wakeAtMs);
     }
     this.wakeAt(nextMs);
   }
@@ -118,20 +142,14 @@ export class FragmentTable implements ExecutionSchedule {
       const { scope } = executor;
       const version = versions.get(scope.fragment);
       if (version !== undefined) {
-        if (version > executor.version) executor.submit(catchUpTask(version));
+        if (version > executor.version) executor.line.submit(catchUpTask(version));
       } else if (!this.reportedUnknown.has(scope.fragment)) {
         this.reportedUnknown.add(scope.fragment);
         this.context.services.logger.warn(
-          { ...scope, entity: executor.fragment?.definition.name, store: this.storeName },
+          { ...scope, entity: executor.name, store: this.context.store.name },
           "An entity has data but neither a definition nor a tombstone in the gateway store. Its data is kept",
         );
       }
     }
   }
-}
-
-function takeAll<Item>(items: Set<Item>): Item[] {
-  const taken = [...items];
-  items.clear();
-  return taken;
 }

@@ -6,7 +6,10 @@ export class RouterChannel implements DemandSource {
   readonly demands = new Map<number, ConsumerCredit>();
   open = true;
 
-  constructor(private readonly receive: (message: FromBroker) => void) {}
+  constructor(
+    private readonly receive: (message: FromBroker) => void,
+    readonly hasRoomFor: (messageBytes: number) => boolean,
+  ) {}
 
   deliver(message: FromBroker): void {
     if (this.open) this.receive(message);

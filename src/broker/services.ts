@@ -1,9 +1,13 @@
 import type { Logger } from "../base/logger.ts";
 import type { Runtime } from "../base/runtime.ts";
+import type { StepLimits } from "../messaging/budget.ts";
 import type { Directory } from "../model/broker-port.ts";
 import type { Router } from "../model/router.ts";
-import type { BodyCache } from "./body-cache.ts";
 import type { CrashedCommands } from "./crashed-commands.ts";
+import type { FailedFragments } from "./failed-fragments.ts";
+import type { MemoryCache } from "./memory-cache.ts";
+
+export type StepKind = "background" | "commands" | "deliveries";
 
 /** What all the containers of a broker share. */
 export interface BrokerServices {
@@ -11,7 +15,10 @@ export interface BrokerServices {
   readonly logger: Logger;
   readonly directory: Directory;
   readonly router: Router;
-  readonly cache: BodyCache;
+  readonly cache: MemoryCache;
+  readonly stepLimits: StepLimits;
   readonly crashedCommands: CrashedCommands;
+  readonly failedFragments: FailedFragments;
   readonly onCommit: (durationMs: number) => void;
+  readonly onStep: (kind: StepKind, rows: number) => void;
 }

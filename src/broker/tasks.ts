@@ -78,8 +78,8 @@ export class CommandTask implements Task {
   }
 
   refuse(error: Refusal): void {
-    // An entity that was deleted before it was ever used has nothing to apply.
-    const isDone = this.command.kind === "sync" && error.kind === "entityNotFound";
+    // An entity that is gone, or set aside, has nothing to apply.
+    const isDone = this.command.kind === "sync" && (error.kind === "entityNotFound" || error.kind === "internal");
     this.answer(isDone ? PLAIN_SUCCESS : { ok: false, error });
   }
 

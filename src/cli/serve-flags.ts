@@ -21,6 +21,7 @@ export interface ServeFlags extends StorageFlags, IssuerFlags, RelayFlags {
   readonly peerPort?: number;
   readonly peerAddress?: string;
   readonly leaseMs?: number;
+  readonly cacheMb?: number;
   readonly rootKey?: string;
   readonly dev?: boolean;
   readonly acceptAnyKey?: boolean;
@@ -67,6 +68,11 @@ export function addServeFlags(command: Command): Command {
       "--lease-ms <number>",
       "how long a silent broker keeps its containers (default: 3000)",
       wholeUnits("milliseconds", 500, 600_000),
+    )
+    .option(
+      "--cache-mb <number>",
+      "how much of the waiting messages and their index a broker keeps in memory (default: 16)",
+      parserOf(wholeNumber(1, 65_536)),
     )
     .option("--root-key <key>", "the key of RootManageSharedAccessKey in the default namespace")
     .option("--dev", "development mode: anyone who can connect may use the key SAS_KEY_VALUE")
@@ -134,6 +140,7 @@ export function serverOptionsOf(flags: ServeFlags): Omit<ServerOptions, "logger"
     peerPort: flags.peerPort,
     peerAddress: flags.peerAddress,
     leaseMs: flags.leaseMs,
+    cacheBytes: flags.cacheMb === undefined ? undefined : flags.cacheMb * 1024 * 1024,
     tls: tlsCert === undefined || tlsKey === undefined ? undefined : { cert: tlsCert, key: tlsKey },
     hostnames: flags.hostname,
     allowPlaintext: flags.allowPlaintext,

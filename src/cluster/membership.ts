@@ -1,5 +1,6 @@
 import type { Timer } from "../base/runtime.ts";
 import { repeat, within } from "../base/scheduling.ts";
+import { FORMAT } from "../model/broker-port.ts";
 import type { ContainerEntry, GatewayStore } from "../store/gateway-store.ts";
 import type { ClusterContext } from "./context.ts";
 import type { Member } from "./peers/messages.ts";
@@ -71,6 +72,8 @@ export class Membership {
     if (revision !== this.revision) this.reservations = new Reservations(await definitions.listNamespaces());
     this.revision = revision;
     await this.readContainers();
-    return (await registry.list(NODES_SECTION, "")).map(({ value }) => JSON.parse(value) as Member);
+    const members = (await registry.list(NODES_SECTION, "")).map(({ value }) => JSON.parse(value) as Member);
+    if (members.every(({ format = 1 }) => format >= FORMAT)) await this.store.upgrade();
+    return members;
   }
 }

@@ -1,7 +1,7 @@
 import type { Logger } from "../base/logger.ts";
 import type { Runtime } from "../base/runtime.ts";
 import { until } from "../base/scheduling.ts";
-import type { ContainerHost } from "../model/broker-port.ts";
+import { type ContainerHost, FORMAT } from "../model/broker-port.ts";
 import type { Router } from "../model/router.ts";
 import type { GatewayStore } from "../store/gateway-store.ts";
 import type { MessagingStore } from "../store/messaging-store.ts";
@@ -54,7 +54,13 @@ export class ClusterNode {
   constructor(private readonly options: ClusterNodeOptions) {
     const { runtime, logger, nodeId, role, transport } = options;
     this.context = { runtime, logger, timing: { ...DEFAULT_TIMING, ...options.timing } };
-    this.self = { processId: newProcessId(nodeId, runtime), role, address: "", startedAtMs: runtime.wallTimeMs() };
+    this.self = {
+      processId: newProcessId(nodeId, runtime),
+      role,
+      address: "",
+      startedAtMs: runtime.wallTimeMs(),
+      format: FORMAT,
+    };
     this.containerRouter = new ContainerRouter(this.context, (container) => this.outage(container));
     this.membership = new Membership(this.context, options.gatewayStore);
     this.view = new UnitView(this.membership, this.containerRouter, () => [
@@ -103,10 +109,11 @@ export class ClusterNode {
     return this.stopping;
   }
 
-  /** Embedded: every container is served. A gateway: any is. A broker: it can use a messaging store. */
+  /** Embedded: every container is served. A gateway: any is. A broker: it can use a messaging store, or waits to upgrade one. */
   isHealthy(): boolean {
     if (this.stopping !== null) return false;
-    if (this.options.role === "broker") return this.report().storesUp.length > 0;
+    if (this.options.role === "broker")
+      return this.report().storesUp.length > 0 || this.ownership?.isStandingBy === true;
     const served = this.membership.containers.map(({ id }) => this.containerRouter.isServing(id));
     return served.includes(true) && (this.mesh !== null || !served.includes(false));
   }

@@ -1,5 +1,6 @@
 /** What a node can tell about its unit. These field names are public: the operations API prints them. */
 
+import type { SetAsideEntity } from "../model/broker-port.ts";
 import type { NodeRole } from "./peers/peers.ts";
 
 export interface NodeStatus {
@@ -10,6 +11,8 @@ export interface NodeStatus {
   /** Where other nodes reach it. Null for an embedded server. */
   readonly address: string | null;
   readonly startedAtMs: number;
+  /** The latest stored format that it can read. */
+  readonly format: number;
   readonly containers: number;
   readonly load: number;
   /** The premium namespace that has this broker to itself. */
@@ -37,6 +40,7 @@ export interface ContainerStatus {
   readonly load: number;
   readonly entities: number;
   readonly waitingMessages: number;
+  readonly setAside: readonly SetAsideEntity[];
 }
 
 /** All but "failover" are planned, and keep their locks. */

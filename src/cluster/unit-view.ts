@@ -1,3 +1,4 @@
+import { FORMAT } from "../model/broker-port.ts";
 import { nodeIdOf } from "./context.ts";
 import type { Membership } from "./membership.ts";
 import type { Peer } from "./peers/mesh.ts";
@@ -51,6 +52,13 @@ export class UnitView {
       .sort((a, b) => (a.processId < b.processId ? -1 : 1));
   }
 
+  /** Whether a broker that cannot read this release's format is up, and means to go on serving. */
+  hasEarlierBroker(): boolean {
+    return this.nodes().some(
+      ({ member: { role, format = 1 }, report }) => role !== "gateway" && format < FORMAT && report?.draining === false,
+    );
+  }
+
   /** The stores that some broker has found down and that none can use. A store with no broker is not one of them. */
   storesDown(): Set<string> {
     const reports = this.nodes().flatMap(({ report }) => report ?? []);
@@ -65,8 +73,8 @@ export class UnitView {
         .map((report) => [report.id, report]),
     );
     return this.membership.containers.map(({ id, store }) => {
-      const { load = 0, entities = 0, waitingMessages = 0 } = reports.get(id) ?? {};
-      return { id, store, ...this.router.ownership(id), load, entities, waitingMessages };
+      const { load = 0, entities = 0, waitingMessages = 0, setAside = [] } = reports.get(id) ?? {};
+      return { id, store, ...this.router.ownership(id), load, entities, waitingMessages, setAside };
     });
   }
 
@@ -100,6 +108,7 @@ export class UnitView {
         state: report === null ? "unreachable" : liveState,
         address: member.address === "" ? null : member.address,
         startedAtMs: member.startedAtMs,
+        format: member.format ?? 1,
         containers: owned.length,
         load: totalLoad(owned),
         reservedFor: this.reservations.ofBroker(id),

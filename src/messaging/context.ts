@@ -1,19 +1,32 @@
 import type { Randomness } from "../base/runtime.ts";
+import type { FragmentAddress, TransferBatch, TransferRefusal } from "../model/commands.ts";
 import type { MessagingDefinition } from "../model/definitions.ts";
+import type { Result } from "../model/errors.ts";
+import type { Budget } from "./budget.ts";
+import type { JobRunner } from "./job.ts";
+import type { Cache } from "./storage/cache.ts";
 import type { CommitProgress, Journal } from "./storage/journal.ts";
-import type { Pack } from "./storage/pack.ts";
+import type { PendingChanges } from "./storage/pending-changes.ts";
 
 /** What a fragment is given by the container that runs it. Nothing here waits. */
-export interface FragmentHost {
+export interface FragmentHost extends JobRunner {
   readonly random: Randomness;
+  readonly journal: Journal;
+  readonly commits: CommitProgress;
+  readonly budget: Budget;
+  readonly cache: Cache;
+  /** The store has room only for what makes room. */
+  readonly isStoreFull: boolean;
   /** Never goes back. */
   nowMs(): number;
-  /** The journal has grown. */
+  /** Something is going to add about this much to the open commit. */
   wrote(bytes: number): void;
-  /** Asks for `runTimers` and the background work no later than this. */
-  wakeAt(atMs: number): void;
-  /** Asks for the background work to be run soon. */
-  wantBackgroundWork(): void;
+  /** Sends batches to another fragment. A failure that is worth another try is reported after a pause. */
+  transfer(
+    target: FragmentAddress,
+    batches: readonly TransferBatch[],
+    answered: (result: Result<readonly TransferRefusal[]>) => void,
+  ): void;
 }
 
 /** What the parts of one fragment share. */
@@ -21,41 +34,29 @@ export interface Context {
   readonly host: FragmentHost;
   readonly journal: Journal;
   readonly commits: CommitProgress;
+  readonly budget: Budget;
+  readonly pendingChanges: PendingChanges;
+  readonly scratch: Scratch;
   /** Which fragment of its entity this is. */
   readonly fragmentNumber: number;
   definition: MessagingDefinition;
-  /** The fragment answers no more commands, and is being emptied. */
+  /** The fragment answers no more commands. */
   isDeleted: boolean;
-  /** Toward the entity's size quota: every copy of every message, and session state. */
+  /** Toward the entity's size quota: every copy of every message, changed properties, session state and message ids. */
   sizeBytes: number;
 }
 
-/** Something that has to be fetched or stored before work can go on. */
-export type Need =
-  | { readonly kind: "packs"; readonly packs: readonly Pack[] }
-  | { readonly kind: "upload"; readonly bytes: Buffer }
-  | { readonly kind: "messageIds"; readonly ids: readonly string[] }
-  | { readonly kind: "sessionState"; readonly key: string; readonly writtenInCommit: number }
-  | { readonly kind: "forwardTarget"; readonly name: string };
+/** What the command now running keeps from one attempt to the next. */
+export class Scratch {
+  private readonly kept = new Map<unknown, unknown>();
 
-/** Thrown before anything is changed. The container meets the need and runs the same work again. */
-export class NotReady extends Error {
-  constructor(readonly need: Need) {
-    super(`Waiting for ${need.kind}`);
-  }
-}
-
-/** How much background work goes into one commit, so that commands are never held up for long. */
-export class Budget {
-  private messages = 5_000;
-  private bytes = 8 * 1024 * 1024;
-
-  spend(bytes: number): void {
-    this.messages--;
-    this.bytes -= bytes;
+  /** A key must always be given the same kind of value. */
+  keep<Value>(key: unknown, make: () => Value): Value {
+    if (!this.kept.has(key)) this.kept.set(key, make());
+    return this.kept.get(key) as Value;
   }
 
-  get exhausted(): boolean {
-    return this.messages <= 0 || this.bytes <= 0;
+  clear(): void {
+    if (this.kept.size > 0) this.kept.clear();
   }
 }

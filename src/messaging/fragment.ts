@@ -1,42 +1,47 @@
+import { FORMAT } from "../model/broker-port.ts";
 import type { MessagingDefinition, TopicChange } from "../model/definitions.ts";
 import type { ReceiveSettings } from "../model/setting-table.ts";
 import { subscriptionSettings, withDefaults } from "../model/settings.ts";
-import { Budget, type Context, type FragmentHost } from "./context.ts";
-import { DeletionCleanup } from "./queue/deletion-cleanup.ts";
+import { type Context, type FragmentHost, Scratch } from "./context.ts";
+import { Conversion, type ConvertedFragment } from "./format-1/conversion.ts";
+import { STAGE, type Stage } from "./job.ts";
+import { closeDeleted, DeletionCleanup } from "./queue/deletion-cleanup.ts";
 import type { DeliveryQueue } from "./queue/delivery-queue.ts";
+import { Handover } from "./queue/handover.ts";
 import { Queue, type QueueOwner, ROOT_QUEUE_ID } from "./queue/queue.ts";
 import { DuplicateHistory } from "./sending/duplicates.ts";
 import { FanOut } from "./sending/fan-out.ts";
 import { Intake, type IntakeParts } from "./sending/intake.ts";
-import type { Topic } from "./sending/publish.ts";
 import { Schedule } from "./sending/schedule.ts";
 import { Subscriptions } from "./sending/subscriptions.ts";
-import { compact, MIN_PACK_AGE_MS } from "./storage/compaction.ts";
-import { type CommitProgress, Journal } from "./storage/journal.ts";
-import type { PackCache } from "./storage/pack.ts";
+import { Compaction } from "./storage/compaction.ts";
+import type { Message } from "./storage/message.ts";
 import { PackSet } from "./storage/pack-set.ts";
+import { PendingChanges } from "./storage/pending-changes.ts";
 import { type FragmentRecord, LoadedRecords } from "./storage/records.ts";
 import { ForwardTargets } from "./transfer/forward-targets.ts";
 import { Forwarding } from "./transfer/forwarding.ts";
 import { Inbox } from "./transfer/inbox.ts";
 import { Outbox } from "./transfer/outbox.ts";
+import { Pump, type TransferSource } from "./transfer/pump.ts";
 
-const OTHER_INDEX_IDS = new Set(["schedule", "outbox", "fanOut"]);
+/** The owners of tables that are no queue's. */
+const OTHER_TABLE_OWNERS = new Set(["", "outbox", "fanOut"]);
 const DEFAULT_RECEIVE_SETTINGS: ReceiveSettings = subscriptionSettings({});
 
 /** All that a whole fragment takes from its container. */
 export interface DispatchingHost extends FragmentHost {
-  readonly commits: CommitProgress;
-  readonly cache: PackCache;
   /** The delivery queue may have something for its receivers. */
   offer(queue: Queue, deliveryQueue: DeliveryQueue): void;
+  /** The entity has been deleted and its transfers have drained, so nothing that it has stored is needed. */
+  erase(): void;
 }
 
 /** One fragment of a queue or topic: all of it, unless the entity is partitioned. This class only joins the parts. */
-export class Fragment implements QueueOwner, IntakeParts, Topic {
+export class Fragment implements QueueOwner, IntakeParts, TransferSource, ConvertedFragment {
   readonly context: Context;
   readonly packSet: PackSet;
-  /** A queue's messages. For a topic, it gives out the sequence numbers and holds the transfer dead letters. */
+  /** A queue's messages. For a topic, it gives out the numbers, and holds the schedule and the transfer dead letters. */
   readonly root: Queue;
   readonly schedule: Schedule;
   readonly duplicates: DuplicateHistory;
@@ -45,42 +50,69 @@ export class Fragment implements QueueOwner, IntakeParts, Topic {
   readonly subscriptions: Subscriptions;
   readonly intake: Intake;
   readonly inbox: Inbox;
+  readonly handover: Handover;
   readonly forwardTargets = new ForwardTargets();
-  readonly forwarding: Forwarding;
-  readonly cleanup: DeletionCleanup;
-  /** The session state that was fetched for the command now running. */
-  fetchedState: { readonly key: string; readonly value: Buffer | null } | null = null;
-  private compactAtMs = Number.POSITIVE_INFINITY;
-  /** More has expired than one commit should hold, so the rest is background work. */
-  private isExpiryBehind = false;
+  private readonly forwarding: Forwarding;
+  private readonly cleanup: DeletionCleanup;
+  private conversion: Conversion | null = null;
 
-  constructor(
+  private constructor(
     definition: MessagingDefinition,
     fragmentNumber: number,
     private readonly host: DispatchingHost,
   ) {
-    const journal = new Journal((bytes) => host.wrote(bytes));
+    const { journal, commits, budget } = host;
     const context = {
       host,
       journal,
-      commits: host.commits,
+      commits,
+      budget,
+      pendingChanges: new PendingChanges(host, budget),
+      scratch: new Scratch(),
       fragmentNumber,
       definition,
       isDeleted: false,
       sizeBytes: 0,
     };
+    const pump = new Pump(this);
     this.context = context;
-    this.packSet = new PackSet(context, host.cache, () => this.compactLater());
+    this.packSet = new PackSet(context, (bytes) => compaction.wasted(bytes));
+    const compaction = new Compaction(context, this.packSet, () => [this.outbox, ...this.queues()]);
     this.root = new Queue(ROOT_QUEUE_ID, definition.name, receiveSettingsOf(definition), this);
-    this.schedule = new Schedule(context, this.packSet);
+    this.schedule = new Schedule(this.root);
     this.duplicates = new DuplicateHistory(context);
-    this.outbox = new Outbox(context, this.packSet, this.forwardTargets, (id) => this.queueById(id));
+    this.outbox = new Outbox(context, this.packSet, (stream) => pump.advance(stream));
     this.forwarding = new Forwarding(context, this.forwardTargets, this.outbox);
-    this.cleanup = new DeletionCleanup(context, this.schedule, this.outbox);
-    this.subscriptions = new Subscriptions(this, (queue) => this.cleanup.startCleanup(queue));
+    this.cleanup = new DeletionCleanup(context);
+    this.subscriptions = new Subscriptions(this, (queue) => this.cleanup.add(queue));
     this.fanOut = new FanOut(this);
     this.intake = new Intake(this);
     this.inbox = new Inbox(context, this.intake, this.schedule);
+    this.handover = new Handover(context, (id) => this.queueById(id));
+  }
+
+  static create(definition: MessagingDefinition, number: number, host: DispatchingHost): Fragment {
+    host.journal.put("format", "", FORMAT);
+    return new Fragment(definition, number, host);
+  }
+
+  /** Null if the records hold no definition. */
+  static load(stored: readonly FragmentRecord[], number: number, host: DispatchingHost): Fragment | null {
+    const records = new LoadedRecords(stored);
+    const definition = records.value<MessagingDefinition>("definition", "");
+    if (definition === undefined) return null;
+    const fragment = new Fragment(withDefaults(definition), number, host);
+    fragment.packSet.load(records);
+    fragment.root.load(records);
+    fragment.subscriptions.load(records);
+    fragment.loadDeletedSubscriptions(records);
+    fragment.outbox.load(records);
+    fragment.fanOut.load(records);
+    fragment.inbox.load(records);
+    fragment.duplicates.ledger.load(records);
+    if (records.value("format", "") === undefined) fragment.conversion = new Conversion(fragment, records);
+    if (records.value("tombstone", "") !== undefined) fragment.close();
+    return fragment;
   }
 
   get definition(): MessagingDefinition {
@@ -91,26 +123,11 @@ export class Fragment implements QueueOwner, IntakeParts, Topic {
     return this.context.isDeleted;
   }
 
-  get erased(): boolean {
-    return this.cleanup.isErased;
-  }
-
-  /** Null if the records hold no definition. */
-  static load(stored: readonly FragmentRecord[], number: number, host: DispatchingHost): Fragment | null {
-    const records = new LoadedRecords(stored);
-    const definition = records.value<MessagingDefinition>("definition", "");
-    if (definition === undefined) return null;
-    const fragment = new Fragment(withDefaults(definition), number, host);
-    fragment.root.load(records);
-    fragment.subscriptions.load(records);
-    fragment.loadDeletedSubscriptions(records);
-    fragment.schedule.load(records);
-    fragment.outbox.load(records);
-    fragment.fanOut.load(records);
-    fragment.inbox.load(records);
-    fragment.packSet.finishLoading(records);
-    if (records.value("tombstone", "") !== undefined) fragment.startCleanup();
-    return fragment;
+  get stage(): Stage {
+    if (this.context.pendingChanges.areTooMany) return STAGE.applyingChanges;
+    if (this.conversion !== null) return STAGE.converting;
+    if (this.handover.isUnderWay) return STAGE.takingOverLocks;
+    return this.fanOut.isBehind ? STAGE.fanningOut : STAGE.serving;
   }
 
   /** Applies a newer version of the definition, and what has changed in its parts. */
@@ -122,6 +139,7 @@ export class Fragment implements QueueOwner, IntakeParts, Topic {
     } as MessagingDefinition;
     this.context.journal.put("definition", "", this.definition);
     this.root.reconfigure(receiveSettingsOf(this.definition));
+    this.duplicates.ledger.watch();
     for (const change of changes) this.subscriptions.apply(change);
   }
 
@@ -129,7 +147,12 @@ export class Fragment implements QueueOwner, IntakeParts, Topic {
   delete(): void {
     if (this.deleted) return;
     this.context.journal.put("tombstone", "", true);
-    this.startCleanup();
+    this.close();
+  }
+
+  converted(): void {
+    this.context.journal.put("format", "", FORMAT);
+    this.conversion = null;
   }
 
   forwardSoon(queue: Queue): void {
@@ -140,6 +163,16 @@ export class Fragment implements QueueOwner, IntakeParts, Topic {
     this.host.offer(queue, deliveryQueue);
   }
 
+  activate(message: Message): void {
+    this.intake.activate(message);
+  }
+
+  transferEnded(): void {
+    this.forwarding.resume();
+    this.cleanup.resume();
+    if (this.deleted && this.outbox.close()) this.host.erase();
+  }
+
   /** The root queue and those of the subscriptions. */
   *queues(): Generator<Queue> {
     yield this.root;
@@ -147,79 +180,35 @@ export class Fragment implements QueueOwner, IntakeParts, Topic {
   }
 
   queueById(id: string): Queue {
-    const queue =
-      id === ROOT_QUEUE_ID ? this.root : (this.subscriptions.byId.get(id)?.queue ?? this.cleanup.queues.get(id));
+    const queue = this.findQueue(id);
     if (queue === undefined) throw new Error(`'${this.definition.name}' has no queue with the id ${id}.`);
     return queue;
   }
 
-  /** Does what time has made due and needs no bytes. Everything that is still to come asks for its wake-up again. */
-  runTimers(): void {
-    if (this.deleted) return;
-    const { host } = this;
-    const nowMs = host.nowMs();
-    for (const queue of this.queues()) queue.runTimers(nowMs);
-    if (!this.isExpiryBehind && this.sweepExpired()) host.wantBackgroundWork();
-    this.duplicates.cleanUp(nowMs);
-    this.inbox.forgetEnded(nowMs);
-    for (const dueAtMs of [this.schedule.nextDueAtMs(), this.compactAtMs]) {
-      if (dueAtMs <= nowMs) host.wantBackgroundWork();
-      else host.wakeAt(dueAtMs);
-    }
+  queueOrDeleted(id: string, requiresSession = false): Queue {
+    const known = this.findQueue(id);
+    if (known !== undefined) return known;
+    const queue = new Queue(id, this.definition.name, { ...DEFAULT_RECEIVE_SETTINGS, requiresSession }, this);
+    this.cleanup.add(queue);
+    return queue;
   }
 
-  /** Like all background work, it may throw NotReady and says whether there is more to do at once. */
-  activateSome(): boolean {
-    const { host } = this;
-    if (this.deleted || this.fanOut.isBehind) return false;
-    if (this.schedule.nextDueAtMs() <= host.nowMs())
-      for (const due of this.schedule.takeDue()) this.intake.activate(due);
-    if (this.schedule.nextDueAtMs() <= host.nowMs()) return true;
-    host.wakeAt(this.schedule.nextDueAtMs());
-    return false;
+  private findQueue(id: string): Queue | undefined {
+    return id === ROOT_QUEUE_ID ? this.root : (this.subscriptions.byId.get(id)?.queue ?? this.cleanup.queues.get(id));
   }
 
-  expireSome(): boolean {
-    return this.isExpiryBehind && !this.deleted && this.sweepExpired();
-  }
-
-  compactSome(): boolean {
-    const nowMs = this.host.nowMs();
-    if (this.deleted || nowMs < this.compactAtMs) return false;
-    const result = compact(this.packSet, nowMs);
-    if (result === "merged") return true;
-    this.compactAtMs = Number.POSITIVE_INFINITY;
-    if (result === "later") this.compactLater();
-    return false;
-  }
-
-  /** All subscriptions share one budget. Says whether it ran out. */
-  private sweepExpired(): boolean {
-    const budget = new Budget();
-    for (const queue of this.queues()) if (!budget.exhausted) queue.expiry.sweep(this.host.nowMs(), budget);
-    this.isExpiryBehind = budget.exhausted;
-    return this.isExpiryBehind;
-  }
-
-  private compactLater(): void {
-    if (this.compactAtMs !== Number.POSITIVE_INFINITY) return;
-    this.compactAtMs = this.host.nowMs() + MIN_PACK_AGE_MS;
-    this.host.wakeAt(this.compactAtMs);
-  }
-
-  private startCleanup(): void {
+  /** Transfers that were already committed are left to drain. */
+  private close(): void {
     this.context.isDeleted = true;
-    this.cleanup.startCleanup(this.root);
-    for (const subscription of [...this.subscriptions.byId.values()]) this.subscriptions.remove(subscription);
+    for (const queue of this.queues()) closeDeleted(queue);
+    this.transferEnded();
   }
 
-  /** Records with no subscription left belong to one whose deletion was under way. */
+  /** Tables with no subscription left belong to one whose deletion was under way. */
   private loadDeletedSubscriptions(records: LoadedRecords): void {
-    for (const id of new Set([...records.owners("run"), ...records.owners("session"), ...records.owners("counter")])) {
-      if (id === ROOT_QUEUE_ID || OTHER_INDEX_IDS.has(id) || this.subscriptions.byId.has(id)) continue;
-      const queue = new Queue(id, this.definition.name, DEFAULT_RECEIVE_SETTINGS, this);
-      queue.load(records);
-      this.cleanup.startCleanup(queue);
+    for (const id of records.owners("table")) {
+      if (OTHER_TABLE_OWNERS.has(id) || this.findQueue(id) !== undefined) continue;
+      this.queueOrDeleted(id, records.ownedBy("table", id).has("sessions")).load(records);
     }
   }
 }

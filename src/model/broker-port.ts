@@ -8,6 +8,12 @@ import type { DemandTarget } from "./router.ts";
 /** A container remembers a sender this long after its last command: far longer than any command's deadline. */
 export const SENDER_RETENTION_MS = 3_600_000;
 
+/**
+ * The stored format and the messages between nodes that this release knows. Version 1 does not say. Nothing of a later
+ * format is written or sent where a node of an earlier one would have to read it.
+ */
+export const FORMAT = 2;
+
 export type ToBroker =
   | {
       readonly kind: "command";
@@ -18,6 +24,17 @@ export type ToBroker =
       /** The sender has answered or given up on every command up to this one, and will send none of them again. */
       readonly confirmed: number;
       readonly command: Command;
+    }
+  /**
+   * Keeps the place of a command that is being sent again and is still on its way, so that later numbers can pass it.
+   * Since format 2.
+   */
+  | {
+      readonly kind: "withheld";
+      readonly container: number;
+      readonly senderId: string;
+      readonly number: number;
+      readonly confirmed: number;
     }
   /** Opens a demand or restates it. Ids belong to the channel, and counts start from 0 under each id. */
   | {
@@ -65,7 +82,7 @@ export type FromBroker =
    */
   | { readonly kind: "notServing"; readonly container: number }
   /** Said to every channel when the container has loaded, and to a new channel for each one that is loaded. */
-  | (FromContainer & { readonly kind: "serving" });
+  | (FromContainer & { readonly kind: "serving"; readonly format?: number });
 
 export interface BrokerChannel {
   send(message: ToBroker): void;
@@ -79,8 +96,11 @@ export interface BrokerChannel {
 }
 
 export interface BrokerPort {
-  /** `receive` is called in order, and never from within `connect` or `send`. */
-  connect(receive: (message: FromBroker) => void): BrokerChannel;
+  /**
+   * `receive` is called in order, and never from within `connect` or `send`. A message is pushed only while
+   * `hasRoomFor` says that the way to the router has room for one of its size.
+   */
+  connect(receive: (message: FromBroker) => void, hasRoomFor?: (messageBytes: number) => boolean): BrokerChannel;
 }
 
 /** A won takeover of a container, as its messaging store recorded it. */
@@ -102,12 +122,21 @@ export interface ContainerGrant {
   lost(why: "fenced" | "leaseExpired" | "failed", cause?: unknown): void;
 }
 
+/** An entity that its container no longer serves, because its data is damaged or its work keeps failing. */
+export interface SetAsideEntity {
+  readonly namespace: string;
+  /** Its name, or its id until that is known. */
+  readonly entity: string;
+  readonly reason: string;
+}
+
 /** Totals since the container was loaded. */
 export interface ContainerUsage {
   readonly container: number;
   readonly epoch: number;
   readonly entities: number;
   readonly waitingMessages: number;
+  readonly setAside: readonly SetAsideEntity[];
   /** Messages sent, pushed and settled, and one for each other command. */
   readonly operations: number;
   readonly bytes: number;

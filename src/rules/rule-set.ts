@@ -43,6 +43,8 @@ const STEPS_PER_ACTION = 5_000;
 export class RuleSet {
   /** The work that the last `route` took, in the steps of an `Allowance`. */
   lastSteps = 0;
+  /** Rules that have an action. */
+  actionCount = 0;
   private readonly subscriptions = new Map<string, Subscription>();
   private readonly indexed = new CorrelationIndex<Rule>();
   /** The rules that have to be run for every message. */
@@ -143,6 +145,7 @@ export class RuleSet {
 
   private enlist(rule: Rule): void {
     const { selector } = rule;
+    if (rule.action !== null) this.actionCount++;
     if (selector.kind === "correlation") this.indexed.add(selector.facts, rule);
     else if (isCatchAll(rule)) this.countCatchAll(rule.subscription, 1);
     else if (selector.kind === "condition" || selector.matches) this.scanned.add(rule);
@@ -150,6 +153,7 @@ export class RuleSet {
 
   private delist(rule: Rule): void {
     const { selector } = rule;
+    if (rule.action !== null) this.actionCount--;
     if (selector.kind === "correlation") this.indexed.remove(selector.facts, rule);
     else if (isCatchAll(rule)) this.countCatchAll(rule.subscription, -1);
     else this.scanned.delete(rule);

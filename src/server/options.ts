@@ -27,6 +27,8 @@ export interface ServerOptions {
   readonly peerPort?: number;
   readonly peerAddress?: string;
   readonly leaseMs?: number;
+  /** For messages and their index. */
+  readonly cacheBytes?: number;
   readonly config?: Config;
   /** Without it, the unit's local authority issues a certificate. */
   readonly tls?: CertificatePaths;

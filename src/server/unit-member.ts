@@ -52,7 +52,15 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   const clock = new DevelopmentClock(runtime, node.peers);
   catalog.connect(node);
   teardown.add(() => node.stop());
-  const brokerOptions = { runtime, logger, stores: messagingStores, directory: catalog, router: node.router };
+  const { cacheBytes } = options;
+  const brokerOptions = {
+    runtime,
+    logger,
+    stores: messagingStores,
+    directory: catalog,
+    router: node.router,
+    cacheBytes,
+  };
   await node.start(role === "gateway" ? null : new Broker({ ...brokerOptions, onCommit: measurements.onCommit }));
   void clock.catchUp();
   return { runtime, logger, stores, catalog, node, clock, measurements, isDevelopment };

@@ -115,6 +115,9 @@ export interface GatewayStore {
   /** Writes unless what is stored differs from `previous` (null: nothing is), and gives what is stored afterwards. */
   swapSetting(name: string, value: string, previous: string | null): Promise<string>;
 
+  /** Raises the store to this release's format, which shuts out nodes of earlier ones. */
+  upgrade(): Promise<void>;
+
   listContainers(): Promise<readonly ContainerEntry[]>;
   /**
    * Gives a messaging store that is new to the unit `containerCount` containers. Throws, naming the store, if the

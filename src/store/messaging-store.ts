@@ -16,8 +16,15 @@ export interface StoredRecord extends RecordKey {
   readonly value: Buffer;
 }
 
-/** Records of this kind can be large, so `load` leaves them out and `readRecord` fetches them. */
-export const ON_DEMAND_RECORD_KIND = "sessionState";
+/** Records of these kinds grow with the backlog, so `load` leaves them out. The last four are format 1's. */
+export const ON_DEMAND_RECORD_KINDS: readonly string[] = ["page", "sessionState", "run", "gone", "note", "session"];
+
+/** The same as SQL. Both engines have an index of the other records, which is used only for just these words. */
+export const IS_LOADED_SQL = `kind NOT IN (${ON_DEMAND_RECORD_KINDS.map((kind) => `'${kind}'`).join(", ")})`;
+
+/** What one commit sheds of a scope, or one `readRange` gives, at most. A larger row goes by itself. */
+export const BULK_LIMITS = { rows: 2_000, shedBytes: 8 * 1024 * 1024, readBytes: 1024 * 1024 } as const;
+export const MOST_IDS_FORGOTTEN = 4_000;
 
 /** A pack is one chunk, numbered 0, unless it holds a single large message. A chunk is at most 1 MiB. */
 export interface PackChunk {
@@ -31,11 +38,13 @@ export interface PackChunk {
 export interface ScopeWrites extends Scope {
   /** Removes every pack, record and message id of the scope. */
   readonly drop: boolean;
+  /** Removes some of its bulk, so that a later drop is small. */
+  readonly shed: boolean;
   readonly putChunks: readonly PackChunk[];
   readonly deletePacks: readonly number[];
   readonly putRecords: readonly StoredRecord[];
   readonly deleteRecords: readonly RecordKey[];
-  /** Removes message ids that were seen before this time. */
+  /** Removes the oldest of the message ids that were seen before this time, `MOST_IDS_FORGOTTEN` at most. */
   readonly forgetIdsBeforeMs: number | null;
   /** For duplicate detection. Each is distinct, and replaces any earlier entry for the id. */
   readonly rememberIds: ReadonlyArray<readonly [id: string, seenAtMs: number]>;
@@ -46,6 +55,8 @@ export type Fence = Pick<Claim, "container" | "owner" | "epoch" | "commitCounter
 
 export interface LoadedScope extends Scope {
   readonly records: readonly StoredRecord[];
+  /** What is wrong, if one of them fails its checksum. It is then left out. */
+  readonly damage?: string;
 }
 
 export interface Ownership {
@@ -66,7 +77,14 @@ export interface MessagingStore {
   readonly name: string;
   /** One process has the store to itself, so leases never run out and any claim succeeds. */
   readonly exclusive: boolean;
+  /** Its disk is down to a reserve, which is kept for receiving and deleting. */
+  readonly isFull: boolean;
 
+  /**
+   * True once the store has this release's format. One in an earlier format is raised if that is allowed and no broker
+   * of an earlier release has a lease on it. Until then no lease may be begun.
+   */
+  upgrade(isAllowed: boolean): Promise<boolean>;
   /** Starts a lease, or starts it afresh after it ran out. Containers held before that must be claimed again. */
   beginLease(owner: string, durationMs: number): Promise<void>;
   /** False if the lease had run out by the database's clock; it is then not renewed. */
@@ -79,12 +97,19 @@ export interface MessagingStore {
   /** Of every container that was ever claimed. */
   ownerships(): Promise<readonly Ownership[]>;
 
-  /** Resolves once synced. A rejection means that the outcome is unknown. One at a time for each container. */
+  /**
+   * Resolves once synced. A rejection means that the outcome is unknown. One at a time for each container. The values of
+   * records are copied before it returns, since their memory is used again.
+   */
   commit(fence: Fence, writes: readonly ScopeWrites[]): Promise<"committed" | "fenced">;
   load(container: number): Promise<readonly LoadedScope[]>;
-  /** Null if there is no such chunk. The buffer shares its memory with nothing larger. */
-  readChunk(container: number, scope: Scope, pack: number, chunk: number): Promise<Buffer | null>;
-  readRecord(container: number, scope: Scope, key: RecordKey): Promise<Buffer | null>;
+  /** The chunk of that number of each pack, or null if there is none. A buffer shares its memory with nothing larger. */
+  readChunks(container: number, scope: Scope, packs: readonly number[], chunk: number): Promise<Array<Buffer | null>>;
+  readRecords(container: number, scope: Scope, kind: string, keys: readonly string[]): Promise<Array<Buffer | null>>;
+  /** The next records of a kind, in the order of their keys' bytes. None means that there are no more. */
+  readRange(container: number, scope: Scope, kind: string, afterKey: string): Promise<readonly StoredRecord[]>;
+  /** Whether the scope has a chunk, a message id or a record that is read on demand. */
+  hasBulk(container: number, scope: Scope): Promise<boolean>;
   /** Those of the ids that are remembered, with when each was seen. */
   readIds(container: number, scope: Scope, ids: readonly string[]): Promise<ReadonlyMap<string, number>>;
   close(): Promise<void>;

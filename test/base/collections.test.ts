@@ -1,9 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { DueQueue } from "../../src/base/due-queue.ts";
+import { Heap } from "../../src/base/heap.ts";
 import { SequenceSet } from "../../src/base/sequence-set.ts";
 import { SerialMap } from "../../src/base/serial-map.ts";
-import { SortedKeys } from "../../src/base/sorted-keys.ts";
 import { fragmentForKey } from "../../src/model/partitioning.ts";
 
 const seeded = { seed: 7, numRuns: 40 };
@@ -53,15 +52,17 @@ test("a serial map agrees with a plain map, also for keys past 32 bits", () => {
   fc.assert(property, seeded);
 });
 
-test("a due queue gives what is due by time and then by number, and skips what was cancelled", () => {
-  const property = fc.property(fc.array(fc.nat(50), { minLength: 1_000, maxLength: 3_000 }), (times) => {
-    const isCurrent = (sequence: number) => sequence % 3 !== 0;
-    const queue = new DueQueue(isCurrent);
-    for (const [sequence, time] of times.entries()) queue.add(sequence, time);
-    const taken = [];
-    for (let next = queue.takeDue(25); next !== undefined; next = queue.takeDue(25)) taken.push(next);
-    const due = [...times.keys()].filter((sequence) => isCurrent(sequence) && times[sequence]! <= 25);
-    expect(taken).toEqual(due.sort((a, b) => times[a]! - times[b]! || a - b));
+test("a heap gives its items in order, however pushes and pops are mixed", () => {
+  const property = fc.property(fc.array(fc.option(fc.nat(50), { freq: 3 }), { minLength: 200 }), (steps) => {
+    const heap = new Heap<number>((a, b) => a - b);
+    const plain: number[] = [];
+    for (const step of steps) {
+      if (step === null) expect(heap.pop()).toBe(plain.sort((a, b) => a - b).shift());
+      else {
+        heap.push(step);
+        plain.push(step);
+      }
+    }
   });
   fc.assert(property, seeded);
 });
@@ -70,20 +71,4 @@ test("the hash that places keys in fragments is CRC-32, for ever", () => {
   // 0xCBF43926 is the published check value of CRC-32.
   expect(fragmentForKey("123456789", 2 ** 32)).toBe(0xcbf43926);
   expect(fragmentForKey("123456789", 16)).toBe(6);
-});
-
-test("sorted keys follow their map through any changes between two listings", () => {
-  const rounds = fc.array(fc.array(fc.constantFrom(..."abcdefghijkl"), { maxLength: 6 }), { minLength: 20 });
-  const agrees = fc.property(rounds, (given) => {
-    const map = new Map<string, null>();
-    const keys = new SortedKeys(map);
-    for (const round of given) {
-      for (const key of round) {
-        if (!map.delete(key)) map.set(key, null);
-        keys.change(key);
-      }
-      expect(keys.list()).toEqual([...map.keys()].sort());
-    }
-  });
-  fc.assert(agrees, seeded);
 });

@@ -26,11 +26,13 @@ test("messages that expire in many subscriptions at once are dead-lettered a few
   const rig = await Rig.start();
   const topic = rig.topic("t", subscriptions(30, { deadLetterOnExpiration: true }));
   await rig.run(topic, "send", { messages: names(1_000).map((name) => message(name, { timeToLiveMs: 600_000 })) });
-  const notesByCommit = () => recordsByCommit(rig).map((all) => all.filter(({ kind }) => kind === "note").length);
+  await rig.stats(topic);
+  rig.steps.length = 0;
   rig.advance(600_000);
 
-  await expect.poll(() => notesByCommit().reduce((sum, count) => sum + count)).toBe(30_000);
-  expect(Math.max(...notesByCommit())).toBeLessThanOrEqual(12_000);
+  const deadLetters = async () => (await rig.stats(topic)).subscriptions.map(([, { deadLetter }]) => deadLetter);
+  await expect.poll(deadLetters).toEqual(Array(30).fill(1_000));
+  expect(Math.max(...rig.steps)).toBeLessThanOrEqual(10_000);
 });
 
 test("old message ids are forgotten even if the container never stays loaded for a whole window", async () => {

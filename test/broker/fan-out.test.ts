@@ -58,14 +58,14 @@ test("actions cannot multiply one message without limit: the copies past it are 
   expect(counts).toEqual([...Array(17).fill("1 0"), ...Array(3).fill("0 1")]);
 });
 
-test("tiny packs that many subscriptions share are merged a commit's worth of entries at a time", async () => {
+test("a tiny pack that many subscriptions share stays one, and is not copied for each", async () => {
   const rig = await Rig.start();
   const topic = rig.topic("t", subscriptions(SUBSCRIPTIONS));
-  const messages = names(50).map((name) => message(name));
-  for (let count = 0; count < 16; count++) await rig.run(topic, "send", { messages });
+  const sent = message("m");
+  for (let count = 0; count < 16; count++) await rig.run(topic, "send", { messages: [sent] });
   rig.advance(60_000);
 
-  await expect.poll(() => rig.packBytes.size, { timeout: 10_000 }).toBeLessThan(16);
-  expect(await activeCounts(rig, topic)).toEqual(new Set([800]));
-  expect(Math.max(...rig.commits.map(recordBytes))).toBeLessThan(4 * MIB);
+  expect(await activeCounts(rig, topic)).toEqual(new Set([16]));
+  await rig.stats(topic);
+  expect(rig.storedBytes).toBe(16 * sent.length);
 });

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { onTestFinished } from "vitest";
 import { silentLogger } from "../../src/base/logger.ts";
-import { Broker } from "../../src/broker/broker.ts";
+import { Broker, type BrokerOptions } from "../../src/broker/broker.ts";
 import { buildMessage, readBody } from "../../src/message/index.ts";
 import type { BrokerChannel, Claim, Directory, FromBroker } from "../../src/model/broker-port.ts";
 import type { Command, Exchanges, FragmentAddress, StoredMessage } from "../../src/model/commands.ts";
@@ -13,6 +13,7 @@ import { queueSettings, subscriptionSettings, topicSettings } from "../../src/mo
 import { SystemRuntime } from "../../src/server/system-runtime.ts";
 import type { MessagingStore } from "../../src/store/messaging-store.ts";
 import { openEmbeddedStores } from "../../src/store/open.ts";
+import { copyOf } from "../faults/simulation/memory-store.ts";
 
 export const MAIN = { subscription: null, subQueue: "main" } as const;
 export const DEAD_LETTERS = { subscription: null, subQueue: "deadLetter" } as const;
@@ -53,6 +54,9 @@ export class Rig implements Directory {
   beforeRead = async () => {};
   readonly packBytes = new Map<string, number>();
   largestCommitBytes = 0;
+  /** The rows that each step has read or written. */
+  readonly steps: number[] = [];
+  readonly logged: Array<{ message: string; fields: object }> = [];
   readonly commits: Array<Parameters<MessagingStore["commit"]>[1]> = [];
   private readonly channel: BrokerChannel;
   private readonly claims = new Map<number, Claim>();
@@ -60,43 +64,56 @@ export class Rig implements Directory {
   private readonly listeners = new Set<(message: FromBroker) => void>();
   private nextId = 1;
 
-  private constructor(readonly store: MessagingStore) {
+  private constructor(
+    readonly store: MessagingStore,
+    brokerOptions: Partial<BrokerOptions>,
+  ) {
     const watched: MessagingStore = Object.create(store, {
       commit: {
-        value: (...[fence, writes]: Parameters<MessagingStore["commit"]>) => {
+        value: (...[fence, given]: Parameters<MessagingStore["commit"]>) => {
+          const writes = given.map((scope) => ({ ...scope, putRecords: scope.putRecords.map(copyOf) }));
           this.countPacks(writes);
           this.commits.push(writes);
           return this.aroundCommit(() => store.commit(fence, writes));
         },
       },
-      readChunk: {
-        value: (...at: Parameters<MessagingStore["readChunk"]>) => this.beforeRead().then(() => store.readChunk(...at)),
+      readChunks: {
+        value: (...at: Parameters<MessagingStore["readChunks"]>) =>
+          this.beforeRead().then(() => store.readChunks(...at)),
       },
-      readRecord: {
-        value: (...at: Parameters<MessagingStore["readRecord"]>) =>
-          this.beforeRead().then(() => store.readRecord(...at)),
+      readRecords: {
+        value: (...at: Parameters<MessagingStore["readRecords"]>) =>
+          this.beforeRead().then(() => store.readRecords(...at)),
       },
     });
     const router = {
       submit: (container, command, done) => void this.ask(container, command as Command).then(done as never),
     } as Router;
-    const options = { runtime: this.runtime, logger: silentLogger, directory: this, router, cacheBytes: 0 };
-    this.broker = new Broker({ ...options, stores: new Map([[store.name, watched]]) });
+    this.broker = new Broker({
+      runtime: this.runtime,
+      logger: { ...silentLogger, error: (fields, message) => void this.logged.push({ message, fields }) },
+      directory: this,
+      router,
+      cacheBytes: 0,
+      onStep: (_kind, rows) => void (rows > 0 && this.steps.push(rows)),
+      stores: new Map([[store.name, watched]]),
+      ...brokerOptions,
+    });
     this.channel = this.broker.connect((message) => {
       this.heard.push(message);
       for (const listener of [...this.listeners]) listener(message);
     });
   }
 
-  static async start() {
-    const rig = await Rig.open();
+  static async start(options: Partial<BrokerOptions> = {}) {
+    const rig = await Rig.open(options);
     onTestFinished(() => rig.close());
     return rig;
   }
 
-  static async open() {
+  static async open(options: Partial<BrokerOptions> = {}) {
     const stores = await openEmbeddedStores({ inMemory: true });
-    const rig = new Rig([...stores.messagingStores.values()][0]!);
+    const rig = new Rig([...stores.messagingStores.values()][0]!, options);
     rig.close = async () => {
       for (const container of rig.claims.keys()) rig.broker.drop(container);
       rig.runtime.cancelTimers();

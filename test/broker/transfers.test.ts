@@ -1,5 +1,4 @@
-import { expect, onTestFinished, test, vi } from "vitest";
-import { silentLogger } from "../../src/base/logger.ts";
+import { expect, test, vi } from "vitest";
 import { readProperties } from "../../src/message/index.ts";
 import { COMPLETE, DEAD_LETTERS, MAIN, message, nameOf, Rig } from "./rig.ts";
 
@@ -100,17 +99,15 @@ test("an owner that misses a pack after it was deposed does not call the store d
   const rig = await Rig.start();
   rig.queue("target", {}, 1);
   const source = rig.queue("source", { forwardTo: "target" });
-  const logError = vi.spyOn(silentLogger, "error");
-  onTestFinished(() => logError.mockRestore());
-  const readChunk = vi.spyOn(rig.store, "readChunk").mockImplementation(async () => {
+  const readChunk = vi.spyOn(rig.store, "readChunks").mockImplementation(async () => {
     await new Promise(setImmediate);
     rig.broker.drop(0);
-    return null;
+    return [null];
   });
   // The pack is out of the cache by the time that its transfer can leave.
   await rig.run(source, "send", { messages: [message("a")] });
   await expect.poll(() => readChunk.mock.settledResults[0]?.type).toBe("fulfilled");
-  expect(logError).not.toHaveBeenCalled();
+  expect(rig.logged).toEqual([]);
 });
 
 async function recordCount(rig: Rig, container: number, wanted: string) {

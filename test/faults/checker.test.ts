@@ -236,6 +236,24 @@ const STORIES: Array<[Violation["demand"], string, (story: Story, wrong: boolean
     },
   ],
   [
+    "nothingLate",
+    "a message comes after it has expired",
+    (story, wrong) => {
+      story.send([1], { destinations: ["hasty"] });
+      const delivery = story.deliver(1, { place: "hasty", startMs: 1_600, endMs: 1_601, isDeadLetter: !wrong });
+      story.settle(delivery, "complete", { startMs: 1_602, endMs: 1_603 });
+    },
+  ],
+  [
+    "settlementsHold",
+    "a message that was never deferred is received by its number",
+    (story, wrong) => {
+      story.send([1]);
+      story.settle(story.deliver(1), wrong ? "renew" : "defer");
+      story.consume(1, { isByNumber: true });
+    },
+  ],
+  [
     "oneMessageLock",
     "a lock works after the message went to another receiver",
     (story, wrong) => {
@@ -318,7 +336,10 @@ test.for(STORIES)("%s fails when %s, and not otherwise", ([demand, , tell]) => {
     const story = new Story();
     story.add({ kind: "recover" });
     tell(story, wrong);
-    const places = [{ path: "patient", retryDelayMs: 500 }];
+    const places = [
+      { path: "patient", retryDelayMs: 500 },
+      { path: "hasty", timeToLiveMs: 500 },
+    ];
     return check({ places, operations: story.operations }).map((violation) => violation.demand);
   };
   expect([demandsBroken(false), demandsBroken(true)]).toEqual([[], [demand]]);

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { CommandLog } from "../../src/broker/command-logs.ts";
 import { OutgoingQueue } from "../../src/broker/outgoing.ts";
+import { Budget } from "../../src/messaging/budget.ts";
 import { describeMessagingStore } from "../store/messaging-conformance.ts";
 import { ROOT, runBusway } from "../support/server.ts";
 import type { Violation } from "./checker/checker.ts";
@@ -67,6 +68,15 @@ describe("the checker notices the loss of", () => {
         return verdict === "applied" ? "new" : verdict;
       });
     }));
+
+  test("the budget of a step", async () => {
+    vi.spyOn(Budget.prototype, "exhausted", "get").mockReturnValue(false);
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      if (findingsOf(await simulate(seed, { faults: [] })).some((finding) => finding.includes("passed its budget")))
+        return;
+    }
+    expect.fail("No seed had a step that was too long.");
+  });
 
   test("the wait for the commit", () =>
     expectSafeguardToMatter("nothingLost", ["unknownCommits"], () => {

@@ -51,7 +51,7 @@ function clientsOf(apiFor, connectionString) {
 /** All that a server holds after a quiet stop. */
 export async function fill(apiFor, port) {
   const bus = clientsOf(apiFor, connectionStringFor(port));
-  for (const part of [fillQueue, fillSessions, fillTopic, fillPartitions, fillForwarding, fillTinyPacks])
+  for (const part of [fillQueue, fillSessions, fillTopic, fillPartitions, fillForwarding, fillTinyPacks, fillPages])
     await part(bus);
   await fillOperated(bus, port);
   await fillFormat2(bus);
@@ -219,11 +219,19 @@ async function openSenderVia(port, target, destination) {
   return via;
 }
 
+/** Enough for tables of more than one page. */
+async function fillPages({ create, send }) {
+  await create("queue", "paged", { requiresSession: true });
+  await send(
+    "paged",
+    numbered("paged", 40).map((body) => ({ body, sessionId: body.padEnd(120, ".") })),
+  );
+}
+
 async function fillTinyPacks({ client, create }) {
   await create("queue", "trickle");
   const sender = client.createSender("trickle");
   const receiver = client.createReceiver("trickle", NO_RENEWAL);
-  // Three to a pack, so that the merged run has gaps even if merging begins before all are sent.
   for (const name of numbered("drop", 12)) {
     await sender.sendMessages(named(name, "gone", `${name}, again`));
     const [first, gone, last] = await take(receiver, 3);
@@ -237,7 +245,7 @@ async function fillTinyPacks({ client, create }) {
  * into its target, and a forwarded one behind it. Kill the server when this resolves.
  */
 export async function startTransfers(apiFor, port, pauseMs) {
-  const { api, create } = clientsOf(apiFor, connectionStringFor(port));
+  const { api, create, counts } = clientsOf(apiFor, connectionStringFor(port));
   await create("queue", "crash/target", { maxMessageSizeInKilobytes: 102_400 });
   await create("queue", "crash/source", { forwardTo: "crash/target" });
   await create("queue", "crash/via");
@@ -248,5 +256,6 @@ export async function startTransfers(apiFor, port, pauseMs) {
   const deleted = api.call("deleteEntity", { path: "crash/via" });
   await setTimeout(pauseMs);
   await api.call("send", { path: "crash/source" }, { messages: named("forwarded") });
+  await until(async () => (await counts("crash/source")).active === 0);
   await deleted;
 }

@@ -10,6 +10,8 @@ import { DatabaseSync } from "@photostructure/sqlite";
 
 export const FIXTURES = fileURLToPath(new URL("fixtures", import.meta.url));
 
+const TABLES = ["main/messages", "main/sessions", "main/waiting", "outbox/messages", "/packs", "/ids"];
+
 export const MINUTE_MS = 60_000;
 export const DAY_MS = 86_400_000;
 
@@ -80,28 +82,18 @@ export function inspectDatabase(postgres, url) {
 /** The stores' formats, and what docs/format.md describes that they have no example of. */
 async function inspect(query) {
   const formatOf = async (store) => (await query(store, (schema) => `SELECT format FROM ${schema}stamp`))[0].format;
-  const records = await query("messaging", (schema) => `SELECT kind, key, value FROM ${schema}records`);
-  const runs = records.filter(({ kind }) => kind === "run");
+  const records = await query("messaging", (schema) => `SELECT kind, key FROM ${schema}records`);
   const found = new Set(records.map(({ kind }) => kind));
-  for (const { key, value } of runs) {
-    found.add(`index ${Buffer.from(key).toString().split("/")[0]}`);
-    if (hasGaps(Buffer.from(value))) found.add("merged run");
-  }
+  for (const { key } of records.filter(({ kind }) => kind === "table")) found.add(Buffer.from(key).toString());
   if (records.filter(({ kind }) => kind === "transfer").length > 1) found.add("second transfer");
   const documentation = readFileSync(new URL("../../docs/format.md", import.meta.url), "utf8");
   const kinds = [...documentation.matchAll(/^\| `(\w+)` /gm)].map(([, kind]) => kind);
   if (kinds.length === 0) throw new Error("docs/format.md has no table of records.");
-  const wanted = [...kinds, "index main", "index schedule", "index outbox", "merged run", "second transfer"];
+  const wanted = [...kinds, ...TABLES, "second transfer"];
   return {
     formats: { gateway: await formatOf("gateway"), messaging: await formatOf("messaging") },
     lacks: wanted.filter((what) => !found.has(what)),
   };
-}
-
-function hasGaps(run) {
-  const count = run.readUInt32LE(16);
-  const sequenceAt = (slot) => run.readUIntLE(20 + 32 * slot, 6);
-  return sequenceAt(count - 1) - sequenceAt(0) >= count;
 }
 
 /**

@@ -64,13 +64,22 @@ async function expectWhole(storeFlags: string[], version: string, surveyFile: st
 
   // A later release may show more fields, but must show these as the release that wrote them did.
   expect(await survey(apiFor, port)).toMatchObject(
-    JSON.parse(readFileSync(join(FIXTURES, version, surveyFile), "utf8")),
+    JSON.parse(
+      readFileSync(join(FIXTURES, version, surveyFile), "utf8"),
+      version === "version-1" ? withPatches : undefined,
+    ),
   );
   for (const check of [checkQueue, checkSessions, checkTopic, checkPartitions, checkTransfers, checkOperated])
     await check(bus, port);
   await moveClockTo(port, MADE_AT_MS + 2 * DAY_MS);
   await checkWhatFellDue(bus);
   if (version !== "version-1") await checkFormat2(bus);
+}
+
+/** Version 1 left the properties that settlements changed out of an entity's size. */
+function withPatches(key: string, value: unknown) {
+  if (key !== "sizeBytes" || typeof value !== "number") return value;
+  return expect.toSatisfy((bytes: number) => bytes >= value && bytes < value + 1_024);
 }
 
 async function checkQueue(bus: Bus, port: number) {
@@ -178,6 +187,8 @@ async function checkWhatFellDue(bus: Bus) {
 }
 
 async function checkFormat2(bus: Bus) {
+  const session = await new Queue(bus, "paged").session("paged 39".padEnd(120, "."));
+  expect(bodies(await take(session, 1))).toEqual(["paged 39"]);
   const asWritten = { forwardTo: "https://localhost/archive", autoDeleteOnIdle: "PT10M" };
   expect(await bus.admin.getQueue("by-url")).toMatchObject(asWritten);
   expect(bodies(await new Readable(bus, "tomorrow", "delays").take(1))).toEqual(["delayed"]);

@@ -12,7 +12,18 @@ import { GATEWAY_MIGRATIONS } from "../../src/store/sqlite/migrations/index.ts";
 import { openSqlite } from "../../src/store/sqlite/open-sqlite.ts";
 import { Program, ROOT, temporaryDirectory } from "../support/server.ts";
 import { namespaceNamed } from "./definitions.ts";
-import { closeAfterTest, firstStore, loadedKeys, ORDERS, openDirectory, own, pack, record } from "./support.ts";
+import {
+  closeAfterTest,
+  firstStore,
+  loadedKeys,
+  ORDERS,
+  openDirectory,
+  own,
+  pack,
+  readChunk,
+  readRecord,
+  record,
+} from "./support.ts";
 
 const MEBIBYTE = 1024 * 1024;
 
@@ -121,7 +132,7 @@ describe("the data directory", () => {
 
     await commit({ deletePacks: numbers.slice(0, -1) });
     await expect.poll(size, { timeout: 30_000 }).toBeLessThan(6 * MEBIBYTE);
-    expect((await store.readChunk(0, ORDERS, 23, 0))!.equals(body)).toBe(true);
+    expect((await readChunk(store, 0, ORDERS, 23, 0))!.equals(body)).toBe(true);
   });
 });
 
@@ -188,9 +199,9 @@ describe("damage", () => {
     flipBitIn(join(directory, "messaging.db"), "body of a message");
     flipBitIn(join(directory, "messaging.db"), "value of a record");
     const store = firstStore(await openDirectory(directory));
-    await expect(store.readChunk(0, ORDERS, 1, 0)).rejects.toThrow(/messaging\.db is damaged: pack 1 of .*orders/);
-    await expect(store.readRecord(0, ORDERS, record("key", ""))).rejects.toThrow(DamagedStoreError);
-    await expect(store.load(0)).rejects.toThrow(DamagedStoreError);
+    await expect(readChunk(store, 0, ORDERS, 1, 0)).rejects.toThrow(/messaging\.db is damaged: pack 1 of .*orders/);
+    await expect(readRecord(store, 0, ORDERS, record("key", ""))).rejects.toThrow(DamagedStoreError);
+    expect(await store.load(0)).toEqual([{ ...ORDERS, records: [], damage: expect.stringContaining("is damaged") }]);
 
     const backup = temporaryDirectory();
     await expect(copyStore(directory, backup)).rejects.toThrow(DamagedStoreError);
@@ -239,6 +250,6 @@ test("a backup taken during commits holds every earlier one, each whole, and goe
   const { commitCounter } = (await own(restored, 0)).fence;
   expect(commitCounter).toBeGreaterThanOrEqual(50);
   expect(await loadedKeys(restored, 0)).toHaveLength(commitCounter);
-  expect(await restored.readChunk(0, ORDERS, commitCounter - 1, 0)).toHaveLength(20_000);
-  expect(await restored.readChunk(0, ORDERS, commitCounter, 0)).toBeNull();
+  expect(await readChunk(restored, 0, ORDERS, commitCounter - 1, 0)).toHaveLength(20_000);
+  expect(await readChunk(restored, 0, ORDERS, commitCounter, 0)).toBeNull();
 });

@@ -101,7 +101,7 @@ describeWithPostgres("fencing on PostgreSQL", () => {
   test("a commit that waited behind a takeover is fenced", async () => {
     const { owner, commit } = await own(store, container);
     await expire(owner);
-    const finishOnceBlocking = await holdOpen({ text: `SELECT claim_container(${container}, 'heir')` });
+    const finishOnceBlocking = await holdOpen({ text: `SELECT take_container(${container}, 'heir')` });
     const [outcome] = await Promise.all([commit({ putRecords: [record("late", "")] }), finishOnceBlocking()]);
     expect([outcome, await loadedKeys(store, container)]).toEqual(["fenced", []]);
   });

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import fc from "fast-check";
 import { beforeEach, describe, expect, test } from "vitest";
-import { type MessagingStore, ON_DEMAND_RECORD_KIND } from "../../src/store/messaging-store.ts";
-import { LONG_LEASE_MS, loadedKeys, ORDERS, own, pack, record, writes } from "./support.ts";
+import { BULK_LIMITS, type MessagingStore, MOST_IDS_FORGOTTEN } from "../../src/store/messaging-store.ts";
+import { LONG_LEASE_MS, loadedKeys, ORDERS, own, pack, readChunk, readRecord, record, writes } from "./support.ts";
 
 /** What every messaging store must do. Each test has a container to itself. */
 export function describeMessagingStore(getStore: () => MessagingStore): void {
@@ -14,15 +14,15 @@ export function describeMessagingStore(getStore: () => MessagingStore): void {
       container += 100;
     });
     const chunkText = async (number: number, chunk = 0, scope = ORDERS) =>
-      (await store.readChunk(container, scope, number, chunk))?.toString() ?? null;
+      (await readChunk(store, container, scope, number, chunk))?.toString() ?? null;
 
     test("a chunk comes back as its pieces end to end, in memory of its own, and the pieces stay usable", async () => {
       const { commit } = await own(store, container);
       const pieces = [randomBytes(700_000), Buffer.alloc(0), randomBytes(1024 * 1024 - 700_000)];
       await commit({ putChunks: [{ pack: 2 ** 52, chunk: 3, pieces }, pack(1, "tiny")] });
 
-      expect((await store.readChunk(container, ORDERS, 2 ** 52, 3))!.equals(Buffer.concat(pieces))).toBe(true);
-      expect((await store.readChunk(container, ORDERS, 1, 0))!.buffer.byteLength).toBe(4);
+      expect((await readChunk(store, container, ORDERS, 2 ** 52, 3))!.equals(Buffer.concat(pieces))).toBe(true);
+      expect((await readChunk(store, container, ORDERS, 1, 0))!.buffer.byteLength).toBe(4);
       expect(await chunkText(2 ** 52, 2)).toBeNull();
     });
 
@@ -45,7 +45,7 @@ export function describeMessagingStore(getStore: () => MessagingStore): void {
         { ...ORDERS, records: keys.toSorted().map((key) => record(key, key)) },
       ]);
       for (const key of keys)
-        expect(await store.readRecord(container, ORDERS, record(key, ""))).toEqual(Buffer.from(key));
+        expect(await readRecord(store, container, ORDERS, record(key, ""))).toEqual(Buffer.from(key));
       expect(await store.readIds(container, ORDERS, [...keys, "unseen"])).toEqual(
         new Map(keys.map((key, index) => [key, 1_800_000_000_000 + index])),
       );
@@ -53,12 +53,12 @@ export function describeMessagingStore(getStore: () => MessagingStore): void {
 
     test("session state is left out of a load and read on demand", async () => {
       const { commit } = await own(store, container);
-      const state = record("session", "state", ON_DEMAND_RECORD_KIND);
+      const state = record("session", "state", "sessionState");
       await commit({ putRecords: [state, record("index", "x")] });
       expect(await loadedKeys(store, container)).toEqual(["index"]);
-      expect(await store.readRecord(container, ORDERS, state)).toEqual(state.value);
+      expect(await readRecord(store, container, ORDERS, state)).toEqual(state.value);
       await commit({ deleteRecords: [state] });
-      expect(await store.readRecord(container, ORDERS, state)).toBeNull();
+      expect(await readRecord(store, container, ORDERS, state)).toBeNull();
       expect(await loadedKeys(store, container)).toEqual(["index"]);
     });
 
@@ -80,7 +80,7 @@ export function describeMessagingStore(getStore: () => MessagingStore): void {
     test("a drop empties one scope, before the writes that come with it", async () => {
       const { commit } = await own(store, container);
       const other = { ...ORDERS, namespace: "other" };
-      const state = record("s", "state", ON_DEMAND_RECORD_KIND);
+      const state = record("s", "state", "sessionState");
       const content = {
         putChunks: [pack(1, "x")],
         putRecords: [record("old", "x"), state],
@@ -91,11 +91,62 @@ export function describeMessagingStore(getStore: () => MessagingStore): void {
 
       expect(await loadedKeys(store, container)).toEqual(["new", "old"]);
       expect([await chunkText(1), await chunkText(1, 0, other)]).toEqual([null, "x"]);
-      expect(await store.readRecord(container, ORDERS, state)).toBeNull();
+      expect(await readRecord(store, container, ORDERS, state)).toBeNull();
       expect((await store.readIds(container, ORDERS, ["id"])).size).toBe(0);
       expect((await store.readIds(container, other, ["id"])).size).toBe(1);
       await commit({ drop: true }, { ...other, drop: true });
       expect(await store.load(container)).toEqual([]);
+    });
+
+    test("many chunks or records are read at once, in the order asked", async () => {
+      const { commit } = await own(store, container);
+      await commit({ putChunks: [pack(1, "a"), pack(2, "b")], putRecords: [record("x", "1"), record("y", "2")] });
+      const texts = (values: Array<Buffer | null>) => values.map((value) => value?.toString());
+      expect(texts(await store.readChunks(container, ORDERS, [2, 3, 1], 0))).toEqual(["b", undefined, "a"]);
+      expect(texts(await store.readRecords(container, ORDERS, "table", ["y", "z", "x"]))).toEqual([
+        "2",
+        undefined,
+        "1",
+      ]);
+    });
+
+    test("a range of one kind is read in order, a bounded number of rows and bytes at a time", async () => {
+      const { commit } = await own(store, container);
+      const keys = Array.from({ length: BULK_LIMITS.rows + 10 }, (_, index) => `main/${index}`).sort();
+      const large = ["z1", "z2", "z3"].map((key) => record(key, Buffer.alloc(BULK_LIMITS.readBytes), "note"));
+      await commit({ putRecords: [...keys.map((key) => record(key, key, "note")), ...large, record("a", "", "run")] });
+      const pages: string[][] = [];
+      do {
+        const records = await store.readRange(container, ORDERS, "note", pages.at(-1)?.at(-1) ?? "");
+        pages.push(records.map(({ key }) => key));
+      } while (pages.at(-1)!.length > 0);
+      expect(pages.flat()).toEqual([...keys, "z1", "z2", "z3"]);
+      expect(pages.map(({ length }) => length)).toEqual([BULK_LIMITS.rows, 11, 1, 1, 0]);
+    });
+
+    test("one commit forgets only so many ids, the oldest first", async () => {
+      const { commit } = await own(store, container);
+      const ids = Array.from({ length: MOST_IDS_FORGOTTEN + 2 }, (_, index) => `id-${index}`);
+      await commit({ rememberIds: ids.map((id, index) => [id, index]) });
+      await commit({ forgetIdsBeforeMs: 1e9 });
+      expect([...(await store.readIds(container, ORDERS, ids)).keys()].sort()).toEqual(ids.slice(-2));
+    });
+
+    test("shedding removes a scope's bulk over several commits, and nothing that a load reads", async () => {
+      const { commit } = await own(store, container);
+      const other = { ...ORDERS, namespace: "other" };
+      const putRecords = [record("kept", "x"), record("1", "x", "page"), record("s", "x", "sessionState")];
+      const content = { putRecords, rememberIds: [["id", 1] as const] };
+      const putChunks = Array.from({ length: 10 }, (_, index) => pack(index, Buffer.alloc(1024 * 1024)));
+      await commit({ ...content, putChunks }, { ...other, ...content });
+      await commit({ shed: true });
+      expect(await chunkText(9)).not.toBeNull();
+      while (await store.hasBulk(container, ORDERS)) await commit({ shed: true });
+
+      expect([await chunkText(9), await readRecord(store, container, ORDERS, putRecords[1]!)]).toEqual([null, null]);
+      expect((await store.readIds(container, ORDERS, ["id"])).size).toBe(0);
+      expect(await loadedKeys(store, container)).toEqual(["kept", "kept"]);
+      expect(await store.hasBulk(container, other)).toBe(true);
     });
 
     test("a large container loads whole, each scope once", async () => {
@@ -123,7 +174,7 @@ export function describeMessagingStore(getStore: () => MessagingStore): void {
           fragment,
           drop,
           putRecords: entries.flatMap(([key, value]) => (value === null ? [] : [record(key, value)])),
-          deleteRecords: entries.flatMap(([key, value]) => (value === null ? [{ kind: "run", key }] : [])),
+          deleteRecords: entries.flatMap(([key, value]) => (value === null ? [{ kind: "table", key }] : [])),
         });
         if (drop) for (const key of "klm") model.delete(fragment + key);
         for (const [key, value] of entries)

@@ -1,10 +1,9 @@
 import { inspect } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { type LogFields, silentLogger } from "../../src/base/logger.ts";
-import { DamagedStoreError } from "../../src/store/messaging-store.ts";
 import { openPostgres } from "../../src/store/postgres/open-postgres.ts";
 import { describeWithPostgres, usePostgres } from "../support/postgres.ts";
-import { closeAfterTest, firstStore, loadedKeys, ORDERS, openUnit, own, pack, record } from "./support.ts";
+import { closeAfterTest, firstStore, loadedKeys, ORDERS, openUnit, own, pack, readChunk, record } from "./support.ts";
 
 const PATIENT = { timeout: 30_000, interval: 20 };
 const named = (urls: Record<string, string>) => ({ messaging: new Map(Object.entries(urls)) });
@@ -153,8 +152,8 @@ describeWithPostgres("stores on PostgreSQL", () => {
     await (await own(store, 0)).commit({ putChunks: [pack(1, "body")], putRecords: [record("key", "value")] });
     await postgres().query("UPDATE busway_messaging.chunks SET bytes = 'bode'", url);
     await postgres().query("UPDATE busway_messaging.records SET key = 'kez'", url);
-    await expect(store.readChunk(0, ORDERS, 1, 0)).rejects.toThrow(/store 'default' at .* is damaged: pack 1/);
-    await expect(store.load(0)).rejects.toThrow(DamagedStoreError);
+    await expect(readChunk(store, 0, ORDERS, 1, 0)).rejects.toThrow(/store 'default' at .* is damaged: pack 1/);
+    expect(await store.load(0)).toEqual([{ ...ORDERS, records: [], damage: expect.stringContaining("is damaged") }]);
     expect(await store.load(1)).toEqual([]);
   });
 });

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { onTestFinished } from "vitest";
 import { silentLogger } from "../../src/base/logger.ts";
 import type { Claim } from "../../src/model/broker-port.ts";
-import type { MessagingStore, ScopeWrites } from "../../src/store/messaging-store.ts";
+import type { MessagingStore, RecordKey, Scope, ScopeWrites } from "../../src/store/messaging-store.ts";
 import { openEmbeddedStores, openPostgresStores } from "../../src/store/open.ts";
 import type { PostgresStoreOptions, Stores } from "../../src/store/stores.ts";
 
@@ -11,10 +11,10 @@ export const LONG_LEASE_MS = 600_000;
 
 export function writes(changes: Partial<ScopeWrites>): ScopeWrites {
   const nothing = { putChunks: [], deletePacks: [], putRecords: [], deleteRecords: [], rememberIds: [] };
-  return { ...ORDERS, drop: false, forgetIdsBeforeMs: null, ...nothing, ...changes };
+  return { ...ORDERS, drop: false, shed: false, forgetIdsBeforeMs: null, ...nothing, ...changes };
 }
 
-export function record(key: string, value: string | Buffer, kind = "run") {
+export function record(key: string, value: string | Buffer, kind = "table") {
   return { kind, key, value: Buffer.from(value) };
 }
 
@@ -32,6 +32,14 @@ export async function own(store: MessagingStore, container: number, owner: strin
     return outcome;
   };
   return { owner, fence, commit };
+}
+
+export async function readChunk(store: MessagingStore, container: number, scope: Scope, pack: number, chunk: number) {
+  return (await store.readChunks(container, scope, [pack], chunk))[0];
+}
+
+export async function readRecord(store: MessagingStore, container: number, scope: Scope, { kind, key }: RecordKey) {
+  return (await store.readRecords(container, scope, kind, [key]))[0];
 }
 
 export async function loadedKeys(store: MessagingStore, container: number) {

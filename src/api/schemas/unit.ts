@@ -21,6 +21,7 @@ export const status = z
         state: z.enum(["up", "draining", "unreachable"]),
         address: z.string().nullable(),
         startedAtMs: z.number(),
+        format: z.int().describe("The latest stored format that it can read"),
         containers: z.int(),
         load,
         reservedFor,
@@ -36,6 +37,9 @@ export const status = z
         load,
         entities: z.int(),
         waitingMessages: z.int(),
+        setAside: list(z.object({ namespace: z.string(), entity: z.string(), reason: z.string() })).describe(
+          "Entities that are not served, because their data is damaged or their work keeps failing",
+        ),
       }),
     ),
     moves: list(

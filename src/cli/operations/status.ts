@@ -19,6 +19,7 @@ function formatStatus({ nodes, stores, containers, moves }: Status): string {
       NODE: (node) => node.id,
       ROLE: (node) => node.role,
       STATE: (node) => node.state,
+      FORMAT: (node) => node.format,
       ADDRESS: (node) => node.address,
       CONTAINERS: (node) => node.containers,
       "OPS/S": load,
@@ -48,7 +49,16 @@ function formatStatus({ nodes, stores, containers, moves }: Status): string {
     TO: (move) => move.to,
     WHY: (move) => move.reason,
   });
-  return (moves.length === 0 ? tables : [...tables, latestMoves]).join("\n");
+  if (moves.length > 0) tables.push(latestMoves);
+  // A server of version 1 does not report these.
+  const setAside = containers.flatMap((container) => container.setAside ?? []);
+  const trouble = formatTable(setAside, {
+    "SET ASIDE": ({ entity }) => entity,
+    NAMESPACE: ({ namespace }) => namespace,
+    WHY: ({ reason }) => reason,
+  });
+  if (setAside.length > 0) tables.push(trouble);
+  return tables.join("\n");
 }
 
 export function connections(command: Command): void {

@@ -13,6 +13,7 @@ export interface ClaimerUnit {
   candidates(store: string): readonly string[];
   tookOver(claim: Claim, previousOwner: string): void;
   storeStateChanged(): void;
+  hasEarlierBroker(): boolean;
 }
 
 interface Holding {
@@ -51,12 +52,19 @@ export class ContainerClaimer {
     private readonly host: ContainerHost,
     private readonly unit: ClaimerUnit,
   ) {
-    this.lease = new Lease(context, store, unit.processId, () => this.leaseChanged());
+    this.lease = new Lease(
+      context,
+      store,
+      unit.processId,
+      () => this.leaseChanged(),
+      () => !unit.hasEarlierBroker(),
+    );
   }
 
-  get state(): "up" | "down" | "connecting" {
+  get state(): "up" | "down" | "standingBy" | "connecting" {
     if (this.lease.term !== null) return "up";
-    return this.lease.isStoreDown ? "down" : "connecting";
+    if (this.lease.isStoreDown) return "down";
+    return this.lease.isStandingBy ? "standingBy" : "connecting";
   }
 
   async start(): Promise<void> {

@@ -17,6 +17,9 @@ export class Lease {
   term: Term | null = null;
   /** The store is not answering, and the lease is gone. */
   isStoreDown = false;
+  /** The store is left to brokers of an earlier release, which could not read what this one writes. */
+  isStandingBy = false;
+  private isUpgraded = false;
   private hasAttempted = false;
   private renewal: Timer | null = null;
   private expiry: Timer | null = null;
@@ -28,6 +31,7 @@ export class Lease {
     private readonly owner: string,
     /** Called when a term begins or ends, and when the store is found to be down. */
     private readonly changed: () => void,
+    private readonly mayUpgrade: () => boolean,
   ) {}
 
   async start(): Promise<void> {
@@ -61,10 +65,11 @@ export class Lease {
   private async renew(): Promise<void> {
     const { runtime, timing, logger } = this.context;
     const clock = runtime.steadyClock;
-    // The database starts its count later than this, so our lease always ends before the database says it has.
-    const validUntilMs = clock.nowMs() + timing.leaseMs;
     const { term } = this;
     try {
+      if (!this.isUpgraded && !(await this.upgrade())) return;
+      // The database starts its count later than this, so our lease always ends before the database says it has.
+      const validUntilMs = clock.nowMs() + timing.leaseMs;
       if (term === null) {
         await within(clock, timing.leaseMs, this.store.beginLease(this.owner, timing.leaseMs));
         this.begin(validUntilMs);
@@ -79,8 +84,22 @@ export class Lease {
       this.isStoreDown = true;
       this.changed();
     } finally {
-      this.hasAttempted = true;
+      this.hasAttempted ||= !this.isStandingBy;
     }
+  }
+
+  private async upgrade(): Promise<boolean> {
+    const { runtime, timing, logger } = this.context;
+    const wasStandingBy = this.isStandingBy;
+    this.isUpgraded = await within(runtime.steadyClock, timing.leaseMs, this.store.upgrade(this.mayUpgrade()));
+    this.isStandingBy = !this.isUpgraded;
+    if (this.isStandingBy) this.isStoreDown = false;
+    if (this.isStandingBy === wasStandingBy) return this.isUpgraded;
+    const news = this.isUpgraded
+      ? "A messaging store has been upgraded"
+      : "Standing by until the last older broker stops";
+    logger.info({ store: this.store.name }, news);
+    return this.isUpgraded;
   }
 
   private begin(validUntilMs: number): void {

@@ -59,11 +59,16 @@ export class OwnershipManager {
         view.availableBrokers().flatMap((broker) => (broker.stores.includes(store) ? broker.processId : [])),
       tookOver: (claim, previousOwner) => this.recordArrival(claim, nodeIdOf(previousOwner), "failover"),
       storeStateChanged: announce,
+      hasEarlierBroker: () => view.hasEarlierBroker(),
     };
     this.claimers = stores.map((store) => new ContainerClaimer(services, store, host, unit));
     this.meter = new LoadMeter(services, host);
     peers.handle(HAND_OVER_TOPIC, (payload) => this.handOver(payload as HandOver));
     peers.handle(ADOPT_TOPIC, (payload) => this.adopt(payload as Adoption));
+  }
+
+  get isStandingBy(): boolean {
+    return this.claimers.some(({ state }) => state === "standingBy");
   }
 
   async start(): Promise<void> {

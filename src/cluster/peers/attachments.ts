@@ -1,7 +1,7 @@
 import { mapParts, TURN_BYTES } from "./frames.ts";
 import type { PeerMessage } from "./messages.ts";
 
-const SMALLEST_ATTACHMENT_BYTES = 32 * 1024;
+export const SMALLEST_ATTACHMENT_BYTES = 32 * 1024;
 
 export interface Piece {
   readonly attachmentBytes: number;

@@ -1,7 +1,7 @@
 import { Packr } from "msgpackr";
-import type { Command } from "../../model/commands.ts";
+import type { Command, StoredMessage } from "../../model/commands.ts";
 import { commandBytes, payloadBytes, pushBytes } from "../routing/payload.ts";
-import { Attachments } from "./attachments.ts";
+import { Attachments, SMALLEST_ATTACHMENT_BYTES } from "./attachments.ts";
 import type { Receipts } from "./frame-reader.ts";
 import { FRAME_TYPES, frame, laneOf, MAX_ATTACHED_BYTES, TURN_BYTES } from "./frames.ts";
 import type { PeerMessage } from "./messages.ts";
@@ -9,6 +9,8 @@ import type { PeerMessage } from "./messages.ts";
 const ENVELOPE_BYTES = 128;
 /** Pieces in the sockets' buffers cannot be overtaken, and a busy reader would let megabytes of them gather. */
 const MAX_UNREAD_BYTES = 2 * TURN_BYTES;
+/** Of large messages and of small ones, each, so that a flood of large ones keeps no small one waiting. */
+const MAX_QUEUED_PUSH_BYTES = 16 * 1024 * 1024;
 /** The order key of a message that keeps its place among all the others of its lane. */
 const WHOLE_LANE = "lane";
 
@@ -17,6 +19,7 @@ type OrderKey = number | typeof WHOLE_LANE;
 interface Queued {
   readonly message: PeerMessage;
   readonly bytes: number;
+  readonly largePushBytes: number;
   /** Set once a large message's pieces have begun to leave. */
   attachments: Attachments | null;
 }
@@ -30,6 +33,8 @@ interface HeldMessages {
 /** Turns messages into frames, only as fast as they are asked for. */
 export class FrameWriter implements Receipts {
   private queuedBytes = 0;
+  /** The part of them that is large messages being pushed. */
+  private largePushBytes = 0;
   private readonly packr = new Packr({ sequential: true });
   private ready: Queued[] = [];
   private readonly heldByLane = new Map<number, HeldMessages>();
@@ -96,6 +101,11 @@ export class FrameWriter implements Receipts {
     return this.ready.length > 0 ? this.nextReady() : null;
   }
 
+  hasRoomToPush(messageBytes: number): boolean {
+    const isLarge = messageBytes >= SMALLEST_ATTACHMENT_BYTES;
+    return (isLarge ? this.largePushBytes : this.queuedBytes - this.largePushBytes) < MAX_QUEUED_PUSH_BYTES;
+  }
+
   /** More than the other side would take means that it has stopped reading. */
   get isOverfull(): boolean {
     return this.queuedBytes > MAX_ATTACHED_BYTES;
@@ -103,8 +113,10 @@ export class FrameWriter implements Receipts {
 
   private enqueue(message: PeerMessage, attachments: Attachments | null): void {
     const bytes = ENVELOPE_BYTES + messageBytes(message);
+    const largePushBytes = message.kind === "push" ? largeBytesOf(message.messages) : 0;
     this.queuedBytes += bytes;
-    this.admit({ message, bytes, attachments });
+    this.largePushBytes += largePushBytes;
+    this.admit({ message, bytes, largePushBytes, attachments });
   }
 
   private admit(queued: Queued): void {
@@ -148,14 +160,16 @@ export class FrameWriter implements Receipts {
     if (first.attachments?.isEmpty === false) {
       this.ready.shift();
       this.queuedBytes -= first.bytes;
+      this.largePushBytes -= first.largePushBytes;
       return frame(FRAME_TYPES.finale, [first.attachments.id], this.packr.pack(first.attachments.strip(first.message)));
     }
     const messages: PeerMessage[] = [];
     let batchBytes = 0;
-    for (const { message, bytes, attachments } of this.ready) {
+    for (const { message, bytes, largePushBytes, attachments } of this.ready) {
       if (batchBytes >= TURN_BYTES || attachments?.isEmpty === false) break;
       messages.push(message);
       batchBytes += bytes;
+      this.largePushBytes -= largePushBytes;
     }
     this.ready = this.ready.slice(messages.length);
     this.queuedBytes -= batchBytes;
@@ -180,6 +194,10 @@ function orderKeyOf(message: PeerMessage): OrderKey {
 
 function mustFollow(orderKey: OrderKey, ahead: ReadonlySet<OrderKey>): boolean {
   return orderKey === WHOLE_LANE || ahead.has(WHOLE_LANE) || ahead.has(orderKey);
+}
+
+function largeBytesOf(messages: readonly StoredMessage[]): number {
+  return messages.reduce((sum, { bytes }) => sum + (bytes.length >= SMALLEST_ATTACHMENT_BYTES ? bytes.length : 0), 0);
 }
 
 function messageBytes(message: PeerMessage): number {

@@ -1,11 +1,14 @@
+import type { Logger } from "../../base/logger.ts";
 import type { Clock } from "../../base/runtime.ts";
 import type { BrokerChannel, BrokerPort, ToBroker } from "../../model/broker-port.ts";
 import type { Result } from "../../model/errors.ts";
+import { PeerProtocolError } from "./frames.ts";
 import type { Member, PeerMessage } from "./messages.ts";
 import type { ConnectionListener, PeerConnection } from "./transport.ts";
 
 export interface InboundServices {
   readonly clock: Clock;
+  readonly logger: Logger;
   readonly processId: string;
   readonly broker: BrokerPort | null;
   greeted(inbound: Inbound, member: Member): void;
@@ -47,8 +50,12 @@ export class Inbound implements ConnectionListener {
     }
   }
 
-  closed(): void {
+  /** With a cause, it was not this node's choice. The node that dialled reports an ordinary loss. */
+  closed(cause?: unknown): void {
     if (this.isClosed) return;
+    if (cause instanceof PeerProtocolError) {
+      this.services.logger.warn({ peer: this.member?.processId, err: cause }, "Cut the connection from a node");
+    }
     this.isClosed = true;
     this.channel?.close();
     this.connection.close();
@@ -61,6 +68,10 @@ export class Inbound implements ConnectionListener {
     }
     this.member = message.from;
     this.services.greeted(this, message.from);
-    this.channel = this.services.broker?.connect((answer) => this.send(answer)) ?? null;
+    this.channel =
+      this.services.broker?.connect(
+        (answer) => this.send(answer),
+        (bytes) => this.connection.hasRoomToPush(bytes),
+      ) ?? null;
   }
 }

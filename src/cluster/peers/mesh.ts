@@ -35,9 +35,10 @@ export class Mesh {
 
   /** Resolves with this node's entry for the register. */
   async listen(key: Buffer, identity: Omit<Member, "address">, broker: BrokerPort | null): Promise<Member> {
-    const { runtime, timing, transport, answer } = this.services;
+    const { runtime, timing, transport, answer, logger } = this.services;
     const services: InboundServices = {
       clock: runtime.steadyClock,
+      logger,
       processId: identity.processId,
       broker,
       answer,

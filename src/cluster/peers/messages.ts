@@ -11,9 +11,12 @@ export interface Member {
   readonly role: NodeRole;
   readonly address: string;
   readonly startedAtMs: number;
+  /** The latest that it can read. Version 1 does not say. */
+  readonly format?: number;
 }
 
-export type ContainerReport = Pick<ContainerStatus, "id" | "load" | "entities" | "waitingMessages">;
+export type ContainerReport = Pick<ContainerStatus, "id" | "load" | "entities" | "waitingMessages"> &
+  Partial<Pick<ContainerStatus, "setAside">>;
 
 /** What a node says about itself with each heartbeat. */
 export interface NodeReport {

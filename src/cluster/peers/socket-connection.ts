@@ -3,6 +3,7 @@ import type { Runtime } from "../../base/runtime.ts";
 import type { Command } from "../../model/commands.ts";
 import { FrameReader } from "./frame-reader.ts";
 import { FrameWriter } from "./frame-writer.ts";
+import { PeerProtocolError } from "./frames.ts";
 import type { PeerMessage } from "./messages.ts";
 import type { ConnectionListener, PeerConnection } from "./transport.ts";
 
@@ -54,6 +55,10 @@ export class SocketConnection implements PeerConnection {
     this.flushSoon();
   }
 
+  hasRoomToPush(messageBytes: number): boolean {
+    return !this.isClosed && this.writer.hasRoomToPush(messageBytes);
+  }
+
   close(): void {
     if (this.isClosed) return;
     this.flush();
@@ -72,7 +77,7 @@ export class SocketConnection implements PeerConnection {
     this.isFlushDue = true;
     this.runtime.defer(() => {
       this.isFlushDue = false;
-      if (this.writer.isOverfull) this.fail(new Error("The other node is not reading what it is sent."));
+      if (this.writer.isOverfull) this.fail(new PeerProtocolError("The other node is not reading what it is sent."));
       this.flush();
     });
   }

@@ -17,6 +17,8 @@ export interface ConnectionListener {
 export interface PeerConnection extends Pick<BrokerChannel, "sendAhead"> {
   /** May be called at once, before the connection is established. */
   send(message: PeerMessage): void;
+  /** False while so much is waiting to leave that a message of this size should not be added. */
+  hasRoomToPush(messageBytes: number): boolean;
   /** Sends what it readily can, then closes. */
   close(): void;
 }

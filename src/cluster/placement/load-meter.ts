@@ -45,11 +45,12 @@ export class LoadMeter {
       this.readings = readings;
       this.sampledAtMs = nowMs;
     }
-    return usage.map(({ container, entities, waitingMessages }) => ({
+    return usage.map(({ container, entities, waitingMessages, setAside }) => ({
       id: container,
       load: Math.round(this.readings.get(container)?.load ?? 0),
       entities,
       waitingMessages,
+      setAside,
     }));
   }
 }

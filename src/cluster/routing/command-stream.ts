@@ -1,5 +1,5 @@
 import { type Randomness, randomId } from "../../base/runtime.ts";
-import type { BrokerChannel } from "../../model/broker-port.ts";
+import { type BrokerChannel, FORMAT } from "../../model/broker-port.ts";
 import type { Command, Reply } from "../../model/commands.ts";
 import type { Refusal, Result } from "../../model/errors.ts";
 import { LargeCommandQueues } from "./large-command-queues.ts";
@@ -22,6 +22,8 @@ const LARGE_COMMAND_BYTES = 2 * 1024 * 1024;
 export class CommandStream {
   senderId: string;
   private channel: BrokerChannel | null = null;
+  /** Of the owner. */
+  private format = FORMAT;
   private waiting: PendingCommand[] = [];
   /** Empty while there is no owner. */
   private largeCommands = new LargeCommandQueues();
@@ -49,28 +51,26 @@ export class CommandStream {
   }
 
   /** Sends all that is unanswered to a new owner, or holds it while there is none. */
-  attach(channel: BrokerChannel | null): void {
-    const unnumbered = this.waiting.concat(this.largeCommands.takeAll());
+  attach(channel: BrokerChannel | null, format = FORMAT): void {
     this.channel = channel;
-    this.waiting = [];
-    // Bytes that are still leaving for the last owner must not count as having reached this one.
-    this.largeCommands = new LargeCommandQueues();
-    if (channel !== null) this.resend();
-    for (const pending of unnumbered) this.hand(pending);
+    this.format = format;
+    this.resend();
   }
 
   resend(): void {
-    for (let index = this.head; index < this.handed.length; index += 1) {
-      const { command, done } = this.handed[index] as PendingCommand;
-      // An answered command that wrote nothing may be unknown to a new owner. Its number is filled, harmlessly.
-      this.transmit(index, done === null ? { kind: "sync", entity: command.entity } : command);
-    }
+    const unnumbered = this.waiting.concat(this.largeCommands.takeAll().filter(({ number }) => number === null));
+    this.waiting = [];
+    // Bytes that are still leaving for the last owner must not count as having reached this one.
+    this.largeCommands = new LargeCommandQueues();
+    if (this.channel !== null) for (const pending of this.handed.slice(this.head)) this.handAgain(pending);
+    for (const pending of unnumbered) this.hand(pending);
   }
 
   /** The container knows nothing of this sender, so it has applied none of the unanswered commands. */
   startAfresh(): void {
     this.senderId = randomId(this.random);
     this.handed = this.handed.slice(this.head).filter((pending) => pending.done !== null);
+    for (const [index, pending] of this.handed.entries()) pending.number = index + 1;
     this.head = 0;
     this.confirmed = 0;
     this.resend();
@@ -99,40 +99,63 @@ export class CommandStream {
     for (const pending of refused) this.finish(pending)?.({ ok: false, error });
   }
 
-  /** Refuses the large commands that were submitted by the time given and whose bytes are still on their way. */
-  refuseUnsent(submittedByMs: number, error: Refusal): void {
+  /** Gives up on the large commands that were submitted by the time given and whose bytes are still on their way. */
+  abandonLarge(submittedByMs: number, ifNeverHanded: Refusal, otherwise: Refusal): void {
     for (const large of this.largeCommands.leadersBy(submittedByMs)) {
       for (const follower of this.largeCommands.close(large) ?? []) this.hand(follower);
-      this.finish(large)?.({ ok: false, error });
+      if (large.number === null) this.finish(large)?.({ ok: false, error: ifNeverHanded });
+      else this.answer(large.number, { ok: false, error: otherwise });
     }
   }
 
-  private hand(pending: PendingCommand): void {
-    const { channel, largeCommands } = this;
-    if (channel === null) this.waiting.push(pending);
-    // A settlement that waited could lose its lock, or be overtaken by the next demand.
-    else if (pending.command.kind === "settle") this.number(pending);
-    else if (largeCommands.join(pending)) return;
-    else if (pending.bytes <= LARGE_COMMAND_BYTES || channel.sendAhead === undefined) this.number(pending);
-    else {
-      largeCommands.open(pending);
-      channel.sendAhead(pending.command, () => {
-        const followers = largeCommands.close(pending);
-        if (followers === null) return;
-        this.number(pending);
-        for (const follower of followers) this.hand(follower);
-      });
-    }
-  }
-
-  private number(pending: PendingCommand): void {
-    this.transmit(this.handed.push(pending) - 1, pending.command);
-  }
-
-  private transmit(index: number, command: Command): void {
+  /** A broker of format 1 takes numbers only in order, so a large command holds up all that follow it. */
+  private handAgain(pending: PendingCommand): void {
     const { container, senderId, confirmed } = this;
-    const number = confirmed + 1 + index - this.head;
-    this.channel?.send({ kind: "command", container, senderId, number, confirmed, command });
+    if (this.format === 1 || pending.done === null) this.transmit(pending);
+    else if (!this.hand(pending)) {
+      this.channel?.send({ kind: "withheld", container, senderId, number: pending.number as number, confirmed });
+    }
+  }
+
+  /** Says whether it has left. */
+  private hand(pending: PendingCommand): boolean {
+    const { channel, largeCommands } = this;
+    if (channel === null) {
+      this.waiting.push(pending);
+      return false;
+    }
+    // A settlement that waited could lose its lock, or be overtaken by the next demand.
+    const mayWait = pending.command.kind !== "settle";
+    if (mayWait && largeCommands.join(pending)) return false;
+    if (!mayWait || pending.bytes <= LARGE_COMMAND_BYTES || channel.sendAhead === undefined) {
+      this.transmit(pending);
+      return true;
+    }
+    largeCommands.open(pending);
+    channel.sendAhead(pending.command, () => {
+      const followers = largeCommands.close(pending);
+      if (followers === null) return;
+      this.transmit(pending);
+      for (const follower of followers) this.hand(follower);
+    });
+    return false;
+  }
+
+  private transmit(pending: PendingCommand): void {
+    const { container, senderId, confirmed } = this;
+    pending.number ??= confirmed + this.handed.push(pending) - this.head;
+    const { number } = pending;
+    if (number > confirmed)
+      this.channel?.send({ kind: "command", container, senderId, number, confirmed, command: this.toSend(pending) });
+  }
+
+  /**
+   * An answered command that wrote nothing may be unknown to a new owner, so its number is filled, harmlessly. So is that
+   * of a check which format 1 lacks: the transaction's commit makes it anyway.
+   */
+  private toSend({ command, done }: PendingCommand): Command {
+    const isFiller = done === null || (this.format === 1 && command.kind === "checkSteps");
+    return isFiller ? { kind: "sync", entity: command.entity } : command;
   }
 
   private finish(pending: PendingCommand): Done | null {

@@ -97,7 +97,7 @@ export class ContainerRouter implements Router {
       return;
     }
     if (route.commands.length === 0) this.watch(route);
-    route.commands.add({ command, done, bytes, submittedAtMs: runtime.steadyClock.nowMs() });
+    route.commands.add({ command, done, number: null, bytes, submittedAtMs: runtime.steadyClock.nowMs() });
   }
 
   private route(container: number): Route {

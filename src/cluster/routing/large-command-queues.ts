@@ -2,7 +2,7 @@ import type { Command } from "../../model/commands.ts";
 import type { PendingCommand } from "./pending-command.ts";
 
 /**
- * Where a large command waits, not yet numbered, while its bytes travel to the owner. The later commands of its entity
+ * Where a large command waits while its bytes travel to the owner. The later commands of its entity
  * wait behind it, and those of other entities pass.
  */
 export class LargeCommandQueues {
@@ -40,7 +40,7 @@ export class LargeCommandQueues {
     return leaders.filter((leader) => leader.submittedAtMs <= submittedByMs);
   }
 
-  /** Oldest first. */
+  /** Oldest first, and in their order within each entity. */
   takeAll(): PendingCommand[] {
     const all = [...this.byEntity.values()].flat();
     this.byEntity.clear();

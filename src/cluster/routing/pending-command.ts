@@ -7,6 +7,8 @@ export interface PendingCommand {
   readonly command: Command;
   /** Null once it has been answered. */
   done: Done | null;
+  /** Null until it is first handed to an owner. */
+  number: number | null;
   readonly bytes: number;
   readonly submittedAtMs: number;
 }

@@ -10,6 +10,8 @@ import { type DemandRoute, StandingDemand } from "./standing-demand.ts";
 export interface BrokerLink {
   readonly nodeId: string;
   readonly channel: BrokerChannel;
+  /** Known once it has said that it serves something. */
+  format?: number;
 }
 
 export interface RouteServices extends ClusterContext {
@@ -87,6 +89,7 @@ export class Route implements DemandRoute {
     if (message.kind === "notServing") {
       this.withdraw(link);
     } else if (message.kind === "serving") {
+      link.format = message.format ?? 1;
       this.claimants.set(link, message.epoch);
       this.chooseOwner();
     } else if (link === this.owner && message.epoch === this.epoch) {
@@ -104,7 +107,7 @@ export class Route implements DemandRoute {
     const nowMs = this.nowMs();
     if (this.undecidedSinceMs !== null) this.chooseOwner();
     this.commands.abandonHanded(nowMs - timing.commandDeadlineMs, OUTCOME_UNKNOWN);
-    this.commands.refuseUnsent(nowMs - timing.commandDeadlineMs, NOT_SENT);
+    this.commands.abandonLarge(nowMs - timing.commandDeadlineMs, NOT_SENT, OUTCOME_UNKNOWN);
     if (this.owner === null) {
       const outage = this.services.outage(this.container);
       const message = outage ?? "No broker is serving this entity at the moment. Try again shortly.";
@@ -202,7 +205,7 @@ export class Route implements DemandRoute {
     this.hasGap = false;
     this.demandsById.clear();
     this.closedDemands.clear();
-    this.commands.attach(this.channel);
+    this.commands.attach(this.channel, link?.format);
     for (const demand of this.demands) demand.restate();
   }
 

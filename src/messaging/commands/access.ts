@@ -43,7 +43,7 @@ export function deliveryQueueFor(
   const session = queue.sessions.held(wants);
   // An earlier demand under this lock belongs to a connection that its gateway has given up.
   session.endReceivers(sessionLockLost().toRefusal());
-  if (session.lock?.pushed === sessionReceived) return session;
-  queue.sessions.unlock(session, "released");
+  if (session.pushed === sessionReceived) return session;
+  queue.sessions.release(session);
   throw sessionLockLost();
 }

@@ -1,15 +1,17 @@
 import type { Command, CommandOf, Reply, ReplyTo } from "../../model/commands.ts";
 import { entityNotFound, notUnderstood, type Refusal, RefusalError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { NotReady } from "../context.ts";
 import type { Fragment } from "../fragment.ts";
 import { lockedUntilMs } from "../queue/locks.ts";
-import { checkSettlement, lockLost, settle } from "../queue/settlement.ts";
+import { checkSettlement, lockLost, prepareSettlement, settle } from "../queue/settlement.ts";
 import { type Arrival, arrivalOf } from "../sending/arrival.ts";
+import type { Message } from "../storage/message.ts";
+import { slicesOf } from "../storage/message-bytes.ts";
 import { arrivalsOf } from "../transfer/inbox.ts";
 import { checkSessionUse, queueOf, queueToReceiveFrom } from "./access.ts";
 import { peek } from "./browse.ts";
 import { intervene, purge } from "./interventions.ts";
+import { listSessions } from "./list-sessions.ts";
 import { putBack } from "./put-back.ts";
 import { fragmentStats } from "./stats.ts";
 import { planOf, transact } from "./transaction.ts";
@@ -27,10 +29,10 @@ export function execute(fragment: Fragment, command: Command): Reply {
     case "schedule":
       // A duplicate is acknowledged like any other message, so it needs a number too.
       return admit(fragment, command.messages).map(
-        (arrival) => fragment.intake.accept(arrival) ?? fragment.root.index.takeSequences(1),
+        (arrival) => fragment.intake.accept(arrival) ?? fragment.root.messages.takeSequences(1),
       );
     case "reserveSequences":
-      return fragment.root.index.takeSequences(command.count);
+      return fragment.root.messages.takeSequences(command.count);
     case "cancelScheduled":
     case "setSessionState":
       transact(fragment, [command]);
@@ -59,7 +61,7 @@ export function execute(fragment: Fragment, command: Command): Reply {
     case "releaseSession": {
       const { sessions } = queueOf(fragment, command.source);
       const session = sessions.findHeld(command.session);
-      if (session !== undefined) sessions.unlock(session, "released");
+      if (session !== undefined) sessions.release(session);
       return null;
     }
     case "renewSession": {
@@ -71,7 +73,7 @@ export function execute(fragment: Fragment, command: Command): Reply {
     case "listSessions": {
       const queue = queueOf(fragment, command.source);
       checkSessionUse(queue, command.source.subQueue, true);
-      return queue.sessions.list(command.updatedAfterMs, command.skip, command.top);
+      return listSessions(fragment.context, queue.sessions, command);
     }
     case "purge":
       return purge(fragment, command);
@@ -140,13 +142,13 @@ function admit({ intake }: Fragment, messages: readonly Buffer[]): Arrival[] {
 
 function sendEach({ intake }: Fragment, messages: readonly Buffer[]): ReplyTo<"sendEach"> {
   const arrivals = messages.map((bytes) => arrivalOf(bytes));
-  intake.prepare(arrivals);
-  const refused = intake.acceptEach(arrivals);
+  const refused = intake.prepareEach(arrivals)(arrivals);
   return refused.length === 0 ? null : refused;
 }
 
 function settleEach(fragment: Fragment, { source, locks, outcome }: CommandOf<"settle">): ReplyTo<"settle"> {
   const queue = queueOf(fragment, source);
+  prepareSettlement(queue, locks, outcome);
   let refused: Array<[number, Refusal]> | null = null;
   let position = 0;
   for (const lock of locks) {
@@ -185,34 +187,28 @@ function receiveDeferred(fragment: Fragment, command: CommandOf<"receiveDeferred
     "messageNotFound",
     "A message with one of these sequence numbers is not deferred, is locked, or has expired.",
   );
-  for (const sequence of sequences) {
+  const isWanted = ({ sequence, subQueue, state, sessionId }: Message): boolean => {
     const lock = queue.locks.bySequence.get(sequence);
     const isFree = lock === undefined || lock.nonce === lockNonce;
-    const isDeferred = queue.subQueues[source.subQueue].deferred.has(sequence);
-    if (!isFree || !isDeferred || (session !== null && !session.members.has(sequence))) throw notFound;
-  }
+    const isInSession = session === null || (sessionId ?? "") === session.id;
+    return isFree && isInSession && state === "deferred" && subQueue === source.subQueue;
+  };
+  const messages = queue.messages.getAll(sequences).filter(isWanted);
+  if (messages.length < sequences.length) throw notFound;
   // As on Azure, a deferred message is examined only when it is asked for. Expiring it is right whatever the answer.
-  const expired = sequences.filter((sequence) => queue.expiry.isDue(sequence));
-  for (const sequence of expired) queue.expiry.expire(sequence);
+  const expired = messages.filter((message) => queue.expiry.isDue(message));
+  for (const message of expired) queue.expiry.expire(message);
   if (expired.length > 0) throw notFound;
-  const bytes = sequences.reduce((sum, sequence) => sum + queue.index.lengthOf(sequence), 0);
+  const bytes = messages.reduce((sum, { body }) => sum + body.length, 0);
   if (sequences.length > 1 && bytes > LIMITS.messageBytes) {
     const message = `These messages have ${bytes} bytes, and one reply holds ${LIMITS.messageBytes}. Ask for fewer.`;
     throw new RefusalError("quotaExceeded", message);
   }
-  queue.index.requireBytes(sequences);
-  return sequences.map((sequence) => queue.read(sequence, queue.lock(sequence, holder, lockNonce)));
+  queue.packSet.require(slicesOf(messages));
+  return messages.map((message) => queue.read(message, queue.lock(message, holder, null, lockNonce)));
 }
 
 function sessionState(fragment: Fragment, command: CommandOf<"getSessionState">): Buffer | null {
-  const { sessions } = queueOf(fragment, command.source);
-  const session = command.byOperator ? sessions.find(command.session.sessionId) : sessions.held(command.session);
-  if (!session?.state) return null;
-  if (session.keptState !== null) return session.keptState;
-  const key = sessions.stateKey(session);
-  if (fragment.fetchedState?.key !== key) {
-    throw new NotReady({ kind: "sessionState", key, writtenInCommit: session.stateCommit });
-  }
-  session.keepState(fragment.fetchedState.value);
-  return fragment.fetchedState.value;
+  const { sessions, sessionStates } = queueOf(fragment, command.source);
+  return sessionStates.get(command.byOperator ? command.session.sessionId : sessions.held(command.session).id);
 }

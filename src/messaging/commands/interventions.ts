@@ -1,66 +1,59 @@
 import { editMessage, withoutSchedule } from "../../message/index.ts";
 import type { Exchanges } from "../../model/commands.ts";
 import { notUnderstood, RefusalError } from "../../model/errors.ts";
+import { LIMITS } from "../../model/limits.ts";
 import type { Fragment } from "../fragment.ts";
 import { DEAD_LETTER_PROPERTIES } from "../queue/dead-letter-reasons.ts";
 import type { Queue } from "../queue/queue.ts";
 import { arrivalOf, enqueueIn } from "../sending/arrival.ts";
+import type { Message } from "../storage/message.ts";
+import { bytesOf, slicesOf } from "../storage/message-bytes.ts";
 import { queueOf } from "./access.ts";
-import { select, showsSchedule } from "./browse.ts";
+import { select } from "./browse.ts";
 
 const FORGET_DEATH = { application: new Map(DEAD_LETTER_PROPERTIES.map((name) => [name, null])) };
 
 export function purge(fragment: Fragment, request: Exchanges["purge"]["request"]): number {
-  const { schedule } = fragment;
   const queue = queueOf(fragment, request.source);
-  const scheduled = request.state === "scheduled";
-  let removed = 0;
-  for (const sequence of select(fragment, { ...request, fromSequence: 0 })) {
-    if (removed >= request.count) break;
-    const { enqueuedAtMs } = scheduled ? schedule.factsOf(sequence) : queue.index.factsOf(sequence);
-    if (enqueuedAtMs >= request.enqueuedBeforeMs) break;
-    if (scheduled) schedule.remove(sequence);
-    else queue.remove(sequence);
-    removed++;
-  }
-  return removed;
+  const limit = Math.min(request.count, LIMITS.messagesPerBatchDelete);
+  const oldest = select(queue, { ...request, fromSequence: 0 }, limit);
+  const tooYoung = oldest.findIndex(({ enqueuedAtMs }) => enqueuedAtMs >= request.enqueuedBeforeMs);
+  const purged = tooYoung < 0 ? oldest : oldest.slice(0, tooYoung);
+  for (const message of purged) queue.remove(message);
+  return purged.length;
 }
 
 export function intervene(fragment: Fragment, request: Exchanges["intervene"]["request"]): number[] {
   const { source, intervention } = request;
-  const { schedule } = fragment;
   const queue = queueOf(fragment, source);
-  const subQueueState = queue.subQueues[source.subQueue];
-  const chosen = [...new Set(request.sequences)].sort((a, b) => a - b);
-  const queued = chosen.filter(
-    (sequence) => subQueueState.members.has(sequence) && queue.stateOf(sequence) !== "locked",
-  );
-  const scheduled = showsSchedule(source) ? chosen.filter((sequence) => schedule.sequences.has(sequence)) : [];
+  const chosen = queue.messages
+    .getAll([...new Set(request.sequences)].sort((a, b) => a - b))
+    .filter(({ subQueue, sequence }) => subQueue === source.subQueue && !queue.isLocked(sequence));
+  const queued = chosen.filter(({ state }) => state !== "scheduled" && state !== "transferring");
+  const scheduled = chosen.filter(({ state }) => state === "scheduled");
+  const numbersOf = (...lists: Message[][]): number[] => lists.flat().map(({ sequence }) => sequence);
 
   switch (intervention.kind) {
     case "delete":
-      for (const sequence of queued) queue.remove(sequence);
-      for (const sequence of scheduled) schedule.remove(sequence);
-      return [...queued, ...scheduled];
+      for (const message of [...queued, ...scheduled]) queue.remove(message);
+      return numbersOf(queued, scheduled);
     case "deadLetter":
       if (source.subQueue !== "main") throw new RefusalError("notAllowed", "These messages are dead letters already.");
-      for (const sequence of queued) queue.deadLetter(sequence, intervention.patch);
-      return queued;
+      for (const message of queued) queue.deadLetter(message, intervention.patch);
+      return numbersOf(queued);
     case "deliverNow": {
-      const waiting = queued.filter((sequence) => queue.stateOf(sequence) !== "active");
-      schedule.index.requireBytes(scheduled.map((sequence) => schedule.entryOf(sequence)));
-      for (const sequence of scheduled) fragment.intake.activate(sequence);
-      for (const sequence of waiting) queue.change(sequence, { deferred: false, retryAtMs: 0 });
-      // Only now, since a session's messages expire together.
-      for (const sequence of waiting) if (subQueueState.members.has(sequence)) queue.expiry.applyIfDue(sequence);
-      return [...waiting, ...scheduled];
+      const waiting = queued.filter(({ state }) => state !== "active");
+      fragment.packSet.require(slicesOf(scheduled));
+      for (const message of scheduled) fragment.intake.activate(message);
+      for (const message of waiting) queue.makeActive(message);
+      return numbersOf(waiting, scheduled);
     }
     case "resubmit":
       if (source.subQueue === "main") {
         throw new RefusalError("notAllowed", "Only messages of a dead-letter queue can be resubmitted.");
       }
       resubmit(fragment, queue, queued, new Map(intervention.replacements));
-      return queued;
+      return numbersOf(queued);
     default:
       throw notUnderstood("intervention", intervention);
   }
@@ -70,30 +63,35 @@ export function intervene(fragment: Fragment, request: Exchanges["intervene"]["r
 function resubmit(
   fragment: Fragment,
   queue: Queue,
-  sequences: readonly number[],
+  messages: readonly Message[],
   replacements: ReadonlyMap<number, Buffer>,
 ): void {
-  queue.index.requireBytes(sequences.filter((sequence) => !replacements.has(sequence)));
-  const moves = sequences.map((sequence) => planResubmission(fragment, queue, sequence, replacements.get(sequence)));
+  fragment.packSet.require(slicesOf(messages.filter(({ sequence }) => !replacements.has(sequence))));
+  const moves = messages.map((message) =>
+    planResubmission(fragment, queue, message, replacements.get(message.sequence)),
+  );
   for (const move of moves) move();
-  for (const sequence of sequences) queue.remove(sequence);
+  for (const message of messages) queue.remove(message);
 }
 
-/** Refuses now, so that what it gives cannot fail. */
+/** Refuses or waits now, so that what it gives cannot fail. */
 function planResubmission(
-  fragment: Fragment,
+  { intake, outbox, packSet, context }: Fragment,
   queue: Queue,
-  sequence: number,
+  message: Message,
   replacement: Buffer | undefined,
 ): () => void {
-  const { intake, outbox } = fragment;
   const tooLarge = replacement && intake.refusalOfSize("edited message", replacement.length);
   if (tooLarge) throw tooLarge;
-  const bytes = editMessage(replacement ?? queue.read(sequence, null).bytes, FORGET_DEATH);
-  const note = queue.notes.of(sequence);
-  const sentTo = note.subQueue === "transferDeadLetter" ? note.sentTo : "here";
+  const sentTo = message.subQueue === "transferDeadLetter" ? message.sentTo : "here";
+  // An upload is known by its buffer, so each attempt must have the same one.
+  const bytes = context.scratch.keep(message.sequence, () => {
+    const revived = editMessage(replacement ?? bytesOf(packSet, message), FORGET_DEATH);
+    return sentTo === "here" ? withoutSchedule(revived) : revived;
+  });
+  packSet.requireUploaded(bytes);
   // It was received and put back. This queue's receivers must not get what may have been meant for another's.
-  if (sentTo === undefined) {
+  if (sentTo === null) {
     throw new RefusalError("notAllowed", "A transfer dead letter's destination is not known. Export and import it.");
   }
   if (sentTo !== "here") {
@@ -104,9 +102,9 @@ function planResubmission(
       `A message that was sent via '${queue.path}' can be resubmitted only unedited.`,
     );
   }
-  const arrival = arrivalOf(withoutSchedule(bytes));
+  const arrival = arrivalOf(bytes);
   if (arrival.envelope.sessionId === null && queue.usesSessions("main")) {
     throw new RefusalError("notAllowed", `'${queue.path}' requires sessions: give the message a SessionId first.`);
   }
-  return () => enqueueIn(fragment, queue, arrival);
+  return () => enqueueIn(queue, arrival);
 }

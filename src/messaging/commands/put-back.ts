@@ -1,6 +1,7 @@
 import { readEnvelope } from "../../message/index.ts";
 import type { Exchanges } from "../../model/commands.ts";
 import type { Fragment } from "../fragment.ts";
+import { Message, statusOf } from "../storage/message.ts";
 import { queueOf } from "./access.ts";
 
 /** No quota and no status refuses these messages: they were let in once, and a refusal would lose them. */
@@ -9,13 +10,15 @@ export function putBack(fragment: Fragment, { source, messages }: Exchanges["put
   const { subQueue } = source;
   const queue = queueOf(fragment, source);
   for (const { bytes } of messages) packSet.requireUploaded(bytes);
+  const kept = new Set(queue.messages.getAll(messages.map(({ sequence }) => sequence)).map(({ sequence }) => sequence));
   for (const { bytes, sequence, originSequence, wasSentHere, enqueuedAtMs, expiresAtMs, deliveryCount } of messages) {
-    if (!queue.index.wasRemoved(sequence)) continue;
+    if (kept.has(sequence) || sequence >= queue.messages.nextSequence) continue;
+    kept.add(sequence);
     const { sessionId } = readEnvelope(bytes);
     // How often it was forwarded is no longer known, only that it was.
     const hops = Number(!wasSentHere && source.subscription === null);
-    const facts = { enqueuedAtMs, deadlineMs: expiresAtMs, originSequence, hops, sessionId };
-    const isFresh = subQueue === "main" && deliveryCount === 0;
-    queue.reinstate(sequence, packSet.add(bytes), facts, isFresh ? undefined : { subQueue, deliveryCount });
+    const facts = { enqueuedAtMs, expiresAtMs, originSequence, hops, sessionId };
+    const body = packSet.add(bytes, queue.packKindOf());
+    queue.add(new Message(sequence, facts, body, statusOf(subQueue, "active"), 0, deliveryCount));
   }
 }

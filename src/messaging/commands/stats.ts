@@ -2,19 +2,21 @@ import type { FragmentStats, QueueStats } from "../../model/commands.ts";
 import { nameKey } from "../../model/definitions.ts";
 import type { Fragment } from "../fragment.ts";
 import type { Queue } from "../queue/queue.ts";
+import { QUEUED_STATES } from "../storage/message.ts";
+import { NEVER } from "../storage/summary.ts";
 
 export function fragmentStats(fragment: Fragment, wanted: readonly string[] | "all"): FragmentStats {
   const { root, schedule, outbox, subscriptions, context } = fragment;
   const own = queueStats(root);
   // A topic is in use while any of its subscriptions is, and so is any entity that holds scheduled messages.
-  let idleSinceMs = schedule.sequences.size > 0 ? context.host.nowMs() : own.idleSinceMs;
+  let idleSinceMs = schedule.size > 0 ? context.host.nowMs() : own.idleSinceMs;
   for (const queue of fragment.queues()) idleSinceMs = Math.max(idleSinceMs, queue.activity.idleSinceMs());
   const names = wanted === "all" ? [...subscriptions.byName.keys()] : wanted.map(nameKey);
   return {
     ...own,
     idleSinceMs,
-    transfer: own.transfer + outbox.viaCount,
-    scheduled: schedule.sequences.size,
+    transfer: own.transfer + outbox.messages.size,
+    scheduled: schedule.size,
     sizeBytes: context.sizeBytes,
     subscriptions: names.flatMap((name) => {
       const subscription = subscriptions.byName.get(name);
@@ -24,25 +26,25 @@ export function fragmentStats(fragment: Fragment, wanted: readonly string[] | "a
 }
 
 function queueStats(queue: Queue): QueueStats {
-  const { main, deadLetter, transferDeadLetter } = queue.subQueues;
-  const { activity } = queue;
-  const oldest = main.members.first();
+  const { activity, messages } = queue;
+  const { oldestMs } = messages.summary;
   let locked = 0;
   let lockedDeferred = 0;
-  for (const [sequence, { subQueue }] of queue.locks.bySequence) {
-    if (subQueue !== "main") continue;
+  for (const [, { message }] of queue.locks.bySequence) {
+    if (message.subQueue !== "main") continue;
     locked++;
-    if (main.deferred.has(sequence)) lockedDeferred++;
+    if (message.state === "deferred") lockedDeferred++;
   }
+  const active = messages.count("main", ...QUEUED_STATES);
   return {
-    active: main.members.size,
+    active,
     locked,
-    deferred: main.deferred.size - lockedDeferred,
-    retrying: main.retrying.size,
-    deadLetter: deadLetter.members.size,
+    deferred: messages.count("main", "deferred") - lockedDeferred,
+    retrying: messages.count("main", "retrying"),
+    deadLetter: messages.count("deadLetter", ...QUEUED_STATES),
     transfer: queue.inTransfer,
-    transferDeadLetter: transferDeadLetter.members.size,
-    oldestEnqueuedAtMs: oldest === undefined ? null : queue.index.factsOf(oldest).enqueuedAtMs,
+    transferDeadLetter: messages.count("transferDeadLetter", ...QUEUED_STATES),
+    oldestEnqueuedAtMs: active === 0 || oldestMs === NEVER ? null : oldestMs,
     accessedAtMs: activity.accessedAtMs,
     idleSinceMs: activity.idleSinceMs(),
     receivers: activity.receivers,

@@ -1,7 +1,7 @@
 import type { TransactionStep } from "../../model/commands.ts";
 import { notUnderstood, RefusalError } from "../../model/errors.ts";
 import type { Fragment } from "../fragment.ts";
-import { checkSettlement, lockLost, settle } from "../queue/settlement.ts";
+import { checkSettlement, lockLost, prepareSettlement, settle } from "../queue/settlement.ts";
 import { type Arrival, arrivalOf } from "../sending/arrival.ts";
 import { queueOf } from "./access.ts";
 
@@ -44,9 +44,8 @@ function check(fragment: Fragment, step: TransactionStep, plan: Plan): () => voi
   switch (step.kind) {
     case "send": {
       const arrivals = step.messages.map((bytes, position) => arrivalOf(bytes, step.reservedSequences?.[position]));
-      intake.check(arrivals, plan.addedBytes);
+      plan.addedBytes = intake.checkAfter(arrivals, plan.addedBytes);
       plan.arrivals.push(...arrivals);
-      plan.addedBytes += totalBytes(step.messages);
       for (const sequence of step.reservedSequences ?? []) plan.reserved.add(sequence);
       return () => {
         for (const arrival of arrivals) intake.accept(arrival);
@@ -54,10 +53,12 @@ function check(fragment: Fragment, step: TransactionStep, plan: Plan): () => voi
     }
     case "sendVia":
       grow(fragment, plan, totalBytes(step.messages));
+      outbox.checkRoomFor(step.target);
       plan.viaMessages.push(...step.messages);
       return () => outbox.sendVia(step.target, step.messages, step.reservedSequences ?? null);
     case "settle": {
       const queue = queueOf(fragment, step.source);
+      prepareSettlement(queue, step.locks, step.outcome);
       for (const lock of step.locks) {
         const refusal = useUp(plan, `${queue.id}/${lock.sequence}`)
           ? checkSettlement(queue, step.source.subQueue, lock, step.outcome)
@@ -68,26 +69,28 @@ function check(fragment: Fragment, step: TransactionStep, plan: Plan): () => voi
         for (const { sequence } of step.locks) settle(queue, sequence, step.outcome);
       };
     }
-    case "cancelScheduled":
-      if (!step.sequences.every((sequence) => schedule.sequences.has(sequence) || plan.reserved.has(sequence))) {
+    case "cancelScheduled": {
+      const scheduled = schedule.prepareToCancel(step.sequences);
+      if (!step.sequences.every((sequence) => scheduled.has(sequence) || plan.reserved.has(sequence))) {
         throw new RefusalError("messageNotFound", "A message to cancel is not scheduled: it may have become active.");
       }
       return () => {
-        for (const sequence of step.sequences) if (schedule.sequences.has(sequence)) schedule.remove(sequence);
+        schedule.cancel(step.sequences);
         fragment.root.activity.accessed();
       };
+    }
     case "cancelScheduledVia":
+      outbox.checkRoomFor(step.target);
       return () => outbox.cancelVia(step.target, step.sequences);
     case "setSessionState": {
-      const { sessions } = queueOf(fragment, step.source);
+      const { sessions, sessionStates } = queueOf(fragment, step.source);
       const session = sessions.held(step.session);
       if (step.state !== null) {
         const tooLarge = intake.refusalOfSize("session state", step.state.length);
         if (tooLarge !== null) throw tooLarge;
-        sessions.checkRoomForState(session);
-        grow(fragment, plan, Math.max(0, step.state.length - (session.state?.bytes ?? 0)));
+        grow(fragment, plan, sessionStates.growthBy(session.id, step.state));
       }
-      return () => sessions.setState(session, step.state);
+      return () => sessionStates.set(session.id, step.state);
     }
     default:
       throw notUnderstood("step of a transaction", step);

@@ -1,71 +1,73 @@
 import { entityNotFound } from "../../model/errors.ts";
-import { Budget, type Context } from "../context.ts";
-import type { Schedule } from "../sending/schedule.ts";
-import type { Outbox } from "../transfer/outbox.ts";
-import { type Queue, ROOT_QUEUE_ID } from "./queue.ts";
+import type { Context } from "../context.ts";
+import { Job } from "../job.ts";
+import { ANY_STATUS, tagsOf } from "../storage/message.ts";
+import type { Queue } from "./queue.ts";
+
+const CLEARED_TAGS = ANY_STATUS & ~tagsOf("main", "transferring") & ~tagsOf("deadLetter", "transferring");
+
+export function closeDeleted(queue: Queue): void {
+  queue.settings = { ...queue.settings, forwardTo: null, forwardDeadLettersTo: null };
+  for (const deliveryQueue of queue.deliveryQueues())
+    deliveryQueue.endReceivers(entityNotFound(queue.path).toRefusal());
+}
 
 /**
- * Empties what has been deleted, a commit's worth at a time, so that deleting gigabytes holds nobody up. Transfers
+ * Empties deleted subscriptions. That takes a look at each message, since they share packs with the others. Transfers
  * that were already committed are left to drain.
  */
 export class DeletionCleanup {
   readonly queues = new Map<string, Queue>();
-  /** Nothing of the fragment is left. */
-  isErased = false;
+  private readonly job: Job;
 
-  constructor(
-    private readonly context: Context,
-    private readonly schedule: Schedule,
-    private readonly outbox: Outbox,
-  ) {}
-
-  startCleanup(queue: Queue): void {
-    queue.settings = { ...queue.settings, forwardTo: null, forwardDeadLettersTo: null };
-    for (const deliveryQueue of queue.deliveryQueues())
-      deliveryQueue.endReceivers(entityNotFound(queue.path).toRefusal());
-    this.queues.set(queue.id, queue);
-    this.context.host.wantBackgroundWork();
+  constructor(private readonly context: Context) {
+    this.job = new Job(context.host, () => this.clearSome());
   }
 
-  /** Says whether there is more to do at once. */
-  clearSome(): boolean {
-    const { context, schedule } = this;
-    if (this.queues.size === 0 && !context.isDeleted) return false;
-    const budget = new Budget();
+  add(queue: Queue): void {
+    closeDeleted(queue);
+    this.queues.set(queue.id, queue);
+    this.job.soon();
+  }
+
+  /** A transfer has ended, which a queue may have been waiting for. */
+  resume(): void {
+    if (this.queues.size > 0) this.job.soon();
+  }
+
+  private clearSome(): boolean {
     for (const queue of this.queues.values()) {
-      if (!clear(queue, budget)) return true;
-      // The entity's own queue stays to the end: a refused transfer may still come back to it.
-      if (queue.inTransfer > 0 || queue.id === ROOT_QUEUE_ID) continue;
-      queue.index.erase();
-      queue.activity.erase();
-      this.queues.delete(queue.id);
+      if (this.clearMessages(queue)) return true;
+      if (queue.inTransfer > 0) continue;
+      if (!this.clearSessions(queue)) this.erase(queue);
+      return true;
     }
-    if (!context.isDeleted) return false;
-    for (const sequence of schedule.sequences.from(0)) {
-      if (budget.exhausted) return true;
-      budget.spend(schedule.index.lengthOf(schedule.entryOf(sequence)));
-      schedule.remove(sequence);
-    }
-    this.isErased = this.outbox.close();
-    if (this.isErased) context.journal.drop();
     return false;
   }
-}
 
-/** False if the budget ran out first. */
-function clear(queue: Queue, budget: Budget): boolean {
-  for (const subQueueState of Object.values(queue.subQueues)) {
-    for (const sequence of subQueueState.members.from(0)) {
-      if (budget.exhausted) return false;
-      budget.spend(queue.index.lengthOf(sequence));
-      queue.remove(sequence);
+  private clearMessages(queue: Queue): boolean {
+    const messages = queue.messages.search({ from: 0, tags: CLEARED_TAGS, limit: this.context.budget.batch });
+    for (const message of messages) queue.remove(message);
+    return messages.length > 0;
+  }
+
+  private clearSessions({ sessions, sessionStates }: Queue): boolean {
+    const { budget, host } = this.context;
+    const headers = sessions.index.headersAfter(null, budget.batch);
+    for (const { id, state } of headers) {
+      if (budget.exhausted) break;
+      host.wrote(state?.[0] ?? 0);
+      sessionStates.set(id, null);
     }
+    return headers.length > 0;
   }
-  for (const session of queue.sessions.all()) {
-    if (budget.exhausted) return false;
-    budget.spend(session.state?.bytes ?? 0);
-    if (session.state !== null) queue.sessions.setState(session, null);
-    queue.sessions.unlock(session, "released");
+
+  private erase({ id, messages, sessions, activity }: Queue): void {
+    messages.requireCaughtUp();
+    sessions.index.requireSettled();
+    messages.erase();
+    sessions.index.erase();
+    activity.erase();
+    this.queues.delete(id);
   }
-  return true;
 }

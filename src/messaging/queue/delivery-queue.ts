@@ -2,10 +2,21 @@ import { SequenceSet } from "../../base/sequence-set.ts";
 import type { StoredMessage, SubQueue } from "../../model/commands.ts";
 import type { Refusal } from "../../model/errors.ts";
 
+/** Past this many, it is cheaper to look again from the first of them than to remember each. */
+const MOST_RETURNED = 4_096;
+
+/** The way from a broker to a gateway. What was pushed along one that has closed may never have arrived. */
+export interface Conduit {
+  readonly open: boolean;
+  hasRoomFor(messageBytes: number): boolean;
+}
+
 /** A standing demand, as a queue sees it. */
 export interface Consumer {
   readonly holder: string;
-  hasCredit(): boolean;
+  readonly conduit: Conduit;
+  /** How many more messages it takes now. */
+  readonly credit: number;
   push(message: StoredMessage): void;
   /** A round of dispatch is over. */
   endPush(): void;
@@ -22,21 +33,69 @@ export interface DeliveryQueueOwner {
   receiverDetached(): void;
 }
 
-/** Messages that can be handed out now, and who is waiting for them: a sub-queue's, or one session's. */
+/** The stored sequence numbers that a delivery queue hands out. Either call may throw NotReady. */
+export interface Backlog {
+  /** Ascending. Fewer than the limit means that there are no more. */
+  sequencesFrom(from: number, limit: number): number[];
+  /** Locks are not stored, so a backlog includes what is locked. */
+  isTaken(sequence: number): boolean;
+}
+
+/** What can be handed out now, and who is waiting for it: a sub-queue's messages, one session's, or the free sessions. */
 export class DeliveryQueue {
-  readonly available = new SequenceSet();
   readonly receivers: Consumer[] = [];
   /** Whose turn is next, so that receivers share the messages evenly. */
   turn = 0;
+  /** All of the backlog before this number is taken, or else among the returned. */
+  private cursor = 0;
+  private returned = new SequenceSet();
 
   constructor(
     private readonly owner: DeliveryQueueOwner,
+    private readonly backlog: Backlog,
     readonly subQueue: SubQueue = "main",
   ) {}
 
+  /** The oldest that are available. Fewer than the limit means that there are no more. */
+  upcoming(limit: number): number[] {
+    const { backlog, returned } = this;
+    const available: number[] = [];
+    for (const sequence of returned.size === 0 ? [] : returned.from(0)) {
+      if (backlog.isTaken(sequence)) returned.delete(sequence);
+      else if (available.push(sequence) === limit) return available;
+    }
+    for (let from = this.cursor; available.length < limit; ) {
+      const wanted = limit - available.length;
+      const sequences = backlog.sequencesFrom(from, wanted);
+      for (const sequence of sequences) {
+        if (!backlog.isTaken(sequence)) available.push(sequence);
+        else if (from === this.cursor) this.cursor = sequence + 1;
+        from = sequence + 1;
+      }
+      if (sequences.length < wanted) break;
+    }
+    return available;
+  }
+
+  /** The first of the upcoming has been taken. */
+  took(sequence: number): void {
+    if (sequence >= this.cursor) this.cursor = sequence + 1;
+    else this.returned.delete(sequence);
+  }
+
+  /** It is new, or is available again. */
   add(sequence: number): void {
-    this.available.add(sequence);
+    if (sequence < this.cursor) this.returned.add(sequence);
+    if (this.returned.size > MOST_RETURNED) {
+      this.cursor = this.returned.first() as number;
+      this.returned = new SequenceSet();
+    }
     if (this.receivers.length > 0) this.offer();
+  }
+
+  /** It has left the backlog. */
+  remove(sequence: number): void {
+    if (this.returned.size > 0) this.returned.delete(sequence);
   }
 
   offer(): void {
@@ -61,12 +120,4 @@ export class DeliveryQueue {
       receiver.ended(reason);
     }
   }
-}
-
-/** One sub-queue. Each member is available (here or in its session), locked, deferred or retrying. */
-export class SubQueueState extends DeliveryQueue {
-  readonly members = new SequenceSet();
-  /** Stays so while a deferred message is locked. */
-  readonly deferred = new SequenceSet();
-  readonly retrying = new SequenceSet();
 }

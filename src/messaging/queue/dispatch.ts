@@ -1,76 +1,99 @@
-import type { Pack } from "../storage/pack.ts";
+import type { Message } from "../storage/message.ts";
+import { readableTogether, slicesOf } from "../storage/message-bytes.ts";
 import type { Consumer, DeliveryQueue } from "./delivery-queue.ts";
 import type { Queue } from "./queue.ts";
 import { Session } from "./session.ts";
 
-/** Packs fetched ahead of a backlog's head, so that reading overlaps with delivering. */
-const READ_AHEAD_RUNS = 4;
-const READ_AHEAD_BYTES = 1024 * 1024;
-
 /** Receivers that are woken beyond one for each message, since some may have no credit to bring. */
 const FEWEST_SPARE_WAKE_UPS = 8;
 const MOST_ROUNDS_OF_WAKE_UPS = 32;
+const MOST_MESSAGES_PER_WAKE_UP = 128;
 
-/** Why dispatch stopped early: the next message is not yet durable or not in memory, or woken receivers may take it. */
-export type Stall = "commit" | Pack | "woken" | null;
+/**
+ * Why dispatch stopped early: it waits for the next commit, the step's budget ran out, or receivers that were woken
+ * or whose gateway was behind may soon take the next message.
+ */
+export type Stall = "commit" | "budget" | "receivers" | null;
 
-/** Locks the available messages, oldest first, and deals them to its receivers in turn. */
+/** How a round of dealing ended. Behind expired messages there may be live ones. */
+type End = "empty" | "noCredit" | "congested" | "unsynced" | "expiring";
+
+/** Locks the available messages, oldest first, and deals them to its receivers in turn. It may throw NotReady. */
 export function dispatch(queue: Queue, deliveryQueue: DeliveryQueue): Stall {
-  const watchesOnly = deliveryQueue === queue.sessions.free;
-  const stall = watchesOnly ? null : deal(queue, deliveryQueue);
-  for (const receiver of deliveryQueue.receivers) receiver.endPush();
-  // A drain waits for a pack, since that message was there when it asked, but not for one that is still arriving.
-  if (stall === null && deliveryQueue.available.size > 0) return wakeSome(deliveryQueue);
-  if (stall === null || stall === "commit") for (const receiver of deliveryQueue.receivers) receiver.served(false);
-  return stall;
+  const { receivers } = deliveryQueue;
+  const end = deliveryQueue === queue.sessions.free ? "noCredit" : deal(queue, deliveryQueue);
+  for (const receiver of receivers) receiver.endPush();
+  if (end === null) return "budget";
+  if (end === "congested") return "receivers";
+  if (end === "noCredit") return wakeSome(deliveryQueue);
+  // A drain waits for a message that was there when it asked, but not for one that is still arriving.
+  if (end !== "expiring") for (const receiver of receivers) receiver.served(false);
+  return end === "empty" ? null : "commit";
 }
 
 /** Receivers of a partitioned entity bring credit when they are told of messages. One message must not wake thousands. */
-function wakeSome({ receivers, available, turn }: DeliveryQueue): Stall {
-  let left = available.size + Math.max(FEWEST_SPARE_WAKE_UPS, Math.ceil(receivers.length / MOST_ROUNDS_OF_WAKE_UPS));
+function wakeSome(deliveryQueue: DeliveryQueue): Stall {
+  const { receivers, turn } = deliveryQueue;
+  const available = deliveryQueue.upcoming(Math.min(receivers.length, MOST_MESSAGES_PER_WAKE_UP)).length;
+  const spare = Math.max(FEWEST_SPARE_WAKE_UPS, Math.ceil(receivers.length / MOST_ROUNDS_OF_WAKE_UPS));
+  let left = available === 0 ? 0 : available + spare;
   for (let passed = 0; passed < receivers.length; passed++) {
     if (receivers[(turn + passed) % receivers.length]?.served(left > 0)) left--;
   }
-  return left === 0 ? "woken" : null;
+  return available > 0 && left === 0 ? "receivers" : null;
 }
 
-function deal(queue: Queue, deliveryQueue: DeliveryQueue): Stall {
-  const { available } = deliveryQueue;
-  for (let sequence = available.first(); sequence !== undefined; sequence = available.first()) {
-    if (queue.expiry.applyIfDue(sequence)) continue;
-    const run = queue.index.runOf(sequence);
-    if (!queue.isDurable(sequence, run)) return "commit";
-    const receiver = nextWithCredit(deliveryQueue);
-    if (receiver === undefined) break;
-    if (run.pack.body === null) return run.pack;
-    deliveryQueue.turn++;
-    receiver.push(queue.read(sequence, queue.lock(sequence, receiver.holder)));
-    queue.activity.accessed();
-    if (deliveryQueue instanceof Session && deliveryQueue.lock !== null) deliveryQueue.lock.pushed++;
+/** Null if the budget ran out, or if something must be fetched before the rest. */
+function deal(queue: Queue, deliveryQueue: DeliveryQueue): End | null {
+  let end: End | null = null;
+  queue.context.budget.repeat(() => {
+    end = dealSome(queue, deliveryQueue);
+    return end === null;
+  });
+  return end;
+}
+
+/** All that the receivers have credit for is fetched together. Null if there may be more to do. */
+function dealSome(queue: Queue, deliveryQueue: DeliveryQueue): End | null {
+  const { budget, commits } = queue.context;
+  const credit = deliveryQueue.receivers.reduce((sum, receiver) => sum + receiver.credit, 0);
+  const upcoming = queue.messages.getAll(deliveryQueue.upcoming(Math.max(1, Math.min(credit, budget.batch))));
+  const [first] = upcoming;
+  if (first === undefined) return "empty";
+  if (queue.expiry.isDue(first)) {
+    if (!commits.hasRoomForStep) return "expiring";
+    queue.expiry.applyToDue(queue.messages.getAll(deliveryQueue.upcoming(budget.batch)));
+    return null;
   }
+  if (queue.unsynced.has(first.sequence)) return "unsynced";
+  if (credit === 0) return "noCredit";
+  if (nextToTake(deliveryQueue, first) === undefined) return "congested";
+  const notYet = upcoming.findIndex((message) => queue.expiry.isDue(message) || queue.unsynced.has(message.sequence));
+  const ready = readableTogether(notYet < 0 ? upcoming : upcoming.slice(0, notYet), budget.limits.bytes);
+  queue.packSet.require(slicesOf(ready));
+  for (const message of ready) {
+    const receiver = nextToTake(deliveryQueue, message);
+    if (receiver === undefined) break;
+    deliver(queue, deliveryQueue, message, receiver);
+  }
+  queue.activity.accessed();
   return null;
 }
 
-function nextWithCredit(deliveryQueue: DeliveryQueue): Consumer | undefined {
+function deliver(queue: Queue, deliveryQueue: DeliveryQueue, message: Message, receiver: Consumer): void {
+  deliveryQueue.turn++;
+  deliveryQueue.took(message.sequence);
+  receiver.push(queue.read(message, queue.lock(message, receiver.holder, receiver.conduit)));
+  queue.context.budget.bytes += message.body.length;
+  if (deliveryQueue instanceof Session) deliveryQueue.pushed++;
+}
+
+function nextToTake(deliveryQueue: DeliveryQueue, { body }: Message): Consumer | undefined {
   const { receivers } = deliveryQueue;
   for (let passed = 0; passed < receivers.length; passed++, deliveryQueue.turn++) {
     if (deliveryQueue.turn >= receivers.length) deliveryQueue.turn = 0;
-    if (receivers[deliveryQueue.turn]?.hasCredit()) return receivers[deliveryQueue.turn];
+    const receiver = receivers[deliveryQueue.turn] as Consumer;
+    if (receiver.credit > 0 && receiver.conduit.hasRoomFor(body.length)) return receiver;
   }
   return undefined;
-}
-
-/** The packs, not now in memory, that will be wanted next. A session's messages are too scattered to guess. */
-export function upcomingPacks(queue: Queue, deliveryQueue: DeliveryQueue): Pack[] {
-  const head = deliveryQueue.available.first();
-  if (head === undefined || deliveryQueue instanceof Session || deliveryQueue === queue.sessions.free) return [];
-  const { index } = queue;
-  const packs: Pack[] = [];
-  let next: number | undefined = head;
-  for (let runs = 0; next !== undefined && runs < READ_AHEAD_RUNS; runs++) {
-    const { pack, lastSequence } = index.runOf(next);
-    if (pack.body === null && pack.durable && pack.size <= READ_AHEAD_BYTES) packs.push(pack);
-    next = deliveryQueue.available.ceiling(lastSequence + 1);
-  }
-  return packs;
 }

@@ -1,16 +1,16 @@
-import type { MessageState, SubQueue } from "../../model/commands.ts";
 import { END_OF_TIME_MS } from "../../model/limits.ts";
 import type { PropertyPatch } from "../../model/properties.ts";
 import type { ReceiveSettings } from "../../model/setting-table.ts";
-import type { Budget, FragmentHost } from "../context.ts";
-import type { MessageIndex } from "../storage/message-index.ts";
-import type { Notes } from "../storage/notes.ts";
-import type { Run } from "../storage/run.ts";
+import type { Context } from "../context.ts";
+import { Job } from "../job.ts";
+import { ANY_STATUS, type Message, tagsOf } from "../storage/message.ts";
+import type { MessageTable } from "../storage/message-table.ts";
 import { EXPIRED } from "./dead-letter-reasons.ts";
-import type { DeliveryQueue, SubQueueState } from "./delivery-queue.ts";
+import type { Sessions } from "./sessions.ts";
 
 /** Delivery checks the exact time, so the sweep only has to keep counts and dead-letter queues roughly current. */
 const SWEEP_INTERVAL_MS = 250;
+const ACTIVE_TAGS = tagsOf("main", "active");
 
 export function expiryTime(enqueuedAtMs: number, timeToLiveMs: number): number {
   return Math.min(enqueuedAtMs + Math.ceil(timeToLiveMs), END_OF_TIME_MS);
@@ -19,75 +19,92 @@ export function expiryTime(enqueuedAtMs: number, timeToLiveMs: number): number {
 /** What expiry uses of its queue. */
 export interface ExpiringQueue {
   readonly settings: ReceiveSettings;
-  readonly index: MessageIndex;
-  readonly notes: Notes;
-  readonly subQueues: Readonly<Record<"main", SubQueueState>>;
-  stateOf(sequence: number): MessageState;
-  sessionOf(sequence: number, subQueue: SubQueue): DeliveryQueue | null;
-  deadLetter(sequence: number, patch: PropertyPatch): void;
-  remove(sequence: number): void;
+  readonly messages: MessageTable;
+  readonly sessions: Sessions;
+  isLocked(sequence: number): boolean;
+  deadLetter(message: Message, patch: PropertyPatch): void;
+  remove(message: Message): void;
 }
 
 /** Time to live, for one queue. Dead letters never expire; a locked or deferred message waits until it is free. */
 export class Expiry {
-  private sweepAtMs = END_OF_TIME_MS;
+  private readonly sweep: Job;
+  private fromSequence = 0;
 
   constructor(
     private readonly queue: ExpiringQueue,
-    private readonly host: FragmentHost,
-  ) {}
+    private readonly context: Context,
+  ) {
+    this.sweep = new Job(context.host, () => this.sweepSome());
+  }
 
   watch(expiresAtMs: number): void {
-    if (expiresAtMs >= this.sweepAtMs) return;
-    this.sweepAtMs = expiresAtMs;
-    this.host.wakeAt(expiresAtMs);
+    this.sweep.at(expiresAtMs);
   }
 
-  isDue(sequence: number): boolean {
-    const run = this.queue.index.runOf(sequence);
-    const expired = run.deadlineMs(run.slotOf(sequence)) <= this.host.nowMs();
-    return expired && this.queue.notes.of(sequence).subQueue === "main";
+  isDue({ expiresAtMs, subQueue }: Message): boolean {
+    return expiresAtMs <= this.context.host.nowMs() && subQueue === "main";
   }
 
-  /** Says whether the message expired. As on Azure, the rest of its session goes with it. */
-  applyIfDue(sequence: number): boolean {
-    const { queue } = this;
-    if (!this.isDue(sequence)) return false;
-    const state = queue.stateOf(sequence);
-    if (state === "locked" || state === "deferred") return false;
-    const session = queue.sessionOf(sequence, "main");
-    for (const expired of session === null ? [sequence] : session.available.from(0)) this.expire(expired);
+  /** For a message that has just become free. It never waits: what needs a read is left to the sweep. */
+  applyIfDue(message: Message): void {
+    if (message.expiryMs <= this.context.host.nowMs() && !this.queue.settings.requiresSession) this.expire(message);
+  }
+
+  /**
+   * Expires those of some free messages that are due, as far as the budget goes, and says whether there were any. The
+   * other rows may be out of date afterwards.
+   */
+  applyToDue(messages: readonly Message[]): boolean {
+    const { queue, context } = this;
+    const due = messages.filter((message) => this.isDue(message));
+    if (!queue.settings.requiresSession) for (const message of due) this.expire(message);
+    else if (due.length > 0) {
+      const triggers = [...new Map(due.toReversed().map((each) => [each.sessionId ?? "", each])).values()].reverse();
+      queue.sessions.index.require(triggers.map(({ sessionId }) => sessionId ?? ""));
+      let done = 0;
+      const expireNext = (): boolean => this.expireSession(triggers[done] as Message) || ++done < triggers.length;
+      if (expireNext()) context.budget.repeat(expireNext);
+    }
+    return due.length > 0;
+  }
+
+  expire(message: Message): void {
+    if (this.queue.settings.deadLetterOnExpiration) this.queue.deadLetter(message, EXPIRED);
+    else this.queue.remove(message);
+  }
+
+  /**
+   * As on Azure, the rest of its session goes with a message. It goes last itself, so that the next step, or the next
+   * owner, finds the work unfinished. Says whether it is.
+   */
+  private expireSession(trigger: Message): boolean {
+    const { messages, sessions } = this.queue;
+    const { batch } = this.context.budget;
+    const id = trigger.sessionId ?? "";
+    const lockedCount = sessions.locked.get(id)?.inFlight.size ?? 0;
+    const others = sessions.index
+      .sequencesOf(id, 0, ACTIVE_TAGS, batch + lockedCount + 2)
+      .filter((sequence) => sequence !== trigger.sequence && !this.queue.isLocked(sequence));
+    const isUnfinished = others.length > batch;
+    const sequences = isUnfinished ? others.slice(0, batch) : [...others, trigger.sequence].sort((a, b) => a - b);
+    for (const message of messages.getAll(sequences)) this.expire(message);
+    return isUnfinished;
+  }
+
+  private sweepSome(): boolean {
+    const { queue, fromSequence: from } = this;
+    const { host, budget } = this.context;
+    const expiredByMs = host.nowMs();
+    const due = queue.messages.search({ from, tags: ANY_STATUS, expiredByMs, limit: budget.batch });
+    const last = due.at(-1);
+    if (last === undefined) {
+      this.fromSequence = 0;
+      this.watch(Math.max(queue.messages.summary.expiryMs, expiredByMs + SWEEP_INTERVAL_MS));
+      return false;
+    }
+    if (!this.applyToDue(due.filter(({ sequence }) => !queue.isLocked(sequence))))
+      this.fromSequence = last.sequence + 1;
     return true;
-  }
-
-  expire(sequence: number): void {
-    if (this.queue.settings.deadLetterOnExpiration) this.queue.deadLetter(sequence, EXPIRED);
-    else this.queue.remove(sequence);
-  }
-
-  /** If the budget runs out, the caller must come back. */
-  sweep(nowMs: number, budget: Budget): void {
-    if (this.sweepAtMs <= nowMs) {
-      let earliestMs = END_OF_TIME_MS;
-      for (const run of [...this.queue.index.runs]) {
-        if (budget.exhausted) return;
-        if (run.earliestDeadlineMs <= nowMs) this.sweepRun(run, nowMs, budget);
-        if (run.liveCount > 0) earliestMs = Math.min(earliestMs, run.earliestDeadlineMs);
-      }
-      this.sweepAtMs = Math.max(earliestMs, nowMs + SWEEP_INTERVAL_MS);
-    }
-    if (this.sweepAtMs < END_OF_TIME_MS) this.host.wakeAt(this.sweepAtMs);
-  }
-
-  private sweepRun(run: Run, nowMs: number, budget: Budget): void {
-    run.earliestDeadlineMs = END_OF_TIME_MS;
-    for (let slot = 0; slot < run.count; slot++) {
-      if (!run.isLive(slot)) continue;
-      const expiresAtMs = run.deadlineMs(slot);
-      const sequence = run.sequence(slot);
-      if (expiresAtMs > nowMs) run.earliestDeadlineMs = Math.min(run.earliestDeadlineMs, expiresAtMs);
-      else if (this.queue.subQueues.main.members.has(sequence) && this.applyIfDue(sequence))
-        budget.spend(run.length(slot));
-    }
   }
 }

@@ -1,52 +1,70 @@
 import { SerialMap } from "../../base/serial-map.ts";
 import type { LockRef, SubQueue } from "../../model/commands.ts";
-import type { FragmentHost } from "../context.ts";
-import { ExpiryAlarm, type TimedLock } from "./expiry-alarm.ts";
+import type { Context } from "../context.ts";
+import type { Job } from "../job.ts";
+import type { Message } from "../storage/message.ts";
+import type { Conduit } from "./delivery-queue.ts";
+import { lapseJob, type TimedLock } from "./lapses.ts";
 import type { Session } from "./session.ts";
 
 export interface MessageLock extends TimedLock {
-  readonly subQueue: SubQueue;
+  /** Its row as it now is, so that settling it reads nothing. */
+  message: Message;
   /** A session's message is held for as long as its session is, whatever `untilMs` says. */
   readonly session: Session | null;
+  /** Null unless it was pushed in this epoch. */
+  readonly conduit: Conduit | null;
 }
 
 /** The message locks of one queue. They are never stored: they end with the epoch unless they are handed over. */
 export class LockTable {
   readonly bySequence = new SerialMap<MessageLock>();
-  private readonly alarm: ExpiryAlarm;
+  private readonly lapses: Job;
 
-  constructor(private readonly host: FragmentHost) {
-    this.alarm = new ExpiryAlarm(host);
+  constructor(
+    private readonly context: Context,
+    lapse: (lock: MessageLock) => void,
+  ) {
+    this.lapses = lapseJob(
+      context,
+      () => this.outsideSessions(),
+      (lock) => {
+        lapse(lock);
+        return false;
+      },
+    );
   }
 
-  add(sequence: number, lock: MessageLock): void {
-    this.bySequence.set(sequence, lock);
-    if (lock.session === null) this.alarm.watch(lock.untilMs);
-    else lock.session.lock?.inFlight.add(sequence);
+  add(lock: MessageLock): void {
+    this.bySequence.set(lock.message.sequence, lock);
+    if (lock.session === null) this.lapses.at(lock.untilMs);
+    else lock.session.inFlight.add(lock);
   }
 
   remove(sequence: number): void {
-    this.bySequence.get(sequence)?.session?.lock?.inFlight.delete(sequence);
+    const lock = this.bySequence.get(sequence);
+    if (lock === undefined) return;
+    lock.session?.inFlight.delete(lock);
     this.bySequence.delete(sequence);
   }
 
   renew(lock: MessageLock, untilMs: number): void {
     lock.untilMs = untilMs;
-    this.alarm.watch(untilMs);
+    this.lapses.at(untilMs);
   }
 
-  /** Expiry is judged here too, because the alarm may ring late. */
+  /** Expiry is judged here too, because lapses may be seen to late. */
   held(ref: LockRef, subQueue: SubQueue): MessageLock | undefined {
     const lock = this.bySequence.get(ref.sequence);
-    if (lock === undefined || lock.nonce !== ref.lockNonce || lock.subQueue !== subQueue) return undefined;
-    return this.host.nowMs() < lockedUntilMs(lock) ? lock : undefined;
+    if (lock === undefined || lock.nonce !== ref.lockNonce || lock.message.subQueue !== subQueue) return undefined;
+    return this.context.host.nowMs() < lockedUntilMs(lock) ? lock : undefined;
   }
 
-  expire(nowMs: number, lapse: (sequence: number) => void): void {
-    this.alarm.ring(nowMs, () => [...this.bySequence].filter(([, lock]) => lock.session === null), lapse);
+  private *outsideSessions(): Generator<MessageLock> {
+    for (const [, lock] of this.bySequence) if (lock.session === null) yield lock;
   }
 }
 
 export function lockedUntilMs(lock: MessageLock): number {
-  return lock.session === null ? lock.untilMs : (lock.session.lock?.untilMs ?? 0);
+  return (lock.session ?? lock).untilMs;
 }

@@ -1,26 +1,28 @@
-import { DueQueue } from "../../base/due-queue.ts";
 import { newLockNonce } from "../../base/runtime.ts";
-import { patchMessage } from "../../message/index.ts";
 import { closedToReceiver, forwardTargetOf, usesSessions } from "../../model/access.ts";
 import type { MessageState, StoredMessage, SubQueue } from "../../model/commands.ts";
 import type { PropertyPatch } from "../../model/properties.ts";
 import type { ReceiveSettings } from "../../model/setting-table.ts";
 import type { RetryBackoff } from "../../model/setting-types.ts";
 import type { Context } from "../context.ts";
-import { MessageIndex } from "../storage/message-index.ts";
-import { deliveriesBeforeThis, mergePatches, type Note, Notes } from "../storage/notes.ts";
-import type { PackSlice } from "../storage/pack.ts";
-import type { PackSet } from "../storage/pack-set.ts";
+import type { MessageHolder } from "../storage/compaction.ts";
+import { type Message, type Progress, tagsOf } from "../storage/message.ts";
+import { bytesOf, storePatch } from "../storage/message-bytes.ts";
+import { MessageTable } from "../storage/message-table.ts";
+import type { PackKind, PackSet } from "../storage/pack-set.ts";
 import type { LoadedRecords } from "../storage/records.ts";
-import type { Facts, Run } from "../storage/run.ts";
 import { DeadLetterPace } from "../transfer/dead-letter-pace.ts";
+import { type ActivatingQueue, Activation } from "./activation.ts";
 import { Activity } from "./activity.ts";
 import { tooManyDeliveries } from "./dead-letter-reasons.ts";
-import { type DeliveryQueue, SubQueueState } from "./delivery-queue.ts";
+import { type Conduit, DeliveryQueue } from "./delivery-queue.ts";
 import { type ExpiringQueue, Expiry } from "./expiry.ts";
+import { mayHaveArrived } from "./lapses.ts";
 import { LockTable, lockedUntilMs, type MessageLock } from "./locks.ts";
-import type { Session } from "./session.ts";
+import type { Session, Unsettled } from "./session.ts";
+import { SessionStates } from "./session-states.ts";
 import { type SessionQueue, Sessions } from "./sessions.ts";
+import { Unsynced } from "./unsynced.ts";
 
 /** The id of a fragment's own queue, as against those of its subscriptions. */
 export const ROOT_QUEUE_ID = "main";
@@ -31,25 +33,27 @@ export interface QueueOwner {
   /** The queue has a message to forward. */
   forwardSoon(queue: Queue): void;
   offer(queue: Queue, deliveryQueue: DeliveryQueue): void;
+  /** A scheduled message, whose bytes are in memory, has fallen due. */
+  activate(message: Message): void;
 }
 
 /**
- * A queue or a subscription, with its dead-letter queues. A message stays in the one index whatever happens to it; its
- * note says which sub-queue it is in. To change a message, `lift` it out of its state, change its note and `place` it.
+ * A queue or a subscription, with its dead-letter queues. A message stays in the one table whatever happens to it. Every
+ * change goes through `replace`, which takes the row as it now is and never has to wait.
  */
-export class Queue implements ExpiringQueue, SessionQueue {
-  private readonly context: Context;
-  readonly index: MessageIndex;
-  readonly notes: Notes;
+export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, MessageHolder {
+  readonly context: Context;
+  readonly packSet: PackSet;
+  readonly messages: MessageTable;
   readonly locks: LockTable;
   readonly activity: Activity;
   readonly expiry: Expiry;
   readonly sessions: Sessions;
+  readonly sessionStates: SessionStates;
+  readonly unsynced: Unsynced;
   readonly deadLetterPace: DeadLetterPace;
-  readonly subQueues: Readonly<Record<SubQueue, SubQueueState>>;
-  /** Messages that are lifted out and on their way to another entity. */
-  inTransfer = 0;
-  private readonly retries = new DueQueue((sequence, dueAtMs) => this.notes.of(sequence).retryAtMs === dueAtMs);
+  readonly subQueues: Readonly<Record<SubQueue, DeliveryQueue>>;
+  private readonly activation: Activation;
 
   constructor(
     readonly id: string,
@@ -57,194 +61,164 @@ export class Queue implements ExpiringQueue, SessionQueue {
     public settings: ReceiveSettings,
     private readonly owner: QueueOwner,
   ) {
-    this.context = owner.context;
-    this.index = new MessageIndex(id, this.context, owner.packSet);
-    this.notes = new Notes(id, this.context);
-    this.locks = new LockTable(this.context.host);
-    this.activity = new Activity(id, this.context);
-    this.expiry = new Expiry(this, this.context.host);
-    this.sessions = new Sessions(this, this.context);
-    this.deadLetterPace = new DeadLetterPace(this.context.host);
+    const { context, packSet } = owner;
+    this.context = context;
+    this.packSet = packSet;
+    this.messages = new MessageTable(id, context, packSet);
+    this.locks = new LockTable(context, (lock) => this.lapse(lock));
+    this.activity = new Activity(id, context);
+    this.expiry = new Expiry(this, context);
+    this.activation = new Activation(this, context, (message) => owner.activate(message));
+    this.sessions = new Sessions(this, context);
+    this.sessionStates = new SessionStates(this, this.sessions, context);
+    this.unsynced = new Unsynced(context.commits);
+    this.deadLetterPace = new DeadLetterPace(context.host, () => this.forwardSoon());
     this.subQueues = {
-      main: new SubQueueState(this),
-      deadLetter: new SubQueueState(this, "deadLetter"),
-      transferDeadLetter: new SubQueueState(this, "transferDeadLetter"),
+      main: this.newDeliveryQueue("main"),
+      deadLetter: this.newDeliveryQueue("deadLetter"),
+      transferDeadLetter: this.newDeliveryQueue("transferDeadLetter"),
     };
   }
 
+  /** Messages that are on their way to another entity. */
+  get inTransfer(): number {
+    return this.messages.count("main", "transferring") + this.messages.count("deadLetter", "transferring");
+  }
+
   load(records: LoadedRecords): void {
-    this.index.load(records);
-    this.notes.load(records);
+    this.messages.load(records);
     this.activity.load(records);
-    this.sessions.load(records);
-    const noted = this.notes.sequences();
-    for (const run of this.index.runs) {
-      const { firstSequence: first, lastSequence: last } = run;
-      const isPlain = run.liveCount === last - first + 1 && (noted.ceiling(first) ?? Number.POSITIVE_INFINITY) > last;
-      if (isPlain && !this.usesSessions("main")) this.placeRange(first, last);
-      else for (let slot = 0; slot < run.count; slot++) if (run.isLive(slot)) this.place(run.sequence(slot));
-      this.expiry.watch(run.earliestDeadlineMs);
-    }
+    this.sessions.index.load(records);
+    const { expiryMs, dueMs } = this.messages.summary;
+    this.expiry.watch(expiryMs);
+    this.activation.watch(dueMs);
+    this.forwardSoon();
   }
 
-  /** What `place` would do for each of a loaded backlog's messages, which have no notes and no receivers. */
-  private placeRange(first: number, last: number): void {
-    this.subQueues.main.members.append(first, last);
-    this.subQueues.main.available.append(first, last);
-    if (this.settings.forwardTo !== null) this.forwardSoon();
+  /** Adds, changes or removes a message, and ends any lock on it. */
+  replace(before: Message | null, after: Message | null): void {
+    if (before !== null) this.withdraw(before);
+    this.messages.replace(before, after);
+    if (this.settings.requiresSession) this.sessions.index.update(before, after);
+    if (after === null) return;
+    this.unsynced.add(after.sequence);
+    this.activation.watch(after.dueMs);
+    this.present(after);
   }
 
-  /** Adds a message at the tail. With a note it starts out as the note says: dead-lettered, for one. */
-  enqueue(slice: PackSlice, facts: Facts, note?: Partial<Note>): number {
-    const sequence = this.index.append(slice, facts);
-    if (note !== undefined) this.notes.change(sequence, note);
-    this.place(sequence);
-    this.expiry.watch(facts.deadlineMs);
-    this.activity.enqueuedTotal++;
-    return sequence;
+  add(message: Message): void {
+    this.replace(null, message);
   }
 
-  /** Undoes a removal. The message's bytes are stored anew, but it keeps its number and so its turn. */
-  reinstate(sequence: number, slice: PackSlice, facts: Facts, note?: Partial<Note>): void {
-    this.index.reinsert(sequence, slice, facts);
-    if (note !== undefined) this.notes.change(sequence, note);
-    this.place(sequence);
-    this.expiry.watch(facts.deadlineMs);
+  remove(message: Message): void {
+    this.replace(message, null);
   }
 
-  /** Puts a message that is new or lifted where its note says. */
-  place(sequence: number): void {
-    const note = this.notes.of(sequence);
-    const subQueueState = this.subQueues[note.subQueue];
-    const session = this.sessionOf(sequence, note.subQueue);
-    subQueueState.members.add(sequence);
-    session?.members.add(sequence);
-    if (note.deferred) {
-      subQueueState.deferred.add(sequence);
-    } else if (note.retryAtMs > 0) {
-      subQueueState.retrying.add(sequence);
-      this.retries.add(sequence, note.retryAtMs);
-      this.context.host.wakeAt(note.retryAtMs);
-    } else {
-      (session ?? subQueueState).add(sequence);
-      if (this.forwardTargetOf(note.subQueue) !== null) this.forwardSoon();
-    }
-    if (session !== null) this.sessions.refresh(session);
+  /** A patch is added to those that the message has. */
+  change(message: Message, changes: Partial<Progress>, patch: PropertyPatch = []): Message {
+    const patches = [...(changes.patches ?? message.patches), ...storePatch(this.packSet, patch)];
+    const changed = message.with({ ...changes, patches });
+    this.replace(message, changed);
+    return changed;
   }
 
-  /** Takes a message out of whatever state it is in, its lock included. It stays stored. */
-  lift(sequence: number): void {
-    const note = this.notes.of(sequence);
-    const subQueueState = this.subQueues[note.subQueue];
-    const session = this.sessionOf(sequence, note.subQueue);
-    this.locks.remove(sequence);
-    subQueueState.members.delete(sequence);
-    if (note.deferred) subQueueState.deferred.delete(sequence);
-    else if (note.retryAtMs > 0) subQueueState.retrying.delete(sequence);
-    else (session ?? subQueueState).available.delete(sequence);
-    if (session === null) return;
-    session.members.delete(sequence);
-    this.sessions.refresh(session);
+  deadLetter(message: Message, patch: PropertyPatch, changes: Partial<Progress> = {}): void {
+    this.change(message, { subQueue: "deadLetter", state: "active", ...changes }, patch);
   }
 
-  change(sequence: number, changes: Partial<Note>): void {
-    this.lift(sequence);
-    this.notes.change(sequence, changes);
-    this.place(sequence);
-  }
-
-  remove(sequence: number): void {
-    this.lift(sequence);
-    this.notes.delete(sequence);
-    this.index.remove(sequence);
-  }
-
-  deadLetter(sequence: number, patch: PropertyPatch, changes: Partial<Note> = {}): void {
-    this.change(sequence, { subQueue: "deadLetter", deferred: false, retryAtMs: 0, patch, ...changes });
+  /** Makes a deferred or retrying message active. */
+  makeActive(message: Message): void {
+    this.expiry.applyIfDue(this.change(message, { state: "active" }));
   }
 
   /** Unlocks a message as if it had never been handed out. */
-  giveBack(sequence: number): void {
-    this.lift(sequence);
-    this.place(sequence);
-    this.expiry.applyIfDue(sequence);
+  giveBack(message: Message): void {
+    this.withdraw(message);
+    this.present(message);
+    this.expiry.applyIfDue(message);
+  }
+
+  lapse({ message, conduit }: Unsettled): void {
+    if (mayHaveArrived(conduit)) this.failDelivery(message, []);
+    else this.giveBack(message);
   }
 
   /** An abandon, or a lock that ran out. In a dead-letter queue nothing is counted. */
-  failDelivery(sequence: number, patch: PropertyPatch): void {
-    const note = this.notes.of(sequence);
+  failDelivery(message: Message, patch: PropertyPatch, changes: Partial<Progress> = {}): void {
     const { maxDeliveryCount, retryBackoff } = this.settings;
-    const deliveryCount = note.deliveryCount + 1;
-    const deliveries = deliveriesBeforeThis(note) + 1;
-    if (note.subQueue !== "main") {
-      if (patch.length === 0) this.giveBack(sequence);
-      else this.change(sequence, { patch });
-    } else if (!note.deferred && this.expiry.isDue(sequence)) {
-      this.change(sequence, { deliveryCount, patch });
-      this.expiry.applyIfDue(sequence);
+    const deliveries = message.deliveriesBeforeThis + 1;
+    const counted = { ...changes, deliveryCount: message.deliveryCount + 1 };
+    if (message.subQueue !== "main") {
+      if (patch.length === 0) this.giveBack(message);
+      else this.change(message, changes, patch);
+    } else if (message.state === "active" && this.expiry.isDue(message)) {
+      this.expiry.applyIfDue(this.change(message, counted, patch));
     } else if (deliveries >= maxDeliveryCount) {
-      this.deadLetter(sequence, mergePatches(patch, tooManyDeliveries(maxDeliveryCount)), {
+      this.deadLetter(message, [...patch, ...tooManyDeliveries(maxDeliveryCount)], {
+        ...changes,
         deliveryCount: deliveries,
       });
+    } else if (retryBackoff === null || message.state === "deferred") {
+      this.change(message, counted, patch);
     } else {
-      const waits = retryBackoff !== null && !note.deferred;
-      const retryAtMs = waits ? this.context.host.nowMs() + retryDelayMs(retryBackoff, deliveryCount) : 0;
-      this.change(sequence, { deliveryCount, patch, retryAtMs });
+      const dueAtMs = this.context.host.nowMs() + retryDelayMs(retryBackoff, counted.deliveryCount);
+      this.change(message, { ...counted, state: "retrying", dueAtMs }, patch);
     }
   }
 
-  /** Locks an available or deferred message. On a session queue its session must be held. */
-  lock(sequence: number, holder: string, nonce = newLockNonce(this.context.host.random)): MessageLock {
-    const { subQueue } = this.notes.of(sequence);
-    const session = this.sessionOf(sequence, subQueue);
+  /** Locks an active or deferred message. On a session queue its session must be held. */
+  lock(
+    message: Message,
+    holder: string,
+    conduit: Conduit | null,
+    nonce = newLockNonce(this.context.host.random),
+  ): MessageLock {
     const untilMs = this.context.host.nowMs() + this.settings.lockDurationMs;
-    const lock = { nonce, holder, untilMs, subQueue, session };
-    (session ?? this.subQueues[subQueue]).available.delete(sequence);
-    this.locks.add(sequence, lock);
+    const lock = { nonce, holder, untilMs, message, session: this.lockedSessionOf(message), conduit };
+    this.locks.remove(message.sequence);
+    this.locks.add(lock);
     return lock;
   }
 
-  /** Whether the store has the message as it now is. */
-  isDurable(sequence: number, run: Run): boolean {
-    const { durable } = this.context.commits;
-    return run.commit <= durable && this.notes.of(sequence).commit <= durable;
+  isLocked(sequence: number): boolean {
+    return this.locks.bySequence.has(sequence);
   }
 
-  stateOf(sequence: number): MessageState {
-    if (this.locks.bySequence.has(sequence)) return "locked";
-    const note = this.notes.of(sequence);
-    if (note.deferred) return "deferred";
-    return note.retryAtMs > 0 ? "retrying" : "active";
+  /** Null while it is on its way to another entity. */
+  stateOf({ sequence, state }: Message): MessageState | null {
+    if (state === "transferring") return null;
+    return this.isLocked(sequence) ? "locked" : state;
   }
 
-  /** The message as the holder of `lock` sees it. Its pack must be in memory. */
-  read(sequence: number, lock: MessageLock | null): StoredMessage {
-    const run = this.index.runOf(sequence);
-    const slot = run.slotOf(sequence);
-    const note = this.notes.of(sequence);
-    const bytes = run.bytes(slot);
+  /** The message as the holder of `lock` sees it. Its slices must have been required. */
+  read(message: Message, lock: MessageLock | null): StoredMessage {
+    const { state } = message;
     return {
-      bytes: note.patch.length === 0 ? bytes : patchMessage(bytes, note.patch),
-      sequence,
-      originSequence: run.originSequence(slot),
-      wasSentHere: this.id === ROOT_QUEUE_ID && run.hops(slot) === 0,
-      enqueuedAtMs: run.enqueuedAtMs(slot),
-      expiresAtMs: run.deadlineMs(slot),
-      deliveryCount: deliveriesBeforeThis(note),
-      state: note.deferred ? "deferred" : "active",
+      bytes: bytesOf(this.packSet, message),
+      sequence: message.sequence,
+      originSequence: message.originSequence,
+      wasSentHere: state === "scheduled" || (this.id === ROOT_QUEUE_ID && message.hops === 0),
+      enqueuedAtMs: message.enqueuedAtMs,
+      expiresAtMs: message.expiresAtMs,
+      deliveryCount: message.deliveriesBeforeThis,
+      state: state === "deferred" || state === "scheduled" ? state : "active",
       lockNonce: lock?.nonce ?? 0,
       lockedUntilMs: lock === null ? 0 : lockedUntilMs(lock),
     };
   }
 
-  usesSessions(subQueue: SubQueue): boolean {
-    return usesSessions(this.settings, subQueue);
+  packKindOf(message?: Message): PackKind {
+    return this.settings.requiresSession || message?.state === "scheduled" ? "scattered" : "inOrder";
   }
 
-  sessionOf(sequence: number, subQueue: SubQueue): Session | null {
-    if (!this.usesSessions(subQueue)) return null;
-    const run = this.index.runOf(sequence);
-    return this.sessions.open(run.sessionId(run.slotOf(sequence)) ?? "");
+  relocate(before: Message, after: Message): void {
+    const lock = this.locks.bySequence.get(before.sequence);
+    if (lock !== undefined) lock.message = after;
+    this.messages.replace(before, after);
+  }
+
+  usesSessions(subQueue: SubQueue): boolean {
+    return usesSessions(this.settings, subQueue);
   }
 
   forwardTargetOf(subQueue: SubQueue): string | null {
@@ -252,7 +226,7 @@ export class Queue implements ExpiringQueue, SessionQueue {
   }
 
   forwardSoon(): void {
-    this.owner.forwardSoon(this);
+    if (this.settings.forwardTo !== null || this.settings.forwardDeadLettersTo !== null) this.owner.forwardSoon(this);
   }
 
   offer(deliveryQueue: DeliveryQueue): void {
@@ -280,18 +254,36 @@ export class Queue implements ExpiringQueue, SessionQueue {
 
   /** All that can have receivers. */
   deliveryQueues(): DeliveryQueue[] {
-    return [...Object.values(this.subQueues), this.sessions.free, ...this.sessions.locked.keys()];
+    return [...Object.values(this.subQueues), this.sessions.free, ...this.sessions.locked.values()];
   }
 
-  runTimers(nowMs: number): void {
-    this.sessions.expireLocks(nowMs);
-    this.locks.expire(nowMs, (sequence) => this.failDelivery(sequence, []));
-    for (let due = this.retries.takeDue(nowMs); due !== undefined; due = this.retries.takeDue(nowMs)) {
-      this.change(due, { retryAtMs: 0 });
-      this.expiry.applyIfDue(due);
-    }
-    this.context.host.wakeAt(this.retries.nextDueAtMs());
-    if (this.deadLetterPace.runTimer(nowMs)) this.forwardSoon();
+  private withdraw(message: Message): void {
+    this.context.budget.rows++;
+    this.locks.remove(message.sequence);
+    this.subQueues[message.subQueue].remove(message.sequence);
+    this.lockedSessionOf(message)?.remove(message.sequence);
+  }
+
+  private present(message: Message): void {
+    const { sequence, subQueue } = message;
+    this.expiry.watch(message.expiryMs);
+    if (message.state !== "active") return;
+    this.subQueues[subQueue].add(sequence);
+    this.lockedSessionOf(message)?.add(sequence);
+    if (this.forwardTargetOf(subQueue) !== null) this.forwardSoon();
+  }
+
+  private lockedSessionOf({ subQueue, sessionId }: Message): Session | null {
+    return (this.usesSessions(subQueue) && this.sessions.locked.get(sessionId ?? "")) || null;
+  }
+
+  private newDeliveryQueue(subQueue: SubQueue): DeliveryQueue {
+    const tags = tagsOf(subQueue, "active");
+    const backlog = {
+      sequencesFrom: (from: number, limit: number) => this.messages.sequencesFrom(from, tags, limit),
+      isTaken: (sequence: number) => this.isLocked(sequence),
+    };
+    return new DeliveryQueue(this, backlog, subQueue);
   }
 }
 

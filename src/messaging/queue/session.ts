@@ -1,44 +1,48 @@
-import { SequenceSet } from "../../base/sequence-set.ts";
 import { RefusalError } from "../../model/errors.ts";
-import { DeliveryQueue, type DeliveryQueueOwner } from "./delivery-queue.ts";
-import type { TimedLock } from "./expiry-alarm.ts";
+import type { Message } from "../storage/message.ts";
+import type { Conduit } from "./delivery-queue.ts";
+import { type Backlog, DeliveryQueue, type DeliveryQueueOwner } from "./delivery-queue.ts";
+import type { TimedLock } from "./lapses.ts";
 
 /** A holder reads the state again and again, and each fetch holds up the entity's other commands. */
 const MAX_KEPT_STATE_BYTES = 4 * 1024;
 
-export interface HeldSessionLock extends TimedLock {
-  readonly inFlight: Set<number>;
+/** The lock of a message that its session's holder has been given. */
+export interface Unsettled {
+  readonly message: Message;
+  readonly conduit: Conduit | null;
+}
+
+/** A session while it is locked. At other times it is only rows of its queue's session index. */
+export class Session extends DeliveryQueue implements TimedLock {
+  readonly nonce: number;
+  readonly holder: string;
+  untilMs: number;
+  /** In the order of delivery. */
+  readonly inFlight = new Set<Unsettled>();
   /** Messages pushed under this lock, by which a gateway's loss of some is noticed. */
-  pushed: number;
-}
-
-/** What is known of a session's state without fetching it. These field names are part of the stored format. */
-export interface StateFacts {
-  readonly bytes: number;
-  readonly updatedAtMs: number;
-}
-
-export class Session extends DeliveryQueue {
-  /** All of its messages in the main sub-queue, whatever their state. */
-  readonly members = new SequenceSet();
-  lock: HeldSessionLock | null = null;
-  state: StateFacts | null = null;
-  stateCommit = 0;
-  /** The state's bytes, if they are few, for as long as the session is locked. */
+  pushed = 0;
+  /** Its holder let go, so its unsettled messages come back uncounted. */
+  wasReleased = false;
+  /** Where it was passed over in the list of free sessions, and must be looked for again when it is free. */
+  passedOverAt: number | null = null;
+  /** The state's bytes, if they are few. */
   keptState: Buffer | null = null;
-  /** The sequence number under which it is listed as free, if it is. */
-  listedAt: number | undefined;
 
   constructor(
     owner: DeliveryQueueOwner,
+    backlog: Backlog,
     readonly id: string,
+    lock: TimedLock,
   ) {
-    super(owner);
+    super(owner, backlog);
+    this.nonce = lock.nonce;
+    this.holder = lock.holder;
+    this.untilMs = lock.untilMs;
   }
 
   keepState(state: Buffer | null): void {
-    const keeps = this.lock !== null && state !== null && state.length <= MAX_KEPT_STATE_BYTES;
-    this.keptState = keeps ? Buffer.from(state) : null;
+    this.keptState = state !== null && state.length <= MAX_KEPT_STATE_BYTES ? Buffer.from(state) : null;
   }
 }
 

@@ -2,7 +2,9 @@ import type { LockRef, Outcome, SubQueue } from "../../model/commands.ts";
 import { messageLockLost, notUnderstood, type Refusal } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { type PropertyPatch, patchBytes } from "../../model/properties.ts";
-import { deliveriesBeforeThis, mergePatches } from "../storage/notes.ts";
+import type { Message } from "../storage/message.ts";
+import { mergePatches, patchOf } from "../storage/message-bytes.ts";
+import type { MessageLock } from "./locks.ts";
 import type { Queue } from "./queue.ts";
 import { sessionLockLost } from "./session.ts";
 
@@ -12,54 +14,57 @@ export function lockLost(queue: Queue, subQueue: SubQueue): Refusal {
   return queue.usesSessions(subQueue) ? sessionLockLost().toRefusal() : MESSAGE_LOCK_LOST;
 }
 
+/** Throws NotReady until these can be checked and settled: a new patch is merged with those that a message has. */
+export function prepareSettlement(queue: Queue, refs: readonly LockRef[], outcome: Outcome): void {
+  if (!("patch" in outcome) || outcome.patch.length === 0) return;
+  queue.packSet.require(refs.flatMap(({ sequence }) => queue.locks.bySequence.get(sequence)?.message.patches ?? []));
+}
+
 /** Why this settlement cannot be made, or null if it can. */
 export function checkSettlement(queue: Queue, subQueue: SubQueue, ref: LockRef, outcome: Outcome): Refusal | null {
-  if (queue.locks.held(ref, subQueue) === undefined) return lockLost(queue, subQueue);
+  const lock = queue.locks.held(ref, subQueue);
+  if (lock === undefined) return lockLost(queue, subQueue);
   switch (outcome.kind) {
     case "complete":
     case "release":
       return null;
     case "deadLetter":
-      if (subQueue === "main") return checkPatch(queue, ref, outcome.patch);
+      if (subQueue === "main") return checkPatch(queue, lock.message, outcome.patch);
       return { kind: "notAllowed", message: "A message in a dead-letter queue cannot be dead-lettered again." };
     case "abandon":
     case "defer":
-      return checkPatch(queue, ref, outcome.patch);
+      return checkPatch(queue, lock.message, outcome.patch);
     default:
       return notUnderstood("outcome", outcome).toRefusal();
   }
 }
 
-function checkPatch(queue: Queue, { sequence }: LockRef, patch: PropertyPatch): Refusal | null {
-  if (patchBytes(mergePatches(queue.notes.of(sequence).patch, patch)) <= LIMITS.headerBytes) return null;
+function checkPatch(queue: Queue, message: Message, patch: PropertyPatch): Refusal | null {
+  if (patchBytes(wholePatch(queue, message, patch)) <= LIMITS.headerBytes) return null;
   return { kind: "messageTooLarge", message: `The changed properties exceed ${LIMITS.headerBytes} bytes.` };
 }
 
 /** Applies a settlement that `checkSettlement` has passed. */
 export function settle(queue: Queue, sequence: number, outcome: Outcome): void {
-  switch (outcome.kind) {
-    case "complete":
-      queue.remove(sequence);
-      queue.activity.completedTotal++;
-      return;
-    case "release":
-      queue.giveBack(sequence);
-      return;
-    case "abandon":
-      queue.failDelivery(sequence, own(outcome.patch));
-      return;
-    case "defer": {
-      const deliveryCount = deliveriesBeforeThis(queue.notes.of(sequence));
-      queue.change(sequence, { deferred: true, deliveryCount, patch: own(outcome.patch) });
-      return;
-    }
-    case "deadLetter":
-      queue.deadLetter(sequence, own(outcome.patch), { deliveryCount: deliveriesBeforeThis(queue.notes.of(sequence)) });
-      return;
+  const { message } = queue.locks.bySequence.get(sequence) as MessageLock;
+  if (outcome.kind === "complete") {
+    queue.remove(message);
+    queue.activity.completedTotal++;
+    return;
   }
+  if (outcome.kind === "release") {
+    queue.giveBack(message);
+    return;
+  }
+  const patch = wholePatch(queue, message, outcome.patch);
+  const replacing = patch.length === 0 ? {} : { patches: [] };
+  const counted = { ...replacing, deliveryCount: message.deliveriesBeforeThis };
+  if (outcome.kind === "abandon") queue.failDelivery(message, patch, replacing);
+  else if (outcome.kind === "defer") queue.change(message, { ...counted, state: "deferred" }, patch);
+  else queue.deadLetter(message, patch, counted);
 }
 
-/** A patch is kept for long, and its values are slices of a socket's buffer. */
-function own(patch: PropertyPatch): PropertyPatch {
-  return patch.map(([name, value]) => [name, Buffer.from(value)]);
+/** What takes the place of the message's patches, so that settling it again and again piles up nothing. */
+function wholePatch(queue: Queue, message: Message, patch: PropertyPatch): PropertyPatch {
+  return patch.length === 0 ? patch : mergePatches(patchOf(queue.packSet, message), patch);
 }

@@ -1,11 +1,12 @@
 import { type Envelope, readEnvelope } from "../../message/index.ts";
-import { FOREVER_MS } from "../../model/limits.ts";
+import { END_OF_TIME_MS, FOREVER_MS } from "../../model/limits.ts";
 import { FRAGMENT_STRIDE } from "../../model/partitioning.ts";
 import type { Context } from "../context.ts";
 import { expiryTime } from "../queue/expiry.ts";
-import type { Queue, QueueOwner } from "../queue/queue.ts";
-import type { Note } from "../storage/notes.ts";
-import type { Facts } from "../storage/run.ts";
+import type { Queue } from "../queue/queue.ts";
+import { type Facts, Message } from "../storage/message.ts";
+import type { Slice } from "../storage/pack.ts";
+import type { PackKind, PackSet } from "../storage/pack-set.ts";
 
 /** A message on its way in. */
 export interface Arrival {
@@ -15,45 +16,66 @@ export interface Arrival {
   readonly originSequence: number | null;
   readonly reservedSequence: number | null;
   readonly isDeadLetter?: boolean;
+  /** The pack of its own that these bytes already have. */
+  readonly storedAt?: Slice | undefined;
 }
 
 export function arrivalOf(bytes: Buffer, reservedSequence: number | null = null): Arrival {
   return { bytes, envelope: readEnvelope(bytes), hops: 0, originSequence: null, reservedSequence };
 }
 
+/** A message that the fragment has kept back, and whose body has been required. Its row must outlast the new one's adding. */
+export function arrivalOfStored(packSet: PackSet, { body, hops }: Message): Arrival {
+  return { ...arrivalOf(packSet.read(body)), hops, storedAt: body.length === body.packBytes ? body : undefined };
+}
+
+export function store(packSet: PackSet, arrival: Arrival, kind: PackKind): Slice {
+  return arrival.storedAt ?? packSet.add(arrival.bytes, kind);
+}
+
 /** Adds a message straight to one queue, with no checks and no rules. */
-export function enqueueIn(
-  { context, packSet }: Pick<QueueOwner, "context" | "packSet">,
-  queue: Queue,
-  arrival: Arrival,
-  note?: Partial<Note>,
-): number {
-  return queue.enqueue(
-    packSet.add(arrival.bytes),
-    factsOnArrival(context, queue, arrival, queue.index.nextSequence),
-    note,
-  );
+export function enqueueIn(queue: Queue, arrival: Arrival): number {
+  const sequence = queue.messages.takeSequences(1);
+  const facts = factsOnArrival(queue.context, queue, arrival, sequence);
+  queue.add(new Message(sequence, facts, store(queue.packSet, arrival, queue.packKindOf())));
+  queue.activity.enqueuedTotal++;
+  return sequence;
+}
+
+export function publicSequenceIn({ fragmentNumber }: Context, sequence: number): number {
+  return fragmentNumber * FRAGMENT_STRIDE + sequence;
 }
 
 /** Its time to live starts now, or at `livesFromMs`. */
 export function factsOnArrival(
-  { host, definition, fragmentNumber }: Context,
+  context: Context,
   queue: Queue,
   { envelope, hops, originSequence }: Arrival,
   entitySequence: number,
   livesFromMs?: number,
 ): Facts {
-  const enqueuedAtMs = host.nowMs();
+  const enqueuedAtMs = context.host.nowMs();
   const timeToLiveMs = Math.min(
     envelope.timeToLiveMs ?? FOREVER_MS,
-    definition.settings.defaultTimeToLiveMs,
+    context.definition.settings.defaultTimeToLiveMs,
     queue.settings.defaultTimeToLiveMs,
   );
   return {
     enqueuedAtMs,
-    deadlineMs: expiryTime(livesFromMs ?? enqueuedAtMs, timeToLiveMs),
-    originSequence: originSequence ?? fragmentNumber * FRAGMENT_STRIDE + entitySequence,
+    expiresAtMs: expiryTime(livesFromMs ?? enqueuedAtMs, timeToLiveMs),
+    originSequence: originSequence ?? publicSequenceIn(context, entitySequence),
     hops,
     sessionId: envelope.sessionId,
+  };
+}
+
+/** For a message that waits to enter a queue, and so does not yet age. */
+export function factsWhileKeptBack(context: Context, arrival: Arrival, sequence: number): Facts {
+  return {
+    enqueuedAtMs: context.host.nowMs(),
+    expiresAtMs: END_OF_TIME_MS,
+    originSequence: arrival.originSequence ?? publicSequenceIn(context, sequence),
+    hops: arrival.hops,
+    sessionId: arrival.envelope.sessionId,
   };
 }

@@ -1,24 +1,27 @@
 import { readMessageId } from "../../message/index.ts";
 import { disabledForSending } from "../../model/access.ts";
 import { type Refusal, RefusalError } from "../../model/errors.ts";
-import { END_OF_TIME_MS } from "../../model/limits.ts";
 import type { Context } from "../context.ts";
-import type { Queue } from "../queue/queue.ts";
-import { type PackSet, surchargeOf } from "../storage/pack-set.ts";
-import { type Arrival, arrivalOf, enqueueIn } from "./arrival.ts";
+import type { Message } from "../storage/message.ts";
+import { surchargeOf } from "../storage/pack-usage.ts";
+import { type Arrival, arrivalOfStored, enqueueIn } from "./arrival.ts";
 import type { DuplicateHistory } from "./duplicates.ts";
 import type { FanOut } from "./fan-out.ts";
+import { mostSizeOfCopies, sizeOfCopies, type Topic } from "./publish.ts";
 import type { Schedule } from "./schedule.ts";
 
 const MEGABYTE = 1024 * 1024;
 /** The gateway may have added a message id to a message that was exactly as large as the entity allows. */
 const ADDED_BY_GATEWAY_BYTES = 128;
 
+export const STORE_FULL =
+  "The server's disk is full. Receive, purge or delete messages, or free some space. Sends are then taken again.";
+
+/** What a message would add to its entity's size. */
+type Weigh = (arrival: Arrival) => number;
+
 /** Where a message may go as it comes in. */
-export interface IntakeParts {
-  readonly context: Context;
-  readonly packSet: PackSet;
-  readonly root: Queue;
+export interface IntakeParts extends Topic {
   readonly schedule: Schedule;
   readonly duplicates: DuplicateHistory;
   readonly fanOut: FanOut;
@@ -32,18 +35,15 @@ export class Intake {
     this.context = parts.context;
   }
 
-  /** Why the message cannot come in on top of `aheadBytes` that are about to, or null if it can. */
-  refusalOf({ bytes, envelope, isDeadLetter }: Arrival, aheadBytes: number): RefusalError | null {
+  /** Why the message cannot come in if the entity is to grow by so much with it, or null if it can. */
+  private refusalOf({ bytes, envelope, isDeadLetter }: Arrival, growthBytes: number): RefusalError | null {
     const { name, settings } = this.context.definition;
     const disabled = isDeadLetter ? null : disabledForSending(name, settings.status);
     if (disabled !== null) return disabled;
     if (envelope.sessionId === null && this.parts.root.usesSessions("main")) {
       return new RefusalError("notAllowed", `The SessionId was not set on a message, and '${name}' requires sessions.`);
     }
-    return (
-      this.refusalOfSize("message", bytes.length - ADDED_BY_GATEWAY_BYTES) ??
-      this.refusalOfGrowth(aheadBytes + bytes.length + surchargeOf(bytes.length))
-    );
+    return this.refusalOfSize("message", bytes.length - ADDED_BY_GATEWAY_BYTES) ?? this.refusalOfGrowth(growthBytes);
   }
 
   refusalOfSize(what: string, bytes: number): RefusalError | null {
@@ -55,7 +55,8 @@ export class Intake {
 
   refusalOfGrowth(bytes: number): RefusalError | null {
     const { name, settings } = this.context.definition;
-    if (bytes <= 0 || this.context.sizeBytes + bytes <= settings.maxSizeInMegabytes * MEGABYTE) return null;
+    if (bytes > 0 && this.context.host.isStoreFull) return new RefusalError("quotaExceeded", STORE_FULL);
+    if (bytes <= 0 || bytes <= this.roomBytes()) return null;
     return new RefusalError(
       "quotaExceeded",
       `The maximum entity size of ${settings.maxSizeInMegabytes} MB has been reached for '${name}'. ` +
@@ -64,13 +65,19 @@ export class Intake {
   }
 
   /** Throws unless all of them can come in. */
-  check(arrivals: readonly Arrival[], aheadBytes = 0): void {
+  check(arrivals: readonly Arrival[]): void {
+    this.checkAfter(arrivals, 0, this.scalesFor(arrivals));
+  }
+
+  /** The same, on top of what is about to come in. Gives what the entity will have grown by. */
+  checkAfter(arrivals: readonly Arrival[], aheadBytes: number, weigh = this.exactScalesFor(arrivals)): number {
     let bytes = aheadBytes;
     for (const arrival of arrivals) {
+      bytes += weigh(arrival);
       const refusal = this.refusalOf(arrival, bytes);
       if (refusal !== null) throw refusal;
-      bytes += arrival.bytes.length + surchargeOf(arrival.bytes.length);
     }
+    return bytes;
   }
 
   /** Throws NotReady until `accept` has all that it needs. */
@@ -90,45 +97,74 @@ export class Intake {
 
   /** Gives the message's sequence number, or null if it was a duplicate and has been dropped. */
   accept(arrival: Arrival): number | null {
-    const { root, schedule, packSet, duplicates } = this.parts;
+    const { root, schedule, duplicates } = this.parts;
     const { definition, host } = this.context;
     root.activity.accessed();
     if (definition.settings.requiresDuplicateDetection && !duplicates.admit(this.duplicateKey(arrival))) return null;
-    const nowMs = host.nowMs();
-    const { scheduledAtMs, sessionId } = arrival.envelope;
+    const { scheduledAtMs } = arrival.envelope;
     // A forwarded message has been active in its source, even if its time has not come by this node's clock.
-    if (scheduledAtMs === null || scheduledAtMs <= nowMs || arrival.originSequence !== null)
-      return this.enqueue(arrival);
-    const sequence = arrival.reservedSequence ?? root.index.takeSequences(1);
-    const deadlineMs = Math.min(scheduledAtMs, END_OF_TIME_MS);
-    const { hops, bytes } = arrival;
-    schedule.add(packSet.add(bytes), { enqueuedAtMs: nowMs, deadlineMs, originSequence: sequence, hops, sessionId });
-    return sequence;
+    const isDue = scheduledAtMs === null || scheduledAtMs <= host.nowMs() || arrival.originSequence !== null;
+    return isDue ? this.enqueue(arrival) : schedule.add(arrival, scheduledAtMs);
   }
 
-  /** Accepts those of some prepared messages that can come in, and says which could not. */
-  acceptEach(arrivals: readonly Arrival[]): Array<[position: number, refusal: Refusal]> {
-    const refused: Array<[number, Refusal]> = [];
-    for (let position = 0; position < arrivals.length; position++) {
-      const arrival = arrivals[position] as Arrival;
-      const refusal = this.refusalOf(arrival, 0);
-      if (refusal === null) this.accept(arrival);
-      else refused.push([position, refusal.toRefusal()]);
-    }
-    return refused;
+  /** Prepares messages that stand or fall separately. The result accepts some of them, and says which could not come in. */
+  prepareEach(all: readonly Arrival[]): (arrivals: readonly Arrival[]) => Array<[position: number, refusal: Refusal]> {
+    const { context } = this;
+    const weigh = this.scalesFor(all);
+    this.prepare(all);
+    // The size itself lags while a topic's copies are still to be made.
+    let expectedBytes = context.sizeBytes;
+    return (arrivals) => {
+      const refused: Array<[number, Refusal]> = [];
+      for (let position = 0; position < arrivals.length; position++) {
+        const arrival = arrivals[position] as Arrival;
+        const bytes = weigh(arrival);
+        const refusal = this.refusalOf(arrival, Math.max(0, expectedBytes - context.sizeBytes) + bytes);
+        if (refusal !== null) refused.push([position, refusal.toRefusal()]);
+        else if (this.accept(arrival) !== null) expectedBytes += bytes;
+      }
+      return refused;
+    };
   }
 
   /** Moves a scheduled message, whose bytes are in memory, to the tail under a new number. */
-  activate(sequence: number): void {
-    const { schedule, root } = this.parts;
-    const { hops } = schedule.factsOf(sequence);
-    this.enqueue({ ...arrivalOf(schedule.read(sequence).bytes), hops });
-    schedule.remove(sequence);
+  activate(message: Message): void {
+    const { root, packSet } = this.parts;
+    this.enqueue(arrivalOfStored(packSet, message));
+    root.remove(message);
     root.activity.keepAlive();
+  }
+
+  private roomBytes(): number {
+    return this.context.definition.settings.maxSizeInMegabytes * MEGABYTE - this.context.sizeBytes;
+  }
+
+  /** A topic's rules are run an extra time only if the messages might not fit. */
+  private scalesFor(arrivals: readonly Arrival[]): Weigh {
+    const most: Weigh = (arrival) => mostSizeOfCopies(this.parts, arrival);
+    const surelyFit =
+      this.context.definition.kind === "topic" &&
+      arrivals.reduce((bytes, arrival) => bytes + most(arrival), 0) <= this.roomBytes();
+    return surelyFit ? most : this.exactScalesFor(arrivals);
+  }
+
+  private exactScalesFor(arrivals: readonly Arrival[]): Weigh {
+    const { definition, scratch, budget } = this.context;
+    if (definition.kind === "queue") return ({ bytes }) => bytes.length + surchargeOf(bytes.length);
+    const sizes = scratch.keep(this, () => new Map<Buffer, number>());
+    let position = arrivals.findIndex(({ bytes }) => !sizes.has(bytes));
+    if (position >= 0) {
+      budget.finish(() => {
+        const arrival = arrivals[position] as Arrival;
+        sizes.set(arrival.bytes, sizeOfCopies(this.parts, arrival, this.parts.root.messages.nextSequence + position));
+        return ++position < arrivals.length;
+      });
+    }
+    return ({ bytes }) => sizes.get(bytes) as number;
   }
 
   private enqueue(arrival: Arrival): number {
     const { parts } = this;
-    return this.context.definition.kind === "queue" ? enqueueIn(parts, parts.root, arrival) : parts.fanOut.add(arrival);
+    return this.context.definition.kind === "queue" ? enqueueIn(parts.root, arrival) : parts.fanOut.add(arrival);
   }
 }

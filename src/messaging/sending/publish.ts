@@ -1,20 +1,26 @@
 import type { Randomness } from "../../base/runtime.ts";
 import { editMessage, hasOversizedHeaders, readEnvelope, readProperties } from "../../message/index.ts";
-import { LIMITS } from "../../model/limits.ts";
+import { END_OF_TIME_MS, LIMITS } from "../../model/limits.ts";
 import { publicSequence } from "../../model/partitioning.ts";
 import type { MessageEdit, MessageProperties, PropertyPatch } from "../../model/properties.ts";
 import type { Copy, RuleSubject } from "../../rules/index.ts";
 import type { Context } from "../context.ts";
 import { HEADERS_TOO_LARGE, NO_SESSION_ID, ruleFailed, TOO_MUCH_EDITED } from "../queue/dead-letter-reasons.ts";
 import type { Queue } from "../queue/queue.ts";
-import type { PackSlice } from "../storage/pack.ts";
+import { Message, statusOf } from "../storage/message.ts";
+import { storePatch } from "../storage/message-bytes.ts";
+import type { Slice } from "../storage/pack.ts";
 import type { PackSet } from "../storage/pack-set.ts";
-import { RUN_ENTRY_BYTES } from "../storage/run.ts";
-import { type Arrival, factsOnArrival } from "./arrival.ts";
+import { surchargeOf } from "../storage/pack-usage.ts";
+import { type Arrival, factsOnArrival, store } from "./arrival.ts";
 import type { Subscriptions } from "./subscriptions.ts";
 
-const STEPS_PER_COPY = 800;
-const STEPS_PER_EDITED_BYTE = 8;
+/** As much work as making one copy. */
+const RULE_STEPS_PER_COPY = 800;
+const EDITED_BYTES_PER_COPY = 400;
+
+const DEAD = statusOf("deadLetter", "active");
+const HELD_BACK = statusOf("main", "retrying");
 
 /** What copying uses of a topic's fragment. */
 export interface Topic {
@@ -25,17 +31,51 @@ export interface Topic {
   readonly subscriptions: Subscriptions;
 }
 
+/** What one subscription gets. With a reason, it is a dead letter. */
+type TakeCopy = (queue: Queue, copy: Arrival, reason: PropertyPatch | undefined, dueAtMs: number) => void;
+
 /**
- * Gives each subscription its copies of a topic's message. Those that no action has changed share one place in the pack.
- * Says how many steps of work it took.
+ * Gives each subscription its copies of a topic's message. Those that no action has changed share one place in a pack.
+ * Says how much work it took, in copies.
  */
-export function publish({ context, packSet, root, subscriptions }: Topic, arrival: Arrival, sequence: number): number {
-  const copies = subscriptions.rules.route(new Subject(context, arrival, sequence));
-  let shared: PackSlice | undefined;
-  let editedBytes = 0;
+export function publish(topic: Topic, arrival: Arrival, sequence: number): number {
+  const { context, packSet, root } = topic;
+  let shared: Slice | undefined;
   root.activity.enqueuedTotal++;
-  // With many subscriptions it is the entries, and not the message, that fill a commit.
-  context.host.wrote(copies.length * RUN_ENTRY_BYTES);
+  return route(topic, arrival, sequence, (queue, copy, reason, dueAtMs) => {
+    const kind = arrival.envelope.sessionId === null ? "inOrder" : "scattered";
+    if (copy === arrival) shared ??= store(packSet, arrival, kind);
+    const body = (copy === arrival && shared) || store(packSet, copy, kind);
+    const own = queue.messages.takeSequences(1);
+    // A copy that an action schedules is held back in its subscription, as a message that waits to be retried is.
+    const isHeldBack = reason === undefined && dueAtMs > context.host.nowMs();
+    const facts = factsOnArrival(context, queue, copy, sequence, isHeldBack ? dueAtMs : undefined);
+    if (reason !== undefined) queue.add(new Message(own, facts, body, DEAD, 0, 0, storePatch(packSet, reason)));
+    else queue.add(isHeldBack ? new Message(own, facts, body, HELD_BACK, dueAtMs) : new Message(own, facts, body));
+    queue.activity.enqueuedTotal++;
+  });
+}
+
+/** What the copies of a message would add to the topic's size. It is kept whole until they are made. */
+export function sizeOfCopies(topic: Topic, arrival: Arrival, sequence: number): number {
+  let bytes = 0;
+  topic.context.budget.rows += route(topic, arrival, sequence, (_queue, copy) => {
+    bytes += copy.bytes.length + (copy === arrival ? 0 : surchargeOf(copy.bytes.length));
+  });
+  return Math.max(bytes, arrival.bytes.length) + surchargeOf(arrival.bytes.length);
+}
+
+/** No less than `sizeOfCopies`, and known without running a rule. */
+export function mostSizeOfCopies({ subscriptions }: Topic, { bytes }: Arrival): number {
+  // Each subscription may get a plain copy, one for a filter that failed, and one for each action.
+  const editedBytes = bytes.length + LIMITS.headerBytes;
+  const plainCopies = 2 * subscriptions.byId.size + 2;
+  return plainCopies * bytes.length + subscriptions.rules.actionCount * (editedBytes + surchargeOf(editedBytes));
+}
+
+function route({ context, subscriptions }: Topic, arrival: Arrival, sequence: number, take: TakeCopy): number {
+  const copies = subscriptions.rules.route(new Subject(context, arrival, sequence));
+  let editedBytes = 0;
   for (const routed of copies) {
     const { subscriptionId, edit, failure } = routed;
     const subscription = subscriptions.byId.get(subscriptionId);
@@ -46,24 +86,22 @@ export function publish({ context, packSet, root, subscriptions }: Topic, arriva
     const isTooMuch = edit !== null && editedBytes > LIMITS.editedBytesPerMessage;
     const edited = edit === null || isTooMuch ? arrival : applyAction(arrival, edit);
     const copy = edited ?? arrival;
-    if (copy === arrival) shared ??= packSet.add(arrival.bytes);
-    const slice = (copy === arrival && shared) || packSet.add(copy.bytes);
-    if (copy !== arrival) editedBytes += copy.bytes.length - arrival.bytes.length;
-    const patch = isTooMuch ? TOO_MUCH_EDITED : reasonToDeadLetter(queue, edited, routed);
-    // A copy that an action schedules is held back in its subscription, as a message that waits to be retried is.
-    const dueAtMs = edit?.scheduledAtMs ?? 0;
-    if (patch === undefined && dueAtMs > context.host.nowMs())
-      queue.enqueue(slice, factsOnArrival(context, queue, copy, sequence, dueAtMs), { retryAtMs: dueAtMs });
-    else
-      queue.enqueue(slice, factsOnArrival(context, queue, copy, sequence), patch && { subQueue: "deadLetter", patch });
+    editedBytes += copy.bytes.length - arrival.bytes.length;
+    take(
+      queue,
+      copy,
+      isTooMuch ? TOO_MUCH_EDITED : reasonToDeadLetter(queue, edited, routed),
+      Math.min(edit?.scheduledAtMs ?? 0, END_OF_TIME_MS),
+    );
   }
-  return subscriptions.rules.lastSteps + copies.length * STEPS_PER_COPY + editedBytes * STEPS_PER_EDITED_BYTE;
+  const otherWork = subscriptions.rules.lastSteps / RULE_STEPS_PER_COPY + editedBytes / EDITED_BYTES_PER_COPY;
+  return Math.max(copies.length + otherWork, 1);
 }
 
 /** Null if the action has made the message's properties too large. */
 function applyAction(arrival: Arrival, edit: MessageEdit): Arrival | null {
   const bytes = editMessage(arrival.bytes, edit);
-  return hasOversizedHeaders(bytes) ? null : { ...arrival, bytes, envelope: readEnvelope(bytes) };
+  return hasOversizedHeaders(bytes) ? null : { ...arrival, bytes, envelope: readEnvelope(bytes), storedAt: undefined };
 }
 
 function reasonToDeadLetter(queue: Queue, copy: Arrival | null, { edit, failure }: Copy): PropertyPatch | undefined {

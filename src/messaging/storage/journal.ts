@@ -1,9 +1,16 @@
 import { encodeValue, type FragmentRecord, type RecordKind } from "./records.ts";
 
+/** A row costs a commit about as much time as this many bytes do. */
+const ROW_BYTES = 256;
+
 /** A container numbers its commits. Whatever is changed now goes into the open one. */
 export interface CommitProgress {
   readonly open: number;
   readonly durable: number;
+  /** The open commit takes nothing more that can wait. */
+  readonly isFull: boolean;
+  /** It has room for another step of background work. */
+  readonly hasRoomForStep: boolean;
 }
 
 interface Chunk {
@@ -15,6 +22,7 @@ interface Chunk {
 /** What one fragment adds to a commit. */
 export interface Writes {
   drop: boolean;
+  shed: boolean;
   readonly putChunks: Chunk[];
   readonly deletePacks: number[];
   readonly putRecords: FragmentRecord[];
@@ -31,6 +39,7 @@ export interface Flushable {
 export function noWrites(): Writes {
   return {
     drop: false,
+    shed: false,
     putChunks: [],
     deletePacks: [],
     putRecords: [],
@@ -54,18 +63,24 @@ export class Journal {
     this.putBytes(kind, key, encodeValue(value));
   }
 
+  /** For a flush, whose bytes were counted as the changes were made. */
+  putCounted(kind: RecordKind, key: string, value: Buffer): void {
+    this.records.set(`${kind}:${key}`, { kind, key, value });
+  }
+
   putBytes(kind: RecordKind, key: string, value: Buffer | null): void {
     this.records.set(`${kind}:${key}`, { kind, key, value });
-    this.wrote(key.length + (value?.length ?? 0));
+    this.wrote(ROW_BYTES + key.length + (value?.length ?? 0));
   }
 
   delete(kind: RecordKind, key: string): void {
     this.putBytes(kind, key, null);
   }
 
+  /** The caller counts its bytes, which it may have gathered over some time. */
   putChunk(pack: number, chunk: number, bytes: Buffer): void {
     this.writes.putChunks.push({ pack, chunk, pieces: [bytes] });
-    this.wrote(bytes.length);
+    this.wrote(0);
   }
 
   deletePack(pack: number): void {
@@ -75,11 +90,17 @@ export class Journal {
 
   rememberId(id: string, seenAtMs: number): void {
     this.ids.set(id, seenAtMs);
-    this.wrote(id.length);
+    this.wrote(ROW_BYTES + id.length);
   }
 
   forgetIds(beforeMs: number): void {
     this.writes.forgetIdsBeforeMs = beforeMs;
+    this.wrote(0);
+  }
+
+  /** Removes a commit's worth of what the fragment has stored and a load does not read. */
+  shed(): void {
+    this.writes.shed = true;
     this.wrote(0);
   }
 

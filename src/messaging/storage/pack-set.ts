@@ -1,220 +1,215 @@
-import { type Context, NotReady } from "../context.ts";
+import type { Context } from "../context.ts";
+import { NotReady } from "../not-ready.ts";
 import type { Flushable } from "./journal.ts";
-import { Pack, type PackCache, type PackSlice } from "./pack.ts";
+import { CHUNK_BYTES, Pack, type PackOwner, type Slice } from "./pack.ts";
+import { PackUsage } from "./pack-usage.ts";
 import type { LoadedRecords } from "./records.ts";
-import type { Run, StoredPack } from "./run.ts";
 
-/** Reading one message reads its whole pack, so this is kept small. A larger message gets a pack to itself. */
-export const MAX_PACK_BYTES = 256 * 1024;
-export const CHUNK_BYTES = 1024 * 1024;
+/**
+ * Reading one message reads its whole pack. Those that are read in the order they came share large packs, and those of
+ * sessions and schedules, which are not, small ones. A message above the size has a pack to itself.
+ */
+const PACK_BYTES = { inOrder: 128 * 1024, scattered: 8 * 1024, patches: 32 * 1024 } as const;
+const MOST_PER_PACK = 128;
 /** A larger message is stored over several commits, so that other entities' commits get in between. */
 const MAX_SINGLE_COMMIT_BYTES = 2 * CHUNK_BYTES;
+/** What a pack in memory costs beyond its bytes, so that a flood of tiny ones is bounded too. */
+const OVERHEAD_BYTES = 512;
 
-/** As on Azure, a message of over a megabyte counts toward its entity's size once more than it has copies. */
-export function surchargeOf(messageBytes: number): number {
-  return messageBytes > 1024 * 1024 ? messageBytes : 0;
+export type PackKind = keyof typeof PACK_BYTES;
+
+interface Filling {
+  readonly pack: Pack;
+  readonly pieces: Buffer[];
+  size: number;
 }
 
-/** All the packs of a fragment. */
-export class PackSet implements Flushable {
-  /** In order of position. */
-  private byPosition = new Map<number, Pack>();
-  private readonly runs = new Map<Pack, Run[]>();
-  private nextId = 1;
-  private open: Pack | null = null;
-  private openPieces: Buffer[] = [];
-  /** Packs of one large message, by their bytes, so that storing it again (activation, say) copies nothing. */
-  private readonly singles = new WeakMap<Buffer, Pack>();
-  /** Packs being stored ahead of their command, with the number of chunks written. */
-  private readonly uploads = new Map<Pack, number>();
+/** A large message that is stored ahead of its command. */
+interface Upload {
+  readonly pack: Pack;
+  chunksWritten: number;
+  isUsed: boolean;
+}
+
+/** Writes the packs of a fragment, and knows those that are in memory. */
+export class PackSet implements PackOwner, Flushable {
+  readonly usage: PackUsage;
+  private readonly inMemory = new Map<number, Pack>();
+  private readonly filling = new Map<PackKind, Filling>();
+  private readonly uploads = new Map<Buffer, Upload>();
 
   constructor(
     private readonly context: Context,
-    private readonly cache: PackCache,
-    private readonly changed: () => void,
-  ) {}
-
-  /** For loading: the pack that a stored run names. */
-  restore({ id, position, size }: StoredPack): Pack {
-    const { commits } = this.context;
-    const pack = this.byPosition.get(position) ?? new Pack(commits, this.installed, id, position, size, 0, 0);
-    this.byPosition.set(position, pack);
-    this.nextId = Math.max(this.nextId, id + 1);
-    return pack;
+    wasted: (bytes: number) => void,
+  ) {
+    this.usage = new PackUsage(context, {
+      changed: () => context.journal.flushLater(this),
+      unused: (id) => this.remove(id),
+      wasted,
+    });
   }
 
-  /** After all runs are restored. An upload that a crash cut short is removed. */
-  finishLoading(records: LoadedRecords): void {
-    this.byPosition = new Map([...this.byPosition].sort(([a], [b]) => a - b));
+  get commits(): Context["commits"] {
+    return this.context.commits;
+  }
+
+  /** An upload that a crash cut short is removed. */
+  load(records: LoadedRecords): void {
+    this.usage.load(records);
     for (const key of records.owners("upload")) {
-      this.nextId = Math.max(this.nextId, Number(key) + 1);
+      this.usage.reserveId(Number(key));
       this.context.journal.delete("upload", key);
       this.context.journal.deletePack(Number(key));
     }
-    if (this.byPosition.size > 0) this.changed();
   }
 
-  inOrder(): Iterable<Pack> {
-    return this.byPosition.values();
-  }
-
-  /** The caller must give the slice to a run before the next commit. */
-  add(bytes: Buffer): PackSlice {
-    this.changed();
-    if (bytes.length > MAX_PACK_BYTES) return { pack: this.addSingle(bytes), offset: 0, length: bytes.length };
-    if (this.open !== null && this.open.size + bytes.length > MAX_PACK_BYTES) this.flush();
-    if (this.open === null) {
-      this.open = this.newPack(0);
-      this.byPosition.set(this.open.position, this.open);
+  /** The caller must give the slice to a message before the next commit. */
+  add(bytes: Buffer, kind: PackKind): Slice {
+    const { length } = bytes;
+    const packBytes = PACK_BYTES[kind];
+    if (length > packBytes) return { pack: this.addSingle(bytes).id, offset: 0, length, packBytes: length };
+    let filling = this.filling.get(kind);
+    if (filling === undefined || filling.size + length > packBytes || filling.pieces.length === MOST_PER_PACK) {
+      if (filling !== undefined) this.close(filling);
+      filling = { pack: this.newPack(packBytes), pieces: [], size: 0 };
+      this.filling.set(kind, filling);
       this.context.journal.flushLater(this);
     }
-    const offset = this.open.size;
-    this.open.size += bytes.length;
-    this.openPieces.push(bytes);
-    return { pack: this.open, offset, length: bytes.length };
+    filling.pieces.push(bytes);
+    filling.size += length;
+    this.context.host.wrote(length);
+    return { pack: filling.pack.id, offset: filling.size - length, length, packBytes };
   }
 
-  /** Closes the pack that is being filled. */
   flush(): void {
-    const pack = this.open;
-    if (pack === null) return;
-    // Copied out of the sockets' buffers, and not into the shared pool: the cache must hold only what it counts.
-    const body = Buffer.allocUnsafeSlow(pack.size);
-    let offset = 0;
-    for (const piece of this.openPieces) {
-      body.set(piece, offset);
-      offset += piece.length;
-    }
-    this.open = null;
-    this.openPieces = [];
-    pack.install(body);
-    this.context.journal.putChunk(pack.id, 0, body);
+    this.closeAll();
+    this.usage.flush();
   }
 
-  /** A pack that takes the place of `first` and of those after it that the caller goes on to empty. */
-  addMerged(first: Pack, body: Buffer): Pack {
-    const merged = this.newPack(body.length, first.position);
-    this.byPosition.set(merged.position, merged);
-    merged.install(body);
-    this.context.journal.putChunk(merged.id, 0, body);
-    return merged;
+  /** Makes sure that these can be read. */
+  require(slices: readonly Slice[]): void {
+    const isLacking = ({ pack }: Slice): boolean => !this.inMemory.get(pack)?.body;
+    if (!slices.some(isLacking)) return;
+    if (slices.some(({ pack }) => this.inMemory.get(pack)?.commit === this.commits.open)) this.closeAll();
+    if (!slices.some(isLacking)) return;
+    const byId = new Map(slices.map((slice) => [slice.pack, slice]));
+    throw new NotReady({ kind: "packs", packs: Array.from(byId.values(), (slice) => this.packOf(slice)) });
   }
 
-  /** Makes sure that these packs can be read. */
-  require(packs: Iterable<Pack>): void {
-    const distinct = [...new Set(packs)];
-    if (this.open !== null && distinct.includes(this.open)) this.flush();
-    if (distinct.some((pack) => pack.body === null)) throw new NotReady({ kind: "packs", packs: distinct });
+  read({ pack, offset, length }: Slice): Buffer {
+    const body = this.inMemory.get(pack)?.body;
+    if (!body || offset + length > body.length) throw new Error(`Pack ${pack} lacks a message that it should hold.`);
+    return length === body.length ? body : body.subarray(offset, offset + length);
   }
 
-  /** A run has lost a message, which may leave its pack worth merging. */
-  thinned(): void {
-    this.changed();
+  install(pack: Pack, body: Buffer): void {
+    if (pack.removed) return;
+    pack.body = body;
+    this.inMemory.set(pack.id, pack);
+    this.context.host.cache.admit(pack, body.length + OVERHEAD_BYTES);
   }
 
-  runsOf(pack: Pack): readonly Run[] {
-    return this.runs.get(pack) ?? [];
-  }
-
-  /** Every new run must be attached, which keeps its pack stored. */
-  attach(run: Run): Run {
-    const { pack } = run;
-    const others = this.runs.get(pack);
-    if (others !== undefined) others.push(run);
-    else {
-      this.runs.set(pack, [run]);
-      this.context.sizeBytes += surchargeOf(pack.size);
-    }
-    return run;
-  }
-
-  detach(run: Run): void {
-    const { pack } = run;
-    const runs = this.runs.get(pack) as Run[];
-    runs.splice(runs.indexOf(run), 1);
-    if (runs.length > 0) {
-      this.thinned();
-      return;
-    }
-    this.runs.delete(pack);
-    this.context.sizeBytes -= surchargeOf(pack.size);
-    if (pack === this.open) this.flush();
-    if (this.byPosition.get(pack.position) === pack) this.byPosition.delete(pack.position);
-    this.remove(pack);
+  evicted({ id }: Pack): void {
+    this.inMemory.delete(id);
   }
 
   /** Makes sure that adding this message will not make one huge commit. */
   requireUploaded(bytes: Buffer): void {
-    if (bytes.length <= MAX_SINGLE_COMMIT_BYTES || this.singles.get(bytes)?.removed === false) return;
-    throw new NotReady({ kind: "upload", bytes });
+    if (bytes.length > MAX_SINGLE_COMMIT_BYTES && !this.uploads.has(bytes))
+      throw new NotReady({ kind: "upload", bytes });
   }
 
   /** Writes one commit's worth of a large message, and says whether more remains. */
   uploadSome(bytes: Buffer): boolean {
-    let pack = this.singles.get(bytes);
-    if (pack === undefined || pack.removed) {
-      pack = this.newPack(bytes.length);
-      this.singles.set(bytes, pack);
-      this.context.journal.put("upload", String(pack.id), null);
+    let upload = this.uploads.get(bytes);
+    if (upload === undefined) {
+      upload = { pack: this.newPack(bytes.length), chunksWritten: 0, isUsed: false };
+      this.uploads.set(bytes, upload);
+      this.context.journal.put("upload", String(upload.pack.id), null);
     }
-    const written = this.writeChunks(pack, bytes, this.uploads.get(pack) ?? 0, MAX_SINGLE_COMMIT_BYTES / CHUNK_BYTES);
-    this.uploads.set(pack, written);
-    return written * CHUNK_BYTES < bytes.length;
+    const end = upload.chunksWritten + MAX_SINGLE_COMMIT_BYTES / CHUNK_BYTES;
+    this.writeChunks(upload.pack, bytes, upload.chunksWritten, end);
+    upload.chunksWritten = end;
+    return end * CHUNK_BYTES < bytes.length;
   }
 
   /** Once a command has run: what was uploaded for it and not used is removed. */
-  discardUploads(): void {
+  endUploads(): void {
     if (this.uploads.size === 0) return;
-    for (const pack of this.uploads.keys()) {
+    for (const { pack, isUsed } of this.uploads.values()) {
       this.context.journal.delete("upload", String(pack.id));
-      this.remove(pack);
+      if (!isUsed) this.remove(pack.id);
     }
     this.uploads.clear();
   }
 
-  private readonly installed = (pack: Pack, body: Buffer): void => {
-    if (pack.size > MAX_PACK_BYTES) this.singles.set(body, pack);
-    this.cache.admit(pack);
-  };
-
   private addSingle(bytes: Buffer): Pack {
-    let pack = this.singles.get(bytes);
-    if (pack === undefined || pack.removed) {
-      pack = this.newPack(bytes.length);
-      this.writeChunks(pack, bytes, 0, Number.POSITIVE_INFINITY);
-    } else if (this.uploads.delete(pack)) {
-      pack.commit = this.context.commits.open;
-      this.context.journal.delete("upload", String(pack.id));
-    }
-    this.byPosition.set(pack.position, pack);
-    pack.install(bytes);
+    const upload = this.uploads.get(bytes);
+    if (upload?.isUsed) return upload.pack;
+    const pack = upload?.pack ?? this.newPack(bytes.length);
+    // Only a message that is too large to be copied is kept where it arrived, which may be within a larger buffer.
+    const body = bytes.length > CHUNK_BYTES ? bytes : joined([bytes], bytes.length);
+    if (upload === undefined) this.writeChunks(pack, body, 0, Number.POSITIVE_INFINITY);
+    else upload.isUsed = true;
+    pack.commit = this.commits.open;
+    this.usage.created(pack.id, body.length, this.context.host.nowMs());
+    this.install(pack, body);
     return pack;
   }
 
-  private writeChunks(pack: Pack, bytes: Buffer, firstChunk: number, most: number): number {
-    let chunk = firstChunk;
-    for (; chunk - firstChunk < most && chunk * CHUNK_BYTES < bytes.length; chunk++) {
-      this.context.journal.putChunk(pack.id, chunk, bytes.subarray(chunk * CHUNK_BYTES, (chunk + 1) * CHUNK_BYTES));
+  private closeAll(): void {
+    for (const filling of this.filling.values()) this.close(filling);
+    this.filling.clear();
+  }
+
+  private close({ pack, pieces, size }: Filling): void {
+    const body = joined(pieces, size);
+    this.usage.created(pack.id, size, this.context.host.nowMs());
+    this.install(pack, body);
+    this.context.journal.putChunk(pack.id, 0, body);
+  }
+
+  private writeChunks({ id }: Pack, bytes: Buffer, first: number, end: number): void {
+    for (let chunk = first; chunk < end && chunk * CHUNK_BYTES < bytes.length; chunk++) {
+      const piece = bytes.subarray(chunk * CHUNK_BYTES, (chunk + 1) * CHUNK_BYTES);
+      this.context.journal.putChunk(id, chunk, piece);
+      this.context.host.wrote(piece.length);
     }
-    return chunk;
   }
 
-  private newPack(size: number, position = this.nextId): Pack {
-    const { host } = this.context;
-    return new Pack(
-      this.context.commits,
-      this.installed,
-      this.nextId++,
-      position,
-      size,
-      this.context.commits.open,
-      host.nowMs(),
-    );
+  private packOf({ pack: id, packBytes }: Slice): Pack {
+    const known = this.inMemory.get(id);
+    if (known !== undefined) return known;
+    const pack = new Pack(this, id, packBytes, 0);
+    this.inMemory.set(id, pack);
+    // The cache sees to it that one which is never fetched is forgotten.
+    this.context.host.cache.admit(pack, OVERHEAD_BYTES);
+    return pack;
   }
 
-  private remove(pack: Pack): void {
+  private newPack(mostBytes: number): Pack {
+    const pack = new Pack(this, this.usage.takeId(), mostBytes, this.commits.open);
+    this.inMemory.set(pack.id, pack);
+    return pack;
+  }
+
+  private remove(id: number): void {
+    const pack = this.inMemory.get(id);
+    this.context.journal.deletePack(id);
+    if (pack === undefined) return;
     pack.removed = true;
-    this.cache.forget(pack);
-    this.context.journal.deletePack(pack.id);
+    this.context.host.cache.forget(pack);
+    pack.evict();
   }
+}
+
+/** Copied out of the sockets' buffers, and not into the shared pool: the cache must hold only what it counts. */
+function joined(pieces: readonly Buffer[], size: number): Buffer {
+  const body = Buffer.allocUnsafeSlow(size);
+  let offset = 0;
+  for (const piece of pieces) {
+    body.set(piece, offset);
+    offset += piece.length;
+  }
+  return body;
 }

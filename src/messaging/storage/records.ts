@@ -2,22 +2,26 @@ import { Packr } from "msgpackr";
 
 /** The kinds of record that a container stores. docs/format.md gives the key and value of each. */
 export type RecordKind =
+  | "format"
   | "definition"
   | "subscription"
   | "rule"
-  | "counter"
-  | "run"
-  | "gone"
-  | "note"
+  | "table"
+  | "page"
   | "accessed"
-  | "session"
   | "sessionState"
   | "stream"
   | "transfer"
   | "inbox"
   | "upload"
   | "tombstone"
-  | "sender";
+  | "sender"
+  // Only format 1 has these.
+  | "counter"
+  | "run"
+  | "gone"
+  | "note"
+  | "session";
 
 export interface FragmentRecord {
   readonly kind: string;
@@ -42,17 +46,21 @@ export function ownedKey(owner: string, rest: string | number): string {
   return `${owner}/${rest}`;
 }
 
+export function splitKey(key: string): [owner: string, rest: string] {
+  const slash = key.indexOf("/");
+  return slash < 0 ? [key, ""] : [key.slice(0, slash), key.slice(slash + 1)];
+}
+
 /** A fragment's records as they were loaded, by kind and by the part that owns them. */
 export class LoadedRecords {
   private readonly byKind = new Map<string, Map<string, Map<string, Buffer>>>();
 
   constructor(records: readonly FragmentRecord[]) {
     for (const { kind, key, value } of records) {
-      const slash = key.indexOf("/");
-      const owner = slash < 0 ? key : key.slice(0, slash);
+      const [owner, rest] = splitKey(key);
       const owners = this.byKind.get(kind) ?? new Map<string, Map<string, Buffer>>();
       const owned = owners.get(owner) ?? new Map<string, Buffer>();
-      this.byKind.set(kind, owners.set(owner, owned.set(slash < 0 ? "" : key.slice(slash + 1), value)));
+      this.byKind.set(kind, owners.set(owner, owned.set(rest, value)));
     }
   }
 

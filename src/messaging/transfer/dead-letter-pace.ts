@@ -1,4 +1,5 @@
 import type { FragmentHost } from "../context.ts";
+import { Job } from "../job.ts";
 
 const FIRST_WAIT_MS = 1_000;
 const LONGEST_WAIT_MS = 30_000;
@@ -8,39 +9,39 @@ const LONGEST_WAIT_MS = 30_000;
  * batch that gets in doubles the next, so that a large backlog is never sent just to be refused.
  */
 export class DeadLetterPace {
-  /** Dead letters that are on their way. */
-  inTransfer = 0;
   private batchSize = Number.POSITIVE_INFINITY;
   private waitMs = 0;
-  private waitsUntilMs = 0;
+  private isWaiting = false;
+  private readonly endOfWait: Job;
 
-  constructor(private readonly host: FragmentHost) {}
+  constructor(
+    private readonly host: FragmentHost,
+    goOn: () => void,
+  ) {
+    this.endOfWait = new Job(host, () => {
+      this.isWaiting = false;
+      goOn();
+      return false;
+    });
+  }
 
-  /** How many may be bound to the target now. */
-  get allowance(): number {
-    const isHeldBack = this.waitsUntilMs > 0 || (this.inTransfer > 0 && Number.isFinite(this.batchSize));
+  /** How many may be bound to the target now, with so many on their way. */
+  allowance(inTransfer: number): number {
+    const isHeldBack = this.isWaiting || (inTransfer > 0 && Number.isFinite(this.batchSize));
     return isHeldBack ? 0 : this.batchSize;
   }
 
   targetWasFull(): void {
-    if (this.waitsUntilMs > 0) return;
+    if (this.isWaiting) return;
     this.batchSize = 1;
     this.waitMs = Math.min(Math.max(FIRST_WAIT_MS, this.waitMs * 2), LONGEST_WAIT_MS);
-    this.waitsUntilMs = this.host.nowMs() + this.waitMs;
-    this.host.wakeAt(this.waitsUntilMs);
+    this.isWaiting = true;
+    this.endOfWait.at(this.host.nowMs() + this.waitMs);
   }
 
   targetTookOne(): void {
-    if (this.waitsUntilMs > 0) return;
+    if (this.isWaiting) return;
     this.batchSize++;
     this.waitMs = 0;
-  }
-
-  /** Says whether a wait has just ended. */
-  runTimer(nowMs: number): boolean {
-    if (this.waitsUntilMs === 0) return false;
-    if (this.waitsUntilMs > nowMs) this.host.wakeAt(this.waitsUntilMs);
-    else this.waitsUntilMs = 0;
-    return this.waitsUntilMs === 0;
   }
 }

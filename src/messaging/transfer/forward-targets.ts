@@ -1,6 +1,6 @@
 import type { ForwardTarget } from "../../model/broker-port.ts";
 import { nameKey } from "../../model/definitions.ts";
-import { NotReady } from "../context.ts";
+import { NotReady } from "../not-ready.ts";
 
 /** The entities that a fragment forwards to, as they were looked up by name. */
 export class ForwardTargets {
@@ -24,7 +24,7 @@ export class ForwardTargets {
     for (const [name, target] of this.known) if (target.fragments[0]?.entityId === entityId) this.known.delete(name);
   }
 
-  forgetMissing(): void {
-    this.missing.clear();
+  forgetMissing(name: string): void {
+    this.missing.delete(nameKey(name));
   }
 }

@@ -1,8 +1,10 @@
 import { readEnvelope } from "../../message/index.ts";
 import type { TransferBatch, TransferRefusal } from "../../model/commands.ts";
+import { RefusalError } from "../../model/errors.ts";
 import type { Context } from "../context.ts";
+import { Job } from "../job.ts";
 import type { Arrival } from "../sending/arrival.ts";
-import type { Intake } from "../sending/intake.ts";
+import { type Intake, STORE_FULL } from "../sending/intake.ts";
 import type { Schedule } from "../sending/schedule.ts";
 import type { LoadedRecords } from "../storage/records.ts";
 
@@ -26,28 +28,18 @@ export function arrivalsOf(batch: TransferBatch): Arrival[] {
 export class Inbox {
   private readonly streams = new Map<string, Progress>();
   private readonly forgetAtMs = new Map<string, number>();
+  private readonly forgetting: Job;
 
   constructor(
     private readonly context: Context,
     private readonly intake: Intake,
     private readonly schedule: Schedule,
-  ) {}
+  ) {
+    this.forgetting = new Job(context.host, () => this.forgetEnded());
+  }
 
   load(records: LoadedRecords): void {
     for (const [streamId, progress] of records.values<Progress>("inbox")) this.track(streamId, progress);
-  }
-
-  forgetEnded(nowMs: number): void {
-    const { journal, host } = this.context;
-    for (const [streamId, atMs] of this.forgetAtMs) {
-      if (atMs > nowMs) {
-        host.wakeAt(atMs);
-        continue;
-      }
-      this.forgetAtMs.delete(streamId);
-      this.streams.delete(streamId);
-      journal.delete("inbox", streamId);
-    }
   }
 
   receive(streamId: string, batches: readonly TransferBatch[]): readonly TransferRefusal[] {
@@ -59,13 +51,16 @@ export class Inbox {
     const first = batches[0];
     const last = fresh[fresh.length - 1];
     if (first === undefined || last === undefined) return before.refusals;
-    intake.prepare(fresh.flatMap(({ arrivals }) => arrivals));
+    const all = fresh.flatMap(({ arrivals }) => arrivals);
+    // A refusal of each message would make it a dead letter, where it has only to wait.
+    if (all.length > 0 && context.host.isStoreFull) throw new RefusalError("serverBusy", STORE_FULL);
+    const acceptEach = intake.prepareEach(all);
+    schedule.prepareToCancel(fresh.flatMap(({ batch }) => batch.cancelledSequences));
 
     const refusals = before.refusals.filter(({ batch }) => batch >= first.number);
     for (const { batch, arrivals } of fresh) {
-      for (const [index, refusal] of intake.acceptEach(arrivals))
-        refusals.push({ batch: batch.number, index, refusal });
-      for (const sequence of batch.cancelledSequences) if (schedule.sequences.has(sequence)) schedule.remove(sequence);
+      for (const [index, refusal] of acceptEach(arrivals)) refusals.push({ batch: batch.number, index, refusal });
+      schedule.cancel(batch.cancelledSequences);
     }
     const progress = {
       applied: last.batch.number,
@@ -77,10 +72,25 @@ export class Inbox {
     return refusals;
   }
 
+  private forgetEnded(): boolean {
+    const { journal, host, budget } = this.context;
+    for (const [streamId, atMs] of this.forgetAtMs) {
+      if (budget.exhausted) return true;
+      if (atMs > host.nowMs()) {
+        this.forgetting.at(atMs);
+        continue;
+      }
+      this.forgetAtMs.delete(streamId);
+      this.streams.delete(streamId);
+      journal.delete("inbox", streamId);
+    }
+    return false;
+  }
+
   private track(streamId: string, progress: Progress): void {
     this.streams.set(streamId, progress);
     if (progress.endedAtMs === undefined) return;
     this.forgetAtMs.set(streamId, progress.endedAtMs + KEEP_ENDED_MS);
-    this.context.host.wakeAt(progress.endedAtMs + KEEP_ENDED_MS);
+    this.forgetting.at(progress.endedAtMs + KEEP_ENDED_MS);
   }
 }

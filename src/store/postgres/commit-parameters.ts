@@ -1,7 +1,8 @@
 import { chunkChecksum, recordChecksum, scopeSeed } from "../checksums.ts";
-import type { ScopeWrites } from "../messaging-store.ts";
+import { BULK_LIMITS, MOST_IDS_FORGOTTEN, ON_DEMAND_RECORD_KINDS, type ScopeWrites } from "../messaging-store.ts";
 
-type ChangeKind = "drops" | "putChunks" | "deletePacks" | "putRecords" | "deleteRecords" | "forgetIds" | "rememberIds";
+type ChangeKind =
+  "drops" | "sheds" | "putChunks" | "deletePacks" | "putRecords" | "deleteRecords" | "forgetOldestIds" | "rememberIds";
 
 export function hexOf(text: string): string {
   return Buffer.from(text).toString("hex");
@@ -29,6 +30,10 @@ export function commitParameters(writes: readonly ScopeWrites[]): [changes: stri
     const { namespace, fragment } = scope;
     const seed = scopeSeed(scope);
     if (scope.drop) add("drops", { namespace, fragment });
+    if (scope.shed) {
+      const { rows, shedBytes: bytes } = BULK_LIMITS;
+      add("sheds", { namespace, fragment, kinds: ON_DEMAND_RECORD_KINDS, rows, bytes });
+    }
     for (const { pack, chunk, pieces } of scope.putChunks) {
       // SQL counts from 1.
       const start = end + 1;
@@ -44,7 +49,8 @@ export function commitParameters(writes: readonly ScopeWrites[]): [changes: stri
     }
     for (const { kind, key } of scope.deleteRecords)
       add("deleteRecords", { namespace, fragment, kind, key: hexOf(key) });
-    if (scope.forgetIdsBeforeMs !== null) add("forgetIds", { namespace, fragment, before: scope.forgetIdsBeforeMs });
+    if (scope.forgetIdsBeforeMs !== null)
+      add("forgetOldestIds", { namespace, fragment, before: scope.forgetIdsBeforeMs, rows: MOST_IDS_FORGOTTEN });
     if (scope.rememberIds.length > 0) {
       add("rememberIds", {
         namespace,

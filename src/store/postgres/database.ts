@@ -58,6 +58,8 @@ export class PostgresDatabase implements SqlDatabase {
   private readonly pools: ConnectionPool[] = [];
   private readonly mainPool: ConnectionPool;
   private expected: Expectation;
+  /** The last stamp that was read had this release's format. */
+  private isCurrent = false;
   private hasWarned = false;
   private isRegistered: boolean;
 
@@ -109,6 +111,24 @@ export class PostgresDatabase implements SqlDatabase {
     return this.use((client) => transaction(client, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", work));
   }
 
+  /**
+   * A store in an earlier format is used as it is, since nodes of an earlier release may share it. This raises the format
+   * if `mayUpgrade` agrees, in the same transaction, and says whether the store now has this release's.
+   */
+  async upgrade(mayUpgrade: (session: SqlSession) => Promise<boolean>): Promise<boolean> {
+    const current = this.expected.migrations.length;
+    this.isCurrent ||= (await this.readStamp()).format === current;
+    this.isCurrent ||= await this.use((client) =>
+      migrating(client, async (session) => {
+        const { format } = await queryOne<Stamp>(session, SELECT_STAMP);
+        if (format < current && !(await mayUpgrade(session))) return false;
+        await upgrade(session, true, this.expected);
+        return true;
+      }),
+    );
+    return this.isCurrent;
+  }
+
   async close(): Promise<void> {
     await Promise.all(this.pools.map((pool) => pool.close()));
   }
@@ -134,8 +154,8 @@ export class PostgresDatabase implements SqlDatabase {
     await this.checkServer(session);
 
     const [found] = (await isStamped(session, schema)) ? await session.query<Stamp>(SELECT_STAMP) : [];
-    const isCurrent = found !== undefined && found.format >= this.expected.migrations.length;
-    const stamp = isCurrent ? checkStamp(found, this.expected) : await this.migrate(client);
+    const stamp = found === undefined ? await this.create(client) : checkStamp(found, this.expected);
+    this.isCurrent = stamp.format === this.expected.migrations.length;
     this.expected = { ...this.expected, storeId: stamp.storeId, unitId: stamp.unitId };
     if (!this.isRegistered) await this.options.register?.(stamp);
     this.isRegistered = true;
@@ -162,18 +182,22 @@ export class PostgresDatabase implements SqlDatabase {
     );
   }
 
-  private migrate(client: pg.Client): Promise<Stamp> {
+  private create(client: pg.Client): Promise<Stamp> {
     const { schema } = this.options;
-    const begin = `BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`;
-    return patiently(client, () =>
-      transaction(client, begin, async (session) => {
-        // IF NOT EXISTS would need the right to create schemas even where an administrator has made this one.
-        const schemas = await session.query("SELECT 1 FROM pg_namespace WHERE nspname = $1", [schema]);
-        if (schemas.length === 0) await session.script(`CREATE SCHEMA ${schema}`);
-        return upgrade(session, await isStamped(session, schema), this.expected);
-      }),
-    );
+    return migrating(client, async (session) => {
+      // IF NOT EXISTS would need the right to create schemas even where an administrator has made this one.
+      const schemas = await session.query("SELECT 1 FROM pg_namespace WHERE nspname = $1", [schema]);
+      if (schemas.length === 0) await session.script(`CREATE SCHEMA ${schema}`);
+      if (!(await isStamped(session, schema))) return upgrade(session, false, this.expected);
+      return checkStamp(await queryOne<Stamp>(session, SELECT_STAMP), this.expected);
+    });
   }
+}
+
+/** Nodes take turns at this. */
+function migrating<T>(client: pg.Client, work: (session: SqlSession) => Promise<T>): Promise<T> {
+  const begin = `BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`;
+  return patiently(client, () => transaction(client, begin, work));
 }
 
 async function isStamped(session: SqlSession, schema: string): Promise<boolean> {

@@ -2,12 +2,13 @@ import pg from "pg";
 import type { Claim } from "../../model/broker-port.ts";
 import { chunkChecksum, damagedChunk, damagedRecord, recordChecksum, scopeSeed } from "../checksums.ts";
 import {
+  BULK_LIMITS,
   type Fence,
+  IS_LOADED_SQL,
   type LoadedScope,
   type MessagingStore,
-  ON_DEMAND_RECORD_KIND,
+  ON_DEMAND_RECORD_KINDS,
   type Ownership,
-  type RecordKey,
   type Scope,
   type ScopeWrites,
   type StoredRecord,
@@ -22,6 +23,8 @@ const LEASE_END = "clock_timestamp() + $2 * interval '1 millisecond'";
 /** Each write is one statement, so that no lock is held while the database waits for this process. */
 export class PostgresMessagingStore implements MessagingStore {
   readonly exclusive = false;
+  /** PostgreSQL does not say how full its disk is. */
+  readonly isFull = false;
   private readonly leasePool: ConnectionPool;
 
   constructor(
@@ -29,6 +32,15 @@ export class PostgresMessagingStore implements MessagingStore {
     readonly database: PostgresDatabase,
   ) {
     this.leasePool = database.addPool(1);
+  }
+
+  upgrade(isAllowed: boolean): Promise<boolean> {
+    return this.database.upgrade(async (session) => {
+      if (!isAllowed) return false;
+      // Only brokers of the earlier release can have leases, and none can begin or renew one meanwhile.
+      await session.script("LOCK TABLE leases");
+      return (await session.query("SELECT 1 FROM leases WHERE expires_at > clock_timestamp()")).length === 0;
+    });
   }
 
   async beginLease(owner: string, durationMs: number): Promise<void> {
@@ -52,7 +64,7 @@ export class PostgresMessagingStore implements MessagingStore {
   }
 
   async claim(container: number, owner: string): Promise<Claim | null> {
-    const sql = `SELECT epoch + 1 AS epoch, commit_counter AS "commitCounter", handover FROM claim_container($1, $2)`;
+    const sql = `SELECT epoch + 1 AS epoch, commit_counter AS "commitCounter", handover FROM take_container($1, $2)`;
     const [won] = await this.database.query<Omit<Claim, "container" | "owner">>(sql, [container, owner]);
     return won === undefined ? null : { container, owner, ...won };
   }
@@ -70,9 +82,11 @@ export class PostgresMessagingStore implements MessagingStore {
   }
 
   async commit(fence: Fence, writes: readonly ScopeWrites[]): Promise<"committed" | "fenced"> {
+    const hasRemovals = writes.some(({ shed, forgetIdsBeforeMs }) => shed || forgetIdsBeforeMs !== null);
+    const name = hasRemovals ? "commit_with_removals" : "commit_container";
     const query = {
-      name: "commit",
-      text: "SELECT commit_container($1, $2, $3, $4, $5, $6) AS passed",
+      name,
+      text: `SELECT ${name}($1, $2, $3, $4, $5, $6) AS passed`,
       values: [fence.container, fence.owner, fence.epoch, fence.commitCounter, ...commitParameters(writes)],
     };
     const mayTakeLong = writes.some((scope) => scope.drop);
@@ -83,41 +97,82 @@ export class PostgresMessagingStore implements MessagingStore {
   }
 
   async load(container: number): Promise<readonly LoadedScope[]> {
-    const scopes = new Map<string, Scope & { records: StoredRecord[] }>();
+    const scopes = new Map<string, Scope & { records: StoredRecord[]; damage?: string }>();
     await this.copy(
       `SELECT namespace, fragment, kind, key, checksum, value FROM records
-       WHERE container = ${container} AND kind <> '${ON_DEMAND_RECORD_KIND}' ORDER BY namespace, fragment, kind, key`,
+       WHERE container = ${container} AND ${IS_LOADED_SQL} ORDER BY namespace, fragment, kind, key`,
       (row) => {
         const namespace = row.text();
         const fragment = row.text();
         const key = `${namespace}\0${fragment}`;
         const scope = scopes.get(key) ?? { namespace, fragment, records: [] };
+        const record = intactRecord(scope, row);
         scopes.set(key, scope);
-        scope.records.push(this.checkedRecord(scope, row));
+        if (record !== null) scope.records.push(record);
+        else scope.damage = damagedRecord(this.database.label, scope).message;
       },
     );
     return [...scopes.values()];
   }
 
-  async readChunk(container: number, scope: Scope, pack: number, chunk: number): Promise<Buffer | null> {
-    let bytes: Buffer | null = null;
-    const where = `${inScope(container, scope)} AND pack = ${pack} AND chunk = ${chunk}`;
-    await this.copy(`SELECT checksum, bytes FROM chunks WHERE ${where}`, (row) => {
+  async readChunks(
+    container: number,
+    scope: Scope,
+    packs: readonly number[],
+    chunk: number,
+  ): Promise<Array<Buffer | null>> {
+    const found = new Map<number, Buffer>();
+    const seed = scopeSeed(scope);
+    const select = `SELECT wanted::text, checksum, bytes FROM unnest('{${packs}}'::bigint[]) AS wanted, LATERAL (
+      SELECT checksum, bytes FROM chunks WHERE ${inScope(container, scope)} AND pack = wanted AND chunk = ${chunk} LIMIT 1) AS stored`;
+    await this.copy(select, (row) => {
+      const pack = Number(row.text());
       const checksum = row.integer();
-      bytes = row.bytes();
-      if (checksum === chunkChecksum(scopeSeed(scope), pack, chunk, bytes)) return;
-      throw damagedChunk(this.database.label, scope, pack);
+      const bytes = row.bytes();
+      if (checksum !== chunkChecksum(seed, pack, chunk, bytes)) throw damagedChunk(this.database.label, scope, pack);
+      found.set(pack, bytes);
     });
-    return bytes;
+    return packs.map((pack) => found.get(pack) ?? null);
   }
 
-  async readRecord(container: number, scope: Scope, { kind, key }: RecordKey): Promise<Buffer | null> {
-    let value: Buffer | null = null;
-    const where = `${inScope(container, scope)} AND kind = ${pg.escapeLiteral(kind)} AND key = decode('${hexOf(key)}', 'hex')`;
-    await this.copy(`SELECT kind, key, checksum, value FROM records WHERE ${where}`, (row) => {
-      value = this.checkedRecord(scope, row).value;
-    });
-    return value;
+  async readRecords(
+    container: number,
+    scope: Scope,
+    kind: string,
+    keys: readonly string[],
+  ): Promise<Array<Buffer | null>> {
+    const wanted = `unnest('{${keys.map((key) => `"${hexOf(key)}"`)}}'::text[])`;
+    const records = await this.selectRecords(
+      scope,
+      `SELECT stored.* FROM ${wanted} AS wanted, LATERAL (
+         SELECT kind, key, checksum, value FROM records
+         WHERE ${ofKind(container, scope, kind)} AND key = decode(wanted, 'hex') LIMIT 1) AS stored`,
+    );
+    const found = new Map(records.map(({ key, value }) => [key, value]));
+    return keys.map((key) => found.get(key) ?? null);
+  }
+
+  readRange(container: number, scope: Scope, kind: string, afterKey: string): Promise<readonly StoredRecord[]> {
+    return this.selectRecords(
+      scope,
+      `SELECT kind, key, checksum, value FROM (
+         SELECT *, sum(octet_length(value)) OVER (ORDER BY key) - octet_length(value) AS before FROM (
+           SELECT kind, key, checksum, value FROM records
+           WHERE ${ofKind(container, scope, kind)} AND key > decode('${hexOf(afterKey)}', 'hex')
+           ORDER BY key LIMIT ${BULK_LIMITS.rows}) AS leading_rows) AS sized
+       WHERE before < ${BULK_LIMITS.readBytes} ORDER BY key`,
+    );
+  }
+
+  async hasBulk(container: number, scope: Scope): Promise<boolean> {
+    const where = inScope(container, scope);
+    const places = [
+      `chunks WHERE ${where} ORDER BY pack`,
+      `message_ids WHERE ${where} ORDER BY id`,
+      ...ON_DEMAND_RECORD_KINDS.map((kind) => `records WHERE ${ofKind(container, scope, kind)} ORDER BY key`),
+    ];
+    const sql = `${places.map((place) => `(SELECT 1 FROM ${place} LIMIT 1)`).join(" UNION ALL ")} LIMIT 1`;
+    return (await this.database.use((client) => client.query(sql))).rows.length > 0;
   }
 
   async readIds(container: number, scope: Scope, ids: readonly string[]): Promise<ReadonlyMap<string, number>> {
@@ -145,14 +200,28 @@ export class PostgresMessagingStore implements MessagingStore {
     return this.database.use((client) => copyOut(client, select, onRow));
   }
 
-  private checkedRecord(scope: Scope, row: BinaryRow): StoredRecord {
-    const kind = row.text();
-    const key = row.view();
-    const checksum = row.integer();
-    const value = row.bytes();
-    if (checksum === recordChecksum(scopeSeed(scope), kind, key, value)) return { kind, key: key.toString(), value };
-    throw damagedRecord(this.database.label, scope);
+  private async selectRecords(scope: Scope, select: string): Promise<StoredRecord[]> {
+    const records: StoredRecord[] = [];
+    await this.copy(select, (row) => {
+      const record = intactRecord(scope, row);
+      if (record === null) throw damagedRecord(this.database.label, scope);
+      records.push(record);
+    });
+    return records;
   }
+}
+
+/** Null if it fails its checksum. */
+function intactRecord(scope: Scope, row: BinaryRow): StoredRecord | null {
+  const kind = row.text();
+  const key = row.view();
+  const checksum = row.integer();
+  const value = row.bytes();
+  return checksum === recordChecksum(scopeSeed(scope), kind, key, value) ? { kind, key: key.toString(), value } : null;
+}
+
+function ofKind(container: number, scope: Scope, kind: string): string {
+  return `${inScope(container, scope)} AND kind = ${pg.escapeLiteral(kind)}`;
 }
 
 function inScope(container: number, { namespace, fragment }: Scope): string {

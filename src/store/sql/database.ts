@@ -16,6 +16,8 @@ export interface SqlDatabase extends SqlSession {
   write<T>(work: (session: SqlSession) => Promise<T>): Promise<T>;
   /** Reads from one snapshot. */
   read<T>(work: (session: SqlSession) => Promise<T>): Promise<T>;
+  /** For one that is not upgraded when it is opened, because other nodes share it. */
+  upgrade?(mayUpgrade: (session: SqlSession) => Promise<boolean>): Promise<boolean>;
   close(): Promise<void>;
 }
 

@@ -33,6 +33,10 @@ export class SqlGatewayStore implements GatewayStore {
     return unseal(stored.value, this.database.label);
   }
 
+  async upgrade(): Promise<void> {
+    await this.database.upgrade?.(async () => true);
+  }
+
   listContainers(): Promise<readonly ContainerEntry[]> {
     return this.database.query<ContainerEntry>("SELECT id, store FROM containers ORDER BY id");
   }

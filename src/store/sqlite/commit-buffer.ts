@@ -44,6 +44,7 @@ export class CommitEncoder {
     this.text(writes.namespace);
     this.text(writes.fragment);
     this.number(Number(writes.drop));
+    this.number(Number(writes.shed));
     this.number(writes.putChunks.length);
     for (const { pack, chunk, pieces } of writes.putChunks) {
       this.number(pack);
@@ -98,7 +99,7 @@ function sizeLimit(writes: readonly ScopeWrites[]): number {
   let characters = 0;
   let bytes = 0;
   for (const scope of writes) {
-    numbers += 9 + scope.deletePacks.length + 3 * (scope.putChunks.length + scope.putRecords.length);
+    numbers += 10 + scope.deletePacks.length + 3 * (scope.putChunks.length + scope.putRecords.length);
     numbers += 2 * (scope.deleteRecords.length + scope.rememberIds.length);
     characters += scope.namespace.length + scope.fragment.length;
     for (const { pieces } of scope.putChunks) for (const piece of pieces) bytes += piece.length;

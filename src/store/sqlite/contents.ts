@@ -2,13 +2,7 @@
 
 import { chunkChecksum, damagedChunk, damagedRecord, recordChecksum, scopeSeed } from "../checksums.ts";
 import { damaged } from "../errors.ts";
-import {
-  ON_DEMAND_RECORD_KIND,
-  type PackChunk,
-  type Scope,
-  type ScopeWrites,
-  type StoredRecord,
-} from "../messaging-store.ts";
+import { IS_LOADED_SQL, type PackChunk, type Scope, type ScopeWrites, type StoredRecord } from "../messaging-store.ts";
 import { asBuffer, type Database } from "./driver.ts";
 
 const BYTES_PER_BATCH = 4 * 1024 * 1024;
@@ -27,6 +21,7 @@ interface ScopeRow extends Scope {
 
 const NO_WRITES: Omit<ScopeWrites, keyof Scope> = {
   drop: false,
+  shed: false,
   putChunks: [],
   deletePacks: [],
   putRecords: [],
@@ -50,9 +45,11 @@ export function* readContents(database: Database, label: string): Generator<Cont
 }
 
 function checkRecordCounts(database: Database, label: string): void {
+  const [stamp] = database.prepare("SELECT format FROM stamp").all<{ format: number }>();
+  const isCounted = stamp?.format === 1 ? "kind <> 'sessionState'" : IS_LOADED_SQL;
   const sql = `SELECT id FROM containers WHERE record_count <> (
-    SELECT count(*) FROM scopes JOIN records ON scope = scopes.id WHERE container = containers.id AND kind <> ?)`;
-  const [wrong] = database.prepare(sql).all<{ id: number }>(ON_DEMAND_RECORD_KIND);
+    SELECT count(*) FROM scopes JOIN records ON scope = scopes.id WHERE container = containers.id AND ${isCounted})`;
+  const [wrong] = database.prepare(sql).all<{ id: number }>();
   if (wrong !== undefined) throw damaged(label, `container ${wrong.id} has the wrong number of records`);
 }
 

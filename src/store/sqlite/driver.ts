@@ -50,7 +50,9 @@ export function asBuffer(bytes: Uint8Array): Buffer {
 }
 
 const SQLITE_BUSY = 5;
+const SQLITE_IOERR = 10;
 const SQLITE_CORRUPT = 11;
+const SQLITE_FULL = 13;
 const SQLITE_NOTADB = 26;
 
 function resultCode(error: unknown): number | null {
@@ -59,6 +61,11 @@ function resultCode(error: unknown): number | null {
 
 export function isBusy(error: unknown): boolean {
   return resultCode(error) === SQLITE_BUSY;
+}
+
+/** A write that fails for lack of room is reported as one or the other, by the file that it was to. */
+export function mayBeOutOfSpace(error: unknown): boolean {
+  return resultCode(error) === SQLITE_FULL || resultCode(error) === SQLITE_IOERR;
 }
 
 /** Puts the store's name on an error from SQLite. Other errors pass through. */

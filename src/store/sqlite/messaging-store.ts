@@ -4,7 +4,6 @@ import type {
   LoadedScope,
   MessagingStore,
   Ownership,
-  RecordKey,
   Scope,
   ScopeWrites,
   StoredRecord,
@@ -24,6 +23,15 @@ export class SqliteMessagingStore implements MessagingStore {
     private readonly worker: WorkerClient,
     readonly database: SqlDatabase,
   ) {}
+
+  get isFull(): boolean {
+    return this.worker.isDiskFull;
+  }
+
+  /** Nobody else can be using it, so it was upgraded when it was opened. */
+  async upgrade(): Promise<boolean> {
+    return true;
+  }
 
   async beginLease(owner: string): Promise<void> {
     this.leaseHolders.add(owner);
@@ -60,16 +68,17 @@ export class SqliteMessagingStore implements MessagingStore {
   }
 
   async load(container: number): Promise<readonly LoadedScope[]> {
-    const scopes: Array<Scope & { records: StoredRecord[] }> = [];
+    const scopes: Array<Scope & { records: StoredRecord[]; damage?: string }> = [];
     let cursor: LoadCursor | null = null;
     do {
       const page: LoadPage = await this.worker.call("loadPage", "messaging", container, cursor);
-      for (const { namespace, fragment, records } of page.scopes) {
+      for (const { namespace, fragment, records, damage } of page.scopes) {
         let scope = scopes.at(-1);
         if (scope?.namespace !== namespace || scope.fragment !== fragment) {
           scope = { namespace, fragment, records: [] };
           scopes.push(scope);
         }
+        if (damage !== undefined) scope.damage = damage;
         for (const { kind, key, value } of records) scope.records.push({ kind, key, value: asBuffer(value) });
       }
       cursor = page.next;
@@ -77,14 +86,33 @@ export class SqliteMessagingStore implements MessagingStore {
     return scopes;
   }
 
-  async readChunk(container: number, scope: Scope, pack: number, chunk: number): Promise<Buffer | null> {
-    const bytes = await this.worker.call("readChunk", "messaging", container, plain(scope), pack, chunk);
-    return bytes && asBuffer(bytes);
+  async readChunks(
+    container: number,
+    scope: Scope,
+    packs: readonly number[],
+    chunk: number,
+  ): Promise<Array<Buffer | null>> {
+    const chunks = await this.worker.call("readChunks", "messaging", container, plain(scope), packs, chunk);
+    return chunks.map((bytes) => bytes && asBuffer(bytes));
   }
 
-  async readRecord(container: number, scope: Scope, { kind, key }: RecordKey): Promise<Buffer | null> {
-    const value = await this.worker.call("readRecord", "messaging", container, plain(scope), { kind, key });
-    return value && asBuffer(value);
+  async readRecords(
+    container: number,
+    scope: Scope,
+    kind: string,
+    keys: readonly string[],
+  ): Promise<Array<Buffer | null>> {
+    const values = await this.worker.call("readRecords", "messaging", container, plain(scope), kind, keys);
+    return values.map((value) => value && asBuffer(value));
+  }
+
+  async readRange(container: number, scope: Scope, kind: string, afterKey: string): Promise<readonly StoredRecord[]> {
+    const records = await this.worker.call("readRange", "messaging", container, plain(scope), kind, afterKey);
+    return records.map(({ key, value }) => ({ kind, key, value: asBuffer(value) }));
+  }
+
+  hasBulk(container: number, scope: Scope): Promise<boolean> {
+    return this.worker.call("hasBulk", "messaging", container, plain(scope));
   }
 
   readIds(container: number, scope: Scope, ids: readonly string[]): Promise<ReadonlyMap<string, number>> {

@@ -3,7 +3,7 @@ import { Worker } from "node:worker_threads";
 import { StoreSetupError } from "../errors.ts";
 import { DamagedStoreError, type Fence, type ScopeWrites } from "../messaging-store.ts";
 import { CommitEncoder } from "./commit-buffer.ts";
-import type { Operations } from "./worker/engine.ts";
+import type { Operations, WorkerData } from "./worker/engine.ts";
 import type { Failure, Request, Response } from "./worker/protocol.ts";
 
 interface Waiter {
@@ -17,12 +17,13 @@ export class WorkerClient {
   private readonly exited: Promise<void>;
   private readonly encoder = new CommitEncoder();
   private readonly waiters: Waiter[] = [];
+  private readonly fullFlag = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   private stopped: Error | null = null;
 
   constructor(directory: string | null) {
     // A thread cannot run TypeScript source, so package.json points this name at the built file.
     this.worker = new Worker(createRequire(import.meta.url).resolve("#sqlite-worker"), {
-      workerData: directory,
+      workerData: { path: directory, fullFlag: this.fullFlag } satisfies WorkerData,
       execArgv: [],
       resourceLimits: { maxYoungGenerationSizeMb: 3 },
     });
@@ -37,6 +38,10 @@ export class WorkerClient {
         resolve();
       });
     });
+  }
+
+  get isDiskFull(): boolean {
+    return Atomics.load(this.fullFlag, 0) === 1;
   }
 
   call<Name extends keyof Operations>(

@@ -1,7 +1,7 @@
 /** The promises of docs/guarantees.md, as demands on a history. Each yields a sentence for every breach. */
 
 import { type Copy, deliveriesAfter, Evidence, follows, mayHaveHad, removalsOf, type Stored } from "./evidence.ts";
-import { groupBy, type History, mayHaveHappened, ofKind, SCHEDULED, succeeded } from "./history.ts";
+import { type Delivery, groupBy, type History, mayHaveHappened, ofKind, SCHEDULED, succeeded } from "./history.ts";
 
 const DEMANDS = {
   nothingLost,
@@ -11,6 +11,7 @@ const DEMANDS = {
   settlementsHold,
   editsHold,
   nothingEarly,
+  nothingLate,
   oneMessageLock,
   oneSessionLock,
   storedInOrder,
@@ -94,8 +95,12 @@ function* settlementsHold(evidence: Evidence) {
     ];
     if (afterDeath.some(({ isDeadLetter }) => !isDeadLetter)) yield `${name} left the dead-letter queue by itself`;
     for (const { delivery } of deliveriesAfter(stored, "defer")) {
-      if (!delivery.isDeadLetter && !mayHaveHad(stored, "deliverNow")) yield `${name} was delivered while deferred`;
+      if (delivery.isDeadLetter || delivery.isByNumber) continue;
+      if (!mayHaveHad(stored, "deliverNow")) yield `${name} was delivered while deferred`;
     }
+    const wasDeferred = stored.settlements.some((each) => each.action === "defer" && mayHaveHappened(each));
+    if (!wasDeferred && stored.deliveries.some(({ isByNumber }) => isByNumber))
+      yield `${name} came by its number undeferred`;
     for (const { settlement, delivery } of deliveriesAfter(stored, "abandon")) {
       if (delivery.isDeadLetter || delivery.deliveryCount > settlement.delivery.deliveryCount) continue;
       yield `${name} was abandoned, and its delivery count did not rise`;
@@ -118,14 +123,26 @@ function* editsHold({ copies }: Evidence) {
 }
 
 function* nothingEarly(evidence: Evidence) {
+  const { clockErrorMs = 0 } = evidence.history;
   for (const [copy, stored] of evidence.eachStored()) {
     if (copy.stored.some((each) => mayHaveHad(each, "deliverNow"))) continue;
-    const notBeforeMs = copy.sends[0]?.notBeforeMs ?? 0;
+    const notBeforeMs = (copy.sends[0]?.notBeforeMs ?? 0) - clockErrorMs;
     if (stored.deliveries.some(({ endMs }) => endMs < notBeforeMs)) yield `${copy.name} came before its scheduled time`;
     for (const { settlement, delivery } of deliveriesAfter(stored, "abandon")) {
-      const retryAtMs = Math.floor(settlement.startMs) + (copy.place.retryDelayMs ?? Number.NEGATIVE_INFINITY);
+      const retryAtMs =
+        Math.floor(settlement.startMs) - 2 * clockErrorMs + (copy.place.retryDelayMs ?? Number.NEGATIVE_INFINITY);
       if (!delivery.isDeadLetter && delivery.endMs < retryAtMs) yield `${copy.name} was retried before its delay`;
     }
+  }
+}
+
+function* nothingLate(evidence: Evidence) {
+  const { clockErrorMs = 0 } = evidence.history;
+  for (const [{ name, place, sends }, { deliveries }] of evidence.eachStored()) {
+    const expiredByMs = Math.max(...sends.map(({ endMs }) => endMs)) + (place.timeToLiveMs ?? Number.POSITIVE_INFINITY);
+    const isLate = ({ isDeadLetter, startMs }: Delivery) =>
+      !isDeadLetter && startMs > expiredByMs + 2 * clockErrorMs + 1;
+    if (deliveries.some(isLate)) yield `${name} was delivered after it had expired`;
   }
 }
 
@@ -140,7 +157,7 @@ function* oneMessageLock(evidence: Evidence) {
         const hadNoReasonToEnd =
           first.lockEpoch !== null &&
           first.lockEpoch === second.lockEpoch &&
-          second.endMs < (first.lockedUntilMs ?? 0) &&
+          second.endMs < (first.lockedUntilMs ?? 0) - (evidence.history.clockErrorMs ?? 0) &&
           !givingUp.some(({ startMs }) => startMs < second.endMs);
         if (stillWorked || hadNoReasonToEnd) yield `${name} was under two locks at ${second.endMs}`;
       }

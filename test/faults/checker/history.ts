@@ -15,6 +15,8 @@ export interface Place {
   readonly path: string;
   /** The least that an abandoned message must wait. */
   readonly retryDelayMs?: number;
+  /** Its messages expire after this long, and become dead letters. */
+  readonly timeToLiveMs?: number;
   /** It is read by receive-and-delete, which may lose a message but never repeats one. */
   readonly atMostOnce?: boolean;
 }
@@ -46,6 +48,8 @@ export interface Send extends Timed {
 export interface Delivery extends Timed, Sighting {
   readonly kind: "deliver";
   readonly isDeadLetter: boolean;
+  /** It was asked for as a deferred message. */
+  readonly isByNumber?: boolean;
   readonly deliveryCount: number;
   /** What an operator last wrote into it. */
   readonly edit: string | null;
@@ -97,6 +101,8 @@ export type Operation = Send | Delivery | Settlement | SessionLock | StateAccess
 
 export interface History {
   readonly places: readonly Place[];
+  /** How far a broker's clock may be from the one that timed the operations. */
+  readonly clockErrorMs?: number;
   /** In the order in which they were recorded. */
   readonly operations: readonly Operation[];
 }

@@ -92,6 +92,18 @@ export class SimulatedClient implements Client {
     });
   }
 
+  receiveDeferred(path: string, sequence: bigint) {
+    return this.onSource(path, async (source, life) => {
+      const [message] = await source.receiveDeferred({
+        sequenceNumbers: [sequence],
+        mode: "peekLock",
+        holder,
+        session: null,
+      });
+      return this.received(life, source, message!, message!.fragment);
+    });
+  }
+
   intervene(path: string, sequence: bigint, kind: Intervention["action"]) {
     const action = kind === "deadLetter" ? { kind, patch: [] } : { kind };
     return this.onSource(path, async (source) => (await source.intervene([sequence], action)).length > 0);

@@ -1,6 +1,9 @@
 import { HAND_OVER_TOPIC } from "../../../src/cluster/ownership/ownership-manager.ts";
 import { DEFAULT_NAMESPACE } from "../../../src/model/definitions.ts";
-import type { SimulatedNode, SimulatedUnit } from "./unit.ts";
+import { RefusalError } from "../../../src/model/errors.ts";
+import { bodyOf } from "../workload/client.ts";
+import { SimulatedClient } from "./client.ts";
+import type { Life, SimulatedNode, SimulatedUnit } from "./unit.ts";
 
 /** Strikes, and resolves when it is over. */
 type Fault = (unit: SimulatedUnit, victim: SimulatedNode, durationMs: number) => Promise<unknown>;
@@ -22,6 +25,26 @@ function stall({ network, dice, scheduler }: SimulatedUnit, name: string, others
     if (directions !== "out") network.stall(other, name, durationMs * dice.between(0.7, 1));
   }
   return scheduler.sleep(durationMs);
+}
+
+/** Says whether the work was seen to succeed within a second. */
+function tryOnAnyNode({ dice, nodes, scheduler }: SimulatedUnit, work: (life: Life) => Promise<unknown>) {
+  return new Promise<boolean>((resolve) => {
+    const { life } = dice.pick(nodes);
+    life?.process.defer(() =>
+      work(life).then(
+        () => resolve(true),
+        () => {},
+      ),
+    );
+    scheduler.after(1_000, () => resolve(false));
+  });
+}
+
+/** An earlier try, whose answer was lost, may have done it. */
+function unlessFinal(error: unknown) {
+  if (!(error instanceof RefusalError && (error.kind === "entityExists" || error.kind === "entityNotFound")))
+    throw error;
 }
 
 export const FAULTS = {
@@ -78,30 +101,46 @@ export const FAULTS = {
   },
 
   /** Brokers must then catch up on a definition, and remember their refusals for resent commands. */
-  async disableSending({ dice, entrances, nodes, scheduler }, _victim, durationMs) {
+  async disableSending(unit, _victim, durationMs) {
+    const { dice, entrances, scheduler } = unit;
     const { kind, name } = dice.pick(entrances);
+    // An update that lands late must not disable it again.
     let status: "SendDisabled" | "Active" = "SendDisabled";
-    const tryToUpdate = () =>
-      new Promise<boolean>((resolve) => {
-        const { life } = dice.pick(nodes);
-        const changed = <Settings>(settings: Settings) => ({
+    const update = () =>
+      tryOnAnyNode(unit, ({ catalog }) =>
+        catalog.entities.update(DEFAULT_NAMESPACE, kind, name, (settings) => ({
           ...settings,
           status,
           userMetadata: `${scheduler.tick()}`,
-        });
-        const update = () => life!.catalog.entities.update(DEFAULT_NAMESPACE, kind, name, changed);
-        life?.process.defer(() =>
-          update().then(
-            () => resolve(true),
-            () => {},
-          ),
-        );
-        scheduler.after(1_000, () => resolve(false));
-      });
-    await tryToUpdate();
+        })),
+      );
+    await update();
     await scheduler.sleep(durationMs / 4);
     status = "Active";
-    for (let isActive = false; !isActive; ) isActive = await tryToUpdate();
+    while (!(await update()));
+  },
+
+  /** A topic with a backlog loses a subscription and is then deleted, beside the workload's entities. */
+  async deletion(unit, _victim, durationMs) {
+    const { dice, scheduler } = unit;
+    const topic = `doomed-${dice.whole(0, 1e9)}`;
+    const parts = ["a", "b"].map((subscription) => ({ namespace: DEFAULT_NAMESPACE, topic, subscription }));
+    const untilAnswered = async (work: (life: Life) => Promise<unknown>) => {
+      while (!(await tryOnAnyNode(unit, (life) => work(life).catch(unlessFinal))));
+    };
+    await untilAnswered(({ catalog }) => catalog.entities.create(DEFAULT_NAMESPACE, "topic", topic, {}));
+    for (const part of parts)
+      await untilAnswered(({ catalog }) => catalog.subscriptions.create(part, { requiresSession: dice.chance(0.5) }));
+    const client = new SimulatedClient(unit);
+    const messages = Array.from({ length: 20 }, (_, index) => ({
+      messageId: "",
+      body: bodyOf("x"),
+      sessionId: `${index % 5}`,
+    }));
+    for (const _ of [1, 2, 3]) await client.send(topic, messages).catch(() => {});
+    await untilAnswered(({ catalog }) => catalog.subscriptions.delete(parts[0]!));
+    await scheduler.sleep(durationMs / 4);
+    await untilAnswered(({ catalog }) => catalog.entities.delete(DEFAULT_NAMESPACE, topic));
   },
 
   /** Asks for a move as the balancer does. */

@@ -1,8 +1,10 @@
 import type { Claim } from "../../../src/model/broker-port.ts";
 import {
+  BULK_LIMITS,
   type Fence,
   type MessagingStore,
-  ON_DEMAND_RECORD_KIND,
+  MOST_IDS_FORGOTTEN,
+  ON_DEMAND_RECORD_KINDS,
   type RecordKey,
   type Scope,
   type ScopeWrites,
@@ -32,6 +34,7 @@ const byKey = <Value>(map: Map<string, Value>) => [...map.keys()].sort().map((ke
 /** A messaging store in maps, with PostgreSQL's rules for leases. Each call takes effect at once and whole. */
 export class MemoryStore implements MessagingStore {
   readonly exclusive = false;
+  readonly isFull = false;
   private readonly containers = new Map<number, ContainerRow>();
   private readonly leases = new Map<string, number>();
 
@@ -42,6 +45,23 @@ export class MemoryStore implements MessagingStore {
 
   lockEpochOf(container: number, epoch: number) {
     return this.containers.get(container)?.firstLockEpoch[epoch];
+  }
+
+  /** The fragments that still have packs or messages' pages, or are being erased. Ids and session state outlast a drain. */
+  leftovers() {
+    const isLeft = ({ packs, records }: Rows) =>
+      packs.size > 0 ||
+      [...records.values()].some(
+        ({ kind, key }) =>
+          kind === "tombstone" || (kind === "page" && !key.startsWith("/ids") && !key.includes("/sessions/")),
+      );
+    return [...this.containers.values()].flatMap(({ scopes }) =>
+      [...scopes.values()].filter(isLeft).map(({ fragment }) => fragment),
+    );
+  }
+
+  async upgrade() {
+    return true;
   }
 
   async beginLease(owner: string, durationMs: number) {
@@ -99,20 +119,40 @@ export class MemoryStore implements MessagingStore {
   async load(container: number) {
     return byKey(this.containers.get(container)?.scopes ?? new Map<string, Rows>())
       .map(({ namespace, fragment, records }) => {
-        const loaded = byKey(records).filter(({ kind }) => kind !== ON_DEMAND_RECORD_KIND);
+        const loaded = byKey(records).filter(({ kind }) => !ON_DEMAND_RECORD_KINDS.includes(kind));
         return { namespace, fragment, records: loaded.map(copyOf) };
       })
       .filter(({ records }) => records.length > 0);
   }
 
-  async readChunk(container: number, scope: Scope, pack: number, chunk: number) {
-    const bytes = this.rowsOf(container, scope)?.packs.get(pack)?.get(chunk);
-    return bytes === undefined ? null : Buffer.from(new Uint8Array(bytes).buffer);
+  async readChunks(container: number, scope: Scope, packs: readonly number[], chunk: number) {
+    return packs.map((pack) => {
+      const bytes = this.rowsOf(container, scope)?.packs.get(pack)?.get(chunk);
+      return bytes === undefined ? null : Buffer.from(new Uint8Array(bytes).buffer);
+    });
   }
 
-  async readRecord(container: number, scope: Scope, key: RecordKey) {
-    const record = this.rowsOf(container, scope)?.records.get(recordKey(key));
-    return record === undefined ? null : copyOf(record).value;
+  async readRecords(container: number, scope: Scope, kind: string, keys: readonly string[]) {
+    return keys.map((key) => {
+      const record = this.rowsOf(container, scope)?.records.get(recordKey({ kind, key }));
+      return record === undefined ? null : copyOf(record).value;
+    });
+  }
+
+  async readRange(container: number, scope: Scope, kind: string, afterKey: string) {
+    const records = byKey(this.rowsOf(container, scope)?.records ?? new Map<string, StoredRecord>());
+    const range = records.filter((record) => record.kind === kind && record.key > afterKey);
+    let bytes = 0;
+    const fits = ({ value }: StoredRecord) => {
+      bytes += value.length;
+      return bytes - value.length < BULK_LIMITS.readBytes;
+    };
+    return range.slice(0, BULK_LIMITS.rows).filter(fits).map(copyOf);
+  }
+
+  async hasBulk(container: number, scope: Scope) {
+    const rows = this.rowsOf(container, scope);
+    return rows !== undefined && bulkOf(rows).length > 0;
   }
 
   async readIds(container: number, scope: Scope, ids: readonly string[]) {
@@ -133,7 +173,7 @@ export class MemoryStore implements MessagingStore {
   }
 }
 
-function copyOf({ kind, key, value }: StoredRecord) {
+export function copyOf({ kind, key, value }: StoredRecord) {
   return { kind, key, value: Buffer.from(value) };
 }
 
@@ -146,18 +186,40 @@ export function snapshotOf(writes: readonly ScopeWrites[]): ScopeWrites[] {
   }));
 }
 
+function bulkOf({ packs, records, ids }: Rows): Array<() => unknown> {
+  const onDemand = [...records].filter(([, { kind }]) => ON_DEMAND_RECORD_KINDS.includes(kind));
+  return [
+    ...[...packs.keys()].map((pack) => () => packs.delete(pack)),
+    ...onDemand.map(
+      ([key]) =>
+        () =>
+          records.delete(key),
+    ),
+    ...[...ids.keys()].map((id) => () => ids.delete(id)),
+  ];
+}
+
+/** Only a few, so that a simulated deletion takes many commits. */
+function shed(rows: Rows) {
+  for (const remove of bulkOf(rows).slice(0, 3)) remove();
+}
+
 function apply(scopes: Map<string, Rows>, writes: ScopeWrites) {
   const { namespace, fragment, forgetIdsBeforeMs } = writes;
   if (writes.drop || !scopes.has(scopeKey(writes))) {
     scopes.set(scopeKey(writes), { namespace, fragment, packs: new Map(), records: new Map(), ids: new Map() });
   }
   const { packs, records, ids } = scopes.get(scopeKey(writes))!;
+  if (writes.shed) shed(scopes.get(scopeKey(writes))!);
   for (const { pack, chunk, pieces } of writes.putChunks) {
     packs.set(pack, (packs.get(pack) ?? new Map()).set(chunk, Buffer.concat(pieces)));
   }
   for (const pack of writes.deletePacks) packs.delete(pack);
-  for (const record of writes.putRecords) records.set(recordKey(record), record);
+  for (const record of writes.putRecords) records.set(recordKey(record), copyOf(record));
   for (const key of writes.deleteRecords) records.delete(recordKey(key));
-  if (forgetIdsBeforeMs !== null) for (const [id, seenAtMs] of ids) if (seenAtMs < forgetIdsBeforeMs) ids.delete(id);
+  if (forgetIdsBeforeMs !== null) {
+    const old = [...ids].filter(([, seenAtMs]) => seenAtMs < forgetIdsBeforeMs).sort((a, b) => a[1] - b[1]);
+    for (const [id] of old.slice(0, MOST_IDS_FORGOTTEN)) ids.delete(id);
+  }
   for (const [id, seenAtMs] of writes.rememberIds) ids.set(id, seenAtMs);
 }

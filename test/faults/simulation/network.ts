@@ -6,6 +6,8 @@ import type { Scheduler, SimulatedProcess } from "./scheduler.ts";
 /** An error that the simulation caused on purpose. */
 export class InjectedFault extends Error {}
 
+const MOST_WAITING_FOR_PUSH = 12;
+
 type Accept = (connection: PeerConnection) => ConnectionListener;
 
 /** One end of a connection. What is sent to it arrives in order, whenever the path from the other end is clear. */
@@ -25,6 +27,15 @@ class End implements PeerConnection {
     // A report's containers are counted when they are read, which must be now.
     if (!this.isClosed)
       this.other.enqueue(message.kind === "report" ? { ...message, report: { ...message.report } } : message);
+  }
+
+  /** A large command's bytes take a while, and other messages pass them. */
+  sendAhead(_command: unknown, gone: () => void) {
+    this.process.steadyClock.after(this.network.dice.between(1, 800), () => this.isClosed || gone());
+  }
+
+  hasRoomToPush() {
+    return this.other.incoming.length < MOST_WAITING_FOR_PUSH;
   }
 
   close() {

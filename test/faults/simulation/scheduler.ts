@@ -115,16 +115,18 @@ export class SimulatedProcess implements Runtime {
     readonly name: string,
     private readonly scheduler: Scheduler,
     readonly random: Dice,
+    /** How far its machine's clock is ahead. */
+    private readonly skewMs = 0,
   ) {
     const originMs = scheduler.nowMs - random.whole(0, 1_000_000);
     // As on a real machine, a timer is never exactly on time.
     const after = (delayMs: number, work: () => void) => scheduler.after(delayMs + 0.01, work, this);
-    this.messageClock = { nowMs: () => scheduler.nowMs, after };
+    this.messageClock = { nowMs: () => scheduler.nowMs + skewMs, after };
     this.steadyClock = { nowMs: () => scheduler.nowMs - originMs, after };
   }
 
   wallTimeMs() {
-    return Math.floor(this.scheduler.nowMs);
+    return Math.floor(this.scheduler.nowMs + this.skewMs);
   }
 
   defer(work: () => void) {

@@ -1,15 +1,18 @@
 import { check } from "../checker/checker.ts";
 import { Dice } from "../workload/dice.ts";
-import { combine, SCENARIOS } from "../workload/scenarios.ts";
+import { combine, SCENARIOS, SIMULATED_SCENARIOS } from "../workload/scenarios.ts";
 import { Workload } from "../workload/workload.ts";
 import { SimulatedClient } from "./client.ts";
 import { FAULTS, type FaultName, injectFaults } from "./faults.ts";
 import { Scheduler } from "./scheduler.ts";
+import { TINY_STEPS } from "./step-watch.ts";
 import { SimulatedUnit } from "./unit.ts";
 
 const FAULTS_LAST_MS = 8_000;
 const RECOVERY_PATIENCE_MS = 40_000;
-const LONGEST_RUN_MS = 300_000;
+/** With tiny steps, a round trip to the store moves two messages. */
+const TINY_STEPS_PATIENCE_MS = 200_000;
+const LONGEST_RUN_MS = 400_000;
 
 export interface Choices {
   readonly faults?: readonly FaultName[];
@@ -24,10 +27,13 @@ export async function simulate(seed: number, choices: Choices = {}) {
   const scheduler = new Scheduler();
   const log: Array<{ atMs: number; line: string }> = [];
   const unit = new SimulatedUnit(scheduler, dice, (line) => log.push({ atMs: scheduler.nowMs, line }));
-  const scenario = combine(dice.shuffled(Object.values(SCENARIOS)).slice(0, dice.whole(1, 2)));
+  const scenario = combine(
+    dice.shuffled(Object.values({ ...SCENARIOS, ...SIMULATED_SCENARIOS })).slice(0, dice.whole(1, 2)),
+  );
   const kinds = choices.faults ?? dice.shuffled(Object.keys(FAULTS) as FaultName[]).slice(0, dice.whole(0, 7));
   const surroundings = {
     dice,
+    clockErrorMs: unit.clockErrorMs,
     paceMs: dice.pick([300, 600, 900]),
     nowMs: () => scheduler.tick(),
     sleep: (durationMs: number) => scheduler.sleep(durationMs),
@@ -38,11 +44,15 @@ export async function simulate(seed: number, choices: Choices = {}) {
     const workload = new Workload(surroundings, scenario);
     const faults = await injectFaults(unit, kinds, FAULTS_LAST_MS);
     unit.trace("HEALED");
-    return { faults, history: await workload.finish(RECOVERY_PATIENCE_MS) };
+    const history = await workload.finish(
+      unit.watch.limits === TINY_STEPS ? TINY_STEPS_PATIENCE_MS : RECOVERY_PATIENCE_MS,
+    );
+    await unit.checkNothingIsLeft();
+    return { faults, history };
   };
   try {
     const { faults, history } = await scheduler.run(story(), LONGEST_RUN_MS);
-    return { faults, history, log, violations: check(history), errors: unit.errors };
+    return { faults, history, log, violations: check(history), errors: [...unit.errors, ...unit.watch.findings] };
   } finally {
     unit.gatewayDatabase.close();
   }

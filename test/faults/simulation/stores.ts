@@ -9,6 +9,7 @@ import type { Dice } from "../workload/dice.ts";
 import { type MemoryStore, snapshotOf } from "./memory-store.ts";
 import { InjectedFault, type Network } from "./network.ts";
 import type { Scheduler, SimulatedProcess } from "./scheduler.ts";
+import type { StepWatch } from "./step-watch.ts";
 
 /** After this long a node gives a call up, although it may still land. */
 const SILENCE_MS = 5_000;
@@ -52,7 +53,12 @@ export class DatabaseServer {
   }
 }
 
-export function remoteMessagingStore(store: MemoryStore, server: DatabaseServer, caller: SimulatedProcess) {
+export function remoteMessagingStore(
+  store: MemoryStore,
+  server: DatabaseServer,
+  caller: SimulatedProcess,
+  watch: StepWatch,
+) {
   const remote =
     <Given extends unknown[], T>(method: (...given: Given) => Promise<T>) =>
     (...given: Given) =>
@@ -60,16 +66,23 @@ export function remoteMessagingStore(store: MemoryStore, server: DatabaseServer,
   return {
     name: store.name,
     exclusive: false,
+    isFull: false,
+    upgrade: remote(store.upgrade),
     beginLease: remote(store.beginLease),
     renewLease: remote(store.renewLease),
     endLease: remote(store.endLease),
     claim: remote(store.claim),
     release: remote(store.release),
     ownerships: remote(store.ownerships),
-    commit: (fence, writes) => remote(store.commit)(fence, snapshotOf(writes)),
+    commit(fence, writes) {
+      watch.committing(writes);
+      return remote(store.commit)(fence, snapshotOf(writes));
+    },
     load: remote(store.load),
-    readChunk: remote(store.readChunk),
-    readRecord: remote(store.readRecord),
+    readChunks: remote(store.readChunks),
+    readRecords: remote(store.readRecords),
+    readRange: remote(store.readRange),
+    hasBulk: remote(store.hasBulk),
     readIds: remote(store.readIds),
     close: async () => {},
   } satisfies MessagingStore;

@@ -5,6 +5,7 @@ import { ClusterNode } from "../../../src/cluster/node.ts";
 import type { NodeRole } from "../../../src/cluster/peers/peers.ts";
 import type { ContainerRouter } from "../../../src/cluster/routing/container-router.ts";
 import { EntityClient } from "../../../src/entity-client/index.ts";
+import { STEP_LIMITS } from "../../../src/messaging/budget.ts";
 import { DEFAULT_NAMESPACE } from "../../../src/model/definitions.ts";
 import { RefusalError } from "../../../src/model/errors.ts";
 import { checkRule } from "../../../src/rules/index.ts";
@@ -13,6 +14,7 @@ import type { EntityPlan, Scenario } from "../workload/scenarios.ts";
 import { MemoryStore } from "./memory-store.ts";
 import { InjectedFault, Network } from "./network.ts";
 import { type Scheduler, SimulatedProcess } from "./scheduler.ts";
+import { StepWatch, TINY_STEPS } from "./step-watch.ts";
 import { DatabaseServer, GatewayDatabase, remoteMessagingStore } from "./stores.ts";
 
 /** The lease is the default one. Deadlines are shortened, so that a short run meets them, and polls are thinned. */
@@ -51,7 +53,8 @@ export class SimulatedNode {
 
   /** Tries until it has started, as a supervisor would. */
   async start() {
-    const process = new SimulatedProcess(this.name, this.unit.scheduler, this.unit.dice);
+    const { scheduler, dice, clockErrorMs } = this.unit;
+    const process = new SimulatedProcess(this.name, scheduler, dice, dice.whole(-clockErrorMs, clockErrorMs));
     this.process = process;
     this.onEnd = new Set();
     try {
@@ -83,16 +86,18 @@ export class SimulatedNode {
     const { unit, name: nodeId, role, onEnd } = this;
     const common = { runtime: process, logger: unit.loggerFor(nodeId) };
     const gatewayStore = unit.gatewayDatabase.storeFor(unit.gatewayServer, process);
-    const messagingStores = role === "gateway" ? [] : unit.stores.map((each) => remoteMessagingStore(...each, process));
+    const messagingStores =
+      role === "gateway" ? [] : unit.stores.map((each) => remoteMessagingStore(...each, process, unit.watch));
     const catalog = await Catalog.open({ ...common, store: gatewayStore, checkRule });
     const transport = unit.network.transportFor(process);
     const node = new ClusterNode({ ...common, nodeId, role, gatewayStore, messagingStores, transport, timing: TIMING });
     const { router } = node;
     const stores = new Map(messagingStores.map((store) => [store.name, store]));
     const cacheBytes = unit.dice.pick([0, 4_000, 1_000_000]);
+    const steps = { stepLimits: unit.watch.limits, onStep: unit.watch.stepEnded.bind(unit.watch) };
     catalog.connect(node);
     await node.start(
-      role === "gateway" ? null : new Broker({ ...common, stores, directory: catalog, router, cacheBytes }),
+      role === "gateway" ? null : new Broker({ ...common, stores, directory: catalog, router, cacheBytes, ...steps }),
     );
     return { process, catalog, node, onEnd, entities: new EntityClient({ router, catalog, runtime: process }) };
   }
@@ -105,6 +110,9 @@ export class SimulatedUnit {
   readonly gatewayServer: DatabaseServer;
   readonly stores: ReadonlyArray<readonly [MemoryStore, DatabaseServer]>;
   readonly nodes: readonly SimulatedNode[];
+  readonly watch: StepWatch;
+  /** No node's clock is further from the truth. */
+  readonly clockErrorMs: number;
   /** The entities that clients send to. */
   entrances: readonly EntityPlan[] = [];
   /** What nodes logged that no injected fault explains. */
@@ -115,6 +123,8 @@ export class SimulatedUnit {
     readonly dice: Dice,
     readonly trace: (line: string) => void,
   ) {
+    this.watch = new StepWatch(dice.pick([TINY_STEPS, TINY_STEPS, STEP_LIMITS]));
+    this.clockErrorMs = dice.pick([0, 0, 300, 2_000]);
     this.network = new Network(scheduler, dice, dice.pick([1, 10, 60]));
     const server = (name: string) => new DatabaseServer(name, scheduler, this.network, dice);
     this.gatewayDatabase = new GatewayDatabase(scheduler);
@@ -153,6 +163,13 @@ export class SimulatedUnit {
     }
   }
 
+  /** Once all is consumed or deleted, nothing of it may stay on disk. A deletion that was missed is found within a minute. */
+  async checkNothingIsLeft() {
+    const leftovers = () => this.stores.flatMap(([store]) => store.leftovers());
+    for (let seconds = 0; seconds < 70 && leftovers().length > 0; seconds++) await this.scheduler.sleep(1_000);
+    if (leftovers().length > 0) this.errors.push(`These fragments have left data behind: ${leftovers()}`);
+  }
+
   /** That of the epoch which a node now follows. */
   lockEpochOf({ node }: Life, container: number) {
     const { epoch } = (node.router as ContainerRouter).ownership(container);
@@ -167,6 +184,7 @@ export class SimulatedUnit {
   loggerFor(nodeId: string): Logger {
     const log = ({ err, ...fields }: LogFields, message: string) => {
       this.noteError(nodeId, err);
+      if (message.includes("set aside")) this.errors.push(`${nodeId}: ${message} ${JSON.stringify(fields)}`);
       this.trace(`${nodeId}: ${message} ${JSON.stringify(fields)}`);
     };
     return { debug: ({ err }) => this.noteError(nodeId, err), info: log, warn: log, error: log };

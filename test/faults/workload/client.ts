@@ -56,6 +56,8 @@ export interface Client {
   /** Without an id, the next free session. */
   acceptSession(path: string, sessionId: string | null): Promise<SessionInlet>;
   browse(path: string): Promise<Browsed[]>;
+  /** Only the simulation's client has it. */
+  receiveDeferred?(path: string, sequence: bigint): Promise<Received>;
   /** False if the message was locked or gone. */
   intervene(path: string, sequence: bigint, action: Intervention["action"]): Promise<boolean>;
   /** False if the message was locked or gone. */
@@ -68,7 +70,13 @@ export interface Client {
 
 /** The body follows from the token, so any change to it shows. */
 export function bodyOf(token: string) {
-  const padding = token.endsWith("177") ? 200_000 : token.endsWith("3") ? 2_000 : 0;
+  const padding = token.startsWith("large")
+    ? 2_200_000
+    : token.endsWith("177")
+      ? 200_000
+      : token.endsWith("3")
+        ? 2_000
+        : 0;
   return Buffer.alloc(token.length + 1 + padding, `${token} `);
 }
 

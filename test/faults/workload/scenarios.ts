@@ -3,6 +3,7 @@ import type { Place } from "../checker/history.ts";
 
 export const LOCK_DURATION_MS = 5_000;
 const RETRY_DELAY_MS = 800;
+const TIME_TO_LIVE_MS = 1_500;
 
 export interface EntityPlan {
   readonly kind: "queue" | "topic";
@@ -14,8 +15,9 @@ export interface EntityPlan {
 export interface ProducerPlan {
   readonly entity: string;
   readonly destinations: readonly string[];
-  /** "keyless" messages spread over fragments, and so keep no order. "repeats" sends each message again. */
-  readonly style: "ordered" | "keyless" | "sessions" | "scheduled" | "repeats" | "imported";
+  /** "keyless" messages spread over fragments, and so keep no order. "repeats" sends each message again.
+   * "bursts" are batches that expire together. "large" has some messages that are stored over several commits. */
+  readonly style: "ordered" | "keyless" | "sessions" | "scheduled" | "repeats" | "imported" | "bursts" | "large";
 }
 
 export interface PlacePlan extends Place {
@@ -23,6 +25,8 @@ export interface PlacePlan extends Place {
   /** An operator deletes, dead-letters, resubmits and hurries its messages. */
   readonly isOperated?: boolean;
   readonly isPurged?: boolean;
+  /** Some messages are deferred, and then received by their numbers. */
+  readonly isDeferring?: boolean;
   /** Each message is completed in a transaction that sends others. */
   readonly feeds?: Omit<ProducerPlan, "style">;
 }
@@ -92,6 +96,19 @@ export const SCENARIOS = {
     producers: [{ entity: "orders", destinations: ["orders"], style: "ordered" }],
     places: [{ path: "orders", feeds: { entity: "invoices", destinations: ["invoices"] } }, { path: "invoices" }],
   },
+} satisfies Record<string, Scenario>;
+
+const EXPIRING = { defaultTimeToLiveMs: TIME_TO_LIVE_MS, deadLetterOnExpiration: true };
+
+/** These need the simulation's clock, client or speed. */
+export const SIMULATED_SCENARIOS = {
+  expiry: oneQueue(queue("expiring", EXPIRING), ["bursts"], { timeToLiveMs: TIME_TO_LIVE_MS }),
+  sessionExpiry: oneQueue(queue("expiring-sessions", { ...EXPIRING, requiresSession: true }), ["bursts"], {
+    hasSessions: true,
+    timeToLiveMs: TIME_TO_LIVE_MS,
+  }),
+  deferral: oneQueue(queue("deferring"), ["ordered"], { isDeferring: true }),
+  large: oneQueue(queue("large", { maxMessageSizeInKilobytes: 4_096 }), ["large"]),
 } satisfies Record<string, Scenario>;
 
 export function combine(scenarios: readonly Scenario[]): Scenario {

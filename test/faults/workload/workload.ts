@@ -18,12 +18,15 @@ export interface Surroundings {
   sleep(durationMs: number): Promise<void>;
   /** Each actor has a client of its own. */
   connect(): Client;
+  /** How far a broker's clock may be from that. */
+  readonly clockErrorMs?: number;
   /** The mean time between a producer's sends. */
   readonly paceMs: number;
 }
 
 const RECEIVE_WAIT_MS = 1_500;
 const SESSION_IDS = ["a", "b", "c"];
+const BURST = 40;
 const DEAD_LETTERS = "/$DeadLetterQueue";
 
 /** Senders, receivers and operators that go on whatever happens, and write down what they see. */
@@ -47,6 +50,7 @@ export class Workload {
         this.repeat((client) => (place.hasSessions ? this.holdSession(client, place) : this.consume(client, place)));
       }
       if (place.isOperated) this.repeat((client) => this.operate(client, place));
+      if (place.isDeferring) this.repeat((client) => this.receiveDeferred(client, place));
       if (place.isPurged) this.repeat((client) => this.purge(client, place));
     }
   }
@@ -76,7 +80,7 @@ export class Workload {
     });
     this.phase = "done";
     await Promise.race([Promise.all(this.others), this.world.sleep(2 * RECEIVE_WAIT_MS)]);
-    return { places, operations: this.recorder.operations };
+    return { places, operations: this.recorder.operations, clockErrorMs: this.world.clockErrorMs ?? 0 };
   }
 
   /** What a step does not record changes no message, so its errors only make the actor try again. */
@@ -113,10 +117,11 @@ export class Workload {
 
   private async send(client: Client, { entity, destinations, style }: ProducerPlan, name: string) {
     const { dice } = this;
-    const tokens = this.newTokens(dice.chance(0.7) ? 1 : 3);
-    const sessionId = style === "sessions" ? dice.pick(SESSION_IDS) : undefined;
+    const count = style === "bursts" && dice.chance(0.2) ? BURST : dice.chance(0.7) ? 1 : 3;
+    const tokens = style === "large" && dice.chance(0.2) ? [`large-${this.newTokens(1)}`] : this.newTokens(count);
+    const sessionId = style === "sessions" || style === "bursts" ? dice.pick(SESSION_IDS) : undefined;
     const scheduledAtMs = style === "scheduled" ? Math.ceil(this.world.nowMs()) + dice.whole(100, 3_000) : undefined;
-    const stream = style === "ordered" || style === "sessions" ? `${name} ${sessionId}` : null;
+    const stream = style === "ordered" || style === "large" || sessionId ? `${name} ${sessionId}` : null;
     const messages = tokens.map((token) => ({ messageId: token, body: bodyOf(token), sessionId, scheduledAtMs }));
     const facts = { tokens, destinations, stream, notBeforeMs: scheduledAtMs ?? null, completes: null };
     const attempt = () => this.recorder.attempt({ kind: "send", ...facts }, () => client.send(entity, messages));
@@ -144,7 +149,8 @@ export class Workload {
     await this.useInlet(inlet, 20, async () => {
       const handling = (await inlet.receive(this.credit(), RECEIVE_WAIT_MS)).map((message) => {
         const lockedUntilMs = deletes ? null : message.lockedUntilMs;
-        const startMs = lockedUntilMs === null ? openedAtMs : lockedUntilMs - LOCK_DURATION_MS;
+        const startMs =
+          lockedUntilMs === null ? openedAtMs : lockedUntilMs - LOCK_DURATION_MS - (this.world.clockErrorMs ?? 0);
         const delivery = this.noteDelivery(place, message, startMs, { lockedUntilMs, isDeadLetter: suffix !== "" });
         return deletes ? null : this.handle(place, message, delivery);
       });
@@ -210,7 +216,9 @@ export class Workload {
     // A lock that is kept for long lives through moves and failovers, or runs out.
     if (dawdles()) await this.world.sleep(dice.between(0, 1.2 * LOCK_DURATION_MS));
     if (dawdles()) await settle("renew");
-    if (this.phase === "faults" && dice.chance(0.2)) {
+    if (this.phase === "faults" && place.isDeferring && dice.chance(0.5)) {
+      await settle("defer");
+    } else if (this.phase === "faults" && dice.chance(0.2)) {
       await settle(dice.pick(["abandon", "abandon", "deadLetter", place.isOperated ? "defer" : "abandon"] as const));
     } else if (place.feeds === undefined) {
       await settle("complete");
@@ -243,6 +251,16 @@ export class Workload {
       const actions = isDeadLetter ? (["resubmit", "resubmit"] as const) : (["deadLetter", "deliverNow"] as const);
       await act(dice.pick(messages), dice.pick([...actions, "delete"] as const));
     }
+    await this.rest();
+  }
+
+  private async receiveDeferred(client: Client, place: PlacePlan) {
+    const receive = async ({ sequence }: Browsed) => {
+      const startMs = this.world.nowMs();
+      const message = await client.receiveDeferred!(place.path, sequence);
+      await this.handle(place, message, this.noteDelivery(place, message, startMs, { isByNumber: true }));
+    };
+    await Promise.all((await client.browse(place.path)).filter(({ state }) => state === "deferred").map(receive));
     await this.rest();
   }
 

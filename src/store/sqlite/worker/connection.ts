@@ -61,8 +61,13 @@ export class OpenDatabase {
     return this.statement(sql).all<Row>(...parameters)[0];
   }
 
-  transaction<T>(work: () => T): T {
-    this.run("BEGIN IMMEDIATE");
+  /** Many reads are faster in one transaction. */
+  reading<T>(work: () => T): T {
+    return this.transaction(work, "BEGIN");
+  }
+
+  transaction<T>(work: () => T, begin = "BEGIN IMMEDIATE"): T {
+    this.run(begin);
     try {
       const result = work();
       this.run("COMMIT");
@@ -79,13 +84,15 @@ export class OpenDatabase {
   }
 
   /** Gives a few milliseconds' worth of free pages back to the file system, and says whether more are left. */
-  reclaimSpace(): boolean {
-    const keptPages = KEPT_FREE_BYTES / PAGE_BYTES;
+  reclaimSpace(isDiskFull: boolean): boolean {
+    const keptPages = isDiskFull ? 0 : KEPT_FREE_BYTES / PAGE_BYTES;
     if (this.database.isTransaction || this.pragma("freelist_count") <= keptPages) return false;
+    // Moving pages fills the log, which then has nowhere to grow.
+    if (isDiskFull) this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
     this.database.exec(`PRAGMA incremental_vacuum(${PAGES_PER_RECLAIM_STEP})`);
     if (this.pragma("freelist_count") > keptPages) return true;
     // The file shrinks only at a checkpoint.
-    this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
+    this.database.exec(`PRAGMA wal_checkpoint(${isDiskFull ? "TRUNCATE" : "PASSIVE"})`);
     return false;
   }
 

@@ -1,11 +1,19 @@
 import { type DatabaseName, DataDirectory, type Manifest } from "../data-directory.ts";
-import { type Database, nameStoreIn, type SqliteValue } from "../driver.ts";
+import { type Database, mayBeOutOfSpace, nameStoreIn, type SqliteValue } from "../driver.ts";
 import { OpenDatabase } from "./connection.ts";
+import { DiskReserve } from "./disk-reserve.ts";
 import { MessagingReader } from "./messaging-reader.ts";
 import { MessagingWriter } from "./messaging-writer.ts";
 import { Scopes } from "./scopes.ts";
 
 const CACHE_KIBIBYTES = { gateway: 1024, messaging: 8192 };
+
+export interface WorkerData {
+  /** With none, everything lives in memory. */
+  readonly path: string | null;
+  /** Shared memory, in which the worker writes 1 while the disk is full. */
+  readonly fullFlag: Int32Array;
+}
 
 /** What the main thread can ask of the worker, besides commits. The first argument names the database. */
 export interface Operations {
@@ -16,8 +24,10 @@ export interface Operations {
   claim: OnMessaging<MessagingWriter["claim"]>;
   release: OnMessaging<MessagingWriter["release"]>;
   loadPage: OnMessaging<MessagingReader["loadPage"]>;
-  readChunk: OnMessaging<MessagingReader["readChunk"]>;
-  readRecord: OnMessaging<MessagingReader["readRecord"]>;
+  readChunks: OnMessaging<MessagingReader["readChunks"]>;
+  readRecords: OnMessaging<MessagingReader["readRecords"]>;
+  readRange: OnMessaging<MessagingReader["readRange"]>;
+  hasBulk: OnMessaging<MessagingReader["hasBulk"]>;
   readIds: OnMessaging<MessagingReader["readIds"]>;
 }
 
@@ -30,15 +40,16 @@ export class Engine {
   readonly operations: Operations;
   readonly writer: MessagingWriter;
   private readonly connections: Record<DatabaseName, OpenDatabase>;
+  private readonly reserve: DiskReserve | null = null;
   private readonly opened: Array<OpenDatabase | Database> = [];
 
-  /** With no path, everything lives in memory. */
-  constructor(path: string | null) {
+  constructor({ path, fullFlag }: WorkerData) {
     const directory = path === null ? null : new DataDirectory(path);
     let manifest: Manifest | null = null;
     try {
       if (directory !== null) {
         this.opened.push(directory.lock());
+        this.reserve = new DiskReserve(directory.path, fullFlag);
         manifest = directory.readManifest();
       }
       this.connections = { gateway: this.open(directory, "gateway"), messaging: this.open(directory, "messaging") };
@@ -58,8 +69,10 @@ export class Engine {
       claim: (_, ...parameters) => this.writer.claim(...parameters),
       release: (_, ...parameters) => this.writer.release(...parameters),
       loadPage: (_, ...parameters) => reader.loadPage(...parameters),
-      readChunk: (_, ...parameters) => reader.readChunk(...parameters),
-      readRecord: (_, ...parameters) => reader.readRecord(...parameters),
+      readChunks: (_, ...parameters) => reader.readChunks(...parameters),
+      readRecords: (_, ...parameters) => reader.readRecords(...parameters),
+      readRange: (_, ...parameters) => reader.readRange(...parameters),
+      hasBulk: (_, ...parameters) => reader.hasBulk(...parameters),
       readIds: (_, ...parameters) => reader.readIds(...parameters),
     };
   }
@@ -68,9 +81,25 @@ export class Engine {
     return nameStoreIn(error, this.connections[name].label);
   }
 
-  /** Says whether there is more to reclaim. */
-  reclaimSpace(): boolean {
-    return this.connections.messaging.reclaimSpace();
+  /**
+   * Runs a transaction or a statement. If the disk had no room for it, it has been rolled back, and is tried again with
+   * the room that was held in reserve.
+   */
+  run<T>(work: () => T, mayRepeat: boolean): T {
+    this.reserve?.checkIfDue();
+    try {
+      return work();
+    } catch (error) {
+      if (mayBeOutOfSpace(error) && this.reserve?.giveUpIfShort() && mayRepeat) return work();
+      throw error;
+    }
+  }
+
+  /** Gives free pages back to the file system, and keeps up the reserve. Says whether there is more to do. */
+  tendSpace(): boolean {
+    const { reserve } = this;
+    reserve?.check();
+    return this.connections.messaging.reclaimSpace(reserve?.isFull === true) || reserve?.fillSome() === true;
   }
 
   /** The lock goes last. */

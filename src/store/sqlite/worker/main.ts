@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { messageOf } from "../../errors.ts";
-import { Engine } from "./engine.ts";
+import { Engine, type WorkerData } from "./engine.ts";
 import type { LoadPage } from "./messaging-reader.ts";
 import type { CallRequest, CommitRequest, Request, Response } from "./protocol.ts";
 
@@ -12,7 +12,7 @@ const RECLAIM_PAUSE_MS = { idle: 1, busy: 250 };
 
 assert(parentPort !== null, "this module is the entry point of a worker thread");
 const port = parentPort;
-const engine = new Engine(workerData as string | null);
+const engine = new Engine(workerData as WorkerData);
 let hasCommittedLately = false;
 let reclaimTimer = setTimeout(reclaimSpace, RECLAIM_CHECK_MS);
 
@@ -28,8 +28,10 @@ port.on("message", (first: Request) => {
 
 function commitAll(commits: readonly CommitRequest[]): void {
   hasCommittedLately = true;
+  // Sending a buffer away frees it. This thread makes so little garbage that many would gather before a collection.
+  const used = commits.map(({ writes }) => writes).filter((writes) => writes instanceof ArrayBuffer);
   try {
-    respond({ values: engine.writer.commitAll(commits) }, []);
+    respond({ values: engine.run(() => engine.writer.commitAll(commits), true) }, used);
   } catch (error) {
     fail(engine.explain(error, "messaging"), commits.length);
   }
@@ -37,8 +39,13 @@ function commitAll(commits: readonly CommitRequest[]): void {
 
 function call({ operation, parameters }: CallRequest): void {
   try {
-    const value: unknown = Reflect.apply(engine.operations[operation], undefined, parameters);
-    respond({ values: [value] }, operation === "loadPage" ? valuesIn(value as LoadPage) : movable([value]));
+    // A statement may be part of a transaction that its failure has ended.
+    const mayRepeat = operation !== "query" && operation !== "script";
+    const value: unknown = engine.run(
+      () => Reflect.apply(engine.operations[operation], undefined, parameters),
+      mayRepeat,
+    );
+    respond({ values: [value] }, operation === "loadPage" ? valuesIn(value as LoadPage) : movable([value].flat()));
   } catch (error) {
     fail(engine.explain(error, parameters[0]), 1);
   }
@@ -64,7 +71,7 @@ function fail(error: unknown, count: number): void {
 function reclaimSpace(): void {
   let delayMs = RECLAIM_CHECK_MS;
   try {
-    if (engine.reclaimSpace()) delayMs = hasCommittedLately ? RECLAIM_PAUSE_MS.busy : RECLAIM_PAUSE_MS.idle;
+    if (engine.tendSpace()) delayMs = hasCommittedLately ? RECLAIM_PAUSE_MS.busy : RECLAIM_PAUSE_MS.idle;
   } catch {
     // Nothing depends on this. If the disk is full or damaged, the next commit or read says so.
   }

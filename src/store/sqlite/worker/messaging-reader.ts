@@ -1,20 +1,31 @@
 import { chunkChecksum, damagedChunk, damagedRecord, recordChecksum, scopeSeed } from "../../checksums.ts";
 import { damaged } from "../../errors.ts";
-import { ON_DEMAND_RECORD_KIND, type RecordKey, type Scope } from "../../messaging-store.ts";
+import {
+  BULK_LIMITS,
+  IS_LOADED_SQL,
+  ON_DEMAND_RECORD_KINDS,
+  type RecordKey,
+  type Scope,
+} from "../../messaging-store.ts";
 import { asBuffer } from "../driver.ts";
 import type { OpenDatabase } from "./connection.ts";
+import { countWithin } from "./count-within.ts";
 import type { Scopes } from "./scopes.ts";
 
 /** Small enough to keep this thread's heap small, and to let other containers commit during a long load. */
 const RECORDS_PER_PAGE = 256;
 
 /** The last record of a page. */
-export interface LoadCursor extends Scope, RecordKey {
+export interface LoadCursor extends Scope, Pick<RecordRow, "kind" | "key"> {
   readonly recordsSoFar: number;
 }
 
+export interface RawRecord extends RecordKey {
+  readonly value: Uint8Array;
+}
+
 export interface LoadPage {
-  readonly scopes: Array<Scope & { readonly records: Array<RecordKey & { readonly value: Uint8Array }> }>;
+  readonly scopes: Array<Scope & { readonly records: RawRecord[]; readonly damage?: string }>;
   readonly next: LoadCursor | null;
 }
 
@@ -35,38 +46,76 @@ export class MessagingReader {
     const scopes: LoadPage["scopes"] = [];
     let recordsSoFar = cursor?.recordsSoFar ?? 0;
     let room = RECORDS_PER_PAGE;
-    let after: RecordKey | null = cursor;
+    let after: LoadCursor | null = cursor;
     for (let scope = this.scopeFrom(container, cursor); scope; scope = this.scopeAfter(container, scope)) {
       const { namespace, fragment } = scope;
-      const records = this.recordsAfter(scope, after, room);
-      const last = records.at(-1);
+      const rows = this.rowsAfter(scope, after, room);
+      const last = rows.at(-1);
       after = null;
       if (last === undefined) continue;
-      scopes.push({ namespace, fragment, records });
-      recordsSoFar += records.length;
-      room -= records.length;
+      const seed = scopeSeed(scope);
+      const records = rows.filter((row) => isIntact(seed, row)).map(rawRecordOf);
+      const damage = records.length < rows.length && { damage: damagedRecord(this.connection.label, scope).message };
+      scopes.push({ namespace, fragment, records, ...damage });
+      recordsSoFar += rows.length;
+      room -= rows.length;
       if (room === 0) return { scopes, next: { namespace, fragment, kind: last.kind, key: last.key, recordsSoFar } };
     }
     this.checkRecordCount(container, recordsSoFar);
     return { scopes, next: null };
   }
 
-  readChunk(container: number, scope: Scope, pack: number, chunk: number): Uint8Array | null {
+  readChunks(container: number, scope: Scope, packs: readonly number[], chunk: number): Array<Uint8Array | null> {
     const interned = this.scopes.find(container, scope);
-    if (interned === undefined) return null;
     const sql = "SELECT checksum, bytes FROM chunks WHERE scope = ? AND pack = ? AND chunk = ?";
-    const row = this.connection.first<{ checksum: number; bytes: Uint8Array }>(sql, interned.id, pack, chunk);
-    if (row === undefined) return null;
-    if (row.checksum === chunkChecksum(interned.checksumSeed, pack, chunk, row.bytes)) return row.bytes;
-    throw damagedChunk(this.connection.label, scope, pack);
+    return this.connection.reading(() =>
+      packs.map((pack) => {
+        const row =
+          interned && this.connection.first<{ checksum: number; bytes: Uint8Array }>(sql, interned.id, pack, chunk);
+        if (interned === undefined || row === undefined) return null;
+        if (row.checksum === chunkChecksum(interned.checksumSeed, pack, chunk, row.bytes)) return row.bytes;
+        throw damagedChunk(this.connection.label, scope, pack);
+      }),
+    );
   }
 
-  readRecord(container: number, scope: Scope, { kind, key }: RecordKey): Uint8Array | null {
+  readRecords(container: number, scope: Scope, kind: string, keys: readonly string[]): Array<Uint8Array | null> {
     const interned = this.scopes.find(container, scope);
-    if (interned === undefined) return null;
-    const sql = "SELECT kind, key, checksum, value FROM records WHERE scope = ? AND kind = ? AND key = ?";
-    const row = this.connection.first<RecordRow>(sql, interned.id, kind, Buffer.from(key));
-    return row === undefined ? null : this.checkedValue(scope, interned.checksumSeed, row);
+    const sql = "SELECT checksum, value FROM records WHERE scope = ? AND kind = ? AND key = ?";
+    return this.connection.reading(() =>
+      keys.map((text) => {
+        const key = Buffer.from(text);
+        const row = interned && this.connection.first<RecordRow>(sql, interned.id, kind, key);
+        if (interned === undefined || row === undefined) return null;
+        if (isIntact(interned.checksumSeed, { kind, key, checksum: row.checksum, value: row.value })) return row.value;
+        throw damagedRecord(this.connection.label, scope);
+      }),
+    );
+  }
+
+  readRange(container: number, scope: Scope, kind: string, afterKey: string): RawRecord[] {
+    const interned = this.scopes.find(container, scope);
+    if (interned === undefined) return [];
+    const range = "FROM records WHERE scope = ? AND kind = ? AND key > ? ORDER BY key LIMIT CAST(? AS INTEGER)";
+    // Text sorts before every blob, and an empty blob would be bound as null.
+    const from = [interned.id, kind, afterKey === "" ? "" : Buffer.from(afterKey)];
+    const sizes = this.connection.statement(`SELECT length(value) AS bytes ${range}`);
+    const count = countWithin(sizes.all(...from, BULK_LIMITS.rows), BULK_LIMITS.readBytes);
+    const rows = this.connection.statement(`SELECT kind, key, checksum, value ${range}`).all<RecordRow>(...from, count);
+    if (rows.every((row) => isIntact(interned.checksumSeed, row))) return rows.map(rawRecordOf);
+    throw damagedRecord(this.connection.label, scope);
+  }
+
+  hasBulk(container: number, scope: Scope): boolean {
+    const id = this.scopes.find(container, scope)?.id;
+    if (id === undefined) return false;
+    const has = (where: string, ...values: string[]): boolean =>
+      this.connection.first(`SELECT 1 FROM ${where} LIMIT 1`, id, ...values) !== undefined;
+    return (
+      has("chunks WHERE scope = ?") ||
+      has("message_ids WHERE scope = ?") ||
+      ON_DEMAND_RECORD_KINDS.some((kind) => has("records WHERE scope = ? AND kind = ?", kind))
+    );
   }
 
   readIds(container: number, scope: Scope, ids: readonly string[]): Map<string, number> {
@@ -74,7 +123,7 @@ export class MessagingReader {
     const interned = this.scopes.find(container, scope);
     if (interned === undefined) return seen;
     const select = this.connection.statement("SELECT seen_at_ms FROM message_ids WHERE scope = ? AND id = ?");
-    this.connection.transaction(() => {
+    this.connection.reading(() => {
       for (const id of ids) {
         const [row] = select.all<{ seen_at_ms: number }>(interned.id, Buffer.from(id));
         if (row !== undefined) seen.set(id, row.seen_at_ms);
@@ -91,25 +140,13 @@ export class MessagingReader {
     return this.connection.first(selectScope(">"), container, scope.namespace, scope.fragment);
   }
 
-  private recordsAfter(scope: ScopeRow, after: RecordKey | null, limit: number): LoadPage["scopes"][0]["records"] {
+  private rowsAfter(scope: ScopeRow, after: LoadCursor | null, limit: number): RecordRow[] {
     const select = this.connection.statement(
-      `SELECT kind, key, checksum, value FROM records WHERE scope = ? AND (kind, key) > (?, ?) AND kind <> ?
-       ORDER BY kind, key LIMIT CAST(? AS INTEGER)`,
+      `SELECT kind, key, checksum, value FROM records INDEXED BY loaded_records
+       WHERE scope = ? AND (kind, key) > (?, ?) AND ${IS_LOADED_SQL} ORDER BY kind, key LIMIT CAST(? AS INTEGER)`,
     );
     // Text sorts before every blob, the empty one included.
-    const afterKey = after === null ? "" : Buffer.from(after.key);
-    const seed = scopeSeed(scope);
-    return select.all<RecordRow>(scope.id, after?.kind ?? "", afterKey, ON_DEMAND_RECORD_KIND, limit).map((row) => ({
-      value: this.checkedValue(scope, seed, row),
-      kind: row.kind,
-      key: asBuffer(row.key).toString(),
-    }));
-  }
-
-  private checkedValue(scope: Scope, seed: number, { kind, key, checksum, value }: RecordRow): Uint8Array {
-    const isWellTyped = typeof kind === "string" && key instanceof Uint8Array && value instanceof Uint8Array;
-    if (isWellTyped && checksum === recordChecksum(seed, kind, key, value)) return value;
-    throw damagedRecord(this.connection.label, scope);
+    return select.all<RecordRow>(scope.id, after?.kind ?? "", after === null ? "" : Buffer.from(after.key), limit);
   }
 
   private checkRecordCount(container: number, found: number): void {
@@ -118,6 +155,15 @@ export class MessagingReader {
     if (found === expected) return;
     throw damaged(this.connection.label, `container ${container} has ${found} records instead of ${expected}`);
   }
+}
+
+function isIntact(seed: number, { kind, key, checksum, value }: RecordRow): boolean {
+  const isWellTyped = typeof kind === "string" && key instanceof Uint8Array && value instanceof Uint8Array;
+  return isWellTyped && checksum === recordChecksum(seed, kind, key, value);
+}
+
+function rawRecordOf({ kind, key, value }: RecordRow): RawRecord {
+  return { kind, key: asBuffer(key).toString(), value };
 }
 
 type ScopeRow = Scope & { readonly id: number };

@@ -1,8 +1,17 @@
 import type { Claim } from "../../../model/broker-port.ts";
 import { chunkChecksum, recordChecksum } from "../../checksums.ts";
-import { type Fence, ON_DEMAND_RECORD_KIND, type Scope } from "../../messaging-store.ts";
+import {
+  BULK_LIMITS,
+  type Fence,
+  IS_LOADED_SQL,
+  MOST_IDS_FORGOTTEN,
+  ON_DEMAND_RECORD_KINDS,
+  type Scope,
+} from "../../messaging-store.ts";
 import { CommitReader } from "../commit-buffer.ts";
+import type { SqliteValue } from "../driver.ts";
 import type { OpenDatabase } from "./connection.ts";
+import { countWithin } from "./count-within.ts";
 import type { InternedScope, Scopes } from "./scopes.ts";
 
 export interface Commit extends Fence {
@@ -76,6 +85,7 @@ export class MessagingWriter {
     const interned = this.scopes.find(container, scope) ?? this.scopes.add(container, scope);
     const drop = reader.number() === 1;
     if (drop) this.empty(interned.id);
+    if (reader.number() === 1) this.shed(interned.id);
     this.writeChunks(interned, reader);
     this.writeRecords(interned, reader);
     this.writeIds(interned.id, reader);
@@ -104,30 +114,49 @@ export class MessagingWriter {
       const update = "UPDATE records SET checksum = ?, value = ? WHERE scope = ? AND kind = ? AND key = ?";
       if (this.connection.run(update, checksum, value, id, kind, key) > 0) continue;
       this.connection.run("INSERT INTO records VALUES (?, ?, ?, ?, ?)", id, kind, key, checksum, value);
-      if (kind !== ON_DEMAND_RECORD_KIND) this.recordGrowth++;
+      if (!ON_DEMAND_RECORD_KINDS.includes(kind)) this.recordGrowth++;
     }
     for (let left = reader.number(); left > 0; left--) {
       const kind = reader.text();
       const sql = "DELETE FROM records WHERE scope = ? AND kind = ? AND key = ?";
       const removed = this.connection.run(sql, id, kind, reader.bytes());
-      if (kind !== ON_DEMAND_RECORD_KIND) this.recordGrowth -= removed;
+      if (!ON_DEMAND_RECORD_KINDS.includes(kind)) this.recordGrowth -= removed;
     }
   }
 
   private writeIds(scopeId: number, reader: CommitReader): void {
     const forgetBeforeMs = reader.number();
-    if (!Number.isNaN(forgetBeforeMs)) {
-      this.connection.run("DELETE FROM message_ids WHERE scope = ? AND seen_at_ms < ?", scopeId, forgetBeforeMs);
-    }
+    if (!Number.isNaN(forgetBeforeMs)) this.forgetIds(scopeId, forgetBeforeMs);
     for (let left = reader.number(); left > 0; left--) {
       const sql = "INSERT OR REPLACE INTO message_ids VALUES (?, ?, ?)";
       this.connection.run(sql, scopeId, reader.bytes(), reader.number());
     }
   }
 
+  private forgetIds(scopeId: number, beforeMs: number): number {
+    const sql = `DELETE FROM message_ids WHERE scope = ? AND id IN (
+      SELECT id FROM message_ids WHERE scope = ? AND seen_at_ms < ? ORDER BY seen_at_ms LIMIT ${MOST_IDS_FORGOTTEN})`;
+    return this.connection.run(sql, scopeId, scopeId, beforeMs);
+  }
+
+  private shed(scopeId: number): void {
+    if (this.removeSome("chunks", "bytes", "scope = ?", scopeId)) return;
+    const removeRecords = (kind: string): boolean =>
+      this.removeSome("records", "value", "scope = ? AND kind = ?", scopeId, kind);
+    if (!ON_DEMAND_RECORD_KINDS.some(removeRecords)) this.forgetIds(scopeId, Number.MAX_VALUE);
+  }
+
+  /** Says whether there were any. */
+  private removeSome(table: string, column: string, where: string, ...values: SqliteValue[]): boolean {
+    const sql = `SELECT rowid AS id, length(${column}) AS bytes FROM ${table} WHERE ${where} LIMIT ${BULK_LIMITS.rows}`;
+    const rows = this.connection.statement(sql).all<{ id: number; bytes: number }>(...values);
+    for (const { id } of rows.slice(0, countWithin(rows, BULK_LIMITS.shedBytes)))
+      this.connection.run(`DELETE FROM ${table} WHERE rowid = ?`, id);
+    return rows.length > 0;
+  }
+
   private empty(scopeId: number): void {
-    const counted = "DELETE FROM records WHERE scope = ? AND kind <> ?";
-    this.recordGrowth -= this.connection.run(counted, scopeId, ON_DEMAND_RECORD_KIND);
+    this.recordGrowth -= this.connection.run(`DELETE FROM records WHERE scope = ? AND ${IS_LOADED_SQL}`, scopeId);
     this.connection.run("DELETE FROM records WHERE scope = ?", scopeId);
     this.connection.run("DELETE FROM chunks WHERE scope = ?", scopeId);
     this.connection.run("DELETE FROM message_ids WHERE scope = ?", scopeId);

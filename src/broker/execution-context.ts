@@ -1,0 +1,18 @@
+import type { Budget } from "../messaging/budget.ts";
+import type { MessagingStore } from "../store/messaging-store.ts";
+import type { CommitLoop } from "./commit-loop.ts";
+import type { DeliveryScheduler } from "./delivery-scheduler.ts";
+import type { Epoch } from "./epoch.ts";
+import type { Fetcher } from "./fetcher.ts";
+import type { BrokerServices } from "./services.ts";
+
+/** The parts of a container that its fragments run on. */
+export interface ExecutionContext {
+  readonly epoch: Epoch;
+  readonly store: MessagingStore;
+  readonly commits: CommitLoop;
+  readonly budget: Budget;
+  readonly fetcher: Fetcher;
+  readonly deliveries: DeliveryScheduler;
+  readonly services: BrokerServices;
+}

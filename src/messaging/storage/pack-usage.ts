@@ -1,0 +1,161 @@
+import type { Context } from "../context.ts";
+import { Job } from "../job.ts";
+import type { Key } from "./cells.ts";
+import type { LoadedRecords } from "./records.ts";
+import { tagged } from "./summary.ts";
+import { Table, type TableFormat, type Totals } from "./table.ts";
+
+/** Below this, a pack's own row in the store weighs more than what it holds. */
+const TINY_PACK_BYTES = 2 * 1024;
+/** What such a row is taken to cost. */
+const LEAST_WASTE_BYTES = 4 * 1024;
+/** Removing bytes takes a store far less time than writing them. */
+const REMOVED_PER_WRITTEN_BYTE = 16;
+
+/** As on Azure, a message of over a megabyte counts toward its entity's size once more than it has copies. */
+export function surchargeOf(messageBytes: number): number {
+  return messageBytes > 1024 * 1024 ? messageBytes : 0;
+}
+
+export interface PackUse {
+  readonly id: number;
+  readonly size: number;
+  /** Subscriptions that share a message count it once each. */
+  readonly usedBytes: number;
+  readonly createdAtMs: number;
+}
+
+/** With a size, it is the pack's first. */
+type UseChange = readonly [usedBytes: number, size?: number, createdAtMs?: number];
+
+interface PackTotals extends Totals {
+  nextId: number;
+  wastedBytes: number;
+}
+
+const IN_USE = tagged(1);
+const UNUSED = tagged(2);
+
+/** What moving the pack's messages to a new one would free. */
+export function wasteOf({ size, usedBytes }: PackUse): number {
+  const isWasteful = usedBytes > 0 && (usedBytes < TINY_PACK_BYTES || usedBytes * 4 < size);
+  return isWasteful ? Math.max(size - usedBytes, LEAST_WASTE_BYTES) : 0;
+}
+
+export interface UsageListener {
+  /** Asks for `flush` before the next commit, and after the packs being filled are closed. */
+  changed(): void;
+  unused(pack: number): void;
+  wasted(bytes: number): void;
+}
+
+/** How much of each pack of a fragment is in use. A pack goes when none of it is. */
+export class PackUsage {
+  private readonly table: Table<PackUse, PackTotals, UseChange>;
+  /** Gathered until the commit, since neighbouring messages mostly come and go together. */
+  private readonly changes = new Map<number, [usedBytes: number, size?: number, createdAtMs?: number]>();
+  private readonly removal: Job;
+
+  constructor(
+    private readonly context: Context,
+    private readonly listener: UsageListener,
+  ) {
+    const format: TableFormat<PackUse, PackTotals, UseChange> = {
+      name: "packs",
+      newTotals: () => ({ bytes: 0, nextId: 1, wastedBytes: 0 }),
+      write: ({ size, usedBytes, createdAtMs }, fields) => {
+        for (const value of [size, usedBytes, createdAtMs]) fields.number(value);
+      },
+      read: (fields, id) => ({
+        id: id as number,
+        size: fields.number(),
+        usedBytes: fields.number(),
+        createdAtMs: fields.number(),
+      }),
+      summaryOf: ({ usedBytes }) => (usedBytes > 0 ? IN_USE : UNUSED),
+      adjust: (row, change, id) => this.adjust(row, change, id),
+    };
+    this.table = new Table("", context, format);
+    this.removal = new Job(context.host, () => this.removeSome());
+  }
+
+  get wastedBytes(): number {
+    return this.table.totals.wastedBytes;
+  }
+
+  load(records: LoadedRecords): void {
+    this.table.load(records);
+    if (this.table.summary.tags & UNUSED.tags) this.removal.soon();
+    this.listener.wasted(this.wastedBytes);
+  }
+
+  takeId(): number {
+    this.table.flushLater();
+    return this.table.totals.nextId++;
+  }
+
+  /** No new pack gets this id. */
+  reserveId(id: number): void {
+    this.table.totals.nextId = Math.max(this.table.totals.nextId, id + 1);
+    this.table.flushLater();
+  }
+
+  /** It is counted at once, since a large pack has a surcharge. Messages must use it before the next commit. */
+  created(id: number, size: number, createdAtMs: number): void {
+    const change = this.changeOf(id);
+    if (change[1] !== undefined) return;
+    change[1] = size;
+    change[2] = createdAtMs;
+    this.table.grow(surchargeOf(size));
+  }
+
+  use(id: number, bytes: number): void {
+    this.changeOf(id)[0] += bytes;
+  }
+
+  /** As of the last commit, so a pack that was made since has none. */
+  of(ids: readonly number[]): Array<PackUse | undefined> {
+    return this.table.getEach(ids);
+  }
+
+  flush(): void {
+    for (const [id, change] of this.changes) this.table.adjust(id, change);
+    this.changes.clear();
+  }
+
+  private changeOf(id: number): [usedBytes: number, size?: number, createdAtMs?: number] {
+    let change = this.changes.get(id);
+    if (change === undefined) {
+      change = [0];
+      if (this.changes.set(id, change).size === 1) this.listener.changed();
+    }
+    return change;
+  }
+
+  private adjust(before: PackUse | undefined, [bytes, size, createdAtMs]: UseChange, id: Key): PackUse | null {
+    const known = before ?? { id: id as number, size: size ?? 0, usedBytes: 0, createdAtMs: createdAtMs ?? 0 };
+    const after = { ...known, usedBytes: known.usedBytes + bytes };
+    // A conversion meets a pack once for each subscription that uses it.
+    if (before !== undefined && size !== undefined) this.table.grow(-surchargeOf(size));
+    this.table.totals.wastedBytes += wasteOf(after) - wasteOf(known);
+    this.listener.wasted(this.wastedBytes);
+    if (after.usedBytes > 0) return after;
+    this.table.grow(-surchargeOf(after.size));
+    // One purge can free gigabytes, which are then removed over several commits.
+    if (!this.context.commits.isFull) return this.removed(after);
+    this.removal.soon();
+    return after;
+  }
+
+  private removeSome(): boolean {
+    const [unused] = this.table.search({ from: 0, tags: UNUSED.tags, limit: 1 });
+    if (unused !== undefined) this.table.put(unused.id, this.removed(unused));
+    return unused !== undefined;
+  }
+
+  private removed({ id, size }: PackUse): null {
+    this.context.host.wrote(size / REMOVED_PER_WRITTEN_BYTE);
+    this.listener.unused(id);
+    return null;
+  }
+}

@@ -1,0 +1,66 @@
+export const MESSAGING_002 = `
+-- A load reads these alone, however many others there are.
+CREATE INDEX loaded_records ON records (container, namespace, fragment, kind, key)
+  WHERE kind NOT IN ('page', 'sessionState', 'run', 'gone', 'note', 'session');
+
+-- Pages stay in their rows, which saves a look-up in the TOAST table for each.
+ALTER TABLE records SET (toast_tuple_target = 8160);
+
+-- A broker of format 1 checks the stamp only when it connects. Over an open connection it must find nothing to call.
+ALTER FUNCTION claim_container RENAME TO take_container;
+
+-- commit_container, after removals that are limited in size.
+CREATE FUNCTION commit_with_removals(
+  target integer, fence_owner text, fence_epoch bigint, fence_counter bigint, changes jsonb, payload bytea
+) RETURNS boolean LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  c record;
+  bulk_kind text;
+BEGIN
+  PERFORM FROM containers
+  WHERE id = target AND owner = fence_owner AND epoch = fence_epoch AND commit_counter = fence_counter FOR UPDATE;
+  IF NOT FOUND THEN
+    RETURN false;
+  END IF;
+
+  <<scopes>>
+  FOR c IN
+    SELECT * FROM jsonb_to_recordset(coalesce(changes->'sheds', '[]'))
+      AS (namespace text, fragment text, kinds text[], rows integer, bytes integer)
+  LOOP
+    DELETE FROM chunks WHERE ctid = ANY (ARRAY(
+      SELECT place FROM (
+        SELECT place, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM (
+          SELECT ctid AS place, octet_length(chunks.bytes) AS size FROM chunks
+          WHERE container = target AND namespace = c.namespace AND fragment = c.fragment
+          ORDER BY pack, chunk LIMIT c.rows) AS leading_rows) AS sized
+      WHERE before < c.bytes));
+    CONTINUE WHEN FOUND;
+    FOREACH bulk_kind IN ARRAY c.kinds LOOP
+      DELETE FROM records WHERE ctid = ANY (ARRAY(
+        SELECT place FROM (
+          SELECT place, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM (
+            SELECT ctid AS place, octet_length(value) AS size FROM records
+            WHERE container = target AND namespace = c.namespace AND fragment = c.fragment AND kind = bulk_kind
+            ORDER BY key LIMIT c.rows) AS leading_rows) AS sized
+        WHERE before < c.bytes));
+      CONTINUE scopes WHEN FOUND;
+    END LOOP;
+    DELETE FROM message_ids WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM message_ids
+      WHERE container = target AND namespace = c.namespace AND fragment = c.fragment ORDER BY id LIMIT c.rows));
+  END LOOP;
+
+  FOR c IN
+    SELECT * FROM jsonb_to_recordset(coalesce(changes->'forgetOldestIds', '[]'))
+      AS (namespace text, fragment text, before float8, rows integer)
+  LOOP
+    DELETE FROM message_ids WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM message_ids
+      WHERE container = target AND namespace = c.namespace AND fragment = c.fragment AND seen_at_ms < c.before
+      ORDER BY seen_at_ms LIMIT c.rows));
+  END LOOP;
+
+  RETURN commit_container(target, fence_owner, fence_epoch, fence_counter, changes, payload);
+END $$;
+`;
