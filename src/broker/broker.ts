@@ -65,6 +65,10 @@ export class Broker implements ContainerHost {
     };
   }
 
+  get cachedBytes(): number {
+    return this.services.cache.bytes;
+  }
+
   connect(receive: (message: FromBroker) => void, hasRoomFor: (bytes: number) => boolean = () => true): BrokerChannel {
     const channel = new RouterChannel(receive, hasRoomFor);
     this.channels.add(channel);

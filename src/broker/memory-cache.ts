@@ -10,7 +10,7 @@ const TRIMMED_PART = 0.9;
  */
 export class MemoryCache implements Cache {
   private readonly sizes = new Map<Cached, number>();
-  private bytes = 0;
+  bytes = 0;
 
   constructor(private readonly budgetBytes: number) {}
 

@@ -102,7 +102,9 @@ export class TaskLine {
       if (thrown instanceof NotReady && mayRunAgain) this.fetchFor(task, fragment, thrown.need);
       else {
         task.crashed();
-        epoch.fail(thrown);
+        epoch.fail(
+          thrown instanceof NotReady ? new Error(`A command needed ${thrown.need.kind} when half done.`) : thrown,
+        );
       }
       return false;
     }

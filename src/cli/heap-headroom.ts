@@ -1,29 +1,41 @@
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
-const HEADROOM_BYTES = 32 * 1024 * 1024;
-const CHECK_INTERVAL_MS = 1_000;
-const MOST_PERCENT = 300;
-const LEAST_PERCENT = 30;
-const PERCENT_STEP = 10;
-const LARGE_HEAP_BYTES = 128 * 1024 * 1024;
-const LEFT_TO_V8 = 0;
+const MIB = 1024 * 1024;
+/** While messages pass straight through, their bytes die young, and room for them is cheap. */
+const MOST_HEADROOM_BYTES = 56 * MIB;
+/** What has been in the cache dies old, and fills whatever room there is. */
+const LEAST_HEADROOM_BYTES = 20 * MIB;
+const HEADROOM_LOST_PER_CACHED_BYTE = 3;
+const LARGE_HEAP_BYTES = 48 * MIB;
+const CHECK_INTERVAL_MS = 500;
+const SAMPLES = 8;
+const PERCENT = { most: 300, step: 10, leftToV8: 0 } as const;
 
 /**
  * V8 counts message bodies against a limit that it sets in proportion to the heap. Ours is small, so under load it would
- * collect the whole heap several times a second. At other times it would let it grow fourfold. This gives a small heap
- * the same room to grow whatever its size, and leaves a large one to V8.
- * The setting is the whole process's, so a server inside someone else's program does without it.
+ * collect the whole heap several times a second, and yet under a backlog it would grow fourfold. This sets how far a small
+ * heap may grow, and leaves a large one to V8. The setting is the whole process's, so a server inside someone else's
+ * program does without it.
  */
-export function keepHeapHeadroom(): void {
-  let current = LEFT_TO_V8;
+export function keepHeapHeadroom(cachedBytes: () => number): void {
+  const samples: number[] = [];
+  let current: number = PERCENT.leftToV8;
   const adjust = (): void => {
     const oldSpaces = getHeapSpaceStatistics().filter((space) => !space.space_name.startsWith("new_"));
-    const usedBytes = oldSpaces.reduce((sum, space) => sum + space.space_used_size, 0);
-    const steps = Math.floor((100 * HEADROOM_BYTES) / usedBytes / PERCENT_STEP);
-    const percent =
-      usedBytes > LARGE_HEAP_BYTES ? LEFT_TO_V8 : Math.max(LEAST_PERCENT, Math.min(steps * PERCENT_STEP, MOST_PERCENT));
+    if (samples.push(oldSpaces.reduce((sum, space) => sum + space.space_used_size, 0)) > SAMPLES) samples.shift();
+    // The least of late is about what is alive.
+    const percent = percentFor(Math.min(...samples), cachedBytes());
     if (percent !== current) setFlagsFromString(`--heap-growing-percent=${percent}`);
     current = percent;
   };
   setInterval(adjust, CHECK_INTERVAL_MS).unref();
+}
+
+function percentFor(heapBytes: number, cachedBytes: number): number {
+  if (heapBytes > LARGE_HEAP_BYTES) return PERCENT.leftToV8;
+  const headroomBytes = Math.max(
+    LEAST_HEADROOM_BYTES,
+    MOST_HEADROOM_BYTES - HEADROOM_LOST_PER_CACHED_BYTE * cachedBytes,
+  );
+  return Math.min(Math.floor((100 * headroomBytes) / heapBytes / PERCENT.step) * PERCENT.step, PERCENT.most);
 }

@@ -50,7 +50,7 @@ export async function serve(
   const options = { ...settings, logger, config };
   const server = await startServer(options);
   const stop = stopRequested();
-  keepHeapHeadroom();
+  keepHeapHeadroom(() => server.broker?.cachedBytes ?? 0);
   process.stdout.write(`${[...startupLines(options, server), ...lastLines].join("\n")}\n`);
 
   await stop;

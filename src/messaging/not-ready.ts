@@ -29,9 +29,10 @@ export type Need =
   /** The work has got some way and has kept its place. It lets others run, and needs nothing that it was given so far. */
   | { readonly kind: "turn" };
 
-/** Thrown only where the work can be run again from its start. The container meets the need, and does that. */
-export class NotReady extends Error {
-  constructor(readonly need: Need) {
-    super(`Waiting for ${need.kind}`);
-  }
+/**
+ * Thrown only where the work can be run again from its start. The container meets the need, and does that. It is no
+ * Error, since it is thrown for every read and a stack trace would cost more than the read.
+ */
+export class NotReady {
+  constructor(readonly need: Need) {}
 }

@@ -20,6 +20,7 @@ export interface UnitMember {
   readonly stores: Stores;
   readonly catalog: Catalog;
   readonly node: ClusterNode;
+  readonly broker: Broker | null;
   readonly clock: DevelopmentClock;
   readonly measurements: Measurements;
   readonly isDevelopment: boolean;
@@ -61,9 +62,10 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
     router: node.router,
     cacheBytes,
   };
-  await node.start(role === "gateway" ? null : new Broker({ ...brokerOptions, onCommit: measurements.onCommit }));
+  const broker = role === "gateway" ? null : new Broker({ ...brokerOptions, onCommit: measurements.onCommit });
+  await node.start(broker);
   void clock.catchUp();
-  return { runtime, logger, stores, catalog, node, clock, measurements, isDevelopment };
+  return { runtime, logger, stores, catalog, node, broker, clock, measurements, isDevelopment };
 }
 
 async function peerTransport(options: ServerOptions, runtime: SystemRuntime): Promise<PeerTransport> {
