@@ -21,6 +21,7 @@ export interface DemandSource extends Recipient, Conduit {
 /** A gateway's standing demand for messages. Its limits are totals, so restating them is harmless. */
 export class ConsumerCredit implements Consumer {
   readonly epoch: Epoch;
+  keptFrom: number | null = null;
   private readonly outgoing: OutgoingQueue;
   private readonly work: WorkCounter;
   private deliveryQueue: DeliveryQueue | null = null;
@@ -58,11 +59,12 @@ export class ConsumerCredit implements Consumer {
     deliveryQueue.offer();
   }
 
-  restate({ messageLimit, byteLimit, drain }: ToBroker & { kind: "demand" }): void {
+  restate({ messageLimit, byteLimit, drain, keptFrom }: ToBroker & { kind: "demand" }): void {
     this.messageLimit = messageLimit;
     this.byteLimit = byteLimit;
     this.drainsAsked += Number(drain);
     this.dropsCredit = drain;
+    this.keptFrom = keptFrom ?? null;
     this.announced = false;
     this.deliveryQueue?.offer();
   }

@@ -70,8 +70,13 @@ export class FragmentTable implements ExecutionSchedule {
     if (this.context.commits.idle) this.turnSoon();
   }
 
+  /** Every commit has room for this, or a flood of commands would keep it from ever running. */
   runBackgroundWork(): void {
-    this.takeTurns(this.wantingBackgroundWork, (executor) => executor.backgroundWork.runStep());
+    this.takeTurns(
+      this.wantingBackgroundWork,
+      (executor) => executor.backgroundWork.runStep(),
+      () => false,
+    );
   }
 
   waitForRoom(executor: FragmentExecutor): void {
@@ -81,7 +86,11 @@ export class FragmentTable implements ExecutionSchedule {
   }
 
   resumeWaiting(): void {
-    this.takeTurns(this.wantingRoom, (executor) => executor.line.resume());
+    this.takeTurns(
+      this.wantingRoom,
+      (executor) => executor.line.resume(),
+      () => this.context.commits.isFull,
+    );
   }
 
   *all(): Generator<FragmentExecutor> {
@@ -116,11 +125,15 @@ export class FragmentTable implements ExecutionSchedule {
   }
 
   /** Those that the step has no room for come first in the next, so that a busy fragment cannot keep others waiting. */
-  private takeTurns(waiting: Set<FragmentExecutor>, run: (executor: FragmentExecutor) => void): void {
-    const { budget, commits, epoch } = this.context;
+  private takeTurns(
+    waiting: Set<FragmentExecutor>,
+    run: (executor: FragmentExecutor) => void,
+    mustStop: () => boolean,
+  ): void {
+    const { budget, epoch } = this.context;
     let left = waiting.size;
     for (const executor of waiting) {
-      if (left-- === 0 || budget.exhausted || commits.isFull || !epoch.isActive) return;
+      if (left-- === 0 || budget.exhausted || mustStop() || !epoch.isActive) return;
       waiting.delete(executor);
       run(executor);
     }

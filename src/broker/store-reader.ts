@@ -67,7 +67,7 @@ export class StoreReader {
       const body = first !== null && pack.mostBytes > CHUNK_BYTES ? await this.readRest(target, pack, first) : first;
       if (pack.removed) continue;
       if (body === null) throw this.lacks(`part of pack ${pack.id}`, target);
-      pack.owner.install(pack, body);
+      target.apply(() => pack.owner.install(pack, body));
     }
   }
 

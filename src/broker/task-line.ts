@@ -31,6 +31,8 @@ export interface LineOwner extends FragmentSite {
 export class TaskLine {
   private tasks: Task[] = [];
   private blocked = false;
+  /** Searches that have let other tasks pass, each with what takes it back to its place. */
+  private readonly suspended = new WeakMap<Task, () => void>();
   private readonly pins = new Pins();
 
   constructor(
@@ -89,6 +91,8 @@ export class TaskLine {
   private run(task: Task, fragment: Fragment): boolean {
     const { epoch, budget } = this.context;
     const writesBefore = budget.writes;
+    this.suspended.get(task)?.();
+    this.suspended.delete(task);
     try {
       task.run(fragment);
       return true;
@@ -117,7 +121,15 @@ export class TaskLine {
     const theirs = followers
       .flatMap(({ command }) => (command && firstNeedOf(fragment, command)) ?? [])
       .filter(isSmall);
-    this.block(this.context.fetcher.meet(need, this.owner, this.pins, theirs));
+    const met = this.context.fetcher.meet(need, this.owner, this.pins, theirs);
+    const isSearch = task.command?.kind === "peek" || task.command?.kind === "listSessions";
+    this.block(isSearch && need.kind === "turn" ? met.then(() => this.letOthersPass(task, fragment)) : met);
+  }
+
+  /** A search may read a whole backlog. It changes nothing, so the entity's other commands need not wait for it. */
+  private letOthersPass(search: Task, fragment: Fragment): void {
+    this.suspended.set(search, fragment.context.scratch.suspend());
+    this.tasks = [...this.tasks.filter((task) => task !== search), search];
   }
 
   private block(until: Promise<void>): void {

@@ -156,7 +156,7 @@ export class Receiver {
     }
     this.isRestatementDue = false;
     if (this.isClosed || this.endReason !== null || this.pendingDrain !== null) return;
-    this.demand.setCredit(this.isPaused ? 0 : this.room());
+    this.demand.setCredit(this.isPaused ? 0 : this.room(), this.sessionSurplus[0]?.sequence);
   };
 
   private arrive(pushed: readonly StoredMessage[], address: FragmentAddress): void {

@@ -48,12 +48,21 @@ export interface Context {
 
 /** What the command now running keeps from one attempt to the next. */
 export class Scratch {
-  private readonly kept = new Map<unknown, unknown>();
+  private kept = new Map<unknown, unknown>();
 
   /** A key must always be given the same kind of value. */
   keep<Value>(key: unknown, make: () => Value): Value {
     if (!this.kept.has(key)) this.kept.set(key, make());
     return this.kept.get(key) as Value;
+  }
+
+  /** Makes way for other commands. The result brings it all back. */
+  suspend(): () => void {
+    const { kept } = this;
+    this.kept = new Map();
+    return () => {
+      this.kept = kept;
+    };
   }
 
   clear(): void {

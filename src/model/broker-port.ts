@@ -53,6 +53,8 @@ export type ToBroker =
        * were lost on the way, and the lock ends so that order is kept.
        */
       readonly sessionReceived: number;
+      /** If the session's lock runs out, this message and those pushed after it are not counted as delivered. */
+      readonly keptFrom?: number | null;
     }
   | { readonly kind: "closeDemand"; readonly container: number; readonly demandId: number };
 

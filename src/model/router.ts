@@ -27,9 +27,10 @@ export interface DemandListener {
 export interface Demand {
   /**
    * Allows `count` more messages than have arrived so far. Each call also allows a few MiB more than have arrived, so
-   * call it again after a push, once there is room for more.
+   * call it again after a push, once there is room for more. `keptFrom` is the first of a session's messages that
+   * have arrived and that its client has not been given.
    */
-  setCredit(count: number): void;
+  setCredit(count: number, keptFrom?: number): void;
   /**
    * Takes what the credit can get now, then sets the credit to 0. `done` follows the last such message. If the owner
    * is absent or slow it is called anyway, well within the 200 ms that the JavaScript SDK waits.

@@ -36,6 +36,7 @@ export class StandingDemand implements Demand {
   private messages = 0;
   private bytes = 0;
   private messagesUnderEarlierIds = 0;
+  private keptFrom: number | null = null;
   /** Those that the present owner has yet to answer, even if they were given up on. */
   private drains: Drain[] = [];
 
@@ -46,8 +47,9 @@ export class StandingDemand implements Demand {
     readonly listener: DemandListener,
   ) {}
 
-  setCredit(count: number): void {
+  setCredit(count: number, keptFrom?: number): void {
     if (this.state === "closed") return;
+    this.keptFrom = keptFrom ?? null;
     this.state = "open";
     this.messageLimit = this.messages + count;
     this.byteLimit = this.bytes + BYTE_WINDOW;
@@ -111,6 +113,7 @@ export class StandingDemand implements Demand {
       byteLimit: this.byteLimit,
       drain,
       sessionReceived: this.messagesUnderEarlierIds,
+      keptFrom: this.keptFrom,
     });
   }
 }

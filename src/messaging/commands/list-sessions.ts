@@ -19,7 +19,9 @@ export function listSessions(
   budget.finish(() => {
     const { page, afterId } = progress;
     const limit = Math.min(budget.batch, Math.max(skip + top - progress.passed, updatedAfterMs === null ? 1 : 256));
-    const headers = new Map(index.headersAfter(afterId, limit).map((header) => [header.id, header]));
+    const headers = new Map(
+      index.headersAfter(afterId, limit, updatedAfterMs !== null).map((header) => [header.id, header]),
+    );
     const lastId = headers.size < limit ? null : ([...headers.keys()].at(-1) as string);
     // A session that has nothing but a lock is not stored.
     const isInRange = (id: string): boolean => (afterId === null || id > afterId) && (lastId === null || id <= lastId);

@@ -17,6 +17,8 @@ export interface Consumer {
   readonly conduit: Conduit;
   /** How many more messages it takes now. */
   readonly credit: number;
+  /** Of a session: the first message that its gateway has, and has not passed on. */
+  readonly keptFrom: number | null;
   push(message: StoredMessage): void;
   /** A round of dispatch is over. */
   endPush(): void;

@@ -30,6 +30,8 @@ export interface ExpiringQueue {
 export class Expiry {
   private readonly sweep: Job;
   private fromSequence = 0;
+  /** For each message whose session is part way through expiring with it: the first number that came too late to. */
+  private readonly cutOffs = new Map<number, number>();
 
   constructor(
     private readonly queue: ExpiringQueue,
@@ -83,12 +85,15 @@ export class Expiry {
     const { batch } = this.context.budget;
     const id = trigger.sessionId ?? "";
     const lockedCount = sessions.locked.get(id)?.inFlight.size ?? 0;
+    const cutOff = this.cutOffs.get(trigger.sequence) ?? messages.nextSequence;
     const others = sessions.index
       .sequencesOf(id, 0, ACTIVE_TAGS, batch + lockedCount + 2)
-      .filter((sequence) => sequence !== trigger.sequence && !this.queue.isLocked(sequence));
+      .filter((sequence) => sequence < cutOff && sequence !== trigger.sequence && !this.queue.isLocked(sequence));
     const isUnfinished = others.length > batch;
     const sequences = isUnfinished ? others.slice(0, batch) : [...others, trigger.sequence].sort((a, b) => a - b);
     for (const message of messages.getAll(sequences)) this.expire(message);
+    if (isUnfinished) this.cutOffs.set(trigger.sequence, cutOff);
+    else this.cutOffs.delete(trigger.sequence);
     return isUnfinished;
   }
 

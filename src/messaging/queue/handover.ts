@@ -49,7 +49,7 @@ export class Handover {
     for (const [id, nonce, holder, untilMs, pushed] of locks.sessions.splice(0)) {
       const session = queue.sessions.lock(id, { nonce, holder, untilMs });
       session.pushed = pushed;
-      session.wasReleased = untilMs === 0;
+      session.isUncounted = untilMs === 0;
     }
     queue.messages.require(locks.messages.slice(0, batch).map(([sequence]) => sequence));
     for (const [sequence, nonce, holder, untilMs] of locks.messages.splice(0, batch)) {

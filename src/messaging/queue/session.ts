@@ -22,8 +22,10 @@ export class Session extends DeliveryQueue implements TimedLock {
   readonly inFlight = new Set<Unsettled>();
   /** Messages pushed under this lock, by which a gateway's loss of some is noticed. */
   pushed = 0;
-  /** Its holder let go, so its unsettled messages come back uncounted. */
-  wasReleased = false;
+  /** Its unsettled messages come back uncounted: its holder let go, or was never given those that are left. */
+  isUncounted = false;
+  /** The first message that never reached its holder. */
+  unseenFrom: number | null = null;
   /** Where it was passed over in the list of free sessions, and must be looked for again when it is free. */
   passedOverAt: number | null = null;
   /** The state's bytes, if they are few. */

@@ -97,7 +97,7 @@ export class Sessions {
   }
 
   release(session: Session): void {
-    session.wasReleased = true;
+    session.isUncounted = true;
     session.untilMs = 0;
     this.shutOut(session);
     if (this.context.budget.repeat(() => this.unlockSome(session))) this.lapses.soon();
@@ -107,7 +107,8 @@ export class Sessions {
   private unlockSome(session: Session): boolean {
     this.shutOut(session);
     for (const lock of session.inFlight) {
-      if (session.wasReleased) this.queue.giveBack(lock.message);
+      session.isUncounted ||= lock.message.sequence === session.unseenFrom;
+      if (session.isUncounted) this.queue.giveBack(lock.message);
       else this.queue.lapse(lock);
       return true;
     }
@@ -119,6 +120,7 @@ export class Sessions {
 
   private shutOut(session: Session): void {
     this.byNonce.delete(session.nonce);
+    session.unseenFrom ??= session.receivers[0]?.keptFrom ?? null;
     if (session.receivers.length > 0) session.endReceivers(sessionLockLost().toRefusal());
   }
 

@@ -2,7 +2,7 @@ import type { Context } from "../context.ts";
 import { NotReady } from "../not-ready.ts";
 import type { Flushable } from "./journal.ts";
 import { CHUNK_BYTES, Pack, type PackOwner, type Slice } from "./pack.ts";
-import { PackUsage } from "./pack-usage.ts";
+import { PackUsage, TINY_PACK_BYTES } from "./pack-usage.ts";
 import type { LoadedRecords } from "./records.ts";
 
 /**
@@ -69,7 +69,7 @@ export class PackSet implements PackOwner, Flushable {
     const packBytes = PACK_BYTES[kind];
     if (length > packBytes) return { pack: this.addSingle(bytes).id, offset: 0, length, packBytes: length };
     let filling = this.filling.get(kind);
-    if (filling === undefined || filling.size + length > packBytes || filling.pieces.length === MOST_PER_PACK) {
+    if (filling === undefined || filling.size + length > packBytes || hasEnoughPieces(filling)) {
       if (filling !== undefined) this.close(filling);
       filling = { pack: this.newPack(packBytes), pieces: [], size: 0 };
       this.filling.set(kind, filling);
@@ -201,6 +201,11 @@ export class PackSet implements PackOwner, Flushable {
     this.context.host.cache.forget(pack);
     pack.evict();
   }
+}
+
+/** A pack that is closed while tiny would be compacted into another like it, for ever. */
+function hasEnoughPieces({ pieces, size }: Filling): boolean {
+  return pieces.length >= MOST_PER_PACK && size >= TINY_PACK_BYTES;
 }
 
 /** Copied out of the sockets' buffers, and not into the shared pool: the cache must hold only what it counts. */

@@ -6,7 +6,7 @@ import { tagged } from "./summary.ts";
 import { Table, type TableFormat, type Totals } from "./table.ts";
 
 /** Below this, a pack's own row in the store weighs more than what it holds. */
-const TINY_PACK_BYTES = 2 * 1024;
+export const TINY_PACK_BYTES = 2 * 1024;
 /** What such a row is taken to cost. */
 const LEAST_WASTE_BYTES = 4 * 1024;
 /** Removing bytes takes a store far less time than writing them. */

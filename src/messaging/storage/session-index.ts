@@ -44,6 +44,9 @@ export interface ListingListener {
 
 const ACTIVE = statusOf("main", "active");
 const HEADER = tagged(1 << STATUS_COUNT);
+/** No message has the last status, so its bit is free. */
+const HAS_STATE = 1 << (STATUS_COUNT - 1);
+const HEADER_WITH_STATE = tagged(HEADER.tags | HAS_STATE);
 const MEMBERS = Array.from({ length: STATUS_COUNT }, (_, status) => tagged(1 << status));
 const LISTED = tagged(1);
 const SEQUENCE_DIGITS = 10;
@@ -86,7 +89,8 @@ export class SessionIndex {
       newTotals: () => ({ bytes: 0, stateCount: 0 }),
       write: writeRow,
       read: readRow,
-      summaryOf: (row) => (typeof row === "number" ? (MEMBERS[row] ?? HEADER) : HEADER),
+      summaryOf: (row) =>
+        typeof row === "number" ? (MEMBERS[row] ?? HEADER) : row.state === null ? HEADER : HEADER_WITH_STATE,
       adjust: (row, change) => this.adjustHeader(row as SessionHeader | undefined, change),
     });
   }
@@ -133,10 +137,10 @@ export class SessionIndex {
   }
 
   /** In order of id. */
-  headersAfter(id: string | null, limit: number): SessionHeader[] {
+  headersAfter(id: string | null, limit: number, withStateOnly = false): SessionHeader[] {
     return this.sessions.search({
       from: id === null ? "" : `${headerKey(id)}~`,
-      tags: HEADER.tags,
+      tags: withStateOnly ? HAS_STATE : HEADER.tags,
       limit,
     }) as SessionHeader[];
   }

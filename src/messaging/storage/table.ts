@@ -131,7 +131,7 @@ export class Table<Row, OwnTotals extends Totals = Totals, Change = never> imple
     return search(this.tree.root, wanted, keyAt, this.context.budget);
   }
 
-  /** The rows that are due by a time: the earliest first, and by key among equals. */
+  /** Of a table whose keys are numbers: the rows that are due by a time, the earliest first and by key among equals. */
   dueBy(atMs: number, limit: number): Row[] {
     this.tree.tighten();
     return earliestDue(this.tree.root, atMs, limit, this.rowAt, this.context.budget);
