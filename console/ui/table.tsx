@@ -61,7 +61,7 @@ interface TableProps<Row> {
   readonly columns: ReadonlyArray<Column<Row>>;
   readonly rows: readonly Row[];
   readonly keyOf: (row: Row) => string;
-  readonly empty: VNode;
+  readonly empty?: VNode;
 }
 
 export function Table<Row>({ label, columns, rows, keyOf, empty }: TableProps<Row>): VNode {

@@ -8,6 +8,7 @@ import { Loaded } from "../ui/states.tsx";
 import { Badge } from "../ui/text.tsx";
 import { Diagram } from "./diagram.tsx";
 import { Moves } from "./moves.tsx";
+import { SetAside } from "./set-aside.tsx";
 import { withUnit } from "./with-unit.tsx";
 
 /** A node that has died leaves the unit's list within seconds, and whoever looks up should still see the gap. */
@@ -52,6 +53,7 @@ export const MapPage = withUnit(({ api }) => {
       <Loaded live={live}>
         {(status) => (
           <>
+            <SetAside {...status} />
             <Diagram {...status} />
             <Moves {...status} />
           </>

@@ -1,6 +1,7 @@
 /** Slow by nature, so `npm run test:slow` runs them. */
 export const SLOW_FILES = [
   "test/console/console.test.ts",
+  "test/console/set-aside.test.ts",
   "test/faults/simulation.test.ts",
   "test/store/carrying-data.test.ts",
 ];
