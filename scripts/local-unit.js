@@ -9,6 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { freePort, startPostgres } from "./postgres.js";
 import { ROOT } from "./project.js";
 
+export const PROGRAM = join(ROOT, "dist/bundle/busway.js");
 const HOST = "127.0.0.1";
 const WAIT_DEADLINE_MS = 60_000;
 const STILL_MS = 2_500;
@@ -80,6 +81,8 @@ export class UnitNode {
     this.unit = unit;
     this.id = id;
     this.role = role;
+    /** Which build it runs the next time that it starts. */
+    this.program = unit.options.program ?? PROGRAM;
   }
 
   get connectionString() {
@@ -102,7 +105,7 @@ export class UnitNode {
   async start() {
     const { gatewayStore, stores, options } = this.unit;
     const args = [
-      ...[join(ROOT, "dist/bundle/busway.js"), "serve", "--dev", "--host", HOST, "--port", String(this.port)],
+      ...[this.program, "serve", "--dev", "--host", HOST, "--port", String(this.port)],
       ...["--role", this.role, "--node-id", this.id, "--store", gatewayStore, ...(options.flags ?? [])],
       ...[...stores].flatMap(([name, url]) => ["--messaging-store", `${name}=${url}`]),
     ];
@@ -168,7 +171,8 @@ export class LocalUnit {
 
   /**
    * By default two gateways behind HAProxy, three brokers and two messaging stores. `flags` go to every node,
-   * `onLog` hears their standard error, and `port` is HAProxy's. Resolves when the containers are evenly spread.
+   * `onLog` hears their standard error, `program` is another build for them to run, and `port` is HAProxy's.
+   * Resolves when the containers are evenly spread.
    */
   static async start(options = {}) {
     const { gateways = 2, brokers = 3, stores = ["store-1", "store-2"], proxy = true, port = 0 } = options;

@@ -89,6 +89,18 @@ test("a command out of turn is not applied, nor is one from a sender that was fo
   expect((await rig.stats(entity)).active).toBe(0);
 });
 
+test("a withheld command lets later ones pass, and acts once when it comes, also to the next owner", async () => {
+  const rig = await Rig.start();
+  const entity = rig.queue("q");
+  const send = (name: string) => ({ kind: "send", entity, messages: [message(name)] }) as const;
+  rig.send({ kind: "withheld", container: 0, senderId: "gateway", number: 1, confirmed: 0 });
+  await rig.numbered(0, "gateway", 2, send("passes"));
+  await rig.load();
+  for (const _ of [1, 2]) await rig.numbered(0, "gateway", 1, send("withheld"));
+
+  expect((await rig.peekAll(entity)).map(nameOf)).toEqual(["passes", "withheld"]);
+});
+
 test("an owner that has been fenced out answers nothing and unloads", async () => {
   const rig = await Rig.start();
   const entity = rig.queue("q");

@@ -54,6 +54,8 @@ export class Rig implements Directory {
   beforeRead = async () => {};
   readonly packBytes = new Map<string, number>();
   largestCommitBytes = 0;
+  /** Of chunks and records, loads included. */
+  readBytes = 0;
   /** The rows that each step has read or written. */
   readonly steps: number[] = [];
   readonly logged: Array<{ message: string; fields: object }> = [];
@@ -68,6 +70,10 @@ export class Rig implements Directory {
     readonly store: MessagingStore,
     brokerOptions: Partial<BrokerOptions>,
   ) {
+    const count = <Values extends ReadonlyArray<Buffer | null>>(values: Values) => {
+      for (const value of values) this.readBytes += value?.length ?? 0;
+      return values;
+    };
     const watched: MessagingStore = Object.create(store, {
       commit: {
         value: (...[fence, given]: Parameters<MessagingStore["commit"]>) => {
@@ -77,13 +83,24 @@ export class Rig implements Directory {
           return this.aroundCommit(() => store.commit(fence, writes));
         },
       },
+      load: {
+        value: async (container: number) => {
+          const scopes = await store.load(container);
+          count(scopes.flatMap(({ records }) => records.map(({ value }) => value)));
+          return scopes;
+        },
+      },
       readChunks: {
         value: (...at: Parameters<MessagingStore["readChunks"]>) =>
-          this.beforeRead().then(() => store.readChunks(...at)),
+          this.beforeRead()
+            .then(() => store.readChunks(...at))
+            .then(count),
       },
       readRecords: {
         value: (...at: Parameters<MessagingStore["readRecords"]>) =>
-          this.beforeRead().then(() => store.readRecords(...at)),
+          this.beforeRead()
+            .then(() => store.readRecords(...at))
+            .then(count),
       },
     });
     const router = {

@@ -17,7 +17,7 @@ function setUp(outage: string | null = null) {
   const outcomes: string[] = [];
   const events: string[] = [];
 
-  function broker(epoch: number) {
+  function broker(epoch: number, stated: { format?: number } = { format: 2 }) {
     const heard: ToBroker[] = [];
     const travelling: Array<() => void> = [];
     let receive: (message: FromBroker) => void;
@@ -31,7 +31,7 @@ function setUp(outage: string | null = null) {
     const demands = () => heard.filter((message) => message.kind === "demand");
     const say = (message: object) =>
       receive({ container, epoch, senderId: commands().at(-1)?.senderId, ...message } as never);
-    say({ kind: "serving" });
+    say({ kind: "serving", ...stated });
     return {
       heard,
       commands,
@@ -203,6 +203,36 @@ describe("large commands", () => {
     expect(second.numbered()).toEqual(["1 a", "2 B", "3 c", "4 d"]);
     for (const number of [1, 2, 3, 4]) second.reply(number);
     expect(outcomes).toEqual(["a ok", "B ok", "c ok", "d ok"]);
+  });
+
+  test("one that is sent again after a failover holds up only its own entity", () => {
+    const { broker, send, sendLarge } = setUp();
+    const first = broker(1);
+    sendLarge("large", "photos");
+    first.carry();
+    send("a");
+    first.fallSilent();
+
+    const next = broker(2);
+    expect(next.heard.map(({ kind }) => kind)).toEqual(["withheld", "command"]);
+    send("b");
+    expect(next.numbered()).toEqual(["2 a", "3 b"]);
+    next.carry();
+    expect(next.numbered()).toEqual(["2 a", "3 b", "1 large"]);
+  });
+
+  test("a broker of version 1 is sent nothing that it does not know", () => {
+    const { broker, send, sendLarge, router } = setUp();
+    const first = broker(1);
+    sendLarge("large", "photos");
+    first.carry();
+    send("a");
+    first.fallSilent();
+
+    const old = broker(2, {});
+    router.submit(container, { kind: "checkSteps", entity, steps: [] }, () => {});
+    expect(old.heard).toHaveLength(3);
+    expect(old.numbered()).toEqual(["1 large", "2 a", "3 sync"]);
   });
 
   test("one that has not arrived by its deadline is refused as busy and never numbered, and its entity goes on", () => {
