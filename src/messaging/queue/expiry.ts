@@ -30,8 +30,8 @@ export interface ExpiringQueue {
 export class Expiry {
   private readonly sweep: Job;
   private fromSequence = 0;
-  /** For each message whose session is part way through expiring with it: the first number that came too late to. */
-  private readonly cutOffs = new Map<number, number>();
+  /** For each message whose session is part way through expiring with it: where to go on, and what came too late to. */
+  private readonly underWay = new Map<number, { from: number; cutOff: number }>();
 
   constructor(
     private readonly queue: ExpiringQueue,
@@ -83,17 +83,17 @@ export class Expiry {
   private expireSession(trigger: Message): boolean {
     const { messages, sessions } = this.queue;
     const { batch } = this.context.budget;
-    const id = trigger.sessionId ?? "";
-    const lockedCount = sessions.locked.get(id)?.inFlight.size ?? 0;
-    const cutOff = this.cutOffs.get(trigger.sequence) ?? messages.nextSequence;
-    const others = sessions.index
-      .sequencesOf(id, 0, ACTIVE_TAGS, batch + lockedCount + 2)
-      .filter((sequence) => sequence < cutOff && sequence !== trigger.sequence && !this.queue.isLocked(sequence));
-    const isUnfinished = others.length > batch;
-    const sequences = isUnfinished ? others.slice(0, batch) : [...others, trigger.sequence].sort((a, b) => a - b);
+    const { from, cutOff } = this.underWay.get(trigger.sequence) ?? { from: 0, cutOff: messages.nextSequence };
+    const found = sessions.index
+      .sequencesOf(trigger.sessionId ?? "", from, ACTIVE_TAGS, batch + 2)
+      .filter((sequence) => sequence < cutOff && sequence !== trigger.sequence);
+    const next = found[batch];
+    const others = found.slice(0, batch).filter((sequence) => !this.queue.isLocked(sequence));
+    const isUnfinished = next !== undefined;
+    const sequences = isUnfinished ? others : [...others, trigger.sequence].sort((a, b) => a - b);
     for (const message of messages.getAll(sequences)) this.expire(message);
-    if (isUnfinished) this.cutOffs.set(trigger.sequence, cutOff);
-    else this.cutOffs.delete(trigger.sequence);
+    if (isUnfinished) this.underWay.set(trigger.sequence, { from: next, cutOff });
+    else this.underWay.delete(trigger.sequence);
     return isUnfinished;
   }
 
