@@ -70,7 +70,13 @@ describe("the checker notices the loss of", () => {
     }));
 
   test("the budget of a step", async () => {
-    vi.spyOn(Budget.prototype, "exhausted", "get").mockReturnValue(false);
+    vi.spyOn(Budget.prototype, "exhausted", "get").mockImplementation(function (this: Budget) {
+      return this.bytes === Infinity;
+    });
+    // Work that finds that nothing more fits must still be able to end the step.
+    vi.spyOn(Budget.prototype, "exhaust").mockImplementation(function (this: Budget) {
+      this.bytes = Infinity;
+    });
     for (let seed = 1; seed <= SEEDS; seed++) {
       if (findingsOf(await simulate(seed, { faults: [] })).some((finding) => finding.includes("passed its budget")))
         return;
