@@ -56,7 +56,7 @@ describe("the checker notices the loss of", () => {
   }
 
   test("the fence", () =>
-    expectSafeguardToMatter("storedOnce", ["unknownCommits"], () => {
+    expectSafeguardToMatter("nothingLost", ["unknownCommits"], () => {
       vi.spyOn(MemoryStore.prototype, "passesFence").mockReturnValue(true);
     }));
 

@@ -144,7 +144,7 @@ export class Sessions {
       index.require([listing.id]);
       const [oldest = listing.sequence] = index.sequencesOf(listing.id, 0, ACTIVE_TAGS, 1);
       if (oldest === listing.sequence) chosenId = listing.id;
-      else index.relist(listing.id, oldest);
+      else index.relist(listing, oldest);
       return chosenId === null;
     });
     return chosenId;

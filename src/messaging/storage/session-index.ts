@@ -119,7 +119,9 @@ export class SessionIndex {
   }
 
   /** Moves a session that has been required to where its oldest active message is. */
-  relist(id: string, sequence: number): void {
+  relist({ id, sequence: listedAt }: Listing, sequence: number): void {
+    // Such a listing would never be moved, and so would be found again for ever.
+    if (this.headerOf(id)?.listedAt !== listedAt) throw new Error("The list of waiting sessions is damaged.");
     this.sessions.adjust(headerKey(id), [id, "relisted", sequence]);
   }
 
