@@ -1,18 +1,29 @@
 import type { Logger } from "../base/logger.ts";
 import type { Runtime } from "../base/runtime.ts";
-import type { AuthorizationRule } from "../model/authorization-rule.ts";
+import type { AuthorizationRule, Right } from "../model/authorization-rule.ts";
 import { DEFAULT_NAMESPACE, type EntityDefinition, type NamespaceDefinition, nameKey } from "../model/definitions.ts";
+import { RefusalError } from "../model/errors.ts";
 import type { ClientInfo } from "../model/fronts.ts";
 import { ALL_RIGHTS, DEVELOPMENT_KEY, findAuthorizationRule, ROOT_KEY_NAME } from "../model/keys.ts";
 import { excerpt } from "../model/names.ts";
 import { type Resource, WHOLE_NAMESPACE } from "../model/paths.ts";
-import { allows, covers, type Grant, missingRight, type RequiredRight, tokenExpired, unauthorized } from "./grants.ts";
+import {
+  allows,
+  covers,
+  type Grant,
+  isUnauthorized,
+  missingRight,
+  type RequiredRight,
+  tokenExpired,
+  unauthorized,
+} from "./grants.ts";
 import { type IssuerSettings, JwtVerifier } from "./jwt.ts";
+import { RefusalBrake } from "./refusal-brake.ts";
 import { rightsOfRoles } from "./roles.ts";
 import { isSignature, isSignedWith, parseSignature, secretsEqual } from "./signature.ts";
 
 /** What is known of a client before it has proved anything. The host may have a port. */
-export type Caller = Pick<ClientInfo, "host" | "foreignSite">;
+export type Caller = Pick<ClientInfo, "host" | "foreignSite" | "remoteAddress">;
 
 /** Where keys are looked up. The catalog is one. */
 export interface KeyDirectory {
@@ -29,7 +40,7 @@ export interface KeyDirectory {
 
 export interface AuthenticatorOptions {
   readonly directory: KeyDirectory;
-  readonly runtime: Pick<Runtime, "wallTimeMs">;
+  readonly runtime: Pick<Runtime, "wallTimeMs" | "steadyClock">;
   readonly logger: Logger;
   /** Whether the well-known key and development tokens work. */
   readonly development: boolean;
@@ -50,13 +61,18 @@ interface KeyClaim {
 /** Room for a JWT that lists a few hundred groups. */
 export const MAX_TOKEN_LENGTH = 32 * 1024;
 
-/** Turns tokens and keys into grants. Every refusal is an `unauthorized` RefusalError that repeats no secret. */
+/**
+ * Turns tokens and keys into grants. Every refusal is an `unauthorized` RefusalError that repeats no secret. Repeated
+ * failures to prove anything are slowed here, for every front.
+ */
 export class Authenticator {
+  readonly brake: RefusalBrake;
   private readonly directory: KeyDirectory;
   private readonly jwts: JwtVerifier;
 
   constructor(private readonly options: AuthenticatorOptions) {
     this.directory = options.directory;
+    this.brake = new RefusalBrake(options.runtime.steadyClock, options.logger);
     this.jwts = new JwtVerifier(options.issuer, () => options.runtime.wallTimeMs(), options.logger);
   }
 
@@ -68,11 +84,7 @@ export class Authenticator {
 
   /** Checks a signature or JWT, with or without `Bearer`, and that it covers the resource. Rights are not judged. */
   async authenticate(token: string | null | undefined, caller: Caller, resource: Resource): Promise<Grant> {
-    if (!token) throw unauthorized("The request has no token.");
-    if (token.length > MAX_TOKEN_LENGTH) throw unauthorized(`A token may be at most ${MAX_TOKEN_LENGTH} characters.`);
-    const bare = token.replace(/^Bearer +/i, "");
-    const grant = await (isSignature(bare) ? this.bySignature(bare, caller, resource) : this.byJwt(bare, caller));
-    if (this.options.runtime.wallTimeMs() >= grant.expiresAtMs) throw tokenExpired(grant.expiresAtMs);
+    const grant = await this.byToken(token, caller, resource).catch((error: unknown) => this.refuse(caller, error));
     if (!covers(grant, resource)) throw unauthorized(`The token is not valid for '/${excerpt(resource.path)}'.`);
     return grant;
   }
@@ -89,6 +101,16 @@ export class Authenticator {
     return grant;
   }
 
+  /** For a token that may be meant for a relayed service, so that it is no failure if it proves nothing here. */
+  async wouldAuthorize(token: string | undefined, caller: Caller, resource: Resource, right: Right): Promise<boolean> {
+    try {
+      return allows(await this.byToken(token, caller, resource), resource, right);
+    } catch (error) {
+      if (error instanceof RefusalError) return false;
+      throw error;
+    }
+  }
+
   /** For operations on the whole unit. */
   async authorizeUnit(token: string | null | undefined, caller: Caller, resource = WHOLE_NAMESPACE): Promise<Grant> {
     const grant = await this.authorize(token, caller, resource, "Manage");
@@ -99,7 +121,22 @@ export class Authenticator {
   /** SASL PLAIN. It names no entity, so the rule is one of the namespace. */
   authenticateKey(keyName: string, key: string, caller: Caller): Promise<Grant> {
     const isProvedBy = (known: string): boolean => secretsEqual(known, key);
-    return this.byKey({ keyName, scope: "", expiresAtMs: Number.POSITIVE_INFINITY, isProvedBy }, caller, null);
+    const claim = { keyName, scope: "", expiresAtMs: Number.POSITIVE_INFINITY, isProvedBy };
+    return this.byKey(claim, caller, null).catch((error: unknown) => this.refuse(caller, error));
+  }
+
+  private async refuse(caller: Caller, error: unknown): Promise<never> {
+    if (isUnauthorized(error)) await this.brake.hold(caller.remoteAddress);
+    throw error;
+  }
+
+  private async byToken(token: string | null | undefined, caller: Caller, resource: Resource): Promise<Grant> {
+    if (!token) throw unauthorized("The request has no token.");
+    if (token.length > MAX_TOKEN_LENGTH) throw unauthorized(`A token may be at most ${MAX_TOKEN_LENGTH} characters.`);
+    const bare = token.replace(/^Bearer +/i, "");
+    const grant = await (isSignature(bare) ? this.bySignature(bare, caller, resource) : this.byJwt(bare, caller));
+    if (this.options.runtime.wallTimeMs() >= grant.expiresAtMs) throw tokenExpired(grant.expiresAtMs);
+    return grant;
   }
 
   private chooseNamespace(caller: Caller, keyName: string): NamespaceDefinition {

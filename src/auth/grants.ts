@@ -30,6 +30,10 @@ export function unauthorized(reason: string): RefusalError {
   return new RefusalError("unauthorized", `Unauthorized access. ${reason}`);
 }
 
+export function isUnauthorized(error: unknown): boolean {
+  return error instanceof RefusalError && error.kind === "unauthorized";
+}
+
 /** In Azure's words, from the first character on, because programs match on them. */
 export function tokenExpired(expiresAtMs: number): RefusalError {
   const time = new Date(Math.max(expiresAtMs, 0)).toISOString().replace("T", " ").slice(0, 19);

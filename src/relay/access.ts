@@ -36,8 +36,14 @@ export class RelayAccess {
     private readonly authenticator: Authenticator,
   ) {}
 
-  namespaceOf({ context }: ClientRequest, token: string | null): NamespaceDefinition {
-    return this.authenticator.namespaceFor(context, token);
+  /** A token for a namespace that does not exist fails here. One in `Authorization` is left for another front to refuse. */
+  async namespaceOf(client: ClientRequest, token: string | null): Promise<NamespaceDefinition> {
+    try {
+      return this.authenticator.namespaceFor(client.context, token);
+    } catch (error) {
+      if (relayTokenOf(client) !== null) await this.authenticator.brake.hold(client.context.remoteAddress);
+      throw error;
+    }
   }
 
   /** The relay that a path lies at or under. */

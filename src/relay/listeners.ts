@@ -59,14 +59,15 @@ export class Listeners {
 
   async admit(exchange: UpgradeExchange, name: string, id: string): Promise<void> {
     const { runtime, peers, access, directory, dynamicRelays } = this.services;
-    const caller = { host: exchange.context.host, foreignSite: exchange.context.foreignSite };
+    const { host, foreignSite, remoteAddress } = exchange.context;
+    const caller = { host, foreignSite, remoteAddress };
     const grant = await access.authorize(relayTokenOf(exchange), caller, entityResource(name), "Listen");
     const record: ListenerRecord = {
       connectionId: randomId(runtime.random),
       nodeId: peers.self.id,
       id,
       baseUrl: toWebSocketUrl(exchange.context.baseUrl),
-      remoteAddress: exchange.context.remoteAddress,
+      remoteAddress,
       connectedAtMs: runtime.wallTimeMs(),
     };
     await this.turns.run(turnOf(grant.namespace, name), async () => {

@@ -1,4 +1,5 @@
 import type { Authenticator } from "../auth/authenticator.ts";
+import { isUnauthorized } from "../auth/grants.ts";
 import type { Logger } from "../base/logger.ts";
 import { type Runtime, randomId, type Timer } from "../base/runtime.ts";
 import { repeat } from "../base/scheduling.ts";
@@ -28,7 +29,6 @@ import { ListenerPicker } from "./listener-picker.ts";
 import { Listeners } from "./listeners.ts";
 import { readParameter, readRejection } from "./parameters.ts";
 import { gatewaysOf, type OfferCall, type OutcomeCall, type SenderCounts, TOPIC } from "./peer-calls.ts";
-import { RefusalBrake } from "./refusal-brake.ts";
 import { type Meeting, RendezvousTable } from "./rendezvous.ts";
 import { type Seat, Senders } from "./senders.ts";
 import { handshakeFault } from "./websocket/handshake.ts";
@@ -71,7 +71,6 @@ export class RelayGateway implements HttpFront, UpgradeFront {
   private readonly listeners: Listeners;
   private readonly senders: Senders;
   private readonly rendezvous: RendezvousTable;
-  private readonly brake: RefusalBrake;
   private readonly timers: Timer[] = [];
   private readonly stopWatching: () => void;
   private enforcing = false;
@@ -88,7 +87,6 @@ export class RelayGateway implements HttpFront, UpgradeFront {
     this.listeners = new Listeners({ runtime, logger, peers, access, directory, dynamicRelays });
     this.senders = new Senders(access, runtime);
     this.rendezvous = new RendezvousTable(runtime.random);
-    this.brake = new RefusalBrake(runtime.steadyClock);
 
     peers.handle(TOPIC.offer, (call) => this.listeners.offer(call as OfferCall));
     peers.handle(TOPIC.outcome, (call) => this.settle(call as OutcomeCall));
@@ -117,7 +115,9 @@ export class RelayGateway implements HttpFront, UpgradeFront {
       else throw new RelayError(400, `${PARAMETER.action} must be listen, connect, accept or request.`);
     } catch (error) {
       const failure = toRelayError(error, this.options.logger);
-      if (action === "listen" && !this.closed) await this.brake.hold(`${context.remoteAddress}${context.path}`);
+      // A hyco-ws listener tries again with no pause, whatever the cause. A bad token's refusal has been held already.
+      const isSlowed = action === "listen" && !this.closed && !isUnauthorized(error);
+      if (isSlowed) await this.options.authenticator.brake.hold(`${context.remoteAddress}${context.path}`);
       refuseUpgrade(socket, failure.status, explain(failure, context, this.options.runtime));
     }
   }
@@ -133,7 +133,7 @@ export class RelayGateway implements HttpFront, UpgradeFront {
       const relayToken = relayTokenOf(exchange);
       const token = relayToken ?? request.headers.authorization ?? null;
       isOurs = relayToken !== null;
-      const namespace = this.access.namespaceOf(exchange, token);
+      const namespace = await this.access.namespaceOf(exchange, token);
       const relay = await this.access.findRelay(namespace, context.segments);
       if (relay === null) throw endpointNotFound(context.path);
       isOurs = true;
@@ -190,7 +190,7 @@ export class RelayGateway implements HttpFront, UpgradeFront {
   private async connect(exchange: UpgradeExchange, path: readonly string[]): Promise<void> {
     const id = this.idOf(exchange);
     const token = relayTokenOf(exchange);
-    const namespace = this.access.namespaceOf(exchange, token);
+    const namespace = await this.access.namespaceOf(exchange, token);
     const relay = await this.access.findRelay(namespace, path);
     if (relay === null) throw endpointNotFound(path.join("/"));
     const seat = await this.seatSender(exchange, { kind: "websocket", token, namespace, relay, path });

@@ -15,6 +15,9 @@ import {
   startSecuredServer,
 } from "../support/secured-server.ts";
 import { AmqpClient, httpStatus, upgradeStatus } from "./clients.ts";
+import { withoutBrake } from "./without-brake.ts";
+
+withoutBrake();
 
 const UNAUTHORIZED = "amqp:unauthorized-access";
 const SHOP_KEY = "root-key-of-the-shop-namespace";

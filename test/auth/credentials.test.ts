@@ -11,10 +11,14 @@ import type { IssuerSettings } from "../../src/auth/jwt.ts";
 import { silentLogger } from "../../src/base/logger.ts";
 import { issuerOf } from "../../src/cli/issuer-flags.ts";
 import { WHOLE_NAMESPACE } from "../../src/model/paths.ts";
+import { SystemRuntime } from "../../src/server/system-runtime.ts";
 import { sharedStore } from "../catalog/catalogs.ts";
 import { ROOT_KEY } from "../support/secured-server.ts";
 import { runBusway, ServerProcess, startServer } from "../support/server.ts";
 import { httpStatus, upgradeStatus } from "./clients.ts";
+import { withoutBrake } from "./without-brake.ts";
+
+withoutBrake();
 
 const AUDIENCE = "https://servicebus.azure.net";
 const inSeconds = (seconds: number) => Math.floor(Date.now() / 1000) + seconds;
@@ -56,17 +60,19 @@ async function setUp(settings: Partial<IssuerSettings> = {}) {
   const clock = { aheadMs: 0 };
   const auth = new Authenticator({
     directory: catalog,
-    runtime: { wallTimeMs: () => Date.now() + clock.aheadMs },
+    runtime: { wallTimeMs: () => Date.now() + clock.aheadMs, steadyClock: new SystemRuntime().steadyClock },
     logger: silentLogger,
     development: false,
     issuer: { url: issuer.url, ...settings },
   });
   /** The rights that a token has, or the kind of its refusal. */
   const rightsOf = async (token: string | Promise<string>, host = "localhost") =>
-    auth.authenticate(`Bearer ${await token}`, { host, foreignSite: false }, WHOLE_NAMESPACE).then(
-      (grant) => grant.rights.join(),
-      (error) => error.kind,
-    );
+    auth
+      .authenticate(`Bearer ${await token}`, { host, foreignSite: false, remoteAddress: "::1" }, WHOLE_NAMESPACE)
+      .then(
+        (grant) => grant.rights.join(),
+        (error) => error.kind,
+      );
   return { issuer, clock, rightsOf };
 }
 

@@ -10,6 +10,9 @@ import type { ServerOptions } from "../../src/server/options.ts";
 import { ROOT_KEY, ROOT_KEY_NAME, type SecuredServer, sign, startSecuredServer } from "../support/secured-server.ts";
 import { runBusway, ServerProcess, startServer, temporaryDirectory } from "../support/server.ts";
 import { AmqpClient, httpStatus } from "./clients.ts";
+import { withoutBrake } from "./without-brake.ts";
+
+withoutBrake();
 
 const MADE_UP = "my-made-up-key";
 const ADMITTED = "admitted";

@@ -7,14 +7,18 @@ import { createDevelopmentToken } from "../../src/auth/jwt.ts";
 import { createSignature, isSignedWith, parseSignature } from "../../src/auth/signature.ts";
 import { silentLogger } from "../../src/base/logger.ts";
 import { parseAddress, WHOLE_NAMESPACE } from "../../src/model/paths.ts";
+import { SystemRuntime } from "../../src/server/system-runtime.ts";
 import { sharedStore } from "../catalog/catalogs.ts";
+import { withoutBrake } from "./without-brake.ts";
+
+withoutBrake();
 
 const ROOT = "RootManageSharedAccessKey";
 const ROOT_KEY = "the+root/key=";
 const ENTITY_KEY = Buffer.alloc(32, 1).toString("base64");
 const NOW_MS = 1_800_000_000_000;
 const LATER_MS = NOW_MS + 60_000;
-const LOCAL = { host: "localhost", foreignSite: false };
+const LOCAL = { host: "localhost", foreignSite: false, remoteAddress: "127.0.0.1" };
 const REFUSED = { kind: "unauthorized" };
 const ORDERS = parseAddress("orders");
 
@@ -26,7 +30,8 @@ async function setUp(development = false) {
   await catalog.namespaces.setRootKey(ROOT_KEY);
   const clock = { nowMs: NOW_MS };
   const wallTimeMs = () => clock.nowMs;
-  const options = { directory: catalog, runtime: { wallTimeMs }, logger: silentLogger, development, issuer: null };
+  const runtime = { wallTimeMs, steadyClock: new SystemRuntime().steadyClock };
+  const options = { directory: catalog, runtime, logger: silentLogger, development, issuer: null };
   return { catalog, clock, auth: new Authenticator(options), grants: new GrantSet(wallTimeMs) };
 }
 
@@ -137,7 +142,7 @@ describe("keys", () => {
     const { auth, catalog, grants } = await setUp();
     await catalog.namespaces.create("shop", { rootKey: "shop-key", aliases: ["store"] });
     const via = (host: string, keyName: string, key: string) =>
-      auth.authenticateKey(keyName, key, { host, foreignSite: false }).then(
+      auth.authenticateKey(keyName, key, { ...LOCAL, host }).then(
         ({ namespace }) => namespace,
         ({ kind }) => kind,
       );

@@ -2,7 +2,10 @@ import { expect, test } from "vitest";
 import type { Right } from "../../src/model/authorization-rule.ts";
 import { generateKey } from "../../src/model/keys.ts";
 import { SystemRuntime } from "../../src/server/system-runtime.ts";
+import { withoutBrake } from "../auth/without-brake.ts";
 import { startGateway } from "./support/gateway.ts";
+
+withoutBrake();
 
 function rule(keyName: string, ...rights: Right[]) {
   const { random } = new SystemRuntime();

@@ -137,11 +137,16 @@ test("records that lapsed in an outage of the gateway store are written again", 
   await gateway.join(control, "echo");
 });
 
-test("a listener that is refused again and again is slowed down", async () => {
-  const gateway = await startGateway();
-  await gateway.dial("echo?sb-hc-action=listen", null).answer;
+test.each([
+  [401, null],
+  [404, undefined],
+])("a listener that is refused with %i again and again is slowed down", async (status, token) => {
+  const gateway = await startGateway({ dynamicRelays: false });
+  const refused = async () =>
+    expect((await gateway.dial("echo?sb-hc-action=listen", token).answer).status).toBe(status);
+  await Promise.all(Array.from({ length: 8 }, refused));
   const startMs = performance.now();
-  expect((await gateway.dial("echo?sb-hc-action=listen", null).answer).status).toBe(401);
+  await refused();
   expect(performance.now() - startMs).toBeGreaterThan(900);
 });
 

@@ -95,7 +95,7 @@ export class Client implements ConnectionHandler, ClientContext {
     const { runtime, logger, allowance, version } = front;
     this.id = randomId(runtime.random).slice(0, 16);
     this.remoteAddress = peer.remoteAddress;
-    this.caller = { host: peer.host, foreignSite: peer.foreignSite };
+    this.caller = peer;
     this.openedAtMs = runtime.wallTimeMs();
     this.log = new RefusalLog(logger, runtime.steadyClock, { connection: this.id, remoteAddress: peer.remoteAddress });
     this.access = new Access(runtime, this.log, (namespace) => this.admit(namespace));

@@ -102,8 +102,7 @@ export class AtomFront implements HttpFront {
     const named = await catalog.findEntity(namespace, route.entity);
     if (named !== null && named.kind !== "relay") return true;
     if (!KNOWN_API_VERSIONS.includes(apiVersion ?? "")) return false;
-    await authenticator.authorize(token, context, route, "Manage");
-    return true;
+    return authenticator.wouldAuthorize(token, context, route, "Manage");
   }
 
   private async answer(exchange: HttpExchange, operation: Operation): Promise<true> {

@@ -5,8 +5,11 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { OperationsClient, targetOf } from "../../../src/api/client.ts";
 import { CONTRACTS, type Contract } from "../../../src/api/contracts.ts";
 import { isForDevelopment, type Operation, ROUTES } from "../../../src/api/route-table.ts";
+import { withoutBrake } from "../../auth/without-brake.ts";
 import { ROOT_KEY, ROOT_KEY_NAME, type SecuredServer, sign, startSecuredServer } from "../../support/secured-server.ts";
 import { finish } from "./api.ts";
+
+withoutBrake();
 
 const RIGHTS = ["Send", "Listen", "Manage"] as const;
 const GUARDED = (Object.keys(ROUTES) as Operation[]).filter((name) => ROUTES[name].needs !== "nothing");
