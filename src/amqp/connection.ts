@@ -9,7 +9,8 @@ import { Condition, type ErrorCondition, ProtocolError } from "./errors.ts";
 import { type Fields, invalidField } from "./fields.ts";
 import { type Frame, type FrameReader, FrameType, HEADER_BYTES } from "./frame-reader.ts";
 import type { IncomingLink } from "./incoming-link.ts";
-import { type Allowance, CONNECTION_LIMITS } from "./limits.ts";
+import type { InputShares } from "./input-shares.ts";
+import { CONNECTION_LIMITS } from "./limits.ts";
 import type { OutgoingLink } from "./outgoing-link.ts";
 import type { Scheduler } from "./scheduler.ts";
 import { Session, type SessionOwner } from "./session.ts";
@@ -48,8 +49,8 @@ export interface ConnectionOptions {
   readonly containerId: string;
   readonly properties: Readonly<Record<string, AmqpValue>>;
   readonly saslMechanisms: readonly string[];
-  /** For unfinished messages, shared by all connections. */
-  readonly allowance: Allowance;
+  /** The same for all connections. */
+  readonly shares: InputShares;
 }
 
 type Phase = "firstHeader" | "sasl" | "secondHeader" | "awaitingOpen" | "open" | "closed";
@@ -69,7 +70,7 @@ export class Connection implements SessionOwner {
     private readonly options: ConnectionOptions,
     private readonly handler: ConnectionHandler,
   ) {
-    this.transport = new Transport(stream, options.scheduler, options.allowance, {
+    this.transport = new Transport(stream, options.scheduler, options.shares, {
       readNext: (reader) => this.readNext(reader),
       failed: (error) => this.fail(error),
       disconnected: () => this.finish(null),
@@ -79,9 +80,10 @@ export class Connection implements SessionOwner {
     });
   }
 
-  /** Lifts the small limits that hold for a peer who has not yet proved who it is. */
-  trust(): void {
+  /** Lifts the small limits that hold for a peer who has not yet proved who it is. It then draws on its owner's share. */
+  trust(owner: string): void {
     this.isTrusted = true;
+    if (this.phase !== "closed") this.transport.share.assignTo(owner);
   }
 
   /** Reads no more, answers what has been read, and then closes. */

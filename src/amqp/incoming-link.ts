@@ -132,17 +132,17 @@ export class IncomingLink extends Link {
   /** Copies, because a slice would keep alive the whole chunk that it came in. */
   private append(unfinished: Unfinished, payload: Buffer): Writer | DiscardReason {
     const { delivery, content } = unfinished;
-    const allowance = this.session.transport.unfinished;
+    const { share } = this.session.transport;
     delivery.sizeBytes += payload.length;
     if (!(content instanceof Writer)) return content;
     const isTooLarge = delivery.sizeBytes > this.maxMessageBytes;
-    if (!isTooLarge && allowance.tryTake(payload.length)) {
+    if (!isTooLarge && share.tryHold(payload.length)) {
       const outgrows = delivery.sizeBytes > content.buffer.length && content.length >= MOST_COPIED_BYTES;
       // The system gives memory only for the pages that are written.
       if (outgrows) content.growTo(this.maxMessageBytes);
       content.raw(payload);
     } else {
-      allowance.giveBack(content.length);
+      share.release(content.length);
       unfinished.content = isTooLarge ? "tooLarge" : "noRoom";
     }
     return unfinished.content;
@@ -150,7 +150,7 @@ export class IncomingLink extends Link {
 
   private dropUnfinished(): void {
     const content = this.unfinished?.content;
-    if (content instanceof Writer) this.session.transport.unfinished.giveBack(content.length);
+    if (content instanceof Writer) this.session.transport.share.release(content.length);
     this.unfinished = null;
   }
 

@@ -18,7 +18,7 @@ export const CONNECTION_LIMITS = {
   endpointsBeforeTrust: 256,
   /** Messages of which only some frames have come. */
   unfinishedBytes: 200 * MIB,
-  /** Reading stops while this much has been received and not yet answered. */
+  /** Reading stops while this much has been received and not yet answered. The connections of one owner share it. */
   unansweredBytes: 32 * MIB,
   /** Deliveries wait while this much is waiting for the socket. */
   deliveryBacklogBytes: MIB,
@@ -26,28 +26,9 @@ export const CONNECTION_LIMITS = {
   answerBacklogBytes: 4 * MIB,
   /** Past this many, the oldest are settled by us without an outcome. */
   unsettledDeliveries: 250_000,
-  /** After this much input, other connections have their turn. A frame counts as at least `frameCostBytes`. */
+  /** After this much input, others have their turn. An owner's connections share it, down to the least. */
   bytesPerTurn: 512 * KIB,
+  leastBytesPerTurn: 8 * KIB,
+  /** What a frame counts as, if it is smaller. */
   frameCostBytes: 256,
 } as const;
-
-/** A number of bytes that may be held at once, perhaps as part of a larger allowance. */
-export class Allowance {
-  private usedBytes = 0;
-
-  constructor(
-    private readonly limitBytes: number,
-    private readonly parent: Allowance | null = null,
-  ) {}
-
-  tryTake(bytes: number): boolean {
-    if (this.usedBytes + bytes > this.limitBytes || this.parent?.tryTake(bytes) === false) return false;
-    this.usedBytes += bytes;
-    return true;
-  }
-
-  giveBack(bytes: number): void {
-    this.usedBytes -= bytes;
-    this.parent?.giveBack(bytes);
-  }
-}

@@ -3,7 +3,8 @@ import type { Duplex } from "node:stream";
 import { Condition, ProtocolError } from "./errors.ts";
 import { FrameReader } from "./frame-reader.ts";
 import { FrameWriter } from "./frame-writer.ts";
-import { Allowance, CONNECTION_LIMITS } from "./limits.ts";
+import { ConnectionShare, type InputShares } from "./input-shares.ts";
+import { CONNECTION_LIMITS } from "./limits.ts";
 import type { Scheduler } from "./scheduler.ts";
 
 export interface TransportListener {
@@ -19,7 +20,7 @@ export interface TransportListener {
  */
 export class Transport {
   readonly frames: FrameWriter;
-  readonly unfinished: Allowance;
+  readonly share: ConnectionShare;
   /** Deliveries sent on any session and not yet settled. */
   unsettledCount = 0;
   lastHeardAtMs: number;
@@ -38,10 +39,10 @@ export class Transport {
   constructor(
     private readonly stream: Duplex,
     private readonly scheduler: Scheduler,
-    sharedAllowance: Allowance,
+    shares: InputShares,
     private readonly listener: TransportListener,
   ) {
-    this.unfinished = new Allowance(CONNECTION_LIMITS.unfinishedBytes, sharedAllowance);
+    this.share = new ConnectionShare(shares);
     this.lastHeardAtMs = scheduler.steadyClock.nowMs();
     this.frames = new FrameWriter({
       started: () => this.scheduleTurnEnd(),
@@ -75,10 +76,12 @@ export class Transport {
   /** The peer has asked for something. Each call is followed by one of `answered` with the same size. */
   awaitAnswer(sizeBytes: number): void {
     this.unansweredBytes += sizeBytes + CONNECTION_LIMITS.frameCostBytes;
+    this.share.setUnanswered(this.unansweredBytes);
   }
 
   answered(sizeBytes: number): void {
     this.unansweredBytes -= sizeBytes + CONNECTION_LIMITS.frameCostBytes;
+    this.share.setUnanswered(this.unansweredBytes);
     this.scheduleTurnEnd();
   }
 
@@ -103,6 +106,7 @@ export class Transport {
     if (this.state === "ended") return;
     this.flush();
     this.state = "ended";
+    this.share.close();
     if (this.stream.destroyed) return;
     const linger = this.scheduler.steadyClock.after(CONNECTION_LIMITS.lingerMs, () => this.stream.destroy());
     this.stream.once("close", () => linger.cancel());
@@ -114,11 +118,15 @@ export class Transport {
     return this.frames.writer.length + this.streamBacklogBytes;
   }
 
+  private get hasHungUp(): boolean {
+    return this.stream.destroyed || this.stream.readableEnded;
+  }
+
   private get mayRead(): boolean {
     return (
       this.state === "open" &&
-      this.costThisTurnBytes < CONNECTION_LIMITS.bytesPerTurn &&
-      this.unansweredBytes < CONNECTION_LIMITS.unansweredBytes &&
+      this.costThisTurnBytes < this.share.turnBytes &&
+      (this.share.mayAskMore || (this.hasHungUp && this.unansweredBytes < CONNECTION_LIMITS.unansweredBytes)) &&
       this.backlogBytes < CONNECTION_LIMITS.answerBacklogBytes
     );
   }
@@ -138,6 +146,7 @@ export class Transport {
   private read(): boolean {
     if (this.isReading) return false;
     this.isReading = true;
+    this.share.setReading(true);
     let isExhausted = false;
     try {
       while (!isExhausted && this.mayRead) {
@@ -150,6 +159,7 @@ export class Transport {
     }
     this.isReading = false;
     if (this.costThisTurnBytes > 0) this.scheduleTurnEnd();
+    else this.share.setReading(false);
     if (isExhausted) this.stream.resume();
     else if (this.state !== "ended") this.stream.pause();
     return isExhausted;
@@ -169,8 +179,7 @@ export class Transport {
     this.streamBacklogBytes = this.stream.writableLength;
     const isExhausted = this.read();
     // What a peer sent before it hung up still counts, such as the settlements of one that does not wait for answers.
-    const hasHungUp = this.stream.destroyed || this.stream.readableEnded;
-    if (hasHungUp && (isExhausted || this.costThisTurnBytes === 0)) this.listener.disconnected();
+    if (this.hasHungUp && (isExhausted || this.costThisTurnBytes === 0)) this.listener.disconnected();
     else if (this.unansweredBytes === 0 && this.whenAllAnswered !== null) this.whenAllAnswered();
     else if (this.writableWaiters.size > 0) this.wakeWriters();
   };

@@ -13,6 +13,7 @@ import type {
 import { FORMAT } from "../model/broker-port.ts";
 import type { Router } from "../model/router.ts";
 import type { MessagingStore } from "../store/messaging-store.ts";
+import { CommitShares } from "./commit-shares.ts";
 import { Container } from "./container.ts";
 import { CrashedCommands } from "./crashed-commands.ts";
 import { FailedFragments } from "./failed-fragments.ts";
@@ -57,6 +58,7 @@ export class Broker implements ContainerHost {
       directory,
       router,
       cache,
+      commitShares: new Map([...stores.keys()].map((name) => [name, new CommitShares(stepLimits ?? STEP_LIMITS)])),
       crashedCommands: new CrashedCommands(),
       failedFragments: new FailedFragments(),
       stepLimits: stepLimits ?? STEP_LIMITS,

@@ -7,6 +7,7 @@ import type { Command } from "../model/commands.ts";
 import { DamagedStoreError, type LoadedScope, type MessagingStore } from "../store/messaging-store.ts";
 import { CommandLogs } from "./command-logs.ts";
 import { CommitLoop, type Writer } from "./commit-loop.ts";
+import { CommitRoom, type CommitShares } from "./commit-shares.ts";
 import { ConsumerCredit } from "./consumer-credit.ts";
 import { DeliveryScheduler } from "./delivery-scheduler.ts";
 import { Epoch } from "./epoch.ts";
@@ -49,15 +50,20 @@ export class Container {
       ended: () => {
         this.executors.cancelAlarm();
         commits.abandon();
+        runtime.defer(() => commitRoom.abandon());
         cache.forgetAllOf(commits);
         unloaded();
       },
     });
     const commits: CommitLoop = new CommitLoop(store, grant.claim, runtime.steadyClock, stepLimits.bytes, {
       due: turnSoon,
-      committed: (durationMs) => this.committed(durationMs),
+      committed: (durationMs) => {
+        commitRoom.release(commits.durable);
+        this.committed(durationMs);
+      },
       lost: (why, cause) => epoch.lose(why, cause),
     });
+    const commitRoom = new CommitRoom(services.commitShares.get(grant.storeName) as CommitShares, commits);
     const budget = new Budget(stepLimits);
     const fetcher = new Fetcher(epoch, store, commits, services);
     const deliveries = new DeliveryScheduler(epoch, fetcher, budget, turnSoon);
@@ -68,7 +74,10 @@ export class Container {
     this.deliveries = deliveries;
     this.outgoing = new OutgoingQueue(commits, turnSoon);
     this.context = { epoch, outgoing: this.outgoing, work: new WorkCounter(), crashedCommands };
-    this.executors = new FragmentTable({ epoch, store, commits, budget, fetcher, deliveries, services }, turnSoon);
+    this.executors = new FragmentTable(
+      { epoch, store, commits, commitRoom, budget, fetcher, deliveries, services },
+      turnSoon,
+    );
     this.commandLogs = new CommandLogs(
       (bytes) => commits.wrote(ownRecords, bytes),
       () => runtime.wallTimeMs(),

@@ -1,6 +1,7 @@
 import type { Budget } from "../messaging/budget.ts";
 import type { MessagingStore } from "../store/messaging-store.ts";
 import type { CommitLoop } from "./commit-loop.ts";
+import type { CommitRoom } from "./commit-shares.ts";
 import type { DeliveryScheduler } from "./delivery-scheduler.ts";
 import type { Epoch } from "./epoch.ts";
 import type { Fetcher } from "./fetcher.ts";
@@ -11,6 +12,7 @@ export interface ExecutionContext {
   readonly epoch: Epoch;
   readonly store: MessagingStore;
   readonly commits: CommitLoop;
+  readonly commitRoom: CommitRoom;
   readonly budget: Budget;
   readonly fetcher: Fetcher;
   readonly deliveries: DeliveryScheduler;

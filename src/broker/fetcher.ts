@@ -4,6 +4,7 @@ import type { Need } from "../messaging/not-ready.ts";
 import type { Command } from "../model/commands.ts";
 import type { MessagingStore } from "../store/messaging-store.ts";
 import type { CommitLoop } from "./commit-loop.ts";
+import type { CommitRoom } from "./commit-shares.ts";
 import type { Epoch } from "./epoch.ts";
 import type { Pins } from "./pins.ts";
 import type { BrokerServices } from "./services.ts";
@@ -15,6 +16,7 @@ const MAX_IDS_PER_READ = 5_000;
 export interface FragmentSite extends ReadTarget {
   /** Null unless it is served. */
   readonly fragment: Fragment | null;
+  readonly commitRoom: CommitRoom;
   /** The commands that wait in its line. */
   waitingCommands(): Iterable<Command>;
   /** Its work has thrown something that is no refusal, and may have left memory half changed. */
@@ -52,10 +54,12 @@ export class Fetcher {
         if (need.kind === "pages" && need.areOnlyWritten) pins.release();
         return;
       }
-      case "upload":
-        while (epoch.isActive && site.fragment === fragment && fragment.packSet.uploadSome(need.bytes))
-          await commits.settled();
+      case "upload": {
+        const uploadSome = (): boolean =>
+          epoch.isActive && site.fragment === fragment && fragment.packSet.uploadSome(need.bytes);
+        while (await site.commitRoom.writePiece(scope.namespace, uploadSome)) await commits.settled();
         return;
+      }
       case "messageIds": {
         // Let the rest of what has just arrived join the line, so that one read serves it all.
         await this.nextTurn();

@@ -14,6 +14,7 @@ import { messageOf } from "../store/errors.ts";
 import { DamagedStoreError, type LoadedScope, type Scope } from "../store/messaging-store.ts";
 import { BackgroundWork } from "./background-work.ts";
 import type { CommitLoop, Writer } from "./commit-loop.ts";
+import type { CommitRoom } from "./commit-shares.ts";
 import { eraseScope } from "./erase-scope.ts";
 import type { ExecutionContext } from "./execution-context.ts";
 import { type LineOwner, TaskLine } from "./task-line.ts";
@@ -31,6 +32,7 @@ export interface ExecutionSchedule {
 /** Hosts one fragment in its container: from its definition or its records, until it is erased or set aside. */
 export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
   readonly commits: CommitLoop;
+  readonly commitRoom: CommitRoom;
   readonly budget: Budget;
   readonly cache: Cache;
   readonly random: Randomness;
@@ -55,7 +57,9 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
   ) {
     this.commits = context.commits;
     this.budget = context.budget;
-    this.cache = context.services.cache;
+    this.cache = context.services.cache.of(scope.namespace);
+    this.commitRoom = context.commitRoom;
+    this.commitRoom.shares.noteUser(scope.namespace);
     this.random = context.services.runtime.random;
     this.line = new TaskLine(context, this);
     this.backgroundWork = new BackgroundWork(context, this, {

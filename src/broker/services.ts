@@ -3,6 +3,7 @@ import type { Runtime } from "../base/runtime.ts";
 import type { StepLimits } from "../messaging/budget.ts";
 import type { Directory } from "../model/broker-port.ts";
 import type { Router } from "../model/router.ts";
+import type { CommitShares } from "./commit-shares.ts";
 import type { CrashedCommands } from "./crashed-commands.ts";
 import type { FailedFragments } from "./failed-fragments.ts";
 import type { MemoryCache } from "./memory-cache.ts";
@@ -16,6 +17,8 @@ export interface BrokerServices {
   readonly directory: Directory;
   readonly router: Router;
   readonly cache: MemoryCache;
+  /** By the name of their store. */
+  readonly commitShares: ReadonlyMap<string, CommitShares>;
   readonly stepLimits: StepLimits;
   readonly crashedCommands: CrashedCommands;
   readonly failedFragments: FailedFragments;

@@ -61,6 +61,8 @@ export class TaskLine {
     if (this.isEmpty) this.owner.lineEmptied();
   }
 
+  private readonly takeTurn = (): void => this.context.epoch.act(() => this.resume());
+
   /** False if the task has to wait. */
   private attempt(task: Task): boolean {
     const { owner } = this;
@@ -76,6 +78,7 @@ export class TaskLine {
       owner.waitForRoom();
       return false;
     }
+    if (task.command !== null && owner.commitRoom.holdsBack(task.command, this.takeTurn)) return false;
     if (task.version > owner.version) {
       this.block(owner.catchUp(task.version).then((refusal) => epoch.act(() => this.refuseNewer(refusal))));
       return false;
@@ -95,6 +98,7 @@ export class TaskLine {
     this.suspended.delete(task);
     try {
       task.run(fragment);
+      if (task.command !== null) this.owner.commitRoom.ran(task.command);
       return true;
     } catch (thrown) {
       if (thrown instanceof RefusalError) {

@@ -7,13 +7,13 @@ import type { Writer } from "../../src/amqp/codec/writer.ts";
 import { Connection } from "../../src/amqp/connection.ts";
 import { ACCEPTED } from "../../src/amqp/delivery-state.ts";
 import { type IncomingDelivery, IncomingLink } from "../../src/amqp/incoming-link.ts";
-import { Allowance } from "../../src/amqp/limits.ts";
+import { InputShares } from "../../src/amqp/input-shares.ts";
 import { OutgoingDelivery, type OutgoingLink } from "../../src/amqp/outgoing-link.ts";
 import { AMQP_HEADER, frame } from "./support/wire.ts";
 
 const ignore = () => {};
 
-async function open(allowance = new Allowance(2 ** 30)) {
+async function open(shares = new InputShares(2 ** 30), owner = "tenant") {
   const deferred: Array<() => void> = [];
   const seen = { writeCount: 0, deliveries: [] as IncomingDelivery[], discards: [] as string[] };
   let outgoing!: OutgoingLink;
@@ -28,7 +28,7 @@ async function open(allowance = new Allowance(2 ** 30)) {
     steadyClock: { nowMs: () => 0, after: () => ({ cancel: ignore }) },
     defer: (callback: () => void) => void deferred.push(callback),
   };
-  const options = { scheduler, allowance, containerId: "test", properties: {}, saslMechanisms: [] };
+  const options = { scheduler, shares, containerId: "test", properties: {}, saslMechanisms: [] };
   const connection = new Connection(stream, options, {
     authenticate: async () => true,
     opened: ignore,
@@ -46,7 +46,7 @@ async function open(allowance = new Allowance(2 ** 30)) {
       }
     },
   });
-  connection.trust();
+  connection.trust(owner);
   const turn = () => {
     for (const callback of deferred.splice(0)) callback();
   };
@@ -105,7 +105,7 @@ test("reading stops while 32 MiB is unanswered, and goes on as it is answered", 
 });
 
 test("connections share one allowance for unfinished messages", async () => {
-  const shared = new Allowance(1_000);
+  const shared = new InputShares(1_000);
   const [first, second] = [await open(shared), await open(shared)];
   await first.receive(transfer(0, 600, true));
   await second.receive(transfer(0, 600, true), transfer(0, 1));
@@ -113,6 +113,55 @@ test("connections share one allowance for unfinished messages", async () => {
   await first.receive(transfer(0, 1));
   await second.receive(transfer(1, 600, true), transfer(1, 1));
   expect([first.seen.deliveries.length, second.seen.deliveries.length]).toEqual([1, 1]);
+});
+
+test("an owner that has all that it may have of that allowance leaves room for another", async () => {
+  const shared = new InputShares(8_000);
+  const [greedy, other] = [await open(shared, "greedy"), await open(shared, "other")];
+  await greedy.receive(transfer(0, 7_000, true));
+  await other.receive(transfer(0, 800, true), transfer(0, 1));
+  await greedy.receive(transfer(0, 1, true), transfer(0, 1));
+  expect([greedy.seen.discards, other.seen.discards]).toEqual([["noRoom"], []]);
+  expect(shared.heldBytes.total).toBe(0);
+});
+
+test("an owner's connections divide one turn between them, and another owner has a turn of its own", async () => {
+  const shared = new InputShares(2 ** 30);
+  const peers = [];
+  for (const owner of ["many", "many", "many", "many", "one"]) peers.push(await open(shared, owner));
+  for (const { receive } of peers) await receive(...transfers(5_000, 1));
+  const readInTurn = peers.map(({ seen, turn }) => {
+    const before = seen.deliveries.length;
+    turn();
+    return seen.deliveries.length - before;
+  });
+  expect(readInTurn).toEqual([512, 512, 512, 512, 2_048]);
+});
+
+test("an owner's connections share the 32 MiB, and one with little unanswered is still read", async () => {
+  const shared = new InputShares(2 ** 30);
+  const flood = transfers(1_100, 32 * 1024 - 256);
+  const peers = [];
+  for (const owner of ["many", "many", "many", "one"]) peers.push(await open(shared, owner));
+  const [first, second, modest, other] = peers;
+  for (const [peer, frames] of [
+    [first, flood],
+    [second, flood],
+    [modest, transfers(5, 1)],
+    [other, flood],
+  ] as const) {
+    await peer.receive(...frames);
+    peer.settleDown();
+  }
+  expect(peers.map(({ seen }) => seen.deliveries.length)).toEqual([1_024, 512, 5, 1_024]);
+
+  // What one of them no longer uses is there for the others.
+  for (const delivery of first.seen.deliveries.slice(0, 700)) delivery.settle(ACCEPTED);
+  first.settleDown();
+  expect(first.seen.deliveries).toHaveLength(1_100);
+  for (const delivery of second.seen.deliveries.slice(0, 10)) delivery.settle(ACCEPTED);
+  second.settleDown();
+  expect(second.seen.deliveries.length - 10 + 400).toBe(1_024);
 });
 
 test("a peer that never settles has its oldest deliveries settled for it", async () => {

@@ -169,8 +169,8 @@ export class Rig implements Directory {
     this.runtime.raiseClockOffset(this.runtime.clockOffsetMs + ms);
   }
 
-  queue(name: string, settings: Partial<QueueSettings> = {}, container = 0) {
-    return this.define({ kind: "queue", settings: queueSettings(settings) }, name, container, []);
+  queue(name: string, settings: Partial<QueueSettings> = {}, container = 0, namespace = "default") {
+    return this.define({ kind: "queue", namespace, settings: queueSettings(settings) }, name, container, []);
   }
 
   topic(
@@ -297,7 +297,7 @@ export class Rig implements Directory {
   }
 
   private define(
-    part: Pick<MessagingDefinition, "kind" | "settings">,
+    part: Pick<MessagingDefinition, "kind" | "settings"> & { namespace?: string },
     name: string,
     container: number,
     changes: TopicChange[],

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { silentLogger } from "../../src/base/logger.ts";
-import { ContainerRouter, MAX_PENDING_BYTES } from "../../src/cluster/routing/container-router.ts";
+import { MAX_PENDING_BYTES, MAX_PENDING_COMMANDS_PER_CONTAINER } from "../../src/cluster/routing/backlog.ts";
+import { ContainerRouter } from "../../src/cluster/routing/container-router.ts";
 import { DEFAULT_TIMING } from "../../src/cluster/timing.ts";
 import type { FromBroker, ToBroker } from "../../src/model/broker-port.ts";
 import type { StoredMessage } from "../../src/model/commands.ts";
@@ -147,7 +148,7 @@ describe("commands", () => {
   test("past the bound on pending bytes they are refused, and accepted again once there is room", () => {
     const { runtime, router, broker, send, outcomes } = setUp();
     const owner = broker(1);
-    const messages = Array(512).fill(Buffer.alloc(MAX_PENDING_BYTES / 512));
+    const messages = Array(448).fill(Buffer.alloc(MAX_PENDING_BYTES / 512));
     router.submit(container, { kind: "send", entity, messages }, () => {});
     owner.carry();
     send("a");
@@ -156,6 +157,39 @@ describe("commands", () => {
     send("b");
     owner.reply(2);
     expect(outcomes).toEqual(["a serverBusy", "b ok"]);
+  });
+
+  test.each([
+    ["bytes", 512, [Buffer.alloc(MAX_PENDING_BYTES / 512)]],
+    ["commands", MAX_PENDING_COMMANDS_PER_CONTAINER, []],
+  ])("a namespace that is refused for its pending %s leaves room for another", (_, count, messages) => {
+    const { router, broker, send } = setUp();
+    broker(1);
+    const flooded = { ...entity, namespace: "flood", entityId: "flooded" };
+    for (let sent = 0; sent < count; sent++)
+      router.submit(container, { kind: "send", entity: flooded, messages }, () => {});
+    expect(router.pendingCommands).toBe((count * 7) / 8);
+    send("a");
+    expect(router.pendingCommands).toBe((count * 7) / 8 + 1);
+  });
+
+  test("an entity's sends of 32 KiB or more travel one at a time, and another entity's pass them", () => {
+    const { router, broker, send } = setUp();
+    const owner = broker(1);
+    const flooded = { ...entity, namespace: "flood", entityId: "flooded" };
+    const messages = [Buffer.alloc(32 * 1024)];
+    for (let sent = 0; sent < 3; sent++)
+      router.submit(container, { kind: "send", entity: flooded, messages }, () => {});
+    owner.carry();
+    send("a");
+    owner.carry();
+    owner.carry();
+    expect(owner.commands().map(({ command }) => command.entity.namespace === "flood")).toEqual([
+      true,
+      false,
+      true,
+      true,
+    ]);
   });
 
   test("an idle router keeps no timer", () => {

@@ -2,18 +2,11 @@ import { type Randomness, randomId } from "../../base/runtime.ts";
 import { type BrokerChannel, FORMAT } from "../../model/broker-port.ts";
 import type { Command, Reply } from "../../model/commands.ts";
 import type { Refusal, Result } from "../../model/errors.ts";
-import { LargeCommandQueues } from "./large-command-queues.ts";
+import type { Backlog } from "./backlog.ts";
+import { isLarge, LargeCommandQueues } from "./large-command-queues.ts";
 import type { Done, PendingCommand } from "./pending-command.ts";
 
-/** Shared by all the streams of a router. */
-export interface Backlog {
-  commands: number;
-  bytes: number;
-}
-
 const COMPACTION_THRESHOLD = 1024;
-/** A larger command would keep the container's other entities waiting while it travels. */
-const LARGE_COMMAND_BYTES = 2 * 1024 * 1024;
 
 /**
  * One sender's commands to one container. A command gets its number when it is first handed to an owner, so those
@@ -45,8 +38,7 @@ export class CommandStream {
   }
 
   add(pending: PendingCommand): void {
-    this.backlog.commands += 1;
-    this.backlog.bytes += pending.bytes;
+    this.backlog.count(this.container, pending, 1);
     this.hand(pending);
   }
 
@@ -127,7 +119,7 @@ export class CommandStream {
     // A settlement that waited could lose its lock, or be overtaken by the next demand.
     const mayWait = pending.command.kind !== "settle";
     if (mayWait && largeCommands.join(pending)) return false;
-    if (!mayWait || pending.bytes <= LARGE_COMMAND_BYTES || channel.sendAhead === undefined) {
+    if (!mayWait || !isLarge(pending) || channel.sendAhead === undefined) {
       this.transmit(pending);
       return true;
     }
@@ -162,8 +154,7 @@ export class CommandStream {
     const { done } = pending;
     if (done === null) return null;
     pending.done = null;
-    this.backlog.commands -= 1;
-    this.backlog.bytes -= pending.bytes;
+    this.backlog.count(this.container, pending, -1);
     return done;
   }
 

@@ -4,13 +4,12 @@ import type { Command, CommandKind, CommandOf, ReplyTo } from "../../model/comma
 import type { Refusal, Result } from "../../model/errors.ts";
 import type { Demand, DemandListener, DemandTarget, Router } from "../../model/router.ts";
 import type { ClusterContext } from "../context.ts";
+import { Backlog } from "./backlog.ts";
 import { commandBytes } from "./payload.ts";
 import type { Done } from "./pending-command.ts";
 import { type BrokerLink, Route, type RouteServices } from "./route.ts";
 
 const TICK_MS = 100;
-export const MAX_PENDING_COMMANDS_PER_CONTAINER = 100_000;
-export const MAX_PENDING_BYTES = 512 * 1024 * 1024;
 
 const OVERLOADED: Refusal = {
   kind: "serverBusy",
@@ -31,7 +30,7 @@ export class ContainerRouter implements Router {
     this.services = {
       ...context,
       outage,
-      backlog: { commands: 0, bytes: 0 },
+      backlog: new Backlog(),
       nextDemandId: () => ++lastDemandId,
       watch: (route) => this.watch(route),
       notify: (container, command) => this.enqueue(container, command, () => {}),
@@ -90,14 +89,13 @@ export class ContainerRouter implements Router {
     const { runtime, backlog } = this.services;
     const route = this.route(container);
     const bytes = commandBytes(command);
-    const isFull =
-      route.commands.length >= MAX_PENDING_COMMANDS_PER_CONTAINER || backlog.bytes + bytes > MAX_PENDING_BYTES;
-    if (isFull || this.stopped) {
+    const pending = { command, done, number: null, bytes, submittedAtMs: runtime.steadyClock.nowMs() };
+    if (!backlog.admits(container, pending) || this.stopped) {
       runtime.defer(() => done({ ok: false, error: this.stopped ? STOPPED : OVERLOADED }));
       return;
     }
     if (route.commands.length === 0) this.watch(route);
-    route.commands.add({ command, done, number: null, bytes, submittedAtMs: runtime.steadyClock.nowMs() });
+    route.commands.add(pending);
   }
 
   private route(container: number): Route {

@@ -1,5 +1,15 @@
 import type { Command } from "../../model/commands.ts";
+import { SMALLEST_ATTACHMENT_BYTES } from "../peers/attachments.ts";
 import type { PendingCommand } from "./pending-command.ts";
+
+const LARGE_COMMAND_BYTES = 2 * 1024 * 1024;
+
+/** Whether it would keep other entities waiting while it travels: by its own size, or as one of many like it. */
+export function isLarge({ command, bytes }: PendingCommand): boolean {
+  if (bytes > LARGE_COMMAND_BYTES) return true;
+  const isSend = command.kind === "send" || command.kind === "sendEach" || command.kind === "schedule";
+  return isSend && bytes >= SMALLEST_ATTACHMENT_BYTES * Math.max(1, command.messages.length);
+}
 
 /**
  * Where a large command waits while its bytes travel to the owner. The later commands of its entity

@@ -3,7 +3,8 @@ import type { Command, StoredMessage } from "../../model/commands.ts";
 import type { Refusal } from "../../model/errors.ts";
 import type { DemandListener, DemandTarget } from "../../model/router.ts";
 import type { ClusterContext } from "../context.ts";
-import { type Backlog, CommandStream } from "./command-stream.ts";
+import type { Backlog } from "./backlog.ts";
+import { CommandStream } from "./command-stream.ts";
 import { type DemandRoute, StandingDemand } from "./standing-demand.ts";
 
 /** A live channel to one broker process. */

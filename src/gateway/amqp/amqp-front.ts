@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import { Condition } from "../../amqp/errors.ts";
-import { Allowance } from "../../amqp/limits.ts";
+import { InputShares } from "../../amqp/input-shares.ts";
 import { type Randomness, randomId } from "../../base/runtime.ts";
 import { RefusalError } from "../../model/errors.ts";
 import type { ClientInfo, StreamFront } from "../../model/fronts.ts";
@@ -33,8 +33,8 @@ export class AmqpFront implements StreamFront {
 
   constructor(options: AmqpFrontOptions) {
     const watchers = new EntityWatchers();
-    const allowance = new Allowance(FRONT_LIMITS.heldBytes);
-    this.context = { ...options, watchers, allowance, newMessageId: messageIds(options.runtime.random) };
+    const shares = new InputShares(FRONT_LIMITS.heldBytes);
+    this.context = { ...options, watchers, shares, newMessageId: messageIds(options.runtime.random) };
     this.stopWatching = options.catalog.onChange((change) => {
       if (change.kind === "entity") watchers.notify(change.id, change.deleted);
       else for (const client of this.clients.values()) client.access.keysChanged();

@@ -92,7 +92,7 @@ export class Client implements ConnectionHandler, ClientContext {
     stream: Duplex,
     private readonly peer: ClientInfo,
   ) {
-    const { runtime, logger, allowance, version } = front;
+    const { runtime, logger, shares, version } = front;
     this.id = randomId(runtime.random).slice(0, 16);
     this.remoteAddress = peer.remoteAddress;
     this.caller = peer;
@@ -104,7 +104,7 @@ export class Client implements ConnectionHandler, ClientContext {
     this.tokenRequests = new RequestReply(runtime, this.log);
     this.managementRequests = new RequestReply(runtime, this.log);
     const identity = { containerId: `busway-${this.id}`, properties: { product: "Busway", version } };
-    const options = { ...identity, scheduler: runtime, saslMechanisms: SASL_MECHANISMS, allowance };
+    const options = { ...identity, scheduler: runtime, saslMechanisms: SASL_MECHANISMS, shares };
     this.connection = new Connection(stream, options, this);
     this.closeAfter(FRONT_LIMITS.authenticationMs, {
       condition: Condition.unauthorizedAccess,
@@ -222,7 +222,7 @@ export class Client implements ConnectionHandler, ClientContext {
 
   private admit(namespace: string): void {
     this.registry.admit(this, namespace);
-    this.connection.trust();
+    this.connection.trust(namespace);
     this.isAdmitted = true;
     this.watchUse();
   }

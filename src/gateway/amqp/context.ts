@@ -1,4 +1,4 @@
-import type { Allowance } from "../../amqp/limits.ts";
+import type { InputShares } from "../../amqp/input-shares.ts";
 import type { Authenticator } from "../../auth/authenticator.ts";
 import type { Logger } from "../../base/logger.ts";
 import type { Runtime } from "../../base/runtime.ts";
@@ -22,7 +22,7 @@ export interface AmqpFrontOptions {
 
 /** What all connections share. */
 export interface FrontContext extends AmqpFrontOptions {
-  readonly allowance: Allowance;
+  readonly shares: InputShares;
   readonly watchers: EntityWatchers;
   readonly newMessageId: () => string;
 }

@@ -88,9 +88,9 @@ export class Transactions {
     const transaction = this.find(id);
     if (transaction.failure !== null) throw new TransactionError(transaction.failure);
     const { session } = transaction.coordinator;
-    const allowance = session.transport.unfinished;
-    if (!allowance.tryTake(sizeBytes)) throw outOfRoom();
-    if (sizeBytes > 0) transaction.endListeners.push(() => allowance.giveBack(sizeBytes));
+    const { share } = session.transport;
+    if (!share.tryHold(sizeBytes)) throw outOfRoom();
+    if (sizeBytes > 0) transaction.endListeners.push(() => share.release(sizeBytes));
     transaction.work ??= this.entities.beginTransaction({ crossEntity: this.sharedSessions.has(session) });
     transaction.timer ??= this.runtime.messageClock.after(LIMITS.transactionMs, () => {
       transaction.failure = TIMED_OUT;
