@@ -7,6 +7,7 @@ import * as depth from "./cases/depth.js";
 import { neighbour } from "./cases/neighbour.js";
 import * as peers from "./cases/peers.js";
 import { sdk } from "./cases/sdk.js";
+import { tenants } from "./cases/tenants.js";
 
 const CASES = {
   throughput: peers.throughput,
@@ -16,6 +17,7 @@ const CASES = {
   start: breadth.footprint,
   backlog,
   neighbour,
+  tenants,
   trickle: depth.trickle,
   random: depth.randomOrder,
   topic: breadth.topic,
@@ -41,7 +43,7 @@ await new Command("npm run bench --")
   .option("--queues <count>", "alone: how many queues", Number, 1)
   .option("--in-flight <count>", "alone: unacknowledged sends on each queue", Number, 1_000)
   .addOption(
-    new Option("--store <kind>", "alone, backlog, neighbour: what to run on")
+    new Option("--store <kind>", "alone, backlog, neighbour, tenants: what to run on")
       .choices(["sqlite", "postgres", "split"])
       .default("sqlite"),
   )
