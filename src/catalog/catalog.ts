@@ -14,6 +14,7 @@ import { isValidName } from "../model/names.ts";
 import { AutoDelete } from "./auto-delete.ts";
 import { type CatalogChange, DefinitionCache } from "./cache.ts";
 import { type CatalogContext, type CatalogOptions, reading, storedEntity } from "./context.ts";
+import { DeclaredKeys } from "./declared-keys.ts";
 import { Entities } from "./entities.ts";
 import { Namespaces } from "./namespaces.ts";
 import { fragmentsOf, Owners, REFRESH_TOPIC, type UnitConnection } from "./owners.ts";
@@ -41,6 +42,7 @@ export interface LookupOptions {
 export class Catalog implements Directory {
   readonly namespaces: Namespaces;
   readonly entities: Entities;
+  readonly declaredKeys: DeclaredKeys;
   readonly subscriptions: Subscriptions;
   readonly rules: Rules;
   private readonly context: CatalogContext;
@@ -70,6 +72,7 @@ export class Catalog implements Directory {
     this.prefixes = new PrefixLookup(context);
     this.namespaces = new Namespaces(context);
     this.entities = new Entities(context);
+    this.declaredKeys = new DeclaredKeys(context, this.namespaces, this.entities);
     this.subscriptions = new Subscriptions(context);
     this.rules = new Rules(context);
     this.autoDelete = new AutoDelete(context, this.entities, this.subscriptions);

@@ -1,3 +1,4 @@
+export type { KeyHolder } from "../store/key-history.ts";
 export type { CatalogChange } from "./cache.ts";
 export { Catalog, type LookupOptions } from "./catalog.ts";
 export type { CatalogOptions } from "./context.ts";

@@ -10,6 +10,7 @@ import {
   findAuthorizationRule,
   generateKey,
   ROOT_KEY_NAME,
+  withRule,
 } from "../model/keys.ts";
 import { LIMITS } from "../model/limits.ts";
 import { checkName } from "../model/names.ts";
@@ -101,18 +102,21 @@ export class Namespaces {
     return findAuthorizationRule(authorizationRules, ROOT_KEY_NAME) !== null;
   }
 
-  /** Makes this the primary root key, unless it is one of the two already, as it is halfway through a rotation. */
-  async setRootKey(key: string, name: string = DEFAULT_NAMESPACE): Promise<void> {
-    await this.changeRule(name, ROOT_KEY_NAME, (current) =>
-      current?.secondaryKey === key
-        ? current
-        : this.rule({ keyName: ROOT_KEY_NAME, rights: ALL_RIGHTS, primaryKey: key }, current),
-    );
-  }
-
   /** Creates the rule or changes it. */
   putAuthorizationRule(name: string, request: AuthorizationRuleRequest): Promise<AuthorizationRule> {
     return this.changeRule(name, request.keyName, (current) => this.rule(request, current));
+  }
+
+  /** False, with nothing changed, unless the rule is still `previous` (null: there is none). */
+  async swapAuthorizationRule(
+    name: string,
+    previous: AuthorizationRule | null,
+    next: AuthorizationRule,
+  ): Promise<boolean> {
+    const stored = await this.changeRule(name, next.keyName, (current) =>
+      isDeepStrictEqual(current, previous) ? next : current,
+    );
+    return isDeepStrictEqual(stored, next);
   }
 
   /** Replaces one of a rule's two keys, which voids the tokens that it signed. The new key is random by default. */
@@ -124,7 +128,7 @@ export class Namespaces {
   ): Promise<AuthorizationRule> {
     return this.changeRule(name, keyName, (current) => {
       if (current === null) throw ruleNotFound(keyName);
-      return { ...current, [which]: key };
+      return this.rule({ keyName, rights: current.rights, [which]: key }, current);
     });
   }
 
@@ -150,8 +154,7 @@ export class Namespaces {
           `${ROOT_KEY_NAME} keeps all rights and cannot be deleted. Replace its keys.`,
         );
       }
-      const changed = current === null ? [...rules, next] : rules.map((rule) => (rule === current ? next : rule));
-      return { ...namespace, authorizationRules: changed.filter((rule) => rule !== null) };
+      return { ...namespace, authorizationRules: withRule(rules, keyName, next) };
     });
     return findAuthorizationRule(authorizationRules, keyName) as Next;
   }

@@ -28,18 +28,36 @@ export function generateKey(random: Randomness): string {
   return random.bytes(32).toString("base64");
 }
 
-/** A key that is left out stays as it is, or for a new rule is random. */
+/** Whether `generateKey` could have made it. */
+export function looksGenerated(key: string): boolean {
+  return /^[A-Za-z0-9+/]{43}=$/.test(key);
+}
+
+/** A key that is left out stays as it is, or for a new rule is random. A replaced primary does not stay as the secondary. */
 export function completeRule(
   request: Pick<AuthorizationRule, "keyName" | "rights"> & Partial<AuthorizationRule>,
   current: AuthorizationRule | null,
   random: Randomness,
 ): AuthorizationRule {
+  const primaryKey = request.primaryKey ?? current?.primaryKey ?? generateKey(random);
+  const keepsReplaced = primaryKey !== current?.primaryKey && current?.secondaryKey === current?.primaryKey;
   return {
     keyName: current?.keyName ?? request.keyName,
-    primaryKey: request.primaryKey ?? current?.primaryKey ?? generateKey(random),
-    secondaryKey: request.secondaryKey ?? current?.secondaryKey ?? generateKey(random),
+    primaryKey,
+    secondaryKey: request.secondaryKey ?? (keepsReplaced ? null : current?.secondaryKey) ?? generateKey(random),
     rights: request.rights,
   };
+}
+
+/** Adds the rule of that name, replaces it, or with null removes it. */
+export function withRule(
+  rules: readonly AuthorizationRule[],
+  keyName: string,
+  next: AuthorizationRule | null,
+): AuthorizationRule[] {
+  const current = findAuthorizationRule(rules, keyName);
+  const changed = current === null ? [...rules, next] : rules.map((rule) => (rule === current ? next : rule));
+  return changed.filter((rule) => rule !== null);
 }
 
 export function findAuthorizationRule(rules: readonly AuthorizationRule[], keyName: string): AuthorizationRule | null {

@@ -78,5 +78,5 @@ async function applyConfigFile(
     logger.info({}, "waiting for a broker, to apply the config file");
     while (!node.isHealthy()) await delay(runtime.steadyClock, BROKER_POLL_MS);
   }
-  await applyConfig(catalog, config);
+  await applyConfig(catalog, config, (warning) => logger.warn({}, warning));
 }

@@ -63,6 +63,10 @@ export interface DefinitionStore {
   /** Leaves a tombstone at the next version. False unless the stored version is `definition.version`. */
   deleteEntity(definition: EntityDefinition): Promise<boolean>;
 
+  /** Those that are set, of a few marks of `key-history.ts`. Each write above keeps the `held` marks, in its transaction. */
+  findKeyMarks(marks: readonly string[]): Promise<ReadonlySet<string>>;
+  addKeyMarks(marks: readonly string[]): Promise<void>;
+
   findSubscription(namespace: string, topicId: string, name: string): Promise<SubscriptionDefinition | null>;
   listSubscriptions(namespace: string, topicId: string, page: Page): Promise<readonly SubscriptionDefinition[]>;
   findRule(namespace: string, topicId: string, subscriptionId: string, name: string): Promise<RuleDefinition | null>;

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Catalog, SubscriptionName } from "../catalog/index.ts";
-import type { AuthorizationRule } from "../model/authorization-rule.ts";
 import {
   DEFAULT_NAMESPACE,
   DEFAULT_RULE_NAME,
@@ -9,10 +8,10 @@ import {
   type TopicDefinition,
 } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
-import { findAuthorizationRule } from "../model/keys.ts";
 import { normalizePath } from "../model/paths.ts";
 import type { AnySettings, ReceiveSettings, SettingKey, SettingsOf } from "../model/setting-table.ts";
 import { queueSettings, relaySettings, SettingError, subscriptionSettings, topicSettings } from "../model/settings.ts";
+import { applyKeys, type Warn } from "./apply-keys.ts";
 import {
   type Config,
   ConfigError,
@@ -31,7 +30,7 @@ const AT_ONCE = 50;
 const COMPLETERS = { queue: queueSettings, topic: topicSettings, relay: relaySettings };
 
 /** Creates what is missing and updates what differs. Safe to run on several nodes at once. */
-export async function applyConfig(catalog: Catalog, { namespaces }: Config): Promise<void> {
+export async function applyConfig(catalog: Catalog, { namespaces }: Config, warn: Warn): Promise<void> {
   const nameOf = (config: NamespaceConfig): string =>
     config === namespaces[0] ? DEFAULT_NAMESPACE : nameKey(config.name);
   // So that a fault in a later namespace leaves the earlier ones as they were.
@@ -41,9 +40,9 @@ export async function applyConfig(catalog: Catalog, { namespaces }: Config): Pro
     await at(config, async () => {
       if (namespace === DEFAULT_NAMESPACE) await catalog.namespaces.update(namespace, { aliases: [config.name] });
       else if (catalog.findNamespace(namespace) === null) await catalog.namespaces.create(namespace);
-      for (const rule of config.authorizationRules) await catalog.namespaces.putAuthorizationRule(namespace, rule);
+      await applyKeys(catalog, { namespace, entity: null }, config.authorizationRules, config.place, warn);
     });
-    await applyEntities(catalog, namespace, config);
+    await applyEntities(catalog, namespace, config, warn);
   }
 }
 
@@ -59,6 +58,7 @@ export async function applyEntities(
   catalog: Catalog,
   namespace: string,
   config: NamespaceConfig,
+  warn: Warn,
   onProgress?: (finished: number, total: number) => void,
 ): Promise<Tally> {
   await checkForwardTargets(catalog, namespace, config);
@@ -86,12 +86,12 @@ export async function applyEntities(
     }
   };
   const putQueue = (queue: EntityConfig<SettingsOf<"queue">>): Promise<Outcome> =>
-    putEntity(catalog, namespace, "queue", queue);
+    putEntity(catalog, namespace, "queue", queue, warn);
 
-  await putAll(relays, (relay) => putEntity(catalog, namespace, "relay", relay));
+  await putAll(relays, (relay) => putEntity(catalog, namespace, "relay", relay, warn));
   await putAll(
     topics,
-    (topic) => putEntity(catalog, namespace, "topic", topic),
+    (topic) => putEntity(catalog, namespace, "topic", topic, warn),
     (batch) => createMissing(catalog, namespace, "topic", batch),
   );
   const plain = queues.filter((queue) => !forwards(queue));
@@ -99,7 +99,7 @@ export async function applyEntities(
   // A queue may forward to one that forwards too and comes later in the file, so all are made before any is linked.
   await putAll(queues.filter(forwards), async (queue) => {
     if ((await catalog.findEntity(namespace, queue.name)) !== null) return null;
-    const unlinked = { ...queue.settings, forwardTo: null, forwardDeadLettersTo: null };
+    const unlinked = { ...withoutKeys(queue.settings), forwardTo: null, forwardDeadLettersTo: null };
     await catalog.entities.create(namespace, "queue", queue.name, unlinked, LENIENT);
     made.add(queue);
     return null;
@@ -122,7 +122,8 @@ async function createMissing<Kind extends EntityKind, Item extends EntityConfig<
   try {
     const existing = await Promise.all(items.map(({ name }) => catalog.findEntity(namespace, name)));
     const missing = items.filter((_, index) => existing[index] === null);
-    await catalog.entities.createAll(namespace, kind, missing, LENIENT);
+    const asked = missing.map(({ name, settings }) => ({ name, settings: withoutKeys(settings) }));
+    await catalog.entities.createAll(namespace, kind, asked, LENIENT);
     return missing;
   } catch (error) {
     if (error instanceof RefusalError) return [];
@@ -151,7 +152,26 @@ async function checkForwardTargets(catalog: Catalog, namespace: string, config: 
   }
 }
 
+/** Keys are a step of their own, which knows what has been retired. */
+function withoutKeys<Settings extends object>(settings: Settings): Settings {
+  return { ...settings, authorizationRules: [] };
+}
+
 async function putEntity<Kind extends EntityKind>(
+  catalog: Catalog,
+  namespace: string,
+  kind: Kind,
+  config: EntityConfig<SettingsOf<Kind>>,
+  warn: Warn,
+): Promise<Outcome> {
+  const outcome = await putSettings(catalog, namespace, kind, config);
+  const { authorizationRules = [] } = config.settings as Partial<AnySettings>;
+  const place = config.settingPlaces.get("authorizationRules") ?? config.place;
+  const keysChanged = await applyKeys(catalog, { namespace, entity: config.name }, authorizationRules, place, warn);
+  return keysChanged && outcome === "unchanged" ? "updated" : outcome;
+}
+
+async function putSettings<Kind extends EntityKind>(
   catalog: Catalog,
   namespace: string,
   kind: Kind,
@@ -159,27 +179,31 @@ async function putEntity<Kind extends EntityKind>(
 ): Promise<Outcome> {
   const existing = await catalog.findEntity(namespace, name);
   if (existing === null) {
-    await catalog.entities.create(namespace, kind, name, settings, LENIENT);
+    await catalog.entities.create(namespace, kind, name, withoutKeys(settings), LENIENT);
     return "created";
   }
   const previous = existing.settings as AnySettings;
-  const wanted = keepingOperatorsWork(settings as Partial<AnySettings>, previous);
+  const wanted = (current: object): Partial<AnySettings> =>
+    keepingOperatorsWork(settings as Partial<AnySettings>, current);
   const premium = Boolean(catalog.findNamespace(namespace)?.premium);
   if (
     existing.kind === kind &&
-    isDeepStrictEqual(COMPLETERS[kind](wanted, { ...LENIENT, previous, premium }), previous)
+    isDeepStrictEqual(COMPLETERS[kind](wanted(previous), { ...LENIENT, previous, premium }), previous)
   )
     return "unchanged";
-  await catalog.entities.update(namespace, kind, name, () => wanted as Partial<SettingsOf<Kind>>, LENIENT);
+  await catalog.entities.update(
+    namespace,
+    kind,
+    name,
+    (current) => wanted(current) as Partial<SettingsOf<Kind>>,
+    LENIENT,
+  );
   return "updated";
 }
 
-/** A restart must not enable what was disabled, or take away keys that were added since. */
+/** A restart must not enable what was disabled, or put back keys as they were. */
 function keepingOperatorsWork(given: Partial<AnySettings>, previous: Partial<AnySettings>): Partial<AnySettings> {
-  const listed = given.authorizationRules ?? [];
-  const isUnlisted = (rule: AuthorizationRule): boolean => findAuthorizationRule(listed, rule.keyName) === null;
-  const authorizationRules = [...listed, ...(previous.authorizationRules ?? []).filter(isUnlisted)];
-  return { status: previous.status, ...given, authorizationRules };
+  return { status: previous.status, ...given, authorizationRules: previous.authorizationRules };
 }
 
 async function putSubscription(catalog: Catalog, topic: TopicDefinition, config: SubscriptionConfig): Promise<Outcome> {

@@ -7,6 +7,7 @@ import { createDevelopmentToken } from "../../src/auth/jwt.ts";
 import { createSignature, isSignedWith, parseSignature } from "../../src/auth/signature.ts";
 import { silentLogger } from "../../src/base/logger.ts";
 import { parseAddress, WHOLE_NAMESPACE } from "../../src/model/paths.ts";
+import { applyRootKey } from "../../src/server/root-key.ts";
 import { SystemRuntime } from "../../src/server/system-runtime.ts";
 import { sharedStore } from "../catalog/catalogs.ts";
 import { withoutBrake } from "./without-brake.ts";
@@ -27,7 +28,7 @@ const sign = (resource: string, keyName = ROOT, key = ROOT_KEY) =>
 
 async function setUp(development = false) {
   const { catalog } = await (await sharedStore()).gateway();
-  await catalog.namespaces.setRootKey(ROOT_KEY);
+  await applyRootKey(catalog, ROOT_KEY, silentLogger);
   const clock = { nowMs: NOW_MS };
   const wallTimeMs = () => clock.nowMs;
   const runtime = { wallTimeMs, steadyClock: new SystemRuntime().steadyClock };

@@ -1,7 +1,9 @@
 import { describe, expect, test, vi } from "vitest";
+import { silentLogger } from "../../src/base/logger.ts";
 import type { CatalogChange } from "../../src/catalog/index.ts";
 import { chooseContainers } from "../../src/catalog/spread.ts";
 import type { NewRule } from "../../src/model/definitions.ts";
+import { applyRootKey } from "../../src/server/root-key.ts";
 import { subscription } from "../store/definitions.ts";
 import { sharedStore } from "./catalogs.ts";
 
@@ -32,7 +34,7 @@ describe("several gateways", () => {
     expect(await b.findEntity(NS, "orders", { revalidate: true })).toMatchObject({ version: 2 });
 
     await a.entities.delete(NS, "orders");
-    await a.namespaces.setRootKey("a-new-root-key");
+    await applyRootKey(a, "a-new-root-key", silentLogger);
     await expect.poll(() => b.cachedEntity(NS, "orders"), { timeout: 10_000 }).toBeNull();
     await expect.poll(() => b.namespaces.hasRootKey(), { timeout: 10_000 }).toBe(true);
     expect(heard).toContainEqual({ kind: "keys" });
@@ -291,11 +293,12 @@ describe("namespaces", () => {
   });
 
   test("the root rule cannot be lost, and the well-known key cannot be stored", async () => {
-    const { namespaces } = (await (await sharedStore()).gateway()).catalog;
+    const { catalog } = await (await sharedStore()).gateway();
+    const { namespaces } = catalog;
     const keyName = "rootmanagesharedaccesskey";
-    await expect(namespaces.setRootKey("SAS_KEY_VALUE")).rejects.toThrow("well-known");
+    await expect(applyRootKey(catalog, "SAS_KEY_VALUE", silentLogger)).rejects.toThrow("well-known");
     expect(namespaces.hasRootKey()).toBe(false);
-    await namespaces.setRootKey("a-root-key");
+    await applyRootKey(catalog, "a-root-key", silentLogger);
     await expect(namespaces.deleteAuthorizationRule(NS, keyName)).rejects.toMatchObject({ kind: "notAllowed" });
     await expect(namespaces.putAuthorizationRule(NS, { keyName, rights: ["Send"] })).rejects.toMatchObject({
       kind: "notAllowed",

@@ -1,6 +1,6 @@
 import type { Randomness } from "../../base/runtime.ts";
 import type { AuthorizationRule, Right } from "../../model/authorization-rule.ts";
-import { findAuthorizationRule, generateKey } from "../../model/keys.ts";
+import { completeRule, findAuthorizationRule } from "../../model/keys.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { type AnySettings, rowsOf, SETTING_ROWS, type SendSettings } from "../../model/setting-table.ts";
 import type { Setting, SettingHolder } from "../../model/setting-types.ts";
@@ -55,13 +55,13 @@ export function readAuthorizationRules(
 ): AuthorizationRule[] {
   return (description.child("AuthorizationRules")?.children() ?? []).map((rule) => {
     const keyName = rule.word("KeyName") ?? "";
-    const known = findAuthorizationRule(current, keyName);
-    return {
+    const asked = {
       keyName,
-      primaryKey: rule.word("PrimaryKey") ?? known?.primaryKey ?? generateKey(random),
-      secondaryKey: rule.word("SecondaryKey") ?? known?.secondaryKey ?? generateKey(random),
+      primaryKey: rule.word("PrimaryKey"),
+      secondaryKey: rule.word("SecondaryKey"),
       rights: (rule.child("Rights")?.children() ?? []).map((right) => right.text.trim() as Right),
     };
+    return { ...completeRule(asked, findAuthorizationRule(current, keyName), random), keyName };
   });
 }
 

@@ -38,6 +38,22 @@ export function unescapeRows<Row>(rows: Array<Record<string, unknown>>): Row[] {
   return rows as Row[];
 }
 
+/** Each count of rows is a statement of its own, which stays prepared. */
+const ROWS_PER_INSERT = 50;
+
+export async function insertRows(
+  session: SqlSession,
+  table: string,
+  rows: ReadonlyArray<readonly SqlValue[]>,
+  onConflict = "",
+): Promise<void> {
+  for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
+    const some = rows.slice(start, start + ROWS_PER_INSERT);
+    const tuples = some.map((row, index) => `(${row.map((_, column) => `$${index * row.length + column + 1}`)})`);
+    await session.query(`INSERT INTO ${table} VALUES ${tuples} ${onConflict}`, some.flat());
+  }
+}
+
 /** For a query that always gives exactly one row, such as a count. */
 export async function queryOne<Row>(session: SqlSession, sql: string, parameters?: readonly SqlValue[]): Promise<Row> {
   const [row] = await session.query<Row>(sql, parameters);

@@ -15,15 +15,14 @@ import {
 import { MAX_ENTITY_NAME_LENGTH } from "../../model/names.ts";
 import { withDefaults } from "../../model/settings.ts";
 import type { ChangedEntity, DefinitionStore, TopicCounts } from "../gateway-store.ts";
-import { queryOne, type SqlDatabase, type SqlSession, type SqlValue } from "./database.ts";
+import { heldMarks } from "../key-history.ts";
+import { insertRows, queryOne, type SqlDatabase, type SqlSession, type SqlValue } from "./database.ts";
+import { addMarks, changedMarks, entityMarks, findMarks, holderOf, removeMarks } from "./key-marks.ts";
 import { sealJson, unseal } from "./sealed-text.ts";
 import { autoDeleteFlag, writeTopicChanges } from "./topic-changes.ts";
 
 /** All that fit in an entity name, whatever the length of the path that is asked about. */
 const MOST_SEGMENTS = Math.ceil(MAX_ENTITY_NAME_LENGTH / 2);
-
-/** Each count of rows is a statement of its own, which stays prepared. */
-const ROWS_PER_INSERT = 50;
 
 const LIVE_ENTITIES = "SELECT definition FROM entities WHERE definition IS NOT NULL AND namespace = $1";
 const LIVE_SUBSCRIPTIONS =
@@ -67,8 +66,10 @@ export class SqlDefinitionStore implements DefinitionStore {
   putNamespace(definition: NamespaceDefinition, previous: NamespaceDefinition | null): Promise<boolean> {
     return this.database.write(async (session) => {
       const revision = await lockDefinitions(session);
-      const stored = await this.find(session, "SELECT definition FROM namespaces WHERE name = $1", [definition.name]);
+      const stored = await this.namespaceNamed(session, definition.name);
       if (!isDeepStrictEqual(stored, JSON.parse(JSON.stringify(previous)))) return false;
+      const holder = { namespace: definition.name, entity: null };
+      await addMarks(session, changedMarks(holder, stored?.authorizationRules ?? [], definition.authorizationRules));
       await session.query(
         "INSERT INTO namespaces VALUES ($1, 0, $2) ON CONFLICT (name) DO UPDATE SET definition = excluded.definition",
         [definition.name, sealJson(definition)],
@@ -82,6 +83,11 @@ export class SqlDefinitionStore implements DefinitionStore {
     return this.database.write(async (session) => {
       const revision = await lockDefinitions(session);
       const entities = await this.select<EntityDefinition>(session, `${LIVE_ENTITIES} ORDER BY name_key`, [name]);
+      const rules = (await this.namespaceNamed(session, name))?.authorizationRules ?? [];
+      await addMarks(
+        session,
+        heldMarks({ namespace: name, entity: null }, rules).concat(entities.flatMap(entityMarks)),
+      );
       await session.query(
         `UPDATE entities SET definition = NULL, version = version + 1, revision = $2
          WHERE namespace = $1 AND definition IS NOT NULL`,
@@ -155,6 +161,7 @@ export class SqlDefinitionStore implements DefinitionStore {
           containers.map((container, at) => [container, namespace, id, at, 0]),
         ),
       );
+      await addMarks(session, definitions.flatMap(entityMarks));
       const recountSql = "UPDATE namespaces SET entity_count = entity_count + $2 WHERE name = $1";
       await session.query(recountSql, [namespace, keys.length]);
       await session.query("UPDATE revisions SET latest = $1", [revision]);
@@ -166,7 +173,10 @@ export class SqlDefinitionStore implements DefinitionStore {
     const { namespace, id, version } = definition;
     return this.database.write(async (session) => {
       const revision = await lockDefinitions(session);
-      if ((await liveVersion(session, definition)) !== version - 1) return false;
+      const stored = await this.liveEntity(session, definition);
+      if (stored?.version !== version - 1) return false;
+      const [before, after] = [stored.settings.authorizationRules, definition.settings.authorizationRules];
+      await addMarks(session, changedMarks(holderOf(definition), before, after));
       const counters = await writeTopicChanges(session, definition, changes);
       await session.query(
         `UPDATE entities SET version = $3, revision = $4, auto_deletes = $5, definition = $6,
@@ -190,7 +200,10 @@ export class SqlDefinitionStore implements DefinitionStore {
     const key = [definition.namespace, definition.id];
     return this.database.write(async (session) => {
       const revision = await lockDefinitions(session);
-      if ((await liveVersion(session, definition)) !== definition.version) return false;
+      const stored = await this.liveEntity(session, definition);
+      if (stored?.version !== definition.version) return false;
+      // An entity is deleted to empty it, or for being idle, so a file that makes it again may give it these secrets.
+      await removeMarks(session, entityMarks(stored));
       await session.query(
         "UPDATE entities SET definition = NULL, version = version + 1, revision = $3 WHERE namespace = $1 AND id = $2",
         [...key, revision],
@@ -203,6 +216,17 @@ export class SqlDefinitionStore implements DefinitionStore {
       ]);
       await session.query("UPDATE revisions SET latest = $1", [revision]);
       return true;
+    });
+  }
+
+  findKeyMarks(marks: readonly string[]): Promise<ReadonlySet<string>> {
+    return findMarks(this.database, marks);
+  }
+
+  addKeyMarks(marks: readonly string[]): Promise<void> {
+    return this.database.write(async (session) => {
+      await lockDefinitions(session);
+      await addMarks(session, marks);
     });
   }
 
@@ -281,6 +305,14 @@ export class SqlDefinitionStore implements DefinitionStore {
     return new Map(rows.map((row) => [row.container, row.live]));
   }
 
+  private namespaceNamed(session: SqlSession, name: string): Promise<NamespaceDefinition | null> {
+    return this.find(session, "SELECT definition FROM namespaces WHERE name = $1", [name]);
+  }
+
+  private liveEntity(session: SqlSession, { namespace, id }: EntityDefinition): Promise<EntityDefinition | null> {
+    return this.find(session, `${LIVE_ENTITIES} AND id = $2`, [namespace, id]);
+  }
+
   private entityNamed(session: SqlSession, namespace: string, key: string): Promise<EntityDefinition | null> {
     return this.find(session, `${LIVE_ENTITIES} AND name_key = $2`, [namespace, key]);
   }
@@ -310,19 +342,6 @@ export class SqlDefinitionStore implements DefinitionStore {
   }
 }
 
-async function insertRows(session: SqlSession, table: string, rows: ReadonlyArray<readonly SqlValue[]>): Promise<void> {
-  for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
-    const some = rows.slice(start, start + ROWS_PER_INSERT);
-    const tuples = some.map((row, index) => `(${row.map((_, column) => `$${index * row.length + column + 1}`)})`);
-    await session.query(`INSERT INTO ${table} VALUES ${tuples}`, some.flat());
-  }
-}
-
 function entityAutoDeletes(definition: EntityDefinition): number {
   return definition.kind === "relay" ? 0 : autoDeleteFlag(definition.settings);
-}
-
-async function liveVersion(session: SqlSession, { namespace, id }: EntityDefinition): Promise<number | undefined> {
-  const sql = "SELECT version FROM entities WHERE namespace = $1 AND id = $2 AND definition IS NOT NULL";
-  return (await session.query<{ version: number }>(sql, [namespace, id]))[0]?.version;
 }

@@ -73,6 +73,7 @@ export function readAuthorizationRules(value: Value): readonly AuthorizationRule
     return {
       keyName: section.require("KeyName").text(),
       primaryKey,
+      // Two alike count as one secret when the file is applied.
       secondaryKey: section.get("SecondaryKey")?.text() || primaryKey,
       rights: ALL_RIGHTS.filter((right) => rights.includes(right) || rights.includes("Manage")),
     };

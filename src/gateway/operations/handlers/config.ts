@@ -3,6 +3,7 @@ import { readAll } from "../../../base/pages.ts";
 import type { TopicDefinition } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
 import { applyEntities } from "../../../topology/apply.ts";
+import { applyKeys } from "../../../topology/apply-keys.ts";
 import { readConfig } from "../../../topology/config-file/read.ts";
 import { type NamespaceContents, writeConfig } from "../../../topology/config-file/write.ts";
 import type { Call, Handlers } from "../services.ts";
@@ -26,7 +27,8 @@ export const configHandlers = {
     const { services, grant, body } = call;
     const { catalog } = services;
     const warnings: string[] = [];
-    const { namespaces } = readConfig("The file", Buffer.from(body), (warning) => warnings.push(warning));
+    const warn = (warning: string): void => void warnings.push(warning);
+    const { namespaces } = readConfig("The file", Buffer.from(body), warn);
     const config = namespaces.find(
       ({ name }) => namespaces.length === 1 || catalog.findNamespace(name)?.id === grant.namespaceId,
     );
@@ -36,10 +38,11 @@ export const configHandlers = {
     }
     if (namespaces.length > 1) warnings.push(`Only the namespace '${config.name}' of the file was imported.`);
     for (const { keyName } of config.authorizationRules) checkMayChangeKey(grant, keyName);
-    const tally = await applyEntities(catalog, grant.namespace, config, (finished, total) =>
+    const tally = await applyEntities(catalog, grant.namespace, config, warn, (finished, total) =>
       goOn(call, finished, total),
     );
-    for (const rule of config.authorizationRules) await catalog.namespaces.putAuthorizationRule(grant.namespace, rule);
+    const holder = { namespace: grant.namespace, entity: null };
+    await applyKeys(catalog, holder, config.authorizationRules, config.place, warn);
     return { ...tally, warnings };
   },
 } satisfies Partial<Handlers>;

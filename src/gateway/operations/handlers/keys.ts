@@ -4,7 +4,14 @@ import type { AuthorizationRuleRequest } from "../../../catalog/index.ts";
 import type { AuthorizationRule } from "../../../model/authorization-rule.ts";
 import { DEFAULT_NAMESPACE, nameKey } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
-import { ALL_RIGHTS, completeRule, findAuthorizationRule, generateKey, ROOT_KEY_NAME } from "../../../model/keys.ts";
+import {
+  ALL_RIGHTS,
+  completeRule,
+  findAuthorizationRule,
+  generateKey,
+  ROOT_KEY_NAME,
+  withRule,
+} from "../../../model/keys.ts";
 import { excerpt } from "../../../model/names.ts";
 import { connectionStringFor } from "../connection-strings.ts";
 import type { Call, Handlers } from "../services.ts";
@@ -96,22 +103,19 @@ async function holderOf(call: KeyCall): Promise<KeyHolder> {
   );
   const change = async (
     keyName: string,
-    replace: (current: AuthorizationRule | null) => AuthorizationRule[],
+    replace: (current: AuthorizationRule | null) => AuthorizationRule | null,
   ): Promise<AuthorizationRule> => {
     const { settings } = await catalog.entities.update(grant.namespace, definition.kind, definition.name, (current) => {
       const rules = current.authorizationRules;
-      const old = findAuthorizationRule(rules, keyName);
-      const changed = old
-        ? rules.flatMap((rule) => (rule === old ? replace(old) : rule))
-        : [...rules, ...replace(null)];
-      return { ...current, authorizationRules: changed };
+      const next = replace(findAuthorizationRule(rules, keyName));
+      return { ...current, authorizationRules: withRule(rules, keyName, next) };
     });
     return findAuthorizationRule(settings.authorizationRules, keyName) as AuthorizationRule;
   };
   return {
     entityPath: definition.name,
     rules: definition.settings.authorizationRules,
-    put: (request) => change(request.keyName, (current) => [completeRule(request, current, runtime.random)]),
-    delete: (keyName) => change(keyName, () => []),
+    put: (request) => change(request.keyName, (current) => completeRule(request, current, runtime.random)),
+    delete: (keyName) => change(keyName, () => null),
   };
 }
