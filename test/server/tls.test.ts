@@ -10,8 +10,11 @@ import { silentLogger } from "../../src/base/logger.ts";
 import { CertificateFiles } from "../../src/server/tls/certificate-files.ts";
 import { issueAuthority, issueServerCertificate } from "../../src/server/tls/issuing.ts";
 import { LocalAuthority } from "../../src/server/tls/local-authority.ts";
+import { MAX_ADDED_AUTHORITIES } from "../../src/server/tls/stored-authorities.ts";
 import { openEmbeddedStores } from "../../src/store/open.ts";
-import { runBusway, ServerProcess, startServer, temporaryDirectory } from "../support/server.ts";
+import { describeWithPostgres, usePostgres } from "../support/postgres.ts";
+import { buildVersion1, hasHistory } from "../support/released-build.ts";
+import { MAIN, runBusway, ServerProcess, startServer, temporaryDirectory } from "../support/server.ts";
 import { connect as connectSdk, peekAll } from "./clients.ts";
 
 /** The certificate that the server shows, once it has passed every check. */
@@ -74,26 +77,88 @@ test("whoever takes the local authority's key still cannot pose as another site"
   }
 });
 
-test("nodes that start together share one authority, and a new name keeps its key", async () => {
+const authoritiesIn = (pem: string) => pem.split(/(?=-----BEGIN)/);
+
+test("nodes that start together share one authority, and one more for each new name", async () => {
   const store = await newStore();
   const node = (...hostnames: string[]) => new LocalAuthority(store, hostnames, silentLogger);
   const [first, second] = await Promise.all([node().certificate(), node().certificate()]);
   expect(second).toBe(first);
 
-  const named = node("bus.example.com");
-  const widened = new X509Certificate(await named.certificate());
-  expect(widened.publicKey.equals(new X509Certificate(first).publicKey)).toBe(true);
-  expect(new X509Certificate((await named.current()).cert).checkHost("bus.example.com")).toBe("bus.example.com");
+  const names = ["a.example.com", "a.example.com", "b.example.com", "under.localhost"];
+  await Promise.all(names.map((name) => node(name).current()));
+  expect(authoritiesIn(await node().certificate())).toEqual([first, expect.any(String), expect.any(String)]);
 });
 
-test("a running server renews its certificate before it expires, under the same authority", async () => {
-  const authority = new LocalAuthority(await newStore(), [], silentLogger);
-  const [ca, before] = [await authority.certificate(), await authority.current()];
-  vi.useFakeTimers({ toFake: ["Date"], now: Date.parse(new X509Certificate(before.cert).validTo) - 86_400_000 });
-  onTestFinished(() => void vi.useRealTimers());
-  await expect.poll(() => authority.current(), { timeout: 30_000 }).not.toEqual(before);
-  expect(await authority.certificate()).toBe(ca);
+test("a name for which no more authorities may be added is an error in the log, and harms no other", async () => {
+  const store = await newStore();
+  const first = await new LocalAuthority(store, [], silentLogger).current();
+  const identity = JSON.parse((await store.readSetting("local-authority"))!);
+  await store.swapSetting("added-authorities", JSON.stringify(Array(MAX_ADDED_AUTHORITIES).fill(identity)), null);
+  const error = vi.fn();
+  expect(await new LocalAuthority(store, ["10.1.2.3"], { ...silentLogger, error }).current()).toEqual(first);
+  expect(error.mock.calls).toEqual([[{ hostnames: ["10.1.2.3"] }, expect.stringContaining("has no certificate")]]);
 });
+
+test("after a restart with a new name or address, clients of the old names need no new trust", async () => {
+  const server = await ServerProcess.start(["--hostname", "old.example.com"]);
+  const trusted = async () => (await fetch(server.url("/$ca"))).text();
+  const old = await trusted();
+
+  await server.restart(["--hostname", "new.example.com,a.b.old.example.com"]);
+  const [, added] = authoritiesIn(await trusted());
+  for (const name of [undefined, "shop.localhost", "old.example.com", "shop.a.b.old.example.com"]) {
+    await handshake(server.port, old, name);
+  }
+  for (const name of ["new.example.com", "shop.new.example.com"]) await handshake(server.port, added!, name);
+  expect(server.program.stderr).toContain("added an authority");
+
+  await server.restart(["--hostname", "10.1.2.3,busway"]);
+  const all = await trusted();
+  expect(authoritiesIn(all)).toEqual([old, added, expect.any(String)]);
+  const unnamed = await handshake(server.port, all);
+  expect([unnamed.checkIP("10.1.2.3"), unnamed.checkHost("busway")]).toEqual(["10.1.2.3", "busway"]);
+  await handshake(server.port, all, "shop.busway");
+  for (const name of ["localhost", "old.example.com"]) await handshake(server.port, old, name);
+});
+
+describeWithPostgres("the gateways of a unit", () => {
+  const postgres = usePostgres({ fsync: "off" });
+
+  test.for(hasHistory ? ["this release", "version 1"] : ["this release"])(
+    "one that starts with a new name leaves the authority alone, and one of %s restarts unharmed",
+    async (release) => {
+      const store = ["--store", await postgres().createDatabase(release.replace(" ", "_")), "--dev"];
+      const command = [process.execPath, release === "version 1" ? buildVersion1() : MAIN, "serve"];
+      const flags = [...store, "--role", "gateway", "--hostname", "bus.example.com"];
+      const other = await ServerProcess.start(flags, { command });
+      const old = await (await fetch(other.url("/$ca"))).text();
+
+      const newcomer = await ServerProcess.start([...flags, "--hostname", "new.example.org"]);
+      await handshake(newcomer.port, await (await fetch(newcomer.url("/$ca"))).text(), "new.example.org");
+      await other.restart();
+      for (const { port } of [other, newcomer]) {
+        for (const name of [undefined, "bus.example.com", "shop.bus.example.com"]) await handshake(port, old, name);
+      }
+      const { stdout } = await runBusway(["ca", ...store.slice(0, 2)]);
+      expect(authoritiesIn(stdout)).toEqual([old, expect.any(String)]);
+    },
+  );
+});
+
+test.for([[], ["10.1.2.3"]])(
+  "a running server renews its certificate before it expires, under the same authority (%#)",
+  async (hostnames) => {
+    const store = await newStore();
+    await new LocalAuthority(store, [], silentLogger).current();
+    const authority = new LocalAuthority(store, hostnames, silentLogger);
+    const [ca, before] = [await authority.certificate(), await authority.current()];
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.parse(new X509Certificate(before.cert).validTo) - 86_400_000 });
+    onTestFinished(() => void vi.useRealTimers());
+    await expect.poll(() => authority.current(), { timeout: 30_000 }).not.toEqual(before);
+    expect(await authority.certificate()).toBe(ca);
+  },
+);
 
 test("the operator's certificate is reloaded when it changes, but not while it is half replaced", async () => {
   const directory = temporaryDirectory();
