@@ -74,7 +74,7 @@ export function addServeFlags(command: Command): Command {
       "how much of the waiting messages and their index a broker keeps in memory (default: 16)",
       parserOf(wholeNumber(1, 65_536)),
     )
-    .option("--root-key <key>", "the key of RootManageSharedAccessKey in the default namespace")
+    .option("--root-key <key>", "the key of RootManageSharedAccessKey in the default namespace; a new one replaces it")
     .option("--dev", "development mode: anyone who can connect may use the key SAS_KEY_VALUE")
     .option(
       "--accept-any-key",

@@ -216,6 +216,20 @@ describeWithPostgres("a scale unit", () => {
     expect(await operator(last!, B).secrets("web")).toMatchObject({ primaryKey: B, secondaryKey });
   });
 
+  test("what an embedded server retired is carried into a unit", async () => {
+    const [data, store] = [
+      ["--data", temporaryDirectory()],
+      ["--store", await newDatabase()],
+    ];
+    const embedded = await serve(data, A, PLAIN);
+    const { primaryKey } = await operator(embedded, A).rotate(ROOT_KEY_NAME);
+    await embedded.stop();
+    expect(await runBusway(["migrate", ...data, ...store])).toMatchObject({ code: 0 });
+    const unit = await serve(store, A, PLAIN);
+    expect(await working(unit, ROOT_KEY_NAME, A, primaryKey)).toEqual([primaryKey]);
+    expect(unit.program.stderr).toContain("is stale");
+  });
+
   test.runIf(hasHistory)("a root key that a node of version 1 rotates during an upgrade stays retired", async () => {
     const store = ["--store", await newDatabase()];
     const old = await serve(store, A, PLAIN, buildVersion1());

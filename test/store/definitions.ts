@@ -8,7 +8,7 @@ import { defaultSettings, subscriptionSettings } from "../../src/model/settings.
 export const ROOMY = { maxEntities: 1000, alone: false };
 
 export function namespaceNamed(name: string): NamespaceDefinition {
-  return { name, id: randomUUID(), maxEntities: 10 } as NamespaceDefinition;
+  return { name, id: randomUUID(), maxEntities: 10, authorizationRules: [] } as never;
 }
 
 export function entityIn(namespace: string, name: string, fields: object = {}): EntityDefinition {
