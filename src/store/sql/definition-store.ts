@@ -1,34 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Page } from "../../base/pages.ts";
-import type { FragmentRef } from "../../model/commands.ts";
-import {
-  type DefinitionUpdate,
-  type EntityDefinition,
-  type EntityKind,
-  type MessagingDefinition,
-  type NamespaceDefinition,
-  nameKey,
-  type RuleDefinition,
-  type SubscriptionDefinition,
-  type TopicChange,
-} from "../../model/definitions.ts";
-import { MAX_ENTITY_NAME_LENGTH } from "../../model/names.ts";
-import { withDefaults } from "../../model/settings.ts";
-import type { ChangedEntity, DefinitionStore, TopicCounts } from "../gateway-store.ts";
+import { type EntityDefinition, type NamespaceDefinition, nameKey, type TopicChange } from "../../model/definitions.ts";
+import type { DefinitionStore } from "../gateway-store.ts";
 import { heldMarks } from "../key-history.ts";
-import { insertRows, queryOne, type SqlDatabase, type SqlSession, type SqlValue } from "./database.ts";
-import { addMarks, changedMarks, entityMarks, findMarks, holderOf, removeMarks } from "./key-marks.ts";
-import { sealJson, unseal } from "./sealed-text.ts";
+import { insertRows, queryOne, type SqlSession } from "./database.ts";
+import { LIVE_ENTITIES, SqlDefinitionReader } from "./definition-reader.ts";
+import { addMarks, changedMarks, entityMarks, holderOf, removeMarks } from "./key-marks.ts";
+import { sealJson } from "./sealed-text.ts";
 import { autoDeleteFlag, writeTopicChanges } from "./topic-changes.ts";
-
-/** All that fit in an entity name, whatever the length of the path that is asked about. */
-const MOST_SEGMENTS = Math.ceil(MAX_ENTITY_NAME_LENGTH / 2);
-
-const LIVE_ENTITIES = "SELECT definition FROM entities WHERE definition IS NOT NULL AND namespace = $1";
-const LIVE_SUBSCRIPTIONS =
-  "SELECT definition FROM subscriptions WHERE definition IS NOT NULL AND namespace = $1 AND topic_id = $2";
-const LIVE_RULES = `SELECT definition FROM rules
-  WHERE definition IS NOT NULL AND namespace = $1 AND topic_id = $2 AND subscription_id = $3`;
 
 /** Makes this transaction the only writer, and gives the revision that its write is to have. */
 export async function lockDefinitions(session: SqlSession): Promise<number> {
@@ -39,30 +17,7 @@ export async function lockDefinitions(session: SqlSession): Promise<number> {
   return latest + 1;
 }
 
-export class SqlDefinitionStore implements DefinitionStore {
-  constructor(private readonly database: SqlDatabase) {}
-
-  async changedSince(since: number | null): ReturnType<DefinitionStore["changedSince"]> {
-    const { latest, namespaces } = await queryOne<{ latest: number; namespaces: number }>(
-      this.database,
-      "SELECT latest, namespaces FROM revisions",
-    );
-    if (since === null || since === latest) return { revision: latest, namespacesChanged: false, entities: [] };
-    // A revision that went backwards means that the store was restored, so anything may have changed.
-    const floor = since < latest ? since : -1;
-    const rows = await this.database.query<Omit<ChangedEntity, "deleted"> & { deleted: number | boolean }>(
-      `SELECT namespace, id, name_key AS "nameKey", version, definition IS NULL AS deleted
-       FROM entities WHERE revision > $1 ORDER BY revision`,
-      [floor],
-    );
-    const entities = rows.map((row) => ({ ...row, deleted: Boolean(row.deleted) }));
-    return { revision: latest, namespacesChanged: namespaces > floor, entities };
-  }
-
-  listNamespaces(): Promise<readonly NamespaceDefinition[]> {
-    return this.select(this.database, "SELECT definition FROM namespaces ORDER BY name", []);
-  }
-
+export class SqlDefinitionStore extends SqlDefinitionReader implements DefinitionStore {
   putNamespace(definition: NamespaceDefinition, previous: NamespaceDefinition | null): Promise<boolean> {
     return this.database.write(async (session) => {
       const revision = await lockDefinitions(session);
@@ -100,25 +55,6 @@ export class SqlDefinitionStore implements DefinitionStore {
       await session.query("UPDATE revisions SET latest = $1, namespaces = $1", [revision]);
       return entities;
     });
-  }
-
-  findEntity(namespace: string, name: string): Promise<EntityDefinition | null> {
-    return this.entityNamed(this.database, namespace, nameKey(name));
-  }
-
-  findRelatives(namespace: string, name: string): Promise<readonly EntityDefinition[]> {
-    return this.relatives(this.database, namespace, nameKey(name));
-  }
-
-  listEntities(namespace: string, kind: EntityKind | null, page: Page): Promise<readonly EntityDefinition[]> {
-    const sql = `${LIVE_ENTITIES} AND kind = coalesce($2, kind) ORDER BY name_key LIMIT $3 OFFSET $4`;
-    return this.select(this.database, sql, [namespace, kind, page.top, page.skip]);
-  }
-
-  listAutoDeleting(): Promise<readonly EntityDefinition[]> {
-    const sql = `SELECT definition FROM entities
-      WHERE definition IS NOT NULL AND auto_deletes + auto_deleting_subscription_count > 0 ORDER BY namespace, name_key`;
-    return this.select(this.database, sql, []);
   }
 
   createEntity(
@@ -219,90 +155,11 @@ export class SqlDefinitionStore implements DefinitionStore {
     });
   }
 
-  findKeyMarks(marks: readonly string[]): Promise<ReadonlySet<string>> {
-    return findMarks(this.database, marks);
-  }
-
   addKeyMarks(marks: readonly string[]): Promise<void> {
     return this.database.write(async (session) => {
       await lockDefinitions(session);
       await addMarks(session, marks);
     });
-  }
-
-  findSubscription(namespace: string, topicId: string, name: string): Promise<SubscriptionDefinition | null> {
-    return this.find(this.database, `${LIVE_SUBSCRIPTIONS} AND name_key = $3`, [namespace, topicId, nameKey(name)]);
-  }
-
-  listSubscriptions(namespace: string, topicId: string, page: Page): Promise<readonly SubscriptionDefinition[]> {
-    const sql = `${LIVE_SUBSCRIPTIONS} ORDER BY name_key LIMIT $3 OFFSET $4`;
-    return this.select(this.database, sql, [namespace, topicId, page.top, page.skip]);
-  }
-
-  findRule(namespace: string, topicId: string, subscriptionId: string, name: string): Promise<RuleDefinition | null> {
-    const sql = `${LIVE_RULES} AND name_key = $4`;
-    return this.find(this.database, sql, [namespace, topicId, subscriptionId, nameKey(name)]);
-  }
-
-  listRules(
-    namespace: string,
-    topicId: string,
-    subscriptionId: string,
-    page: Page,
-  ): Promise<readonly RuleDefinition[]> {
-    const sql = `${LIVE_RULES} ORDER BY name_key LIMIT $4 OFFSET $5`;
-    return this.select(this.database, sql, [namespace, topicId, subscriptionId, page.top, page.skip]);
-  }
-
-  async topicCounts(namespace: string, topicId: string): Promise<TopicCounts> {
-    const [counts] = await this.database.query<TopicCounts>(
-      `SELECT subscription_count AS subscriptions, sql_filter_count AS "sqlFilters",
-         correlation_filter_count AS "correlationFilters"
-       FROM entities WHERE namespace = $1 AND id = $2 AND definition IS NOT NULL`,
-      [namespace, topicId],
-    );
-    return counts ?? { subscriptions: 0, sqlFilters: 0, correlationFilters: 0 };
-  }
-
-  changesSince(namespace: string, entityId: string, version: number): Promise<DefinitionUpdate> {
-    type Row = { id: string; name_key: string; definition: string | null };
-    const since = "WHERE namespace = $1 AND topic_id = $2 AND version <> 0 AND version > $3 ORDER BY version";
-    return this.database.read<DefinitionUpdate>(async (session) => {
-      const entitySql = "SELECT definition FROM entities WHERE namespace = $1 AND id = $2";
-      const [row] = await session.query<Pick<Row, "definition">>(entitySql, [namespace, entityId]);
-      if (row === undefined) return { state: "unknown" };
-      const entity = this.parse<MessagingDefinition | null>(row.definition);
-      if (entity === null) return { state: "deleted" };
-      const changes: TopicChange[] = [];
-      if (entity.kind !== "topic") return { state: "current", entity, changes };
-
-      const parameters = [namespace, entityId, version];
-      const subscriptionSql = `SELECT id, definition FROM subscriptions ${since}, definition IS NOT NULL, id`;
-      for (const { id, definition } of await session.query<Row>(subscriptionSql, parameters)) {
-        changes.push({ part: "subscription", subscriptionId: id, definition: this.parse(definition) });
-      }
-      const ruleSql = `SELECT subscription_id AS id, name_key, definition FROM rules ${since}, name_key`;
-      for (const { id, name_key, definition } of await session.query<Row>(ruleSql, parameters)) {
-        changes.push({ part: "rule", subscriptionId: id, ruleKey: name_key, definition: this.parse(definition) });
-      }
-      return { state: "current", entity, changes };
-    });
-  }
-
-  fragmentsIn(container: number): Promise<readonly FragmentRef[]> {
-    return this.database.query<FragmentRef>(
-      `SELECT entities.namespace, entity_id AS "entityId", version, fragment
-       FROM fragments JOIN entities ON entities.namespace = fragments.namespace AND entities.id = entity_id
-       WHERE container = $1`,
-      [container],
-    );
-  }
-
-  async fragmentCounts(): Promise<ReadonlyMap<number, number>> {
-    const rows = await this.database.query<{ container: number; live: number }>(
-      "SELECT container, count(*) AS live FROM fragments WHERE deleted = 0 GROUP BY container",
-    );
-    return new Map(rows.map((row) => [row.container, row.live]));
   }
 
   private namespaceNamed(session: SqlSession, name: string): Promise<NamespaceDefinition | null> {
@@ -311,34 +168,6 @@ export class SqlDefinitionStore implements DefinitionStore {
 
   private liveEntity(session: SqlSession, { namespace, id }: EntityDefinition): Promise<EntityDefinition | null> {
     return this.find(session, `${LIVE_ENTITIES} AND id = $2`, [namespace, id]);
-  }
-
-  private entityNamed(session: SqlSession, namespace: string, key: string): Promise<EntityDefinition | null> {
-    return this.find(session, `${LIVE_ENTITIES} AND name_key = $2`, [namespace, key]);
-  }
-
-  private async relatives(session: SqlSession, namespace: string, key: string): Promise<EntityDefinition[]> {
-    const segments = key.split("/", MOST_SEGMENTS);
-    const prefixes = segments.map((_, index) => segments.slice(0, index + 1).join("/"));
-    const amongPrefixes = `${LIVE_ENTITIES} AND name_key IN (${prefixes.map((_, index) => `$${index + 2}`)}) ORDER BY name_key`;
-    const found = await this.select<EntityDefinition>(session, amongPrefixes, [namespace, ...prefixes]);
-    // "0" is the character after "/".
-    const sql = `${LIVE_ENTITIES} AND name_key >= $2 AND name_key < $3 ORDER BY name_key LIMIT 100`;
-    return found.concat(await this.select<EntityDefinition>(session, sql, [namespace, `${key}/`, `${key}0`]));
-  }
-
-  private async select<T>(session: SqlSession, sql: string, parameters: readonly SqlValue[]): Promise<T[]> {
-    const rows = await session.query<{ definition: string }>(sql, parameters);
-    return rows.map((row) => this.parse<T>(row.definition));
-  }
-
-  private async find<T>(session: SqlSession, sql: string, parameters: readonly SqlValue[]): Promise<T | null> {
-    return (await this.select<T>(session, sql, parameters))[0] ?? null;
-  }
-
-  private parse<T>(sealed: string | null): T {
-    const definition = JSON.parse(sealed === null ? "null" : unseal(sealed, this.database.label));
-    return definition?.settings === undefined ? definition : withDefaults(definition);
   }
 }
 
