@@ -38,7 +38,8 @@ export function describeGatewayStore(getStore: () => GatewayStore): void {
     }
 
     test("what was stored before a setting existed is read with that setting's default", async () => {
-      const old = { ...entityIn(namespace, "old", { kind: "topic" }), settings: { maxSizeInMegabytes: 7 } } as never;
+      const settings = { maxSizeInMegabytes: 7, authorizationRules: [] };
+      const old = { ...entityIn(namespace, "old", { kind: "topic" }), settings } as never;
       await definitions.createEntity(old, ROOMY);
       const topic = (await definitions.findEntity(namespace, "old"))!;
       expect(topic.settings).toEqual(topicSettings({ maxSizeInMegabytes: 7 }));

@@ -1,5 +1,6 @@
 /** Slow by nature, so `npm run test:slow` runs them. */
 export const SLOW_FILES = [
+  "test/auth/retired-secrets.test.ts",
   "test/console/console.test.ts",
   "test/console/set-aside.test.ts",
   "test/faults/simulation.test.ts",
