@@ -62,6 +62,7 @@ export class Connection implements SessionOwner {
   private phase: Phase = "firstHeader";
   private isTrusted = false;
   private handleCount = 0;
+  private announcement: "none" | "sent" | "answered" = "none";
   private deadline: Timer;
   private heartbeat: Timer | null = null;
 
@@ -91,17 +92,29 @@ export class Connection implements SessionOwner {
     this.transport.quiesce(() => this.close(error));
   }
 
+  /**
+   * Writes a close and then an open, and goes on reading and answering until `close` ends the stream. This is not AMQP.
+   * It leaves rhea with its own end closed and ours open, the one state in which it both starts nothing and still listens.
+   */
+  announceClose(error: ErrorCondition): void {
+    if (this.phase !== "open" || this.announcement !== "none") return;
+    this.announcement = "sent";
+    this.writeClose(error);
+    this.writeOpen();
+  }
+
+  get owesAnswers(): boolean {
+    return this.transport.owesAnswers;
+  }
+
+  /** The peer has heard `announceClose`, so all that it had sent before has been read. */
+  get isAnnouncementAnswered(): boolean {
+    return this.announcement === "answered";
+  }
+
   close(error: ErrorCondition | null, cause?: unknown): void {
     if (this.phase === "awaitingOpen") this.writeOpen();
-    if (this.phase === "open") {
-      const { frames } = this.transport;
-      // A character takes up to three bytes.
-      const fitting = error && {
-        condition: error.condition,
-        description: error.description.slice(0, (frames.maxFrameBytes - 128) / 3),
-      };
-      frames.performative(0, Descriptor.close, [errorValue(fitting)]);
-    }
+    if (this.phase === "open" && this.announcement === "none") this.writeClose(error);
     this.finish(error, cause);
   }
 
@@ -172,7 +185,7 @@ export class Connection implements SessionOwner {
     const { descriptor } = fields;
     if (this.phase === "open") {
       if (descriptor === Descriptor.begin) this.receiveBegin(frame.channel, fields);
-      else if (descriptor === Descriptor.close) this.close(null);
+      else if (descriptor === Descriptor.close) this.receiveClose();
       else this.receiveOnSession(frame, fields);
     } else if (this.phase === "sasl" && descriptor === Descriptor.saslInit) {
       this.receiveSaslInit(fields);
@@ -227,6 +240,21 @@ export class Connection implements SessionOwner {
     const fields = [containerId, null, ...limits, null, null, null, null, symbolMap(properties)];
     this.transport.frames.performative(0, Descriptor.open, fields);
     this.phase = "open";
+  }
+
+  private writeClose(error: ErrorCondition | null): void {
+    const { frames } = this.transport;
+    // A character takes up to three bytes.
+    const fitting = error && {
+      condition: error.condition,
+      description: error.description.slice(0, (frames.maxFrameBytes - 128) / 3),
+    };
+    frames.performative(0, Descriptor.close, [errorValue(fitting)]);
+  }
+
+  private receiveClose(): void {
+    if (this.announcement === "none") this.close(null);
+    else this.announcement = "answered";
   }
 
   private receiveBegin(channel: number, fields: Fields): void {

@@ -32,7 +32,7 @@ export interface LinkSession {
 
 /** A link that a peer has asked for. It waits, for as long as need be, until it is accepted or closed. */
 export abstract class Link {
-  private state: "requested" | "open" | "closed" = "requested";
+  private state: "requested" | "open" | "detaching" | "closed" = "requested";
   private readonly closeListeners: Array<() => void> = [];
 
   constructor(
@@ -48,6 +48,10 @@ export abstract class Link {
     return this.state === "closed";
   }
 
+  get isDetaching(): boolean {
+    return this.state === "detaching";
+  }
+
   /** Calls back once, whichever side ends the link and however; at once if it has ended already. */
   onClose(listener: () => void): void {
     if (this.isClosed) listener();
@@ -58,8 +62,15 @@ export abstract class Link {
   close(error: ErrorCondition | null): void {
     if (this.isClosed) return;
     if (this.state === "requested") this.writeAttach(null);
-    this.session.write(Descriptor.detach, [uint(this.attach.handle), true, errorValue(error)]);
+    if (this.state !== "detaching") this.writeDetach(error);
     this.abandon();
+  }
+
+  /** Writes nothing after its detach, but ends only with the peer's, so that what the peer gives back is heard. */
+  startDetaching(error: ErrorCondition): void {
+    if (this.state !== "open") return;
+    this.state = "detaching";
+    this.writeDetach(error);
   }
 
   /** Ends the link without a frame, as when its session has gone. */
@@ -75,6 +86,10 @@ export abstract class Link {
     if (this.state !== "requested") return;
     this.state = "open";
     this.writeAttach(acceptance);
+  }
+
+  private writeDetach(error: ErrorCondition | null): void {
+    this.session.write(Descriptor.detach, [uint(this.attach.handle), true, errorValue(error)]);
   }
 
   private writeAttach(acceptance: Acceptance | null): void {

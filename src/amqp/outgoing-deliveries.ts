@@ -15,7 +15,7 @@ const TRANSFER_FIELD_COUNT = 11;
 const EVICTION_COUNT = 1_000;
 
 /** What sending uses of a link. */
-export interface SendingLink extends Pick<Link, "attach" | "close"> {
+export interface SendingLink extends Pick<Link, "attach" | "close" | "isDetaching"> {
   readonly sendsSettled: boolean;
   readonly peerMaxMessageBytes: number;
   readonly defaultOutcome: PeerOutcome | null;
@@ -169,6 +169,8 @@ export class OutgoingDeliveries {
     const outcome = state.outcome ?? (settled ? delivery.link.defaultOutcome : null);
     if (settled) this.forget(delivery);
     if (outcome === null || delivery.isBeingDecided) return;
+    // It could not be answered, so the peer will ask again by another way.
+    if (!settled && delivery.link.isDetaching) return;
     delivery.isBeingDecided = true;
     this.transport.awaitAnswer(0);
     delivery.decided(outcome, state.transactionId);

@@ -63,6 +63,10 @@ export class Transport {
     return this.state !== "ended" && this.backlogBytes < CONNECTION_LIMITS.deliveryBacklogBytes;
   }
 
+  get owesAnswers(): boolean {
+    return this.unansweredBytes > 0;
+  }
+
   whenWritable(callback: () => void): void {
     this.writableWaiters.add(callback);
     this.scheduleTurnEnd();

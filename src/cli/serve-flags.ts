@@ -21,6 +21,8 @@ export interface ServeFlags extends StorageFlags, IssuerFlags, RelayFlags {
   readonly peerPort?: number;
   readonly peerAddress?: string;
   readonly leaseMs?: number;
+  readonly stopNoticeMs?: number;
+  readonly stopGraceMs?: number;
   readonly cacheMb?: number;
   readonly rootKey?: string;
   readonly dev?: boolean;
@@ -68,6 +70,16 @@ export function addServeFlags(command: Command): Command {
       "--lease-ms <number>",
       "how long a silent broker keeps its containers (default: 3000)",
       wholeUnits("milliseconds", 500, 600_000),
+    )
+    .option(
+      "--stop-notice-ms <number>",
+      "how long a gateway serves on after it turns unhealthy, for the load balancer to notice (default: 3000; embedded: 0)",
+      wholeUnits("milliseconds", 0, 600_000),
+    )
+    .option(
+      "--stop-grace-ms <number>",
+      "how long its clients then have to finish what is under way (default: 10000; embedded: 0)",
+      wholeUnits("milliseconds", 0, 600_000),
     )
     .option(
       "--cache-mb <number>",
@@ -140,6 +152,8 @@ export function serverOptionsOf(flags: ServeFlags): Omit<ServerOptions, "logger"
     peerPort: flags.peerPort,
     peerAddress: flags.peerAddress,
     leaseMs: flags.leaseMs,
+    stopNoticeMs: flags.stopNoticeMs,
+    stopGraceMs: flags.stopGraceMs,
     cacheBytes: flags.cacheMb === undefined ? undefined : flags.cacheMb * 1024 * 1024,
     tls: tlsCert === undefined || tlsKey === undefined ? undefined : { cert: tlsCert, key: tlsKey },
     hostnames: flags.hostname,

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { pino } from "pino";
+import { exitTimingOf } from "../server/client-exit.ts";
 import { loadConfig } from "../server/load-config.ts";
 import type { ServerOptions } from "../server/options.ts";
 import { startServer } from "../server/server.ts";
@@ -11,6 +12,8 @@ import { startupLines } from "./startup-lines.ts";
 
 /** Orchestrators kill after 30 seconds. Nothing is lost either way: what is not committed was not acknowledged. */
 const STOP_DEADLINE_MS = 25_000;
+/** What is left of that after a gateway's default notice and grace. Longer ones put the deadline off. */
+const LAST_STEPS_MS = 12_000;
 
 const EXAMPLES = `
 Examples:
@@ -54,10 +57,12 @@ export async function serve(
   process.stdout.write(`${[...startupLines(options, server), ...lastLines].join("\n")}\n`);
 
   await stop;
+  const { noticeMs, graceMs } = exitTimingOf(options);
+  const deadlineMs = Math.max(STOP_DEADLINE_MS, noticeMs + graceMs + LAST_STEPS_MS);
   setTimeout(() => {
-    logger.error({ deadlineMs: STOP_DEADLINE_MS }, "gave up waiting for a clean stop");
+    logger.error({ deadlineMs }, "gave up waiting for a clean stop");
     process.exit(1);
-  }, STOP_DEADLINE_MS).unref();
+  }, deadlineMs).unref();
   await server.stop();
   process.stdout.write("Busway has stopped.\n");
 }

@@ -8,12 +8,13 @@ import type { MessagingStore } from "../store/messaging-store.ts";
 import { type ClusterContext, newProcessId } from "./context.ts";
 import { Membership } from "./membership.ts";
 import { HAND_OVER_TOPIC, OwnershipManager } from "./ownership/ownership-manager.ts";
-import { Mesh } from "./peers/mesh.ts";
+import { type DialledPeer, Mesh } from "./peers/mesh.ts";
 import type { Member, NodeReport } from "./peers/messages.ts";
 import { PeerCalls } from "./peers/peer-calls.ts";
 import type { NodeRole, Peers } from "./peers/peers.ts";
 import type { PeerTransport } from "./peers/transport.ts";
 import { Balancer } from "./placement/balancer.ts";
+import { Reach } from "./reach.ts";
 import { ContainerRouter } from "./routing/container-router.ts";
 import type { ContainerStatus, Move, UnitStatus } from "./status.ts";
 import { type ClusterTiming, DEFAULT_TIMING } from "./timing.ts";
@@ -45,7 +46,10 @@ export class ClusterNode {
   private readonly mesh: Mesh | null;
   private readonly calls: PeerCalls;
   private readonly view: UnitView;
+  private readonly reach: Reach;
   private self: Member;
+  private takesClients: boolean;
+  private hasServed = false;
   private ownership: OwnershipManager | null = null;
   private balancer: Balancer | null = null;
   private detachHost: (() => void) | null = null;
@@ -61,7 +65,13 @@ export class ClusterNode {
       startedAtMs: runtime.wallTimeMs(),
       format: FORMAT,
     };
-    this.containerRouter = new ContainerRouter(this.context, (container) => this.outage(container));
+    this.takesClients = role !== "broker";
+    this.reach = new Reach(this.context, this.self.processId);
+    this.containerRouter = new ContainerRouter(
+      this.context,
+      (container) => this.outage(container),
+      () => this.isCutOff,
+    );
     this.membership = new Membership(this.context, options.gatewayStore);
     this.view = new UnitView(this.membership, this.containerRouter, () => [
       { member: this.self, report: this.report() },
@@ -73,7 +83,8 @@ export class ClusterNode {
         ...this.context,
         transport,
         router: this.containerRouter,
-        report: () => this.report(),
+        report: () => ({ ...this.report(), reaches: this.takesClients ? this.reach.brokers : [] }),
+        reviewPeers: (peers) => this.reviewPeers(peers),
         answer: (topic, payload) => this.calls.answer(topic, payload),
         recentMoves: () => this.view.moves,
         learnMoves: (moves) => this.view.learnMoves(moves),
@@ -105,17 +116,36 @@ export class ClusterNode {
 
   /** Moves this broker's containers to others, with their locks, and then leaves the unit. */
   stop(): Promise<void> {
+    this.stopTakingClients();
     this.stopping ??= this.leave();
     return this.stopping;
   }
 
-  /** Embedded: every container is served. A gateway: any is. A broker: it can use a messaging store, or waits to upgrade one. */
+  /** Other gateways no longer count on this one to take their clients. */
+  stopTakingClients(): void {
+    this.takesClients = false;
+  }
+
+  /** Whether another gateway would serve this one's clients better. */
+  get isCutOff(): boolean {
+    return this.reach.isCutOff;
+  }
+
+  onCutOffChange(listener: () => void): void {
+    this.reach.onChange(listener);
+  }
+
+  /**
+   * Embedded: every container is served. A broker: it can use a messaging store, or waits to upgrade one. A gateway: it
+   * has seen a container served, and is not cut off. In an outage that all share, its refusals are better than no gateway.
+   */
   isHealthy(): boolean {
     if (this.stopping !== null) return false;
     if (this.options.role === "broker")
       return this.report().storesUp.length > 0 || this.ownership?.isStandingBy === true;
     const served = this.membership.containers.map(({ id }) => this.containerRouter.isServing(id));
-    return served.includes(true) && (this.mesh !== null || !served.includes(false));
+    if (this.mesh === null) return served.includes(true) && !served.includes(false);
+    return (served.includes(true) || this.hasServed) && !this.isCutOff;
   }
 
   /** Needs no database, so it answers during any outage. */
@@ -168,6 +198,12 @@ export class ClusterNode {
     this.detachHost?.();
     await this.membership.leave();
     await this.mesh?.stop();
+  }
+
+  private reviewPeers(peers: readonly DialledPeer[]): void {
+    if (this.options.role === "broker" || this.stopping !== null) return;
+    this.reach.review(peers, this.report().containers.length > 0);
+    this.hasServed ||= this.reach.brokers.length > 0;
   }
 
   private report(): NodeReport {

@@ -38,6 +38,10 @@ export class ControlChannel implements FrameHandler {
     return true;
   }
 
+  get owesAnswers(): boolean {
+    return this.unanswered.size > 0;
+  }
+
   checkLiveness(): void {
     this.socket.pingOrAbort();
   }

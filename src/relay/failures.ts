@@ -10,6 +10,7 @@ const MAX_PHRASE_LENGTH = 1_024;
 
 export const CLOSE_REASON = {
   stopping: "The gateway is stopping.",
+  moving: "Connect again, to be served by another gateway.",
   deleted: "The relay was deleted.",
   revoked: "The right to use the relay was revoked.",
 } as const;

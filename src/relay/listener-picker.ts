@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { isIPv6 } from "node:net";
-import type { Randomness } from "../base/runtime.ts";
+import { delay, type Runtime } from "../base/runtime.ts";
 import type { Peers } from "../cluster/peers/peers.ts";
 import { RefusalError } from "../model/errors.ts";
 import type { ListenerDirectory, ListenerRecord } from "./directory.ts";
@@ -11,23 +11,42 @@ import type { Offer } from "./rendezvous.ts";
 
 const ALLOWED_HEADER = "microsoft-relay-allowedlisteners";
 const DISALLOWED_HEADER = "microsoft-relay-disallowedlisteners";
+const MOVING_WAIT_MS = 5_000;
+const MOVING_POLL_MS = 100;
 
 /** Finds a listener for a sender of this gateway, and has the listener's owner pass an offer on. */
 export class ListenerPicker {
   constructor(
     private readonly directory: ListenerDirectory,
     private readonly peers: Peers,
-    private readonly random: Randomness,
+    private readonly runtime: Runtime,
     private readonly publicAddress: string | null,
   ) {}
 
   /** Resolves once one listener has been sent the offer, or may have been. Throws a RelayError if none can be. */
   async dispatch(relayId: string, sender: IncomingMessage, makeOffer: (baseUrl: string) => Offer): Promise<void> {
+    const { steadyClock } = this.runtime;
+    const deadlineMs = steadyClock.nowMs() + MOVING_WAIT_MS;
+    // Senders that wait together share their readings.
+    for (let freshMs = 0; !(await this.tryAll(relayId, sender, makeOffer, freshMs)); freshMs = MOVING_POLL_MS) {
+      if (steadyClock.nowMs() >= deadlineMs || sender.socket.destroyed) throw unreachable();
+      await delay(steadyClock, MOVING_POLL_MS);
+    }
+  }
+
+  /** False if none took the offer, but one is on its way to another gateway. */
+  private async tryAll(
+    relayId: string,
+    sender: IncomingMessage,
+    makeOffer: (baseUrl: string) => Offer,
+    freshMs: number,
+  ): Promise<boolean> {
     const tried = new Set<string>();
+    let anyWasMoving = false;
     let anyWasBusy = false;
     let anyWasUnwanted = false;
     // The second turn is for listeners that came since the last reading.
-    for (const maxAgeMs of [undefined, 0]) {
+    for (const maxAgeMs of [undefined, freshMs]) {
       const records = await this.directory.recent(relayId, maxAgeMs);
       const wanted = records.filter((candidate) => isWanted(candidate, sender));
       anyWasUnwanted = wanted.length < records.length;
@@ -35,11 +54,13 @@ export class ListenerPicker {
         if (tried.has(record.connectionId)) continue;
         tried.add(record.connectionId);
         const result = await this.offer(record, makeOffer(this.baseUrlFor(record, sender)));
-        if (result === "sent") return;
+        if (result === "sent") return true;
+        anyWasMoving ||= result === "moving";
         anyWasBusy ||= result === "busy";
       }
     }
-    if (anyWasBusy) throw new RelayError(503, "No listener can be reached at the moment.");
+    if (anyWasMoving) return false;
+    if (anyWasBusy) throw unreachable();
     throw anyWasUnwanted ? noWantedListeners() : noListeners();
   }
 
@@ -47,7 +68,7 @@ export class ListenerPicker {
   private inTurn(records: readonly ListenerRecord[]): ListenerRecord[] {
     const alive = new Set(gatewaysOf(this.peers));
     return records
-      .map((record) => ({ record, rank: this.random.fraction() + (alive.has(record.nodeId) ? 0 : 1) }))
+      .map((record) => ({ record, rank: this.runtime.random.fraction() + (alive.has(record.nodeId) ? 0 : 1) }))
       .sort((left, right) => left.rank - right.rank)
       .map(({ record }) => record);
   }
@@ -72,6 +93,10 @@ export class ListenerPicker {
     const host = (sender.socket.localAddress ?? "").replace(/^::ffff:/, "");
     return `${scheme}://${isIPv6(host) ? `[${host}]` : host}:${sender.socket.localPort}`;
   }
+}
+
+function unreachable(): RelayError {
+  return new RelayError(503, "No listener can be reached at the moment.");
 }
 
 function isWanted({ id }: ListenerRecord, { headers }: IncomingMessage): boolean {

@@ -1,7 +1,8 @@
 import type { Caller } from "../auth/authenticator.ts";
 import type { Grant } from "../auth/grants.ts";
 import type { Logger } from "../base/logger.ts";
-import { type Runtime, randomId } from "../base/runtime.ts";
+import { delay, type Runtime, randomId } from "../base/runtime.ts";
+import { until } from "../base/scheduling.ts";
 import { turnOf } from "../catalog/entities.ts";
 import { SerialChanges } from "../catalog/serial.ts";
 import type { Peers } from "../cluster/peers/peers.ts";
@@ -21,6 +22,10 @@ import { acceptWebSocket } from "./websocket/handshake.ts";
 
 /** Every client renews its token at the moment of expiry, not before. */
 const EXPIRY_GRACE_MS = 300_000;
+/** A listener that is never idle is offered nothing for this long before it is sent away. */
+const LAST_ANSWERS_MS = 2_000;
+/** Its record then stays this long, so that senders wait for it to come back and a dynamic relay is not deleted. */
+const COME_BACK_MS = 2_000;
 
 export interface ListenerServices {
   readonly runtime: Runtime;
@@ -47,6 +52,8 @@ export class Listeners {
   /** Comings and goings on one relay take turns, so that one who leaves does not delete it under one who comes. */
   private readonly turns: SerialChanges;
   private readonly releases = new Set<Promise<void>>();
+  /** By connection id, until their records have gone. */
+  private readonly moving = new Set<string>();
   private closed = false;
 
   constructor(private readonly services: ListenerServices) {
@@ -88,6 +95,7 @@ export class Listeners {
   }
 
   offer({ connectionId, offer }: OfferCall): OfferResult {
+    if (this.moving.has(connectionId)) return "moving";
     const listener = this.byConnection.get(connectionId);
     if (!listener) return "gone";
     return listener.control.offer(offer, this.services.runtime.steadyClock.nowMs()) ? "sent" : "busy";
@@ -111,9 +119,24 @@ export class Listeners {
     }
   }
 
+  /** Has each present listener connect again, once it has answered what it was asked. */
+  async sendAway(graceMs: number): Promise<void> {
+    const { steadyClock } = this.services.runtime;
+    const move = async ({ control, record: { connectionId } }: Listener): Promise<void> => {
+      await until(steadyClock, graceMs - LAST_ANSWERS_MS - COME_BACK_MS, () => !control.owesAnswers);
+      if (!this.byConnection.has(connectionId)) return;
+      this.moving.add(connectionId);
+      await until(steadyClock, Math.min(graceMs, LAST_ANSWERS_MS), () => !control.owesAnswers);
+      control.close(CLOSE_CODE.goingAway, CLOSE_REASON.moving);
+    };
+    await Promise.all([...this.byConnection.values()].map(move));
+  }
+
   async close(): Promise<void> {
     this.closed = true;
     this.enforce();
+    // One that is moving is released only when its socket has closed.
+    await until(this.services.runtime.steadyClock, COME_BACK_MS, () => this.moving.size <= this.releases.size);
     await Promise.all(this.releases);
   }
 
@@ -154,15 +177,20 @@ export class Listeners {
   }
 
   private release({ relay, record }: Listener): void {
-    const { directory, dynamicRelays, logger } = this.services;
-    this.byConnection.delete(record.connectionId);
-    const release = this.turns
-      .run(turnOf(relay.namespace, relay.name), async () => {
+    const { runtime, directory, dynamicRelays, logger } = this.services;
+    const { connectionId } = record;
+    this.byConnection.delete(connectionId);
+    const remove = (): Promise<void> =>
+      this.turns.run(turnOf(relay.namespace, relay.name), async () => {
         await directory.remove(relay.id, record);
         await dynamicRelays.deleteIfDeserted(relay);
-      })
+      });
+    const release = (this.moving.has(connectionId) ? delay(runtime.steadyClock, COME_BACK_MS).then(remove) : remove())
       .catch((error) => logger.warn({ relay: relay.name, err: error }, "a listener's record is left to lapse"))
-      .finally(() => this.releases.delete(release));
+      .finally(() => {
+        this.releases.delete(release);
+        this.moving.delete(connectionId);
+      });
     this.releases.add(release);
   }
 }

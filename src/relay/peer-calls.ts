@@ -17,7 +17,8 @@ export interface OfferCall {
   readonly offer: Offer;
 }
 
-export type OfferResult = "sent" | "gone" | "busy";
+/** "moving": the listener is being sent to another gateway, and will soon be back. Version 1 takes it as "gone". */
+export type OfferResult = "sent" | "gone" | "busy" | "moving";
 
 export interface OutcomeCall {
   readonly secret: string;

@@ -2,14 +2,14 @@ import type { Authenticator } from "../auth/authenticator.ts";
 import { isUnauthorized } from "../auth/grants.ts";
 import type { Logger } from "../base/logger.ts";
 import { type Runtime, randomId, type Timer } from "../base/runtime.ts";
-import { repeat } from "../base/scheduling.ts";
-import { turnOf } from "../catalog/entities.ts";
+import { repeat, until } from "../base/scheduling.ts";
 import type { Catalog } from "../catalog/index.ts";
 import type { Peers } from "../cluster/peers/peers.ts";
 import type { NamespaceDefinition, RelayDefinition } from "../model/definitions.ts";
 import type { HttpExchange, HttpFront, UpgradeExchange, UpgradeFront } from "../model/fronts.ts";
 import type { Registry } from "../store/gateway-store.ts";
 import { type ClientRequest, RelayAccess, relayTokenOf } from "./access.ts";
+import { gatherActivity, type RelayActivity, total } from "./activity.ts";
 import { PARAMETER, WEBSOCKET_SEGMENT } from "./addresses.ts";
 import type { RelayConfiguration } from "./configuration.ts";
 import { ListenerDirectory, RECORD_LIFETIME_MS } from "./directory.ts";
@@ -28,7 +28,9 @@ import { HttpSender } from "./http-sender.ts";
 import { ListenerPicker } from "./listener-picker.ts";
 import { Listeners } from "./listeners.ts";
 import { readParameter, readRejection } from "./parameters.ts";
-import { gatewaysOf, type OfferCall, type OutcomeCall, type SenderCounts, TOPIC } from "./peer-calls.ts";
+
+import { gatewaysOf, type OfferCall, type OutcomeCall, TOPIC } from "./peer-calls.ts";
+
 import { type Meeting, RendezvousTable } from "./rendezvous.ts";
 import { type Seat, Senders } from "./senders.ts";
 import { handshakeFault } from "./websocket/handshake.ts";
@@ -46,21 +48,6 @@ export interface RelayOptions extends RelayConfiguration {
   readonly authenticator: Authenticator;
   readonly peers: Peers;
   readonly registry: Registry;
-}
-
-/** What a relay is doing, over the whole unit. */
-export interface RelayActivity {
-  readonly relay: RelayDefinition;
-  readonly listeners: ReadonlyArray<{
-    readonly id: string;
-    readonly gateway: string;
-    readonly remoteAddress: string;
-    readonly connectedAtMs: number;
-  }>;
-  /** Open WebSocket channels. */
-  readonly channels: number;
-  /** HTTP requests under way. */
-  readonly requests: number;
 }
 
 /** A gateway's part in Hybrid Connections: it takes the upgrades under `/$hc` and the requests under a relay's name. */
@@ -83,7 +70,7 @@ export class RelayGateway implements HttpFront, UpgradeFront {
     const dynamicRelays = new DynamicRelays(catalog, directory, options.dynamicRelays);
     this.access = access;
     this.directory = directory;
-    this.picker = new ListenerPicker(directory, peers, runtime.random, options.publicAddress);
+    this.picker = new ListenerPicker(directory, peers, runtime, options.publicAddress);
     this.listeners = new Listeners({ runtime, logger, peers, access, directory, dynamicRelays });
     this.senders = new Senders(access, runtime);
     this.rendezvous = new RendezvousTable(runtime.random);
@@ -153,28 +140,23 @@ export class RelayGateway implements HttpFront, UpgradeFront {
     return (await this.directory.recent(relay.id, 0)).length;
   }
 
-  /** The senders of a gateway that does not answer are left out. */
-  async activity(relays: readonly RelayDefinition[]): Promise<RelayActivity[]> {
-    const { peers } = this.options;
-    const calls = gatewaysOf(peers).map((nodeId) => peers.call(nodeId, TOPIC.counts, null).catch(() => []));
-    const counts = ((await Promise.all(calls)) as SenderCounts[]).flat();
-    const describe = async (relay: RelayDefinition): Promise<RelayActivity> => {
-      const key = turnOf(relay.namespace, relay.name);
-      const records = await this.directory.recent(relay.id, 0);
-      const listeners = records.map(({ id, nodeId, remoteAddress, connectedAtMs }) => ({
-        id,
-        gateway: nodeId,
-        remoteAddress,
-        connectedAtMs,
-      }));
-      return { relay, listeners, ...total(counts.filter((count) => count.relay === key)) };
-    };
-    return Promise.all(relays.map(describe));
+  activity(relays: readonly RelayDefinition[]): Promise<RelayActivity[]> {
+    return gatherActivity(relays, this.options.peers, this.directory);
   }
 
   /** Of this gateway alone, for its metrics. */
   load(): { readonly listeners: number; readonly channels: number; readonly requests: number } {
     return { listeners: this.listeners.count, ...total(this.senders.counts()) };
+  }
+
+  /** Sends listeners to other gateways, and gives senders time to finish. */
+  async sendClientsAway(graceMs: number): Promise<void> {
+    const { steadyClock } = this.options.runtime;
+    await Promise.all([this.listeners.sendAway(graceMs), until(steadyClock, graceMs, () => this.senders.isEmpty)]);
+  }
+
+  finishMeetings(graceMs: number): Promise<void> {
+    return until(this.options.runtime.steadyClock, graceMs, () => this.rendezvous.isEmpty);
   }
 
   /** Call it while the gateway store and the peers still answer, so that listeners' records go at once. */
@@ -288,11 +270,4 @@ interface Sending {
   readonly namespace: NamespaceDefinition;
   readonly relay: RelayDefinition;
   readonly path: readonly string[];
-}
-
-function total(counts: SenderCounts): { readonly channels: number; readonly requests: number } {
-  return {
-    channels: counts.reduce((sum, { channels }) => sum + channels, 0),
-    requests: counts.reduce((sum, { requests }) => sum + requests, 0),
-  };
 }

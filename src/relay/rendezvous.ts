@@ -49,6 +49,10 @@ export class RendezvousTable {
 
   constructor(private readonly random: Randomness) {}
 
+  get isEmpty(): boolean {
+    return this.waiting.size === 0;
+  }
+
   add(sender: WaitingSender): string {
     const secret = randomId(this.random);
     this.waiting.set(secret, sender);

@@ -26,6 +26,10 @@ export class Senders {
     private readonly runtime: Runtime,
   ) {}
 
+  get isEmpty(): boolean {
+    return this.seats.size === 0;
+  }
+
   seat({ relay, grant }: Admission, { name, maxConnections }: NamespaceDefinition): Seat {
     if (this.closed) throw gatewayStopping();
     const count = this.countsByNamespace.get(name) ?? 0;

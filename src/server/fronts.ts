@@ -21,6 +21,10 @@ export interface Fronts extends Omit<HttpRoutes, "health"> {
   readonly amqp: StreamFront | null;
   /** Null on a broker. */
   readonly controls: TestControls | null;
+  /** Has the long-lived clients of this moment connect again, each when it has finished what is under way. */
+  sendClientsAway(graceMs: number, reason?: string): Promise<unknown>;
+  /** Resolves when no relay sender waits for its listener. */
+  finishMeetings(graceMs: number): Promise<void>;
   /** Ends long-lived clients in good order. */
   close(): Promise<unknown>;
 }
@@ -33,7 +37,9 @@ function authenticatorOf(member: UnitMember, { acceptAnyKey, issuer }: ServerOpt
 /** What a broker serves beside its health. */
 export function brokerFronts(member: UnitMember, options: ServerOptions): Fronts {
   const requests = [metricsFront(member, authenticatorOf(member, { ...options, issuer: undefined }), null)];
-  return { amqp: null, controls: null, requests, upgrades: new Map(), close: async () => {} };
+  const nothing = async (): Promise<void> => {};
+  const endings = { sendClientsAway: nothing, finishMeetings: nothing, close: nothing };
+  return { amqp: null, controls: null, requests, upgrades: new Map(), ...endings };
 }
 
 export function gatewayFronts(member: UnitMember, options: ServerOptions): Fronts {
@@ -58,9 +64,12 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
       ...(options.relay ?? DEFAULT_RELAY_CONFIGURATION),
     }),
   );
+  let endPolls = (): void => {};
   const messaging = lazy(async () => {
     const { HttpMessagingFront } = await import("../gateway/http/index.ts");
-    return closeLater(new HttpMessagingFront(services));
+    const front = new HttpMessagingFront(services);
+    endPolls = (): void => front.endPolls();
+    return closeLater(front);
   });
   const webSockets = lazy(async () => {
     const { AmqpWebSockets } = await import("../gateway/listener/amqp-websocket.ts");
@@ -100,6 +109,11 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
       ["$servicebus", lazyUpgradeFront(webSockets)],
       ["$hc", relay],
     ]),
+    sendClientsAway: (graceMs, reason) => {
+      endPolls();
+      return Promise.all([amqp.sendClientsAway(graceMs, reason), relay.sendClientsAway(graceMs)]);
+    },
+    finishMeetings: (graceMs) => relay.finishMeetings(graceMs),
     close: () => Promise.all(opened.map((front) => front.close())),
   };
 }

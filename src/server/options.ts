@@ -27,6 +27,8 @@ export interface ServerOptions {
   readonly peerPort?: number;
   readonly peerAddress?: string;
   readonly leaseMs?: number;
+  readonly stopNoticeMs?: number;
+  readonly stopGraceMs?: number;
   /** For messages and their index. */
   readonly cacheBytes?: number;
   readonly config?: Config;

@@ -1,5 +1,6 @@
 import { delay } from "../base/runtime.ts";
 import { Listener } from "../gateway/listener/listener.ts";
+import { ClientExit, exitTimingOf } from "./client-exit.ts";
 import { brokerFronts, type Fronts, gatewayFronts } from "./fronts.ts";
 import { HealthFront } from "./health-front.ts";
 import { openStorage } from "./open-storage.ts";
@@ -60,6 +61,9 @@ async function start(options: ServerOptions, teardown: Teardown): Promise<Runnin
   teardown.add(() => Promise.all([fronts.close(), listener.finishRequests(REQUEST_GRACE_MS)]));
   teardown.add(() => listener.stopAccepting());
   const ports = await listener.listen(options.host, options.ports);
+  const { runtime, node } = member;
+  const exit = new ClientExit({ clock: runtime.steadyClock, logger, node, listener, fronts }, exitTimingOf(options));
+  teardown.add(() => exit.leave());
 
   // A gateway must be able to offer TLS while the gateway store is down. An embedded server can wait for a client.
   if (options.storage.kind === "postgres" && !isBroker && !files) {

@@ -21,6 +21,7 @@ export async function startSecuredServer(options: Partial<ServerOptions> = {}) {
     development: "off",
     rootKey: ROOT_KEY,
     logger,
+    stopNoticeMs: 0,
     ...options,
   });
   return { ...server, port: server.ports[0]!, logged };

@@ -12,12 +12,18 @@ import { Outbound, type OutboundServices, unreachable } from "./outbound.ts";
 export interface MeshServices extends OutboundServices, Pick<InboundServices, "answer"> {
   report(): NodeReport;
   recentMoves(): readonly Move[];
+  /** Called at each heartbeat, before the report goes out. */
+  reviewPeers(peers: readonly DialledPeer[]): void;
 }
 
 export interface Peer {
   readonly member: Member;
   /** Null while it cannot be heard. */
   readonly report: NodeReport | null;
+}
+
+export interface DialledPeer extends Peer {
+  readonly heardAtMs: number;
 }
 
 /** A node that starts waits no longer than this for those that are registered but may be dead. */
@@ -66,7 +72,7 @@ export class Mesh {
     );
   }
 
-  peers(): readonly Peer[] {
+  peers(): readonly DialledPeer[] {
     return [...this.outbound.values()];
   }
 
@@ -136,6 +142,7 @@ export class Mesh {
       else outbound.ping();
     }
     for (const member of [...this.registered, ...this.callers()]) this.dial(member);
+    this.services.reviewPeers(this.peers());
     this.announce();
   }
 }

@@ -25,6 +25,8 @@ export interface NodeReport {
   readonly storesUp: readonly string[];
   readonly storesDown: readonly string[];
   readonly containers: readonly ContainerReport[];
+  /** Of a gateway that can take others' clients: the process ids of the brokers that it reaches. Version 1 does not say. */
+  readonly reaches?: readonly string[];
 }
 
 /** Every node dials every other, and asks over the connection that it dialled. */

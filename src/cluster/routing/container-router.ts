@@ -25,12 +25,13 @@ export class ContainerRouter implements Router {
   private timer: Timer | null = null;
   private stopped = false;
 
-  constructor(context: ClusterContext, outage: RouteServices["outage"]) {
+  constructor(context: ClusterContext, outage: RouteServices["outage"], isCutOff = (): boolean => false) {
     let lastDemandId = 0;
     this.services = {
       ...context,
       outage,
       backlog: new Backlog(),
+      isCutOff,
       nextDemandId: () => ++lastDemandId,
       watch: (route) => this.watch(route),
       notify: (container, command) => this.enqueue(container, command, () => {}),

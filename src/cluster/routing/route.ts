@@ -24,6 +24,8 @@ export interface RouteServices extends ClusterContext {
   notify(container: number, command: Command): void;
   /** Why waiting for an owner is pointless, or null if one can be expected. */
   outage(container: number): string | null;
+  /** Whether a container that seems to have no owner may have one that only this node cannot reach. */
+  isCutOff(): boolean;
 }
 
 /** How long the last words of an owner may lag behind the first words of the next. */
@@ -37,6 +39,11 @@ const OUTCOME_UNKNOWN: Refusal = {
 const NOT_SENT: Refusal = {
   kind: "serverBusy",
   message: "The message could not be carried to its broker in time. Try again shortly.",
+};
+
+const CUT_OFF: Refusal = {
+  kind: "serverBusy",
+  message: "This gateway cannot reach the entity's broker. Try again, through another gateway.",
 };
 
 /** Everything that one node has going on with one container, and whom it takes for the owner. */
@@ -109,7 +116,11 @@ export class Route implements DemandRoute {
     if (this.undecidedSinceMs !== null) this.chooseOwner();
     this.commands.abandonHanded(nowMs - timing.commandDeadlineMs, OUTCOME_UNKNOWN);
     this.commands.abandonLarge(nowMs - timing.commandDeadlineMs, NOT_SENT, OUTCOME_UNKNOWN);
-    if (this.owner === null) {
+    if (this.owner === null && this.services.isCutOff()) {
+      // Their clients are about to try elsewhere, and would be doubled if these acted when the path returns.
+      this.commands.abandonHanded(nowMs, OUTCOME_UNKNOWN);
+      this.commands.refuseWaiting(nowMs, CUT_OFF);
+    } else if (this.owner === null) {
       const outage = this.services.outage(this.container);
       const message = outage ?? "No broker is serving this entity at the moment. Try again shortly.";
       this.commands.refuseWaiting(nowMs - (outage === null ? timing.ownerWaitMs : 0), { kind: "serverBusy", message });

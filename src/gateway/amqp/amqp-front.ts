@@ -6,6 +6,7 @@ import { RefusalError } from "../../model/errors.ts";
 import type { ClientInfo, StreamFront } from "../../model/fronts.ts";
 import { Client, type ClientRegistry, type ConnectionSummary } from "./client.ts";
 import type { AmqpFrontOptions, FrontContext } from "./context.ts";
+import { sendAway } from "./departure.ts";
 import { EntityWatchers } from "./entity-watchers.ts";
 import { FRONT_LIMITS } from "./limits.ts";
 
@@ -71,6 +72,11 @@ export class AmqpFront implements StreamFront {
     const client = this.clients.get(id);
     client?.closeGracefully("An operator closed the connection.");
     return client !== undefined;
+  }
+
+  /** Closes each present connection at a moment when its client will not notice, or else when the time is up. */
+  sendClientsAway(graceMs: number, description = STOPPING): Promise<void> {
+    return sendAway([...this.clients.values()], this.context.runtime.steadyClock, graceMs, description);
   }
 
   /** Answers what clients have already asked for, then closes their connections. */

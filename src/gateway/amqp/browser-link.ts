@@ -78,7 +78,7 @@ class BrowserLink implements OutgoingHandler {
   private async read(): Promise<void> {
     const { link, client } = this;
     let hasSeenAll = false;
-    while (link.isOpen && link.room > 0 && !link.isBackedUp && !hasSeenAll && !client.isClosing) {
+    while (link.isOpen && link.room > 0 && !link.isBackedUp && !hasSeenAll && !client.receivers.areStopped) {
       const wasDraining = this.isDraining;
       const page = await this.browser.next(link.room);
       for (const message of page) link.send(new CopyDelivery(link, message));

@@ -16,11 +16,13 @@ import { normalizePath, parseAddress } from "../../model/paths.ts";
 import { Access } from "./access.ts";
 import { attachBrowser } from "./browser-link.ts";
 import type { ClientContext, FrontContext } from "./context.ts";
+import type { DepartingClient } from "./departure.ts";
 import { HeldSessions } from "./held-sessions.ts";
 import { FRONT_LIMITS } from "./limits.ts";
 import { checkLinkRequest, checkReplySource } from "./link-terms.ts";
 import { ManagementNode } from "./management/node.ts";
 import { attachReceiver } from "./receiver-link.ts";
+import { Receivers } from "./receivers.ts";
 import { RefusalLog } from "./refusal-log.ts";
 import { type RequestNode, RequestReply } from "./request-reply.ts";
 import { attachSender } from "./sender-link.ts";
@@ -65,16 +67,18 @@ export interface ClientRegistry {
 }
 
 /** One client's connection, as Service Bus sees it. */
-export class Client implements ConnectionHandler, ClientContext {
+export class Client implements ConnectionHandler, ClientContext, DepartingClient {
   readonly id: string;
   readonly remoteAddress: string;
   readonly access: Access;
   readonly log: RefusalLog;
   readonly transactions: Transactions;
   readonly heldSessions = new HeldSessions();
+  readonly receivers = new Receivers();
+  readonly connection: Connection;
   isClosing = false;
   product: string | null = null;
-  private readonly connection: Connection;
+  lastSetUpAtMs: number;
   private readonly tokenRequests: RequestReply;
   private readonly managementRequests: RequestReply;
   private readonly links = new Map<ClientLink, string>();
@@ -97,6 +101,7 @@ export class Client implements ConnectionHandler, ClientContext {
     this.remoteAddress = peer.remoteAddress;
     this.caller = peer;
     this.openedAtMs = runtime.wallTimeMs();
+    this.lastSetUpAtMs = runtime.steadyClock.nowMs();
     this.log = new RefusalLog(logger, runtime.steadyClock, { connection: this.id, remoteAddress: peer.remoteAddress });
     this.access = new Access(runtime, this.log, (namespace) => this.admit(namespace));
     this.transactions = new Transactions(front.entities, front.runtime, this.log);
@@ -131,7 +136,13 @@ export class Client implements ConnectionHandler, ClientContext {
     const error = { condition: Condition.connectionForced, description };
     this.closeAfter(FRONT_LIMITS.shutdownMs, error);
     this.isClosing = true;
+    this.receivers.stop();
     this.connection.closeWhenAnswered(error);
+  }
+
+  /** The client has taken a step towards a new link. */
+  noteSetUp(): void {
+    this.lastSetUpAtMs = this.front.runtime.steadyClock.nowMs();
   }
 
   async authenticate({ mechanism, response, hostname }: SaslInit): Promise<boolean> {
@@ -160,6 +171,7 @@ export class Client implements ConnectionHandler, ClientContext {
   }
 
   linkRequested(link: ClientLink, request: LinkRequest): void {
+    this.noteSetUp();
     const terminus = link instanceof IncomingLink ? link.attach.target : link.attach.source;
     const address = terminus?.isCoordinator ? "coordinator" : (terminus?.address ?? "");
     this.attach(link, address, request).catch((error: unknown) => {
@@ -232,6 +244,7 @@ export class Client implements ConnectionHandler, ClientContext {
     this.watchUse();
     link.onClose(() => {
       this.links.delete(link);
+      this.noteSetUp();
       this.watchUse();
     });
   }

@@ -7,6 +7,7 @@ import type { EntityClient } from "../../entity-client/index.ts";
 import type { Access } from "./access.ts";
 import type { EntityWatchers } from "./entity-watchers.ts";
 import type { HeldSessions } from "./held-sessions.ts";
+import type { Receivers } from "./receivers.ts";
 import type { RefusalLog } from "./refusal-log.ts";
 import type { Transactions } from "./transactions.ts";
 
@@ -37,6 +38,6 @@ export interface ClientContext {
   readonly log: RefusalLog;
   readonly transactions: Transactions;
   readonly heldSessions: HeldSessions;
-  /** The connection is about to close, so it takes no more messages. */
-  isClosing: boolean;
+  readonly receivers: Receivers;
+  noteSetUp(): void;
 }

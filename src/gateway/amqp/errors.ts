@@ -40,3 +40,8 @@ export const ENTITY_DELETED: ErrorCondition = {
   condition: Condition.detachForced,
   description: "The link was closed because its entity has been deleted.",
 };
+
+export const NO_SESSION: ErrorCondition = toAmqpRefusal({
+  kind: "timeout",
+  message: "No session became available in time.",
+});

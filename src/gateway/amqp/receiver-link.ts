@@ -10,9 +10,11 @@ import { excerpt } from "../../model/names.ts";
 import type { Located } from "../../model/partitioning.ts";
 import type { Address } from "../../model/paths.ts";
 import type { ClientContext } from "./context.ts";
-import { ENTITY_DELETED, toAmqpRefusal } from "./errors.ts";
+import { ENTITY_DELETED, NO_SESSION, toAmqpRefusal } from "./errors.ts";
 import { linkProperty, sessionFilterInForce, sessionFilterOf, sourceTermsOf } from "./link-terms.ts";
 import { type DeliveryOrigin, LockedDelivery } from "./locked-delivery.ts";
+import { ReceivePattern } from "./receive-pattern.ts";
+import type { StoppableReceiver } from "./receivers.ts";
 
 const LOCKED_UNTIL = "com.microsoft:locked-until-utc";
 const RECEIVER_NAME = "com.microsoft:receiver-name";
@@ -74,17 +76,26 @@ async function acceptSession(
   holder: string,
   deadlineMs: number,
 ): Promise<Located<SessionLock> | null> {
-  const detached = new AbortController();
-  link.onClose(() => detached.abort());
-  const timeoutMs = Math.max(0, deadlineMs - client.front.runtime.steadyClock.nowMs());
+  const { steadyClock } = client.front.runtime;
+  const remainingMs = (): number => Math.max(0, deadlineMs - steadyClock.nowMs());
+  const unwanted = new AbortController();
+  link.onClose(() => unwanted.abort());
+  const forget = sessionId === null ? client.receivers.addSessionWait(link, () => unwanted.abort()) : null;
   try {
-    return await source.sessions.accept({ sessionId, holder, timeoutMs, signal: detached.signal });
+    const { signal } = unwanted;
+    const session = await source.sessions.accept({ sessionId, holder, timeoutMs: remainingMs(), signal });
+    forget?.();
+    return session;
   } catch (error) {
     // Session processors wait in vain all day, which is not worth a line in the log.
     if (sessionId === null && error instanceof RefusalError && error.kind === "timeout")
       link.close(toAmqpRefusal(error));
     if (link.isClosed) return null;
-    throw error;
+    if (!unwanted.signal.aborted) throw error;
+    // The connection is about to close. Refused now, the client would only ask here again.
+    const timer = steadyClock.after(remainingMs(), () => link.close(NO_SESSION));
+    link.onClose(() => timer.cancel());
+    return null;
   }
 }
 
@@ -95,10 +106,13 @@ interface Ending {
 }
 
 /** A client's receiver: link credit goes to the entity, and messages come back. */
-class ReceiverLink implements OutgoingHandler, ReceiverListener {
+class ReceiverLink implements OutgoingHandler, ReceiverListener, StoppableReceiver {
+  readonly link: OutgoingLink;
+  readonly holdsSession: boolean;
+  readonly pattern: ReceivePattern;
   private readonly receiver: Receiver;
-  /** A session's messages cannot be given back singly without losing their order. */
-  private readonly mayReturnSurplus: boolean;
+  private wantsLastMessage = false;
+  private lastMessage: LockedDelivery | null = null;
   /** The receiver has ended, and the link will follow. */
   private ending: Ending | null = null;
 
@@ -106,15 +120,39 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener {
     private readonly origin: DeliveryOrigin,
     options: ReceiverOptions,
   ) {
-    this.receiver = origin.source.receive(options, this);
-    this.mayReturnSurplus = options.session === null;
-    origin.link.onClose(() => this.receiver.close());
+    const { link, client, source } = origin;
+    this.link = link;
+    this.holdsSession = options.session !== null;
+    this.pattern = new ReceivePattern(client.front.runtime.steadyClock);
+    this.receiver = source.receive(options, this);
+    client.receivers.add(this);
+    link.onClose(() => {
+      this.lastMessage?.undelivered();
+      this.receiver.close();
+    });
+  }
+
+  get hasLastMessage(): boolean {
+    return this.lastMessage !== null;
+  }
+
+  fetchLastMessage(): void {
+    this.wantsLastMessage = true;
+    this.roomChanged();
+  }
+
+  sendLastMessage(): void {
+    const delivery = this.lastMessage;
+    this.wantsLastMessage = false;
+    this.lastMessage = null;
+    if (delivery !== null) this.send(delivery);
+    this.roomChanged();
   }
 
   message(message: StoredMessage, fragment: number): void {
-    const { link, client } = this.origin;
-    link.send(new LockedDelivery(this.origin, message, fragment));
-    if (link.isBackedUp || client.isClosing) this.receiver.pause();
+    const delivery = new LockedDelivery(this.origin, message, fragment);
+    if (this.wantsLastMessage) this.lastMessage = delivery;
+    else this.send(delivery);
   }
 
   ended(reason: Refusal): void {
@@ -141,19 +179,31 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener {
 
   roomChanged(): void {
     const { link, client } = this.origin;
-    if (this.mayReturnSurplus) for (const delivery of link.takeSurplus()) delivery.undelivered();
-    this.receiver.setCredit(link.room);
-    if (link.isBackedUp || client.isClosing) this.receiver.pause();
+    // A session's messages cannot be given back singly without losing their order.
+    if (!this.holdsSession) for (const delivery of link.takeSurplus()) delivery.undelivered();
+    this.pattern.creditChanged(link.room, link.unsettledCount);
+    const lastCredit = this.wantsLastMessage && this.lastMessage === null ? Math.min(1, link.room) : 0;
+    this.receiver.setCredit(client.receivers.areStopped ? lastCredit : link.room);
+    if (link.isBackedUp) this.receiver.pause();
     else this.receiver.resume();
     if (this.ending !== null) this.closeIfDue(this.ending);
   }
 
   drain(): void {
+    if (this.wantsLastMessage) this.sendLastMessage();
+    this.pattern.drained();
     if (this.ending !== null) this.origin.link.finishDrain();
     this.receiver.drain(() => {
       this.origin.link.finishDrain();
       this.roomChanged();
     });
+  }
+
+  private send(delivery: LockedDelivery): void {
+    const { link } = this;
+    link.send(delivery);
+    this.pattern.delivered(link.room);
+    if (link.isBackedUp) this.receiver.pause();
   }
 
   private closeIfDue(ending: Ending): void {

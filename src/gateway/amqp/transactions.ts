@@ -56,6 +56,10 @@ export class Transactions {
     private readonly log: RefusalLog,
   ) {}
 
+  get openCount(): number {
+    return this.byId.size;
+  }
+
   /** No flag asks for cross-entity transactions: a client that wants them puts other links beside its coordinator. */
   noteEntityLink(session: LinkSession): void {
     this.sharedSessions.add(session);

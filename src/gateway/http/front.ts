@@ -89,10 +89,14 @@ export class HttpMessagingFront implements HttpFront {
     return route !== null && this.answer(exchange, route);
   }
 
-  /** Ends the long polls, which then answer that no message came. */
+  /** They answer that no message came. */
+  endPolls(): void {
+    for (const poll of this.polls) poll.abort();
+  }
+
   async close(): Promise<void> {
     this.isClosed = true;
-    for (const poll of this.polls) poll.abort();
+    this.endPolls();
   }
 
   private async answer(exchange: HttpExchange, route: HttpOperation): Promise<true> {

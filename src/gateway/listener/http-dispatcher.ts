@@ -53,6 +53,7 @@ const PLAINTEXT_REFUSED = "This server needs TLS from other machines. Use https,
 
 /** Parses HTTP on the sockets that it is given, and finds the front for each request. */
 export class HttpDispatcher {
+  keepsAlive = true;
   private readonly server: Server;
   private readonly unanswered = new Set<ServerResponse>();
 
@@ -92,6 +93,7 @@ export class HttpDispatcher {
   private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     // Its headers came late and it has been refused, so it must not act.
     if (request.socket.writableEnded) return;
+    if (!this.keepsAlive) response.shouldKeepAlive = false;
     this.unanswered.add(response);
     response.once("close", () => this.unanswered.delete(response));
     try {

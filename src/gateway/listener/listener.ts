@@ -64,6 +64,11 @@ export class Listener {
     return ports;
   }
 
+  /** While false, each HTTP answer ends its connection, so that the next request passes the load balancer. */
+  set keepsHttpAlive(keepsAlive: boolean) {
+    this.http.keepsAlive = keepsAlive;
+  }
+
   /** Closes the ports and idle HTTP connections. Other connections go on, for their fronts to close in good order. */
   stopAccepting(): void {
     this.accepting = false;

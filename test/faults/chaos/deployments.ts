@@ -86,7 +86,11 @@ export async function startUnit(dice: Dice): Promise<Deployment> {
     const [peers, database] = [await proxyTo(() => peerPort), await proxyTo(() => databases.primary.port)];
     const urlOf = (name: string) => `postgres://postgres@127.0.0.1:${database.port}/${name}`;
     const flags = ["--lease-ms", LEASE_MS, "--peer-port", peerPort, "--peer-address", `127.0.0.1:${peers.port}`];
-    const options = { flags: flags.map(String), onLog: (line: string) => log.push(`${node.id} ${line}`) };
+    const stopFlags = ["--stop-notice-ms", "100", "--stop-grace-ms", "1000"];
+    const options = {
+      flags: [...flags.map(String), ...stopFlags],
+      onLog: (line: string) => log.push(`${node.id} ${line}`),
+    };
     const stores = new Map(STORES.map((name) => [name, urlOf(name)]));
     const node: UnitNode = new UnitNode({ gatewayStore: urlOf("gateway"), stores, options }, `${role}-${number}`, role);
     onTestFinished(() => node.kill());

@@ -24,10 +24,17 @@ export class TcpProxy {
   /** Holds bytes back for a moment and then drops them with their connections, so that answers are lost. */
   async cut(durationMs: number) {
     await this.delay(100, 200);
+    const mend = this.cutUntilMended();
+    await sleep(durationMs);
+    mend();
+  }
+
+  cutUntilMended() {
     this.isCut = true;
     for (const socket of this.sockets) socket.destroy();
-    await sleep(durationMs);
-    this.isCut = false;
+    return () => {
+      this.isCut = false;
+    };
   }
 
   async delay(durationMs: number, delayMs: number) {

@@ -11,7 +11,7 @@ import {
   type TopicDefinition,
 } from "../../../model/definitions.ts";
 import { formatAddress } from "../../../model/paths.ts";
-import type { RelayActivity } from "../../../relay/relay-gateway.ts";
+import type { RelayActivity } from "../../../relay/activity.ts";
 import type { Services } from "../services.ts";
 
 export async function describeEntities(

@@ -1,0 +1,169 @@
+/** Closing connections so that their clients go to another gateway without an error, a long wait or a repeat. */
+
+import type { Connection } from "../../amqp/connection.ts";
+import { Condition } from "../../amqp/errors.ts";
+import { type Clock, delay } from "../../base/runtime.ts";
+import type { Receivers, StoppableReceiver } from "./receivers.ts";
+import type { Transactions } from "./transactions.ts";
+
+export interface DepartingClient {
+  readonly product: string | null;
+  readonly connection: Connection;
+  readonly receivers: Receivers;
+  readonly transactions: Transactions;
+  readonly isClosing: boolean;
+  /** When it last connected, showed a token, or opened or closed a link. */
+  readonly lastSetUpAtMs: number;
+  closeGracefully(description: string): void;
+}
+
+const JAVASCRIPT_SDK = "MSJSClient";
+const DOTNET_SDK = "Messaging.ServiceBus";
+
+const TICK_MS = 20;
+const FEWEST_STARTS_PER_TICK = 4;
+/** A client that has set nothing up for this long is taken not to be half-way through opening a link. */
+const SET_UP_QUIET_MS = 200;
+/** For each exchange that takes a live client only a round trip. */
+const EXCHANGE_MS = 1_000;
+/** How long the receive calls of one connection get to come near their ends together. */
+const GATHER_MS = 3_000;
+/** A call that ends this soon is waited for after the announcement, while the client's new calls are held up. */
+const CALL_WAIT_MS = 2_000;
+const CALL_MARGIN_MS = 400;
+/** Time for a quick handler to start settling its last message. Later, it would settle on the dead link. */
+const LAST_MESSAGE_MS = 1_000;
+
+/** Starts them over half the time, so that the other gateways do not get all the handshakes at once. */
+export async function sendAway(
+  clients: readonly DepartingClient[],
+  clock: Clock,
+  graceMs: number,
+  description: string,
+): Promise<void> {
+  const deadlineMs = clock.nowMs() + graceMs;
+  const perTick = Math.max(FEWEST_STARTS_PER_TICK, Math.ceil((clients.length * 2 * TICK_MS) / graceMs));
+  const waiting = [...clients];
+  let running: Steps[] = [];
+  for (;;) {
+    for (const client of waiting.splice(0, clock.nowMs() < deadlineMs ? perTick : waiting.length)) {
+      if (!client.receivers.areStopped) running.push(new Departure(client, clock, deadlineMs, description).run());
+    }
+    running = running.filter((steps) => !steps.next().done);
+    if (running.length + waiting.length === 0) return;
+    await delay(clock, TICK_MS);
+  }
+}
+
+/** Yields to wait for the next tick, so that one timer serves any number of connections. */
+type Steps = Generator<void, void, void>;
+
+class Departure {
+  constructor(
+    private readonly client: DepartingClient,
+    private readonly clock: Clock,
+    private readonly deadlineMs: number,
+    private readonly description: string,
+  ) {}
+
+  /** A send that crosses the close is never read, so its retry does not double it. */
+  *run(): Steps {
+    const { client } = this;
+    client.receivers.stop();
+    yield* this.until(this.deadlineMs, () => client.product !== null || this.isSetUp());
+    if (client.product?.startsWith(JAVASCRIPT_SDK)) yield* this.announce();
+    else if (client.product?.startsWith(DOTNET_SDK)) yield* this.recallPrefetched();
+    else yield* this.finishWork(holdsNothing);
+    client.closeGracefully(this.description);
+  }
+
+  private finishWork(isFinished: (receiver: StoppableReceiver) => boolean): Steps {
+    const isIdle = (): boolean => this.isSetUp() && this.client.transactions.openCount === 0;
+    return this.until(this.deadlineMs, () => isIdle() && this.receivers().every(isFinished));
+  }
+
+  /**
+   * The JavaScript SDK waits 60 seconds for an answer that a closed connection owes it, and 30 before any retry. After the
+   * announcement it holds new calls back for its next connection, while those under way can still be answered.
+   */
+  private *announce(): Steps {
+    const { clock, description } = this;
+    const { connection, receivers } = this.client;
+    yield* this.finishWork(holdsNothing);
+    yield* this.until(Math.min(this.deadlineMs, clock.nowMs() + GATHER_MS), () => {
+      for (const receiver of this.receivers().filter(needsLastMessage)) receiver.fetchLastMessage();
+      return (
+        this.isSetUp() && this.receivers().every((receiver) => canReturnBy(receiver, clock.nowMs() + CALL_WAIT_MS))
+      );
+    });
+
+    const lastEndMs = clock.nowMs() + CALL_WAIT_MS;
+    const handledAtMs = clock.nowMs() + (this.receivers().some((each) => each.hasLastMessage) ? LAST_MESSAGE_MS : 0);
+    for (const receiver of this.receivers()) receiver.sendLastMessage();
+    connection.announceClose({ condition: Condition.connectionForced, description });
+    const isAwaited = ({ pattern: { callEndsAtMs } }: StoppableReceiver): boolean =>
+      callEndsAtMs !== null && callEndsAtMs <= lastEndMs && clock.nowMs() < callEndsAtMs + CALL_MARGIN_MS;
+    yield* this.until(lastEndMs + CALL_MARGIN_MS, () => {
+      receivers.refuseSessionWaits();
+      // A call then returns no messages. A subscription would only fall silent, so it is left to hear of its lost lock.
+      for (const { link, holdsSession, pattern } of this.receivers()) {
+        if (holdsSession && pattern.hasDrained) link.close(null);
+      }
+      const isQuiet = connection.isAnnouncementAnswered && this.isSetUp();
+      return isQuiet && clock.nowMs() >= handledAtMs && !this.receivers().some(isAwaited);
+    });
+    yield* this.until(this.deadlineMs, () => connection.isAnnouncementAnswered);
+  }
+
+  /**
+   * The .NET SDK settles a message on its next connection, and gives back what it has prefetched if the link closes first.
+   * A session's link must not: the receive that this ends would wait 60 seconds for a drain. It gets a moment to fall idle.
+   */
+  private *recallPrefetched(): Steps {
+    const { clock, description } = this;
+    const maySettleLater = ({ link, holdsSession }: StoppableReceiver): boolean =>
+      !holdsSession && link.unsettledCount > 0;
+    yield* this.until(Math.min(this.deadlineMs, clock.nowMs() + CALL_WAIT_MS), () =>
+      this.receivers().every((receiver) => !receiver.holdsSession && holdsNothing(receiver)),
+    );
+    yield* this.finishWork((receiver) => maySettleLater(receiver) || holdsNothing(receiver));
+
+    const links = this.receivers().flatMap((receiver) => (maySettleLater(receiver) ? receiver.link : []));
+    if (links.length === 0) return;
+    yield* this.until(clock.nowMs() + EXCHANGE_MS, () => !this.client.connection.owesAnswers);
+    for (const link of links) link.startDetaching({ condition: Condition.detachForced, description });
+    yield* this.until(clock.nowMs() + EXCHANGE_MS, () => links.every(({ isClosed }) => isClosed));
+  }
+
+  private *until(endMs: number, isDone: () => boolean): Steps {
+    while (!this.client.isClosing && !isDone() && this.clock.nowMs() < endMs) yield;
+  }
+
+  private receivers(): StoppableReceiver[] {
+    return [...this.client.receivers.open];
+  }
+
+  private isSetUp(): boolean {
+    return this.clock.nowMs() - this.client.lastSetUpAtMs >= SET_UP_QUIET_MS;
+  }
+}
+
+function holdsNothing({ link, holdsSession, pattern }: StoppableReceiver): boolean {
+  if (link.unsettledCount > 0 || link.isBackedUp) return false;
+  // Messages that were deleted as they were prefetched have been read when the credit is whole again.
+  const isPrefetching = link.sendsSettled && pattern.highestCredit > 1 && !pattern.hasDrained;
+  if (isPrefetching) return link.room >= pattern.highestCredit;
+  // The holder of a session has finished its work when it asks for more.
+  return !holdsSession || link.room > 0;
+}
+
+/** Nothing but a message or its own timer ends a receive call of the JavaScript SDK without a retry. */
+function needsLastMessage({ holdsSession, pattern }: StoppableReceiver): boolean {
+  return !holdsSession && (pattern.hasDrained || pattern.isQuickLoop);
+}
+
+function canReturnBy({ holdsSession, hasLastMessage, pattern }: StoppableReceiver, timeMs: number): boolean {
+  // Between two calls, the next may be on its way.
+  if (pattern.callEndsAtMs === null) return false;
+  return holdsSession ? pattern.hasDrained : hasLastMessage || pattern.callEndsAtMs <= timeMs;
+}
