@@ -12,8 +12,8 @@ export interface StorageFlags {
 
 export const DEFAULT_DATA_DIRECTORY = "./busway-data";
 
-/** A URL may hold a comma, so one separates stores only where another `NAME=` and a URL follow. */
-const BETWEEN_STORES = /[\s,]+(?=[\w.-]+=postgres)/;
+/** A URL has commas between its hosts, so one separates stores only where another `NAME=` and a URL follow. */
+const BETWEEN_STORES = /[\s,]+(?=[\w.-]+=\w+:\/\/)/;
 
 export function addStorageFlags(command: Command): Command {
   return command

@@ -6,6 +6,7 @@ export const SLOW_FILES = [
   "test/faults/cut-off.test.ts",
   "test/faults/simulation.test.ts",
   "test/store/carrying-data.test.ts",
+  "test/store/connecting/outages.test.ts",
 ];
 
 export const PATIENCE = {

@@ -1,55 +1,53 @@
-import type { Socket } from "node:net";
 import pg from "pg";
 import { messageOf, StoreSetupError } from "../errors.ts";
 import { DamagedStoreError } from "../messaging-store.ts";
+import { type Connection, DEADLINE_MS, NoRoomError, SilenceError, socketOf } from "./connections/connection.ts";
+import type { Connector } from "./connections/connector.ts";
+import type { Allowance } from "./connections/host-connector.ts";
 
-/** A database that says nothing for this long, while we wait for it, counts as down. */
-export const DEADLINE_MS = 10_000;
 /** For work whose length depends on how much is stored: a migration, or deleting a whole queue. */
 const LONG_DEADLINE_MS = 900_000;
 const IDLE_CONNECTION_MS = 60_000;
-
-const types = new pg.TypeOverrides();
-types.setTypeParser(pg.types.builtins.INT8, Number);
+/** Lets a connector that has run out of time give its own reasons. */
+const CONNECTOR_GRACE_MS = 500;
 
 export interface PoolOptions {
-  readonly url: string;
+  readonly connector: Connector;
   readonly label: string;
   readonly size: number;
   readonly deadlineMs: number;
   /** Runs on each new connection before any other work. If it throws, the connection is not used. */
   admit(client: pg.Client): Promise<void>;
+  /** A connection has closed, whichever side closed it. */
+  disconnected?(): void;
 }
 
-export function sqlStateOf(error: unknown): string | undefined {
-  const cause = error instanceof Error && !(error instanceof pg.DatabaseError) ? error.cause : error;
-  return cause instanceof pg.DatabaseError ? cause.code : undefined;
+interface Waiter {
+  resolve(connection: Connection): void;
+  reject(error: unknown): void;
+  readonly timer: NodeJS.Timeout;
 }
 
-/** Connections to one database, on which every wait ends and every doubtful success is an error. */
+/**
+ * Connections to one database, on which every wait ends and every doubtful success is an error. Unlike `pg.Pool`, it
+ * counts a connection until the server has let go of it.
+ */
 export class ConnectionPool {
-  private readonly pool: pg.Pool;
-  private readonly admitted = new WeakSet<pg.Client>();
-  private readonly unreplicated = new WeakSet<pg.Client>();
-  private readonly sockets = new Set<Socket>();
+  /** With those that are closing. */
+  private readonly connections = new Set<Connection>();
+  private readonly admitted = new WeakSet<Connection>();
+  private readonly idle: Connection[] = [];
+  private readonly waiters: Waiter[] = [];
   private readonly running = new Set<Promise<unknown>>();
+  private readonly closing = new AbortController();
+  private readonly allowance: Allowance = {
+    room: () => this.options.size - this.connections.size,
+    signal: this.closing.signal,
+  };
+  private openingCount = 0;
   private closed: Promise<void> | null = null;
 
-  constructor(private readonly options: PoolOptions) {
-    this.pool = new pg.Pool({
-      connectionString: options.url,
-      application_name: "busway",
-      max: options.size,
-      connectionTimeoutMillis: options.deadlineMs,
-      idleTimeoutMillis: IDLE_CONNECTION_MS,
-      keepAlive: true,
-      keepAliveInitialDelayMillis: DEADLINE_MS,
-      types,
-    });
-    // The pool drops an idle connection that breaks, and the next use makes a new one.
-    this.pool.on("error", () => {});
-    this.pool.on("connect", (client) => this.watch(client as pg.Client));
-  }
+  constructor(private readonly options: PoolOptions) {}
 
   use<T>(work: (client: pg.Client) => Promise<T>): Promise<T> {
     if (this.closed !== null) return Promise.reject(new Error(`The ${this.options.label} is closed.`));
@@ -61,61 +59,113 @@ export class ConnectionPool {
   /** Lets work that was asked for finish. */
   close(): Promise<void> {
     this.closed ??= Promise.allSettled(this.running).then(async () => {
-      await this.pool.end();
-      // A frozen server would never answer the goodbye.
-      for (const socket of this.sockets) socket.destroySoon();
+      this.closing.abort();
+      await Promise.all([...this.connections].map((connection) => connection.close()));
     });
     return this.closed;
   }
 
   private async run<T>(work: (client: pg.Client) => Promise<T>): Promise<T> {
-    let client: (pg.Client & pg.PoolClient) | undefined;
+    let connection: Connection | undefined;
     try {
-      client = (await this.pool.connect()) as pg.Client & pg.PoolClient;
-      socketOf(client).setTimeout(this.options.deadlineMs);
-      if (!this.admitted.has(client)) {
-        await this.options.admit(client);
-        this.admitted.add(client);
+      connection = this.takeIdle() ?? (await this.wait());
+      connection.allowSilence(this.options.deadlineMs);
+      if (!this.admitted.has(connection)) {
+        await this.options.admit(connection.client);
+        this.admitted.add(connection);
       }
-      const result = await work(client);
-      if (this.unreplicated.has(client)) throw new Error("the commit was not confirmed by a synchronous standby");
-      socketOf(client).setTimeout(0);
-      client.release();
+      const result = await work(connection.client);
+      if (connection.isUnreplicated) throw new Error("the commit was not confirmed by a synchronous standby");
+      this.release(connection);
       return result;
     } catch (error) {
-      // Ending the connection rolls back what is open. If the server has become a standby, the next finds the primary.
-      client?.release(true);
-      if (error instanceof StoreSetupError || error instanceof DamagedStoreError) throw error;
-      throw this.explain(error);
+      // If the server has become a standby, the next connection finds the primary.
+      void connection?.close();
+      // Each of these would cost another whole deadline.
+      if (error instanceof SilenceError) for (const other of this.idle.splice(0)) void other.close();
+      throw this.explain(error, connection !== undefined);
     }
   }
 
-  private explain(error: unknown): Error {
+  private takeIdle(): Connection | undefined {
+    let connection = this.idle.pop();
+    while (connection?.isOpen === false) connection = this.idle.pop();
+    return connection;
+  }
+
+  private wait(): Promise<Connection> {
+    const { connector, deadlineMs } = this.options;
+    return new Promise((resolve, reject) => {
+      // All wait equally long, so the first in line is the one whose time is up.
+      const giveUp = (): void => this.nextWaiter()?.reject(new SilenceError());
+      const timer = setTimeout(giveUp, Math.max(deadlineMs, connector.patienceMs) + CONNECTOR_GRACE_MS);
+      this.waiters.push({ resolve, reject, timer });
+      this.openMore();
+    });
+  }
+
+  private nextWaiter(): Waiter | undefined {
+    const waiter = this.waiters.shift();
+    clearTimeout(waiter?.timer);
+    return waiter;
+  }
+
+  private release(connection: Connection): void {
+    if (!connection.isOpen) return;
+    const waiter = this.nextWaiter();
+    if (waiter !== undefined) {
+      waiter.resolve(connection);
+      return;
+    }
+    connection.closeIfIdleFor(IDLE_CONNECTION_MS);
+    this.idle.push(connection);
+  }
+
+  private openMore(): void {
+    while (this.openingCount < Math.min(this.waiters.length, this.allowance.room())) void this.openOne();
+  }
+
+  private async openOne(): Promise<void> {
+    this.openingCount++;
+    try {
+      const connection = await this.options.connector.open(this.allowance);
+      this.openingCount--;
+      this.add(connection);
+    } catch (error) {
+      this.openingCount--;
+      // The connections that are open will serve those who wait.
+      if (error instanceof NoRoomError && this.connections.size > 0) return;
+      this.nextWaiter()?.reject(error);
+      this.openMore();
+    }
+  }
+
+  private add(connection: Connection): void {
+    this.connections.add(connection);
+    void connection.closed.then(() => {
+      this.connections.delete(connection);
+      if (this.idle.includes(connection)) this.idle.splice(this.idle.indexOf(connection), 1);
+      this.options.disconnected?.();
+      this.openMore();
+    });
+    if (this.closing.signal.aborted) void connection.close();
+    else this.release(connection);
+  }
+
+  private explain(error: unknown, wasConnected: boolean): Error {
+    const { label } = this.options;
+    if (error instanceof StoreSetupError && !wasConnected) {
+      return new StoreSetupError(`The ${label} cannot be used: ${error.message}.`);
+    }
+    if (error instanceof StoreSetupError || error instanceof DamagedStoreError) return error;
     const isServerError = error instanceof pg.DatabaseError;
-    const message = `The ${this.options.label} ${isServerError ? "refused" : "is unavailable"}: ${messageOf(error)}.`;
+    const message = `The ${label} ${isServerError ? "refused" : "is unavailable"}: ${messageOf(error)}.`;
     if (!isServerError) return new Error(message);
     // The server's other fields can quote a row, and rows hold keys.
     const cause = Object.assign(new pg.DatabaseError(error.message, 0, "error"), { code: error.code });
     const isDamage = error.code === "XX001" || error.code === "XX002";
     return isDamage ? new DamagedStoreError(message) : new Error(message, { cause });
   }
-
-  private watch(client: pg.Client): void {
-    const socket = socketOf(client);
-    this.sockets.add(socket);
-    socket.once("close", () => this.sockets.delete(socket));
-    socket.on("timeout", () => socket.destroy(new Error("it did not answer in time")));
-    // The query under way gets the same error.
-    client.on("error", () => {});
-    // A commit whose wait for a standby is cancelled reports success, with only this warning.
-    client.on("notice", (notice) => {
-      if (notice.routine === "SyncRepWaitForLSN") this.unreplicated.add(client);
-    });
-  }
-}
-
-function socketOf(client: pg.Client): Socket {
-  return client.connection.stream as Socket;
 }
 
 /** Lifts the deadlines, for the rest of one use of a connection. */

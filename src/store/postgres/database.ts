@@ -10,10 +10,13 @@ import {
   unescapeRows,
 } from "../sql/database.ts";
 import { checkStamp, type Expectation, SELECT_STAMP, type Stamp, upgrade } from "../sql/stamp.ts";
-import { ConnectionPool, DEADLINE_MS, patiently, sqlStateOf } from "./connection-pool.ts";
+import { ConnectionPool, patiently } from "./connection-pool.ts";
+import { sqlStateOf } from "./connections/connection.ts";
+import { Connector } from "./connections/connector.ts";
+import { overriddenSettings, sessionSettingsSql } from "./session-settings.ts";
+import type { Address } from "./url/address.ts";
 
 const LOCK_NOT_AVAILABLE = "55P03";
-const LOCK_TIMEOUT_MS = 2000;
 const LOCK_PATIENCE_MS = 5000;
 const OLDEST_SERVER_VERSION = 150000;
 /** "Busway" in ASCII. */
@@ -31,8 +34,8 @@ const END_STALLED_WRITERS = `
       SELECT pid FROM pg_locks JOIN pg_class ON pg_class.oid = relation
       WHERE mode = 'RowExclusiveLock' AND relnamespace = current_schema()::regnamespace)`;
 
-export interface DatabaseOptions extends Expectation {
-  readonly url: string;
+export interface DatabaseOptions extends Omit<Expectation, "label"> {
+  readonly address: Address;
   readonly schema: "busway_gateway" | "busway_messaging";
   readonly connections: number;
   /** A writer that holds locks and leaves the server waiting this long is ended, once somebody is blocked. */
@@ -46,7 +49,6 @@ export interface DatabaseOptions extends Expectation {
 interface ServerFacts {
   readonly version: number;
   readonly encoding: string;
-  readonly readOnly: string;
   readonly fsync: string;
   readonly synchronousCommit: string;
 }
@@ -55,6 +57,7 @@ interface ServerFacts {
 export class PostgresDatabase implements SqlDatabase {
   readonly label: string;
   readonly nowMsSql = "(date_part('epoch', clock_timestamp()) * 1000)";
+  private readonly connector: Connector;
   private readonly pools: ConnectionPool[] = [];
   private readonly mainPool: ConnectionPool;
   private expected: Expectation;
@@ -64,16 +67,22 @@ export class PostgresDatabase implements SqlDatabase {
   private isRegistered: boolean;
 
   constructor(private readonly options: DatabaseOptions) {
-    this.label = options.label;
-    this.expected = options;
+    const { address, migrations, storeId, unitId, deadlineMs, logger } = options;
+    this.label = address.label;
+    this.expected = { label: this.label, migrations, storeId, unitId };
+    this.connector = new Connector(address, deadlineMs, logger);
     this.isRegistered = options.storeId !== null;
     this.mainPool = this.addPool(options.connections);
+    const settings = overriddenSettings(address.parameters);
+    if (settings.length > 0)
+      logger.warn({ store: this.label, settings }, "Busway replaces settings that the URL gives");
   }
 
   /** For work that must never queue behind the rest. */
   addPool(size: number): ConnectionPool {
-    const { url, label, deadlineMs } = this.options;
-    const pool = new ConnectionPool({ url, label, size, deadlineMs, admit: (client) => this.admit(client) });
+    const { connector, label } = this;
+    const { deadlineMs } = this.options;
+    const pool = new ConnectionPool({ connector, label, size, deadlineMs, admit: (client) => this.admit(client) });
     this.pools.push(pool);
     return pool;
   }
@@ -141,16 +150,7 @@ export class PostgresDatabase implements SqlDatabase {
   private async admit(client: pg.Client): Promise<void> {
     const { schema } = this.options;
     const session = sessionOn(client);
-    // Tables swing between empty and huge faster than their statistics do, so plans must not depend on those.
-    await session.script(`
-      SET search_path = ${schema};
-      SET default_transaction_isolation = 'read committed';
-      SET client_min_messages = warning;
-      SET statement_timeout = ${DEADLINE_MS};
-      SET idle_in_transaction_session_timeout = ${DEADLINE_MS};
-      SET lock_timeout = ${LOCK_TIMEOUT_MS};
-      SET enable_seqscan = off;
-      SET jit = off`);
+    await session.script(sessionSettingsSql(schema, this.options.address.parameters));
     await this.checkServer(session);
 
     const [found] = (await isStamped(session, schema)) ? await session.query<Stamp>(SELECT_STAMP) : [];
@@ -162,18 +162,15 @@ export class PostgresDatabase implements SqlDatabase {
   }
 
   private async checkServer(session: SqlSession): Promise<void> {
-    const { version, encoding, readOnly, fsync, synchronousCommit } = await queryOne<ServerFacts>(
+    const { version, encoding, fsync, synchronousCommit } = await queryOne<ServerFacts>(
       session,
       `SELECT current_setting('server_version_num')::integer AS version, current_setting('server_encoding') AS encoding,
-         current_setting('transaction_read_only') AS "readOnly", current_setting('fsync') AS fsync,
-         current_setting('synchronous_commit') AS "synchronousCommit"`,
+         current_setting('fsync') AS fsync, current_setting('synchronous_commit') AS "synchronousCommit"`,
     );
     if (version < OLDEST_SERVER_VERSION) throw new StoreSetupError(`The ${this.label} needs PostgreSQL 15 or later.`);
     if (encoding !== "UTF8" && encoding !== "SQL_ASCII") {
       throw new StoreSetupError(`The ${this.label} is encoded as ${encoding}. Create it with ENCODING 'UTF8'.`);
     }
-    // What a standby shows may be old, so it is not even read from.
-    if (readOnly === "on") throw new Error("the server is read-only");
     if (this.hasWarned || (fsync !== "off" && synchronousCommit !== "off")) return;
     this.hasWarned = true;
     this.options.logger.warn(

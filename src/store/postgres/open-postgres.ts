@@ -4,17 +4,18 @@ import { messageOf, StoreSetupError } from "../errors.ts";
 import { DamagedStoreError } from "../messaging-store.ts";
 import { SqlGatewayStore } from "../sql/gateway-store.ts";
 import type { PostgresStoreOptions, Stores } from "../stores.ts";
-import { labelStore } from "./address.ts";
-import { DEADLINE_MS, sqlStateOf } from "./connection-pool.ts";
+import { DEADLINE_MS, sqlStateOf } from "./connections/connection.ts";
 import { PostgresDatabase } from "./database.ts";
 import { PostgresMessagingStore } from "./messaging-store.ts";
 import { GATEWAY_MIGRATIONS, MESSAGING_MIGRATIONS } from "./migrations/index.ts";
+import { readAddress } from "./url/address.ts";
 
 const DEFAULT_STORE_NAME = "default";
 const CONTAINERS_PER_UNIT = 32;
 /** With one more for each lease, five nodes with three messaging stores fit PostgreSQL's default of 100. */
 const CONNECTIONS = { gateway: 3, messaging: 4 };
 const RECONNECT_PAUSE_MS = 1000;
+const POOLER_REFUSAL = /authentication failed|no such (database|user)|unsupported startup parameter|SSL required/;
 
 /** A setting that exists while `busway migrate` has begun and not finished. */
 export const IMPORT_SETTING = "unfinishedImport";
@@ -38,8 +39,7 @@ export async function openPostgres(
     Math.ceil(CONTAINERS_PER_UNIT / urls.size),
   );
   const gatewayDatabase = new PostgresDatabase({
-    url: gatewayUrl,
-    label: labelStore("gateway store", gatewayUrl),
+    address: readAddress("gateway store", gatewayUrl),
     schema: "busway_gateway",
     migrations: GATEWAY_MIGRATIONS,
     storeId: null,
@@ -64,8 +64,7 @@ export async function openPostgres(
     if (usesDefaultStore) await refuseIfStoresAreNamed(gatewayStore);
     for (const [name, url] of urls) {
       const database = new PostgresDatabase({
-        url,
-        label: labelStore(`messaging store '${name}'`, url),
+        address: readAddress(`messaging store '${name}'`, url),
         schema: "busway_messaging",
         migrations: MESSAGING_MIGRATIONS,
         storeId: await gatewayStore.messagingStoreId(name),
@@ -101,6 +100,8 @@ async function refuseIfStoresAreNamed(gatewayStore: SqlGatewayStore): Promise<vo
 /** An outage passes. A wrong password, a missing right or a database that does not exist will not. */
 function mayPass(error: unknown): boolean {
   if (error instanceof StoreSetupError || error instanceof DamagedStoreError) return false;
+  // PgBouncer has one code for all that it refuses.
+  if (sqlStateOf(error) === "08P01") return !POOLER_REFUSAL.test(messageOf(error));
   return !["28000", "28P01", "3D000", "42501"].includes(sqlStateOf(error) ?? "");
 }
 

@@ -12,7 +12,7 @@ const settings = { synchronous_standby_names: "*", wal_keep_size: "512MB", wal_r
 export class DatabasePair {
   private constructor(
     public primary: PostgresServer,
-    private standby: PostgresServer,
+    public standby: PostgresServer,
   ) {}
 
   static async start() {
