@@ -21,6 +21,7 @@ const { createSignature } = await import("../dist/auth/signature.js");
 const WAITING_MESSAGES = Number(values.messages);
 const RUNS = Number(values.runs);
 const LOCKS = 1_000;
+const LOCK_AGE_MS = 100;
 const BATCH = 500;
 const BODY = "x".repeat(64);
 const STEADY_MS = 30_000;
@@ -81,26 +82,33 @@ async function longestSendMs(client, queues, pauseMs, disturb) {
 
 async function failoverMs(unit, client, queues, broker, fault) {
   const owned = (await unit.locate(queues)).filter(({ owner }) => owner === broker.id);
-  const waitedMs = await longestSendMs(client, owned, 50, async () => {
+  const disturb = async () => {
     await broker[fault]();
     await waitFor("the failover", async () =>
       (await unit.locate(owned)).every(({ owner }) => owner && owner !== broker.id),
     );
-  });
+  };
+  const waitedMs = await holdingLocks(unit, client, owned[0], () => longestSendMs(client, owned, 50, disturb));
   await broker.kill();
   return waitedMs;
 }
 
 async function plannedMoveMs(unit, client, queues, broker) {
   const queue = (await unit.locate(queues)).find(({ owner }) => owner === broker.id);
+  return holdingLocks(unit, client, queue, () => longestSendMs(client, [queue], 0, () => broker.stop()));
+}
+
+/** A lock that does not settle after `work` ends the benchmark. */
+async function holdingLocks(unit, client, queue, work) {
   const receiver = client.createReceiver(queue.name, { maxAutoLockRenewalDurationInMs: 0 });
   const locked = [];
   while (locked.length < LOCKS) locked.push(...(await receiver.receiveMessages(LOCKS - locked.length)));
-  const waitedMs = await longestSendMs(client, [queue], 0, () => broker.stop());
+  await sleep(LOCK_AGE_MS);
+  const result = await work();
   await Promise.all(locked.map((message) => receiver.completeMessage(message)));
   await receiver.close();
   await sendBatch(unit, queue, LOCKS);
-  return waitedMs;
+  return result;
 }
 
 /** Twelve queues with weights that allow an even split, two thirds of the weight starting on one broker. */
@@ -147,7 +155,7 @@ try {
   if (chosen.includes("rebalance")) await rebalance(unit, queues);
 
   const disturbances = [
-    ["move", `Planned move with ${LOCKS} locks, none lost`, (broker) => plannedMoveMs(unit, client, queues, broker)],
+    ["move", "Planned move", (broker) => plannedMoveMs(unit, client, queues, broker)],
     ["kill", "Killed broker", (broker) => failoverMs(unit, client, queues, broker, "kill")],
     ["freeze", "Frozen broker", (broker) => failoverMs(unit, client, queues, broker, "freeze")],
   ].filter(([name]) => chosen.includes(name));
@@ -160,7 +168,9 @@ try {
       times.push(Math.round(await measure(broker)));
       await broker.start();
     }
-    console.log(`${title}: the longest send took ${times.sort((a, b) => a - b).join(", ")} ms`);
+    console.log(
+      `${title}, with ${LOCKS} locks kept: the longest send took ${times.sort((a, b) => a - b).join(", ")} ms`,
+    );
   }
 } finally {
   await client.close();

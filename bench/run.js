@@ -4,6 +4,7 @@ import { ensureBuilt } from "../scripts/project.js";
 import { BACKLOG_KINDS, backlog } from "./cases/backlog.js";
 import * as breadth from "./cases/breadth.js";
 import * as depth from "./cases/depth.js";
+import { locks } from "./cases/locks.js";
 import { neighbour } from "./cases/neighbour.js";
 import * as peers from "./cases/peers.js";
 import { sdk } from "./cases/sdk.js";
@@ -18,6 +19,7 @@ const CASES = {
   backlog,
   neighbour,
   tenants,
+  locks,
   trickle: depth.trickle,
   random: depth.randomOrder,
   topic: breadth.topic,

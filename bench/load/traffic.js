@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "./client.js";
 import { MessageTemplate } from "./messages.js";
 
@@ -77,7 +78,7 @@ export async function produce(server, queues, options = {}) {
 export async function consume(
   server,
   sources,
-  { credit = 1_000, limit = Number.POSITIVE_INFINITY, settle, progress = {}, checksRepeats = true } = {},
+  { credit = 1_000, limit = Number.POSITIVE_INFINITY, settle, progress = {}, checksRepeats = true, nextSession } = {},
 ) {
   const client = await Client.open(server);
   const done = deferred();
@@ -100,7 +101,7 @@ export async function consume(
   };
   const links = await guard(
     client,
-    Promise.all(sources.map((source) => client.attachReceiver(server.address(source), listen()))),
+    Promise.all(sources.map((source) => client.attachReceiver(server.address(source), listen(), { nextSession }))),
   );
   const startedAtMs = performance.now();
   for (const link of links) topUp(link);
@@ -120,6 +121,7 @@ export async function flow(server, queues, { sources = queues, copies = 1, ...op
   const progress = options.progress ?? { sent: 0, received: 0 };
   const consumer = await consume(server, sources, {
     credit: options.credit ?? Math.max(options.inFlight ?? 1_000, 10),
+    settle: options.settle,
     progress,
   });
   const before = server.cpuMicros();
@@ -127,6 +129,7 @@ export async function flow(server, queues, { sources = queues, copies = 1, ...op
   const { count, latenciesMs } = await produce(server, queues, { ...options, copies, progress });
   await consumer.until(count * copies);
   const seconds = (performance.now() - startedAtMs) / 1000;
+  await sleep(options.settlesWithinMs ?? 0);
   await consumer.client.close();
   const cpuByPart = Object.entries(server.cpuMicros()).map(([part, micros]) => [
     part,

@@ -14,7 +14,7 @@ import {
   waitUntil,
 } from "./processes.js";
 
-const MAIN = fileURLToPath(new URL("../../dist/bundle/busway.js", import.meta.url));
+export const MAIN = fileURLToPath(new URL("../../dist/bundle/busway.js", import.meta.url));
 const USER = "RootManageSharedAccessKey";
 const PASSWORD = "SAS_KEY_VALUE";
 /** Options for the servers' Node, such as --cpu-prof. */
@@ -26,11 +26,22 @@ export const ROOMY = { MaxSizeInMegabytes: 81_920, LockDuration: "PT5M" };
 export const queuesNamed = (names) => ({ Queues: names.map((Name) => ({ Name, Properties: ROOMY })) });
 
 class Node {
+  constructor(program = MAIN) {
+    this.program = program;
+  }
+
   async start(flags) {
     this.flags = flags;
     this.port ??= await freePort();
     const startedAtMs = performance.now();
-    this.child = launch(process.execPath, [...NODE_OPTIONS, MAIN, "serve", "--port", String(this.port), ...flags]);
+    this.child = launch(process.execPath, [
+      ...NODE_OPTIONS,
+      this.program,
+      "serve",
+      "--port",
+      String(this.port),
+      ...flags,
+    ]);
     const isHealthy = () =>
       fetch(`http://127.0.0.1:${this.port}/health`).then(
         (reply) => reply.ok,
@@ -92,13 +103,13 @@ export async function startEmbedded(entities) {
 }
 
 /** One node, or with `split` a gateway and a broker. PostgreSQL keeps its durable defaults. */
-export async function startOnPostgres(entities, { split = false } = {}) {
+export async function startOnPostgres(entities, { split = false, program } = {}) {
   const postgres = await startPostgres({ settings: { shared_buffers: "512MB" } });
   const url = await postgres.createDatabase();
   const store = ["--dev", "--store", url];
   const config = configFlags(scratchFolder(), entities);
-  const broker = split && (await new Node().start([...store, "--role", "broker"]));
-  const front = await new Node().start([...store, ...config, "--role", split ? "gateway" : "all"]);
+  const broker = split && (await new Node(program).start([...store, "--role", "broker"]));
+  const front = await new Node(program).start([...store, ...config, "--role", split ? "gateway" : "all"]);
   const nodes = split ? { gateway: front, broker } : { server: front };
   const postmaster = Number.parseInt(readFileSync(join(postgres.directory, "postmaster.pid"), "utf8"), 10);
   return describe(split ? "Busway, gateway and broker on PostgreSQL" : "Busway, one node on PostgreSQL", nodes, {

@@ -107,8 +107,8 @@ export class Broker implements ContainerHost {
       this.notify(channel, { kind: "serving", container: id, epoch, format: FORMAT });
   }
 
-  async handOver(container: number): Promise<Buffer | null> {
-    return (await this.containers.get(container)?.handOver()) ?? null;
+  async handOver(container: number, keepLocks: boolean): Promise<Buffer | null> {
+    return (await this.containers.get(container)?.handOver(keepLocks)) ?? null;
   }
 
   drop(container: number): void {

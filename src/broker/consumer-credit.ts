@@ -83,7 +83,7 @@ export class ConsumerCredit implements Consumer {
     return this.pushedBytes < this.byteLimit ? Math.max(0, this.messageLimit - this.pushedMessages) : 0;
   }
 
-  push(message: StoredMessage): void {
+  push(message: StoredMessage, storedCount: number | null): void {
     if (this.batch === null) {
       const { container, number: epoch } = this.epoch;
       this.batch = [];
@@ -93,6 +93,7 @@ export class ConsumerCredit implements Consumer {
         epoch,
         demandId: this.demandId,
         messages: this.batch,
+        ...(storedCount !== null && { storedCount }),
       });
     }
     this.batch.push(message);

@@ -1,6 +1,6 @@
 import { Budget } from "../messaging/budget.ts";
 import { isRepeatable } from "../messaging/commands/execute.ts";
-import type { HandedLocks } from "../messaging/queue/handover.ts";
+import type { HandedLocks } from "../messaging/queue/lock-recovery.ts";
 import { decodeValue, encodeValue } from "../messaging/storage/records.ts";
 import type { ContainerGrant, ContainerUsage, ToBroker } from "../model/broker-port.ts";
 import type { Command } from "../model/commands.ts";
@@ -20,6 +20,7 @@ import { type CommandContext, CommandTask, OpenDemandTask, reply } from "./tasks
 import { WorkCounter } from "./work-counter.ts";
 
 const HOUSEKEEPING_INTERVAL_MS = 60_000;
+const LEASE_DOUBT_POLL_MS = 10;
 
 /**
  * One epoch of one container. Commands change memory as they arrive; each turn then commits what they wrote and sends
@@ -36,6 +37,7 @@ export class Container {
   private readonly commandLogs: CommandLogs;
   private readonly context: CommandContext;
   private turnPending = false;
+  private isAwaitingLease = false;
 
   constructor(
     private readonly services: BrokerServices,
@@ -121,19 +123,18 @@ export class Container {
     return { container, epoch, operations, bytes, commits: this.commits.durable, ...this.executors.census() };
   }
 
-  async handOver(): Promise<Buffer | null> {
+  async handOver(keepLocks: boolean): Promise<Buffer | null> {
+    this.epoch.act(() => {
+      for (const { fragment } of this.executors.all()) fragment?.leave(keepLocks);
+    });
     if (!this.epoch.isActive) return null;
     this.epoch.beginHandOver();
     this.turnSoon();
     await this.commits.settled();
     this.turn();
     if (this.epoch.isOver) return null;
-    const locks = [...this.executors.all()].map(
-      ({ scope, fragment }) =>
-        [scope.fragment, fragment?.deleted === false ? fragment.handover.export(fragment.queues()) : []] as const,
-    );
     this.unload();
-    return encodeValue(locks.filter(([, queues]) => queues.length > 0));
+    return encodeValue([]);
   }
 
   unload(): void {
@@ -160,13 +161,13 @@ export class Container {
   }
 
   private receiveDemand(channel: RouterChannel, message: ToBroker & { kind: "demand" }): void {
-    const { demandId, target, sessionReceived } = message;
+    const { demandId, target } = message;
     const known = channel.demands.get(demandId);
     if (known?.epoch === this.epoch) known.restate(message);
     else if (target !== null) {
       const demand = new ConsumerCredit(this.context, channel, demandId, target.holder);
       demand.restate(message);
-      this.executors.of(target.entity).line.submit(new OpenDemandTask(demand, target, sessionReceived));
+      this.executors.of(target.entity).line.submit(new OpenDemandTask(demand, target, message));
     }
   }
 
@@ -183,11 +184,7 @@ export class Container {
 
   /** The next commit is started first, so that the disk works while we answer. */
   private turn(): void {
-    if (this.epoch.isOver) return;
-    if (!this.grant.isLeaseValid()) {
-      this.epoch.lose("leaseExpired");
-      return;
-    }
+    if (this.epoch.isOver || !this.checkLease()) return;
     const wasPending = this.turnPending;
     // What this turn itself asks for is done by this turn, or by the one that follows its commit.
     this.turnPending = true;
@@ -217,6 +214,22 @@ export class Container {
     if (this.epoch.isActive && hasWork) this.turnSoon();
     this.services.cache.trim();
     if (!this.epoch.isOver) this.outgoing.send();
+  }
+
+  /** Says whether anything may be sent now. */
+  private checkLease(): boolean {
+    const state = this.grant.leaseState();
+    if (state === "valid") return true;
+    // A hand-over has no time to wait, and the next owner will find all that was committed.
+    if (state === "over" || !this.epoch.isActive) this.epoch.lose("leaseExpired");
+    else if (!this.isAwaitingLease) {
+      this.isAwaitingLease = true;
+      this.epoch.after(LEASE_DOUBT_POLL_MS, () => {
+        this.isAwaitingLease = false;
+        this.turnSoon();
+      });
+    }
+    return false;
   }
 
   /** Background work, waiting commands, deliveries, and what arrives between turns each have a budget of their own. */

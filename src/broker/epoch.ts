@@ -33,9 +33,13 @@ export class Epoch {
     return this.state === "over";
   }
 
+  get wasHandedOver(): boolean {
+    return this.grant.claim.handover !== null;
+  }
+
   /** No other broker can have changed the store, so what is read from it can be believed. */
   get isSoleOwner(): boolean {
-    return !this.isOver && this.grant.isLeaseValid();
+    return !this.isOver && this.grant.leaseState() === "valid";
   }
 
   /** No more work is taken, but what has been decided is still committed and answered. */

@@ -3,7 +3,7 @@ import type { Budget } from "../messaging/budget.ts";
 import { type DispatchingHost, Fragment } from "../messaging/fragment.ts";
 import type { Job } from "../messaging/job.ts";
 import type { DeliveryQueue } from "../messaging/queue/delivery-queue.ts";
-import type { HandedLocks } from "../messaging/queue/handover.ts";
+import { type HandedLocks, recordsOfHandedLocks } from "../messaging/queue/lock-recovery.ts";
 import type { Queue } from "../messaging/queue/queue.ts";
 import type { Cache } from "../messaging/storage/cache.ts";
 import { Journal, type Writes } from "../messaging/storage/journal.ts";
@@ -76,12 +76,22 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
     return this.context.store.isFull;
   }
 
+  get canMove(): boolean {
+    return !this.context.store.exclusive;
+  }
+
+  get wasHandedOver(): boolean {
+    return this.context.epoch.wasHandedOver;
+  }
+
   restore({ records, damage }: LoadedScope, locks: readonly HandedLocks[]): void {
     const failure = damage ?? this.context.services.failedFragments.reasonOf(this.scope);
     try {
-      const fragment = failure === undefined ? Fragment.load(records, this.number, this) : null;
+      const handed = recordsOfHandedLocks(locks);
+      for (const { kind, key, value } of handed) this.journal.putBytes(kind, key, value);
+      const fragment = failure === undefined ? Fragment.load(records.concat(handed), this.number, this) : null;
       if (fragment === null) this.setAside(failure ?? "Its store is damaged: it has data but no definition.");
-      else if (!this.isErasing) this.adopt(fragment).handover.import(locks);
+      else if (!this.isErasing) this.adopt(fragment);
     } catch (cause) {
       this.journal.take();
       this.setAside(`Its records cannot be read: ${messageOf(cause)}`, cause);

@@ -88,6 +88,7 @@ export class ClusterNode {
         answer: (topic, payload) => this.calls.answer(topic, payload),
         recentMoves: () => this.view.moves,
         learnMoves: (moves) => this.view.learnMoves(moves),
+        deathSuspected: () => this.ownership?.lookForFreeContainers(),
       });
     this.calls = new PeerCalls({ id: nodeId, role }, this.mesh, logger);
   }
@@ -167,7 +168,8 @@ export class ClusterNode {
       this.options.onMove?.(move);
     };
     const { context, self, calls, view } = this;
-    const services = { ...context, processId: self.processId, peers: calls, view, announce, moved };
+    const seemsDead = (processId: string): boolean => this.mesh?.seemsDead(processId) ?? false;
+    const services = { ...context, processId: self.processId, peers: calls, view, announce, moved, seemsDead };
     return new OwnershipManager(services, this.options.messagingStores, host);
   }
 

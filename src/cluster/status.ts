@@ -43,7 +43,7 @@ export interface ContainerStatus {
   readonly setAside: readonly SetAsideEntity[];
 }
 
-/** All but "failover" are planned, and keep their locks. */
+/** All but "failover" are planned. */
 export type MoveReason = "failover" | "drain" | "load" | "spread" | "isolation";
 
 export interface Move {

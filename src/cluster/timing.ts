@@ -9,6 +9,8 @@ export interface ClusterTiming {
   readonly claimPollMs: number;
   /** How long a free container is left to the broker that is expected to take it. */
   readonly claimGraceMs: number;
+  /** How long a node whose connection has closed has to show that it is alive: first to a peer, and then to a store. */
+  readonly reconnectGraceMs: number;
   /** How often a node reads the unit's members, containers and premium namespaces from the gateway store. */
   readonly membershipPollMs: number;
   readonly callTimeoutMs: number;
@@ -25,6 +27,7 @@ export const DEFAULT_TIMING: ClusterTiming = {
   commandDeadlineMs: 30_000,
   claimPollMs: 250,
   claimGraceMs: 750,
+  reconnectGraceMs: 125,
   membershipPollMs: 1_000,
   callTimeoutMs: 15_000,
   placementIntervalMs: 1_000,

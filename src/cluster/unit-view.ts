@@ -52,6 +52,11 @@ export class UnitView {
       .sort((a, b) => (a.processId < b.processId ? -1 : 1));
   }
 
+  /** Whether the unit has no other node, not even one that cannot be heard. */
+  isAlone(): boolean {
+    return this.nodes().length === 1;
+  }
+
   /** Whether a broker that cannot read this release's format is up, and means to go on serving. */
   hasEarlierBroker(): boolean {
     return this.nodes().some(

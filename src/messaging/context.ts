@@ -17,6 +17,10 @@ export interface FragmentHost extends JobRunner {
   readonly cache: Cache;
   /** The store has room only for what makes room. */
   readonly isStoreFull: boolean;
+  /** Another broker can take the container while its clients go on, so locks and idle times are stored. */
+  readonly canMove: boolean;
+  /** The last owner let the container go in good order, having sent all that it had pushed. */
+  readonly wasHandedOver: boolean;
   /** Never goes back. */
   nowMs(): number;
   /** Something is going to add about this much to the open commit. */

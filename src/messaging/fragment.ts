@@ -7,7 +7,8 @@ import { Conversion, type ConvertedFragment } from "./format-1/conversion.ts";
 import { STAGE, type Stage } from "./job.ts";
 import { closeDeleted, DeletionCleanup } from "./queue/deletion-cleanup.ts";
 import type { DeliveryQueue } from "./queue/delivery-queue.ts";
-import { Handover } from "./queue/handover.ts";
+import { IdleTimes } from "./queue/idle-times.ts";
+import { LockRecovery } from "./queue/lock-recovery.ts";
 import { Queue, type QueueOwner, ROOT_QUEUE_ID } from "./queue/queue.ts";
 import { DuplicateHistory } from "./sending/duplicates.ts";
 import { FanOut } from "./sending/fan-out.ts";
@@ -50,9 +51,10 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
   readonly subscriptions: Subscriptions;
   readonly intake: Intake;
   readonly inbox: Inbox;
-  readonly handover: Handover;
   readonly forwardTargets = new ForwardTargets();
   private readonly forwarding: Forwarding;
+  private readonly lockRecovery: LockRecovery;
+  private readonly idleTimes: IdleTimes;
   private readonly cleanup: DeletionCleanup;
   private conversion: Conversion | null = null;
 
@@ -88,7 +90,8 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     this.fanOut = new FanOut(this);
     this.intake = new Intake(this);
     this.inbox = new Inbox(context, this.intake, this.schedule);
-    this.handover = new Handover(context, (id) => this.queueById(id));
+    this.lockRecovery = new LockRecovery(context);
+    this.idleTimes = new IdleTimes(context, () => this.queues());
   }
 
   static create(definition: MessagingDefinition, number: number, host: DispatchingHost): Fragment {
@@ -110,6 +113,8 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     fragment.fanOut.load(records);
     fragment.inbox.load(records);
     fragment.duplicates.ledger.load(records);
+    fragment.lockRecovery.load(records, fragment.queues());
+    fragment.idleTimes.watch();
     if (records.value("format", "") === undefined) fragment.conversion = new Conversion(fragment, records);
     if (records.value("tombstone", "") !== undefined) fragment.close();
     return fragment;
@@ -126,7 +131,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
   get stage(): Stage {
     if (this.context.pendingChanges.areTooMany) return STAGE.applyingChanges;
     if (this.conversion !== null) return STAGE.converting;
-    if (this.handover.isUnderWay) return STAGE.takingOverLocks;
+    if (this.lockRecovery.isUnderWay) return STAGE.recoveringLocks;
     return this.fanOut.isBehind ? STAGE.fanningOut : STAGE.serving;
   }
 
@@ -141,6 +146,17 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     this.root.reconfigure(receiveSettingsOf(this.definition));
     this.duplicates.ledger.watch();
     for (const change of changes) this.subscriptions.apply(change);
+    this.idleTimes.watch();
+  }
+
+  /** Writes what the next owner needs and the store does not yet have. */
+  leave(keepLocks: boolean): void {
+    this.idleTimes.storeAll();
+    if (!keepLocks) this.lockRecovery.discard();
+    for (const { storedLocks } of this.queues()) {
+      if (keepLocks) storedLocks.storeAll();
+      else storedLocks.discard();
+    }
   }
 
   /** Acts on the entity's tombstone. */
@@ -200,6 +216,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
   /** Transfers that were already committed are left to drain. */
   private close(): void {
     this.context.isDeleted = true;
+    this.lockRecovery.discard();
     for (const queue of this.queues()) closeDeleted(queue);
     this.transferEnded();
   }

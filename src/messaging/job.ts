@@ -2,7 +2,7 @@
  * What a fragment must have caught up with, in order. A job waits while the fragment is at an earlier stage than its
  * own, and commands run only at the last.
  */
-export const STAGE = { applyingChanges: 0, converting: 1, takingOverLocks: 2, fanningOut: 3, serving: 4 } as const;
+export const STAGE = { applyingChanges: 0, converting: 1, recoveringLocks: 2, fanningOut: 3, serving: 4 } as const;
 
 export type Stage = (typeof STAGE)[keyof typeof STAGE];
 

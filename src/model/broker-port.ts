@@ -1,6 +1,6 @@
 /** The only way into a broker: by a function call in one process, over the peer transport between two. */
 
-import type { Command, FragmentAddress, FragmentRef, Reply, StoredMessage } from "./commands.ts";
+import type { Command, FragmentAddress, FragmentRef, LockRef, Reply, StoredMessage } from "./commands.ts";
 import type { DefinitionUpdate } from "./definitions.ts";
 import type { Refusal, Result } from "./errors.ts";
 import type { DemandTarget } from "./router.ts";
@@ -13,6 +13,14 @@ export const SENDER_RETENTION_MS = 3_600_000;
  * format is written or sent where a node of an earlier one would have to read it.
  */
 export const FORMAT = 2;
+
+/** What a gateway has been pushed under a session's lock, by earlier owners or over earlier connections. */
+export interface SessionReceipts {
+  /** How many messages. */
+  readonly sessionReceived: number;
+  /** The locks of the latest, which their broker may not have stored. Since format 2. */
+  readonly sessionLocks?: readonly LockRef[];
+}
 
 export type ToBroker =
   | {
@@ -37,7 +45,7 @@ export type ToBroker =
       readonly confirmed: number;
     }
   /** Opens a demand or restates it. Ids belong to the channel, and counts start from 0 under each id. */
-  | {
+  | (SessionReceipts & {
       readonly kind: "demand";
       readonly container: number;
       readonly demandId: number;
@@ -48,19 +56,22 @@ export type ToBroker =
       readonly byteLimit: number;
       /** Push what the limits allow now, then drop the unused credit and answer `drained`. */
       readonly drain: boolean;
-      /**
-       * With `target`: how many messages of this session lock arrived under earlier ids. If more were pushed, some
-       * were lost on the way, and the lock ends so that order is kept.
-       */
-      readonly sessionReceived: number;
       /** If the session's lock runs out, this message and those pushed after it are not counted as delivered. */
       readonly keptFrom?: number | null;
-    }
+    })
   | { readonly kind: "closeDemand"; readonly container: number; readonly demandId: number };
 
 interface FromContainer {
   readonly container: number;
   readonly epoch: number;
+}
+
+export interface Push extends FromContainer {
+  readonly kind: "push";
+  readonly demandId: number;
+  readonly messages: readonly StoredMessage[];
+  /** Of a session whose locks are stored: the store knows of this many pushes under its lock. Since format 2. */
+  readonly storedCount?: number;
 }
 
 export type FromBroker =
@@ -75,7 +86,7 @@ export type FromBroker =
   | (FromContainer & { readonly kind: "gap"; readonly senderId: string })
   /** The sender has confirmed commands of which the container knows nothing. None under this id is applied. */
   | (FromContainer & { readonly kind: "senderForgotten"; readonly senderId: string })
-  | (FromContainer & { readonly kind: "push"; readonly demandId: number; readonly messages: readonly StoredMessage[] })
+  | Push
   | (FromContainer & { readonly kind: "available" | "drained"; readonly demandId: number })
   | (FromContainer & { readonly kind: "demandEnded"; readonly demandId: number; readonly reason: Refusal })
   /**
@@ -111,15 +122,18 @@ export interface Claim {
   readonly owner: string;
   readonly epoch: number;
   readonly commitCounter: number;
-  /** The lock table that the owner of the epoch just before left with its release, if it did. */
+  /** What the owner of the epoch just before left with its release, if it did. Only version 1 puts its locks there. */
   readonly handover: Buffer | null;
 }
+
+/** A lease is in doubt from when its connection closes until it is renewed, since others may cut it short meanwhile. */
+export type LeaseState = "valid" | "inDoubt" | "over";
 
 export interface ContainerGrant {
   readonly claim: Claim;
   readonly storeName: string;
-  /** Asked before each batch of replies and pushes. If it says no, the container unloads and calls `lost`. */
-  isLeaseValid(): boolean;
+  /** Asked before each batch of replies and pushes, which wait during doubt. Once it is over, `lost` is called. */
+  leaseState(): LeaseState;
   /** The container has unloaded by itself. After "failed", the outcome of a commit is unknown: claim it again. */
   lost(why: "fenced" | "leaseExpired" | "failed", cause?: unknown): void;
 }
@@ -150,10 +164,10 @@ export interface ContainerHost extends BrokerPort {
   /** Resolves when the container serves. If it rejects, nothing is loaded and `lost` is not called. */
   load(grant: ContainerGrant): Promise<void>;
   /**
-   * Stops taking commands, finishes pending commits, sends the last replies, unloads, and gives the lock table to
-   * release the container with. Null if the container was lost on the way.
+   * Stops taking commands, stores its locks or else erases them, finishes pending commits, sends the last replies,
+   * unloads, and gives what to release the container with. Null if the container was lost on the way.
    */
-  handOver(container: number): Promise<Buffer | null>;
+  handOver(container: number, keepLocks: boolean): Promise<Buffer | null>;
   /** Forgets the container at once, without calling `lost`. */
   drop(container: number): void;
   usage(): readonly ContainerUsage[];

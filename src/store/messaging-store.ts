@@ -90,9 +90,16 @@ export interface MessagingStore {
   /** False if the lease had run out by the database's clock; it is then not renewed. */
   renewLease(owner: string, durationMs: number): Promise<boolean>;
   endLease(owner: string): Promise<void>;
+  /**
+   * Leaves a lease no more than `graceMs`, if the connection over which it was last begun or renewed has closed. Says
+   * whether that is so. Its owner may still renew it.
+   */
+  shortenLeaseIfDisconnected(owner: string, graceMs: number): Promise<boolean>;
+  /** The listener hears when the connection of this process's leases closes, so that others can shorten them. */
+  onLeaseDisconnected(listener: () => void): void;
   /** Raises the epoch if the container is new, released, ours, or its owner's lease has run out. Null otherwise. */
   claim(container: number, owner: string): Promise<Claim | null>;
-  /** Gives the container up if the claim still stands, leaving the lock table for the next epoch alone. */
+  /** Gives the container up if the claim still stands, leaving `handover` for the next epoch alone. */
   release(claim: Pick<Claim, "container" | "owner" | "epoch">, handover: Buffer | null): Promise<void>;
   /** Of every container that was ever claimed. */
   ownerships(): Promise<readonly Ownership[]>;

@@ -61,6 +61,7 @@ test("a lock that runs out is not counted if the way to its gateway had closed",
     channel.send({ ...demand, messageLimit: 1, target: { entity, source: MAIN, wants: "messages", holder: "" } });
   });
   rig.advance(LOCK_MS);
+  await rig.stats(entity);
 
   expect(await rig.take(entity, 1)).toMatchObject([{ deliveryCount: 0 }]);
   rig.advance(LOCK_MS);

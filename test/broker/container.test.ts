@@ -127,39 +127,6 @@ test("a command that crashes its container is refused when it comes again", asyn
   expect(rig.losses).toHaveLength(1);
 });
 
-test("a planned move keeps locks, and a crash loses them without counting a delivery", async () => {
-  const rig = await Rig.start();
-  const queue = rig.queue("q");
-  await rig.run(queue, "send", { messages: [message("a"), message("b")] });
-  const [a, b] = await rig.take(queue, 2);
-
-  await rig.move();
-  expect(await rig.take(queue, 2)).toEqual([]);
-  expect(await rig.run(queue, "settle", { source: MAIN, locks: [a!], outcome: COMPLETE })).toBeNull();
-
-  await rig.load();
-  const [again] = await rig.take(queue, 2);
-  expect([nameOf(again!), again!.deliveryCount]).toEqual(["b", 0]);
-  expect(await rig.run(queue, "settle", { source: MAIN, locks: [b!], outcome: ABANDON })).toMatchObject([
-    [0, { kind: "messageLockLost" }],
-  ]);
-});
-
-test("a session survives a move, unless some of its pushes never arrived", async () => {
-  const rig = await Rig.start();
-  const queue = rig.queue("q", { requiresSession: true });
-  await rig.run(queue, "send", { messages: ["a", "b", "c"].map((name) => message(name, { sessionId: "s" })) });
-  const wants = (await rig.run(queue, "acceptSession", { source: MAIN, sessionId: null, holder: "rig" }))!;
-  await rig.take(queue, 1, { wants });
-
-  await rig.move();
-  expect((await rig.take(queue, 1, { wants }, 1)).map(nameOf)).toEqual(["b"]);
-  await expect(rig.take(queue, 1, { wants }, 1)).rejects.toMatchObject({ kind: "sessionLockLost" });
-
-  const next = (await rig.run(queue, "acceptSession", { source: MAIN, sessionId: "s", holder: "rig" }))!;
-  expect((await rig.take(queue, 5, { wants: next })).map(nameOf)).toEqual(["a", "b", "c"]);
-});
-
 test("a transaction with one lost lock changes nothing", async () => {
   const rig = await Rig.start();
   const queue = rig.queue("q");
@@ -194,7 +161,7 @@ test("a completion that nobody waits for shares the next commit, and is stored e
   expect((await rig.peekAll(entity)).map(nameOf)).toEqual(["c"]);
 });
 
-test.each(["same owner", "planned move"])(
+test.each(["same owner", "planned move", "crash"])(
   "a command that takes a lock gets its first answer again: %s",
   async (when) => {
     const rig = await Rig.start();
@@ -221,6 +188,7 @@ test.each(["same owner", "planned move"])(
     ];
     expect(await sendAll()).toMatchObject(answers);
     if (when === "planned move") await rig.move();
+    if (when === "crash") await rig.load();
     expect(await sendAll()).toMatchObject(answers);
 
     await expect(rig.run(sessions, "acceptSession", { ...commands[0], lockNonce: 14 })).rejects.toMatchObject({

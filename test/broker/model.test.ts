@@ -14,6 +14,8 @@ interface Expected {
   deferred: boolean;
   failures: number;
   lock: StoredMessage | null;
+  /** Its lock has come through a crash, so its delivery may never have arrived. */
+  mayBeUnseen?: boolean;
 }
 
 const subscription = fc.constantFrom(...SUBSCRIPTIONS);
@@ -78,7 +80,7 @@ test.each([
               source: { subscription: step.subscription, subQueue: "main" },
             });
             expect(taken.map((m) => [nameOf(m), m.deliveryCount])).toEqual(due.map((e) => [e.name, e.failures]));
-            for (const [i, entry] of due.entries()) entry.lock = taken[i]!;
+            for (const [i, entry] of due.entries()) Object.assign(entry, { lock: taken[i]!, mayBeUnseen: false });
           } else if (step.do === "settle") {
             const chosen = lists[step.subscription].filter((e) => e.lock).filter((_, i) => i % step.every === 0);
             const outcome = step.how === "complete" ? COMPLETE : { ...ABANDON, kind: step.how };
@@ -94,15 +96,19 @@ test.each([
               lists[step.subscription] = lists[step.subscription].filter((e) => !chosen.includes(e));
           } else if (step.do === "move") {
             await rig.move();
+            for (const entry of everything()) entry.mayBeUnseen = false;
           } else if (step.do === "wait") {
             rig.advance(2_500);
+          } else if (step.do === "crash") {
+            await rig.age(topic);
+            await rig.load();
+            for (const entry of everything()) entry.mayBeUnseen = true;
           } else {
-            if (step.do === "crash") await rig.load();
-            else rig.advance(300_000);
+            rig.advance(300_000);
             await rig.stats(topic);
             for (const entry of everything().filter((e) => e.lock)) {
               entry.lock = null;
-              if (step.do === "lapse") fail(entry);
+              if (!entry.mayBeUnseen) fail(entry);
             }
           }
         }

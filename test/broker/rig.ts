@@ -3,7 +3,14 @@ import { onTestFinished } from "vitest";
 import { silentLogger } from "../../src/base/logger.ts";
 import { Broker, type BrokerOptions } from "../../src/broker/broker.ts";
 import { buildMessage, readBody } from "../../src/message/index.ts";
-import type { BrokerChannel, Claim, Directory, FromBroker } from "../../src/model/broker-port.ts";
+import type {
+  BrokerChannel,
+  Claim,
+  Directory,
+  FromBroker,
+  LeaseState,
+  SessionReceipts,
+} from "../../src/model/broker-port.ts";
 import type { Command, Exchanges, FragmentAddress, StoredMessage } from "../../src/model/commands.ts";
 import type { MessagingDefinition, TopicChange } from "../../src/model/definitions.ts";
 import { type Result, unwrap } from "../../src/model/errors.ts";
@@ -20,6 +27,11 @@ export const DEAD_LETTERS = { subscription: null, subQueue: "deadLetter" } as co
 export const COMPLETE = { kind: "complete" } as const;
 export const ABANDON = { kind: "abandon", patch: [] } as const;
 const OWNER = "rig";
+
+interface RigOptions extends Partial<BrokerOptions> {
+  /** Its containers cannot move, so it stores no locks. */
+  readonly isEmbedded?: boolean;
+}
 
 interface MessageOptions {
   readonly padTo?: number;
@@ -48,6 +60,7 @@ export class Rig implements Directory {
   readonly heard: FromBroker[] = [];
   readonly asked: Command[] = [];
   readonly losses: string[] = [];
+  leaseState: LeaseState = "valid";
   /** Stands between the broker and each commit. */
   aroundCommit = (commit: () => ReturnType<MessagingStore["commit"]>) => commit();
   /** Awaited before each read of a chunk or a record. */
@@ -68,13 +81,14 @@ export class Rig implements Directory {
 
   private constructor(
     readonly store: MessagingStore,
-    brokerOptions: Partial<BrokerOptions>,
+    { isEmbedded = false, ...brokerOptions }: RigOptions,
   ) {
     const count = <Values extends ReadonlyArray<Buffer | null>>(values: Values) => {
       for (const value of values) this.readBytes += value?.length ?? 0;
       return values;
     };
     const watched: MessagingStore = Object.create(store, {
+      exclusive: { value: isEmbedded },
       commit: {
         value: (...[fence, given]: Parameters<MessagingStore["commit"]>) => {
           const writes = given.map((scope) => ({ ...scope, putRecords: scope.putRecords.map(copyOf) }));
@@ -122,13 +136,13 @@ export class Rig implements Directory {
     });
   }
 
-  static async start(options: Partial<BrokerOptions> = {}) {
+  static async start(options: RigOptions = {}) {
     const rig = await Rig.open(options);
     onTestFinished(() => rig.close());
     return rig;
   }
 
-  static async open(options: Partial<BrokerOptions> = {}) {
+  static async open(options: RigOptions = {}) {
     const stores = await openEmbeddedStores({ inMemory: true });
     const rig = new Rig([...stores.messagingStores.values()][0]!, options);
     rig.close = async () => {
@@ -151,14 +165,22 @@ export class Rig implements Directory {
     await this.broker.load({
       claim,
       storeName: this.store.name,
-      isLeaseValid: () => true,
+      leaseState: () => this.leaseState,
       lost: (why, cause) => this.losses.push(cause === undefined ? why : `${why}: ${(cause as Error).stack}`),
     });
   }
 
-  async move(container = 0) {
-    await this.store.release(this.claims.get(container)!, await this.broker.handOver(container));
+  async move(container = 0, keepLocks = true) {
+    await this.store.release(this.claims.get(container)!, await this.broker.handOver(container, keepLocks));
     await this.load(container);
+  }
+
+  /** Lets 100 ms pass, and waits for what that makes the entity write. */
+  async age(entity: FragmentAddress) {
+    for (const _ of [1, 2]) {
+      this.advance(50);
+      await this.stats(entity);
+    }
   }
 
   now() {
@@ -229,12 +251,17 @@ export class Rig implements Directory {
   }
 
   /** Locks up to `count` of the messages that are there now. */
-  async take(entity: FragmentAddress, count: number, target: Partial<DemandTarget> = {}, sessionReceived = 0) {
+  async take(
+    entity: FragmentAddress,
+    count: number,
+    target: Partial<DemandTarget> = {},
+    received: SessionReceipts = { sessionReceived: 0 },
+  ) {
     const { container } = entity;
     const demandId = this.nextId++;
     const mine = (m: FromBroker) => "demandId" in m && m.demandId === demandId;
     const last = this.next((m): m is FromBroker => mine(m) && (m.kind === "drained" || m.kind === "demandEnded"));
-    const limits = { messageLimit: count, byteLimit: 2 ** 40, drain: true, sessionReceived };
+    const limits = { messageLimit: count, byteLimit: 2 ** 40, drain: true, ...received };
     const from = this.heard.length;
     this.send({
       kind: "demand",

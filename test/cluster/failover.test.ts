@@ -56,27 +56,35 @@ describeWithPostgres("a unit of two gateways, three brokers and two messaging st
     await unit().settled();
   });
 
-  test("a killed broker's clients see a pause, and a session that it held is reported lost", async () => {
+  test("a killed broker's clients see a pause, and keep their message and session locks", async () => {
     const client = connect(unit());
     const [queue] = await unit().createQueues(1, { requiresSession: true });
-    await client.createSender(queue!.name).sendMessages({ body: "first", sessionId: "mine" });
-    const session = await client.acceptSession(queue!.name, "mine");
-    await receive(session, 1);
+    const plain = (await unit().createQueues(6)).find(({ owner }) => owner === queue!.owner)!;
+    const sender = client.createSender(queue!.name);
+    await client.createSender(plain.name).sendMessages({ body: "renewed" });
+    await sender.sendMessages({ body: "first", sessionId: "mine" });
     const traffic = new Traffic(client, await unit().createQueues(6));
     await traffic.flows();
+    const receiver = client.createReceiver(plain.name);
+    const [renewed] = await receive(receiver, 1);
+    await receiver.renewMessageLock(renewed!);
+    const session = await client.acceptSession(queue!.name, "mine");
+    const [first] = await receive(session, 1);
 
     const startMs = Date.now();
     await unit().nodes.get(queue!.owner).kill();
 
-    await expect(session.receiveMessages(1)).rejects.toMatchObject({ code: "SessionLockLost" });
-    expect(await receive(await client.acceptSession(queue!.name, "mine"), 1)).toMatchObject([{ body: "first" }]);
+    await receiver.completeMessage(renewed!);
+    await session.completeMessage(first!);
+    await sender.sendMessages({ body: "second", sessionId: "mine" });
+    expect(await receive(session, 1)).toMatchObject([{ body: "second", deliveryCount: 0 }]);
     await traffic.expectNothingLostDoubledOrReordered();
     expect(await movesSince(unit(), startMs)).toContainEqual(
       expect.objectContaining({ container: queue!.container, from: queue!.owner, reason: "failover" }),
     );
   });
 
-  test("a frozen broker's clients see a pause and lose only their locks, and when it wakes it changes nothing", async () => {
+  test("a frozen broker's clients see a pause and keep their locks, and when it wakes it changes nothing", async () => {
     await unit().settled();
     const client = connect(unit());
     const [queue] = await unit().createQueues(1);
@@ -86,6 +94,7 @@ describeWithPostgres("a unit of two gateways, three brokers and two messaging st
     const [locked] = await receive(receiver, 1);
     const traffic = new Traffic(client, await unit().createQueues(6));
     await traffic.flows();
+    await sender.sendMessages({ body: "sent after the lock was stored" });
 
     const broker = unit().nodes.get(queue!.owner);
     broker.freeze();
@@ -97,9 +106,9 @@ describeWithPostgres("a unit of two gateways, three brokers and two messaging st
       (await statusOf(unit())).nodes.some(({ id, state }) => id === broker.id && state === "up"),
     );
 
-    await expect(receiver.completeMessage(locked!)).rejects.toMatchObject({ code: "MessageLockLost" });
+    await receiver.completeMessage(locked!);
     const messages = await receive(receiver, 2);
-    expect(messages.map(({ body }) => body)).toEqual(["locked", "sent meanwhile"]);
+    expect(messages.map(({ body }) => body)).toEqual(["sent after the lock was stored", "sent meanwhile"]);
     for (const message of messages) await receiver.completeMessage(message);
     expect(await receiver.peekMessages(5, { fromSequenceNumber: locked!.sequenceNumber })).toEqual([]);
     await traffic.expectNothingLostDoubledOrReordered();

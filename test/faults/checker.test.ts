@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { sessionLockLost } from "../../src/messaging/queue/session.ts";
+import { messageLockLost } from "../../src/model/errors.ts";
 import { check, type Violation } from "./checker/checker.ts";
 import type { Delivery, Intervention, Operation, Send, SessionLock, Settlement } from "./checker/history.ts";
 
@@ -49,6 +51,8 @@ class Story {
     return operation;
   }
 }
+
+const LASTING_LOCKS = { durationMs: 5_000, judgesSessions: true, epochEndsMs: new Map() };
 
 const sighting = (number: number) => ({ place: "queue", token: String(number), sequence: BigInt(number) });
 const succeedsIf = (condition: boolean) => ({ outcome: condition ? "succeeded" : "failed" }) as const;
@@ -328,6 +332,26 @@ const STORIES: Array<[Violation["demand"], string, (story: Story, wrong: boolean
       story.consume(1, { sequence: 2n, edit: "refused" });
     },
   ],
+  [
+    "locksLast",
+    "a renewed lock is lost",
+    (story, wrong) => {
+      story.send([1]);
+      const delivery = story.deliver(1);
+      story.add({ kind: "settle", delivery, action: "renew", outcome: wrong ? "succeeded" : "unknown" });
+      story.add({ kind: "settle", delivery, action: "complete", outcome: "failed", error: messageLockLost().message });
+      story.consume(1);
+    },
+  ],
+  [
+    "locksLast",
+    "a session is lost before its time",
+    (story, wrong) => {
+      const session = story.accept();
+      if (!wrong) story.nowMs += LASTING_LOCKS.durationMs;
+      story.add({ kind: "writeState", session, value: "x", outcome: "failed", error: sessionLockLost().message });
+    },
+  ],
   ["recovers", "the system does not recover", (story, wrong) => story.add({ kind: "recover", ...succeedsIf(!wrong) })],
 ];
 
@@ -340,7 +364,9 @@ test.for(STORIES)("%s fails when %s, and not otherwise", ([demand, , tell]) => {
       { path: "patient", retryDelayMs: 500 },
       { path: "hasty", timeToLiveMs: 500 },
     ];
-    return check({ places, operations: story.operations }).map((violation) => violation.demand);
+    return check({ places, operations: story.operations, lastingLocks: LASTING_LOCKS }).map(
+      (violation) => violation.demand,
+    );
   };
   expect([demandsBroken(false), demandsBroken(true)]).toEqual([[], [demand]]);
 });

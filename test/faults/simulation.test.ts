@@ -2,7 +2,9 @@ import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { CommandLog } from "../../src/broker/command-logs.ts";
 import { OutgoingQueue } from "../../src/broker/outgoing.ts";
+import { UnstoredLocks } from "../../src/cluster/routing/unstored-locks.ts";
 import { Budget } from "../../src/messaging/budget.ts";
+import { StoredLocks } from "../../src/messaging/queue/stored-locks.ts";
 import { describeMessagingStore } from "../store/messaging-conformance.ts";
 import { ROOT, runBusway } from "../support/server.ts";
 import type { Violation } from "./checker/checker.ts";
@@ -67,6 +69,16 @@ describe("the checker notices the loss of", () => {
         const verdict = judge.call(this, number, confirmed);
         return verdict === "applied" ? "new" : verdict;
       });
+    }));
+
+  test("stored locks", () =>
+    expectSafeguardToMatter("locksLast", ["crash", "unknownCommits"], () => {
+      vi.spyOn(StoredLocks.prototype, "storeSoon").mockReturnValue();
+    }));
+
+  test("a gateway's report of a session's latest locks", () =>
+    expectSafeguardToMatter("locksLast", ["crash", "unknownCommits"], () => {
+      vi.spyOn(UnstoredLocks.prototype, "all").mockReturnValue([]);
     }));
 
   test("the budget of a step", async () => {

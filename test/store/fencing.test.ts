@@ -81,6 +81,34 @@ describeWithPostgres("fencing on PostgreSQL", () => {
     expect(await loadedKeys(store, container)).toEqual([]);
   });
 
+  test("a lease is shortened only once its connection has closed, which its owner hears and can undo", async () => {
+    const others = await openPostgresStores({
+      gatewayUrl: postgres().url(),
+      messaging: new Map(),
+      logger: silentLogger,
+    });
+    onTestFinished(() => others.close());
+    const owners = firstStore(others);
+    const { owner } = await own(owners, container);
+    const disconnect = async () => {
+      const heard = new Promise<void>((resolve) => owners.onLeaseDisconnected(resolve));
+      await postgres().query("SELECT pg_terminate_backend(pid, 10000) FROM pg_locks WHERE locktype = 'advisory'");
+      await heard;
+    };
+    expect(await store.shortenLeaseIfDisconnected(owner, 0)).toBe(false);
+
+    await disconnect();
+    expect(await store.shortenLeaseIfDisconnected(owner, LONG_LEASE_MS / 2)).toBe(true);
+    expect(await owners.renewLease(owner, LONG_LEASE_MS)).toBe(true);
+    expect(await store.shortenLeaseIfDisconnected(owner, 0)).toBe(false);
+    expect(await store.claim(container, "rival")).toBeNull();
+
+    await disconnect();
+    expect(await store.shortenLeaseIfDisconnected(owner, 0)).toBe(true);
+    expect(await store.claim(container, "rival")).toMatchObject({ epoch: 2 });
+    expect(await owners.renewLease(owner, LONG_LEASE_MS)).toBe(false);
+  });
+
   test.each(["new", "abandoned"])("of many brokers that claim a %s container at once, one wins", async (state) => {
     if (state === "abandoned") await expire((await own(store, container)).owner);
     const rivals = Array.from({ length: 8 }, () => randomUUID());
@@ -142,7 +170,7 @@ describeWithPostgres("fencing on PostgreSQL", () => {
     const commits = Promise.all(owners.map(({ commit }) => commit()));
     expect(await store.renewLease(owners[0]!.owner, LONG_LEASE_MS)).toBe(true);
     const activity = `SELECT count(*) FILTER (WHERE wait_event_type = 'Lock')::integer AS blocked,
-      count(*) FILTER (WHERE query LIKE 'UPDATE leases%')::integer AS renewed
+      count(*) FILTER (WHERE query LIKE '%UPDATE leases SET expires_at = clock%')::integer AS renewed
       FROM pg_stat_activity WHERE application_name = 'busway'`;
     await expect.poll(() => postgres().query(activity), PATIENT).toEqual([{ blocked: 4, renewed: 1 }]);
     await finishOnceBlocking();

@@ -14,6 +14,8 @@ export interface ClaimerUnit {
   tookOver(claim: Claim, previousOwner: string): void;
   storeStateChanged(): void;
   hasEarlierBroker(): boolean;
+  /** Its connections to this node have closed, and it answers no new one. */
+  seemsDead(processId: string): boolean;
 }
 
 interface Holding {
@@ -43,7 +45,7 @@ export class ContainerClaimer {
   private readonly recentFailures = new Map<number, RecentFailure>();
   private readonly freeSince = new Map<number, { readonly epoch: number; readonly atMs: number }>();
   private poll: Timer | null = null;
-  private retry: Timer | null = null;
+  private nextLook: Timer | null = null;
   private stopped = false;
 
   constructor(
@@ -73,6 +75,18 @@ export class ContainerClaimer {
     if (this.store.exclusive || this.stopped) return;
     this.poll = repeat(this.context.runtime.steadyClock, this.context.timing.claimPollMs, async () => {
       await this.claimWhatIsFree();
+    });
+  }
+
+  /** Looks for free containers once more than polling would. */
+  lookAfter(delayMs: number): void {
+    if (this.stopped) return;
+    this.nextLook ??= this.context.runtime.steadyClock.after(delayMs, async () => {
+      this.nextLook = null;
+      await this.claimWhatIsFree();
+      // An exclusive store is not polled, so that an idle embedded server does nothing at all.
+      if (this.store.exclusive && this.unit.containersIn(this.store.name).some((id) => !this.holdings.has(id)))
+        this.lookAfter(FIRST_RETRY_MS);
     });
   }
 
@@ -108,7 +122,7 @@ export class ContainerClaimer {
       await this.host.load({
         claim,
         storeName: this.store.name,
-        isLeaseValid: () => this.lease.covers(term),
+        leaseState: () => this.lease.stateOf(term),
         lost: (why, cause) => {
           if (!isHeld()) return;
           this.holdings.delete(container);
@@ -140,10 +154,14 @@ export class ContainerClaimer {
     const { runtime, timing, logger } = this.context;
     holding.state = "leaving";
     try {
-      const handover = await within(runtime.steadyClock, timing.callTimeoutMs, this.host.handOver(container));
+      const handover = await within(
+        runtime.steadyClock,
+        timing.callTimeoutMs,
+        this.host.handOver(container, keepLocks),
+      );
       if (handover === null) return false;
       if (this.store.exclusive) return true;
-      await within(runtime.steadyClock, timing.leaseMs, this.store.release(holding.claim, keepLocks ? handover : null));
+      await within(runtime.steadyClock, timing.leaseMs, this.store.release(holding.claim, handover));
       return true;
     } catch (error) {
       logger.warn({ container, store: this.store.name, err: error }, "A container could not be handed over");
@@ -157,7 +175,7 @@ export class ContainerClaimer {
   async stop(): Promise<void> {
     this.stopped = true;
     this.poll?.cancel();
-    this.retry?.cancel();
+    this.nextLook?.cancel();
     for (const container of this.holdings.keys()) this.host.drop(container);
     this.holdings.clear();
     await this.lease.stop();
@@ -181,6 +199,7 @@ export class ContainerClaimer {
     const rows = await this.readOwnerships();
     const candidates = this.unit.candidates(this.store.name);
     if (rows === null || !candidates.includes(this.unit.processId)) return [];
+    void this.shortenLeasesOfTheDead(rows.values());
     const wanted = this.unit
       .containersIn(this.store.name)
       .filter((container) => !heldBefore.has(container) && !this.holdings.has(container))
@@ -193,6 +212,20 @@ export class ContainerClaimer {
       const claim = await this.take(container);
       if (claim !== null && previousOwner !== this.unit.processId) this.unit.tookOver(claim, previousOwner);
     });
+  }
+
+  /** A process that has lost its connections to both this node and the store need not be given a whole lease. */
+  private async shortenLeasesOfTheDead(rows: Iterable<Ownership>): Promise<void> {
+    const { timing, logger } = this.context;
+    for (const owner of new Set([...rows].flatMap((row) => (row.leaseExpired ? [] : (row.owner ?? []))))) {
+      if (!this.unit.seemsDead(owner)) continue;
+      try {
+        if (await this.store.shortenLeaseIfDisconnected(owner, timing.reconnectGraceMs))
+          this.lookAfter(timing.reconnectGraceMs);
+      } catch (error) {
+        logger.debug({ store: this.store.name, err: error }, "A dead broker's lease could not be shortened");
+      }
+    }
   }
 
   private async readOwnerships(): Promise<ReadonlyMap<number, Ownership> | null> {
@@ -239,17 +272,7 @@ export class ContainerClaimer {
     const backoffMs = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * (2 ** (failures - 1) - 1));
     const retryAtMs = atMs + (isDamaged && failures > 1 ? DAMAGE_RETRY_MS : backoffMs);
     this.recentFailures.set(container, { failures, retryAtMs, isDamaged });
-    if (this.store.exclusive) this.retrySoon();
-  }
-
-  /** An exclusive store is not polled, so that an idle embedded server does nothing at all. */
-  private retrySoon(): void {
-    if (this.stopped) return;
-    this.retry ??= this.context.runtime.steadyClock.after(FIRST_RETRY_MS, async () => {
-      this.retry = null;
-      await this.claimWhatIsFree();
-      if (this.unit.containersIn(this.store.name).some((container) => !this.holdings.has(container))) this.retrySoon();
-    });
+    if (this.store.exclusive) this.lookAfter(FIRST_RETRY_MS);
   }
 
   private nowMs(): number {

@@ -1,5 +1,6 @@
 import type { Timer } from "../../base/runtime.ts";
 import { repeat, within } from "../../base/scheduling.ts";
+import type { LeaseState } from "../../model/broker-port.ts";
 import type { MessagingStore } from "../../store/messaging-store.ts";
 import type { ClusterContext } from "../context.ts";
 import { heartbeatMs } from "../timing.ts";
@@ -21,6 +22,10 @@ export class Lease {
   isStandingBy = false;
   private isUpgraded = false;
   private hasAttempted = false;
+  /** How often its connection has closed, and how often it had when the last successful renewal was sent. */
+  private disconnections = 0;
+  private disconnectionsRenewedAfter = 0;
+  private isRenewing = false;
   private renewal: Timer | null = null;
   private expiry: Timer | null = null;
   private stopped = false;
@@ -39,6 +44,10 @@ export class Lease {
       this.term = { regainedAtMs: null, validUntilMs: Number.POSITIVE_INFINITY };
       return;
     }
+    this.store.onLeaseDisconnected(() => {
+      const wasSure = this.disconnections++ === this.disconnectionsRenewedAfter;
+      if (wasSure && this.term !== null) void this.renew();
+    });
     await this.renew();
     if (this.stopped) return;
     this.renewal = repeat(this.context.runtime.steadyClock, heartbeatMs(this.context.timing), () => this.renew());
@@ -46,6 +55,11 @@ export class Lease {
 
   covers(term: Term): boolean {
     return term === this.term && this.context.runtime.steadyClock.nowMs() < term.validUntilMs;
+  }
+
+  stateOf(term: Term): LeaseState {
+    if (!this.covers(term)) return "over";
+    return this.disconnections > this.disconnectionsRenewedAfter ? "inDoubt" : "valid";
   }
 
   /** Ends the lease in the store too, so that whatever is left can be claimed at once. */
@@ -65,7 +79,9 @@ export class Lease {
   private async renew(): Promise<void> {
     const { runtime, timing, logger } = this.context;
     const clock = runtime.steadyClock;
-    const { term } = this;
+    const { term, disconnections } = this;
+    if (this.isRenewing) return;
+    this.isRenewing = true;
     try {
       if (!this.isUpgraded && !(await this.upgrade())) return;
       // The database starts its count later than this, so our lease always ends before the database says it has.
@@ -78,12 +94,14 @@ export class Lease {
       } else {
         this.end(term);
       }
+      this.disconnectionsRenewedAfter = disconnections;
     } catch (error) {
       if (this.term !== null || this.isStoreDown || this.stopped) return;
       logger.error({ store: this.store.name, err: error }, "A messaging store is down");
       this.isStoreDown = true;
       this.changed();
     } finally {
+      this.isRenewing = false;
       this.hasAttempted ||= !this.isStandingBy;
     }
   }

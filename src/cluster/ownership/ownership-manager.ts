@@ -37,6 +37,7 @@ export interface OwnershipServices extends ClusterContext {
   /** This node's report has changed in a way that others should hear at once. */
   announce(): void;
   moved(move: Move): void;
+  seemsDead(processId: string): boolean;
 }
 
 /** Looks after all the containers of the broker in this process, and moves them when it is asked to or must. */
@@ -51,7 +52,7 @@ export class OwnershipManager {
     stores: readonly MessagingStore[],
     host: ContainerHost,
   ) {
-    const { processId, peers, view, announce } = services;
+    const { processId, peers, view, announce, seemsDead } = services;
     const unit: ClaimerUnit = {
       processId,
       containersIn: (store) => view.containersIn(store),
@@ -60,6 +61,7 @@ export class OwnershipManager {
       tookOver: (claim, previousOwner) => this.recordArrival(claim, nodeIdOf(previousOwner), "failover"),
       storeStateChanged: announce,
       hasEarlierBroker: () => view.hasEarlierBroker(),
+      seemsDead,
     };
     this.claimers = stores.map((store) => new ContainerClaimer(services, store, host, unit));
     this.meter = new LoadMeter(services, host);
@@ -94,6 +96,11 @@ export class OwnershipManager {
     return this.claimerOf(container)?.troubleWith(container) ?? null;
   }
 
+  /** Without waiting for the next poll. */
+  lookForFreeContainers(): void {
+    for (const claimer of this.claimers) claimer.lookAfter(0);
+  }
+
   /** Gives up the containers that a premium namespace's reservation forbids this broker. */
   evictForbidden(): void {
     const { view, peers } = this.services;
@@ -125,7 +132,7 @@ export class OwnershipManager {
     const leaving = containers.filter(({ id }) => serving.has(id));
     const destinations = planEvacuation(others, containers, leaving);
     // With no other node, every client that holds a lock is about to lose its connection.
-    const keepLocks = peers.nodes().length > 1;
+    const keepLocks = !view.isAlone();
     const queue = serving.values();
     const work = async (): Promise<void> => {
       for (const container of queue) {

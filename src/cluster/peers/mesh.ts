@@ -5,6 +5,7 @@ import type { Result } from "../../model/errors.ts";
 import { nodeIdOf } from "../context.ts";
 import type { Move } from "../status.ts";
 import { heartbeatMs } from "../timing.ts";
+import { HangUps } from "./hang-ups.ts";
 import { Inbound, type InboundServices } from "./inbound.ts";
 import type { Member, NodeReport, PeerMessage } from "./messages.ts";
 import { Outbound, type OutboundServices, unreachable } from "./outbound.ts";
@@ -14,6 +15,8 @@ export interface MeshServices extends OutboundServices, Pick<InboundServices, "a
   recentMoves(): readonly Move[];
   /** Called at each heartbeat, before the report goes out. */
   reviewPeers(peers: readonly DialledPeer[]): void;
+  /** `seemsDead` has become true of some process. */
+  deathSuspected(): void;
 }
 
 export interface Peer {
@@ -35,9 +38,13 @@ export class Mesh {
   private registered: readonly Member[] = [];
   private readonly outbound = new Map<string, Outbound>();
   private readonly inbound = new Set<Inbound>();
+  private readonly hangUps: HangUps;
   private heartbeat: Timer | null = null;
 
-  constructor(private readonly services: MeshServices) {}
+  constructor(private readonly services: MeshServices) {
+    const isHeard = (processId: string): boolean => this.liveMembers().some((each) => each.processId === processId);
+    this.hangUps = new HangUps(services, isHeard, services.deathSuspected);
+  }
 
   /** Resolves with this node's entry for the register. */
   async listen(key: Buffer, identity: Omit<Member, "address">, broker: BrokerPort | null): Promise<Member> {
@@ -84,6 +91,10 @@ export class Mesh {
       .map(({ member }) => member);
   }
 
+  seemsDead(processId: string): boolean {
+    return this.hangUps.seemsDead(processId);
+  }
+
   async call(nodeId: string, topic: string, payload: unknown): Promise<Result<unknown>> {
     const open = [...this.outbound.values()].filter(
       ({ member, isClosed }) => !isClosed && nodeIdOf(member.processId) === nodeId,
@@ -104,6 +115,7 @@ export class Mesh {
   async stop(): Promise<void> {
     this.self = null;
     this.heartbeat?.cancel();
+    this.hangUps.keepOnly([]);
     for (const outbound of this.outbound.values()) if (!outbound.isClosed) outbound.close();
     for (const inbound of this.inbound) inbound.closed();
     await this.services.transport.close();
@@ -127,7 +139,11 @@ export class Mesh {
 
   private dial(member: Member): void {
     if (this.self === null || this.outbound.get(member.processId)?.isClosed === false) return;
-    this.outbound.set(member.processId, new Outbound(this.services, this.self, member));
+    const hungUp = (wasEstablished: boolean): void => {
+      this.hangUps.note(member.processId, wasEstablished);
+      if (wasEstablished) this.dial(member);
+    };
+    this.outbound.set(member.processId, new Outbound(this.services, this.self, member, hungUp));
   }
 
   private beat(): void {
@@ -137,12 +153,13 @@ export class Mesh {
       if (inbound.isClosed) this.inbound.delete(inbound);
     }
     for (const [processId, outbound] of this.outbound) {
-      if (outbound.heardAtMs < silentSinceMs) outbound.closed(new Error("It was silent for a lease."));
+      if (outbound.heardAtMs < silentSinceMs) outbound.fellSilent();
       if (outbound.isClosed) this.outbound.delete(processId);
       else outbound.ping();
     }
     for (const member of [...this.registered, ...this.callers()]) this.dial(member);
     this.services.reviewPeers(this.peers());
+    this.hangUps.keepOnly(this.peers().flatMap(({ member, report }) => (report === null ? member.processId : [])));
     this.announce();
   }
 }

@@ -13,6 +13,9 @@ export interface OutboundServices extends ClusterContext {
   learnMoves(moves: readonly Move[]): void;
 }
 
+/** The other end has closed or refused the connection, as the machine of a dead process does. */
+export type HangUpListener = (wasEstablished: boolean) => void;
+
 interface PendingCall {
   readonly settle: (result: Result<unknown>) => void;
   readonly timer: Timer;
@@ -37,6 +40,7 @@ export class Outbound implements ConnectionListener {
     private readonly services: OutboundServices,
     self: Member,
     readonly member: Member,
+    private readonly hungUp: HangUpListener,
   ) {
     this.nodeId = nodeIdOf(member.processId);
     this.heardAtMs = services.runtime.steadyClock.nowMs();
@@ -75,7 +79,7 @@ export class Outbound implements ConnectionListener {
   heard(): void {
     const nowMs = this.services.runtime.steadyClock.nowMs();
     // What follows a long silence may come from an owner that has since been deposed.
-    if (nowMs - this.heardAtMs > this.services.timing.leaseMs) this.closed(new Error("It was silent for a lease."));
+    if (nowMs - this.heardAtMs > this.services.timing.leaseMs) this.fellSilent();
     this.heardAtMs = nowMs;
   }
 
@@ -95,9 +99,13 @@ export class Outbound implements ConnectionListener {
 
   closed(cause: unknown): void {
     if (this.isClosed) return;
-    const level = this.report === null || this.report.draining ? "debug" : "warn";
-    this.services.logger[level]({ peer: this.nodeId, err: cause }, "Lost the connection to a node");
-    this.close();
+    const wasEstablished = this.report !== null;
+    this.lose(cause);
+    this.hungUp(wasEstablished);
+  }
+
+  fellSilent(): void {
+    if (!this.isClosed) this.lose(new Error("It was silent for a lease."));
   }
 
   close(): void {
@@ -107,6 +115,12 @@ export class Outbound implements ConnectionListener {
     this.connection.close();
     this.detach?.();
     for (const id of this.calls.keys()) this.answer(id, { ok: false, error });
+  }
+
+  private lose(cause: unknown): void {
+    const level = this.report === null || this.report.draining ? "debug" : "warn";
+    this.services.logger[level]({ peer: this.nodeId, err: cause }, "Lost the connection to a node");
+    this.close();
   }
 
   private answer(id: number, result: Result<unknown>): void {

@@ -1,5 +1,5 @@
-import type { BrokerChannel, FromBroker } from "../../model/broker-port.ts";
-import type { Command, StoredMessage } from "../../model/commands.ts";
+import type { BrokerChannel, FromBroker, Push } from "../../model/broker-port.ts";
+import type { Command } from "../../model/commands.ts";
 import type { Refusal } from "../../model/errors.ts";
 import type { DemandListener, DemandTarget } from "../../model/router.ts";
 import type { ClusterContext } from "../context.ts";
@@ -157,7 +157,7 @@ export class Route implements DemandRoute {
         this.commands.startAfresh();
         break;
       case "push":
-        this.deliver(message.demandId, message.messages);
+        this.deliver(message);
         break;
       case "available":
         this.demandsById.get(message.demandId)?.listener.available();
@@ -174,10 +174,11 @@ export class Route implements DemandRoute {
     }
   }
 
-  private deliver(demandId: number, messages: readonly StoredMessage[]): void {
+  private deliver(push: Push): void {
+    const { demandId, messages } = push;
     const demand = this.demandsById.get(demandId);
     if (demand !== undefined) {
-      demand.pushed(messages);
+      demand.pushed(push);
       return;
     }
     const target = this.closedDemands.get(demandId)?.target;
@@ -217,8 +218,9 @@ export class Route implements DemandRoute {
     this.hasGap = false;
     this.demandsById.clear();
     this.closedDemands.clear();
-    this.commands.attach(this.channel, link?.format);
+    // A session's demand reports the locks that settlements among the commands may need.
     for (const demand of this.demands) demand.restate();
+    this.commands.attach(this.channel, link?.format);
   }
 
   private nowMs(): number {

@@ -1,8 +1,8 @@
 import type { Clock, Timer } from "../../base/runtime.ts";
-import type { BrokerChannel } from "../../model/broker-port.ts";
-import type { StoredMessage } from "../../model/commands.ts";
+import type { BrokerChannel, Push } from "../../model/broker-port.ts";
 import type { Demand, DemandListener, DemandTarget } from "../../model/router.ts";
 import { pushBytes } from "./payload.ts";
+import { UnstoredLocks } from "./unstored-locks.ts";
 
 const BYTE_WINDOW = 4 * 1024 * 1024;
 /** The JavaScript SDK closes a link whose drain takes 200 ms. */
@@ -36,6 +36,8 @@ export class StandingDemand implements Demand {
   private messages = 0;
   private bytes = 0;
   private messagesUnderEarlierIds = 0;
+  /** Null unless it is for a session's messages. */
+  private readonly unstoredLocks: UnstoredLocks | null;
   private keptFrom: number | null = null;
   /** Those that the present owner has yet to answer, even if they were given up on. */
   private drains: Drain[] = [];
@@ -45,7 +47,9 @@ export class StandingDemand implements Demand {
     private readonly clock: Clock,
     readonly target: DemandTarget,
     readonly listener: DemandListener,
-  ) {}
+  ) {
+    this.unstoredLocks = typeof target.wants === "string" ? null : new UnstoredLocks();
+  }
 
   setCredit(count: number, keptFrom?: number): void {
     if (this.state === "closed") return;
@@ -87,9 +91,11 @@ export class StandingDemand implements Demand {
     if (this.state === "open") this.tellOwner(false);
   }
 
-  pushed(messages: readonly StoredMessage[]): void {
+  pushed({ messages, storedCount }: Push): void {
     this.messages += messages.length;
     this.bytes += pushBytes(messages);
+    const received = this.messagesUnderEarlierIds + this.messages;
+    this.unstoredLocks?.add(messages, received - (storedCount ?? received));
     this.listener.messages(messages);
   }
 
@@ -113,6 +119,7 @@ export class StandingDemand implements Demand {
       byteLimit: this.byteLimit,
       drain,
       sessionReceived: this.messagesUnderEarlierIds,
+      ...(target !== null && this.unstoredLocks !== null && { sessionLocks: this.unstoredLocks.all() }),
       keptFrom: this.keptFrom,
     });
   }

@@ -1,4 +1,5 @@
 import { closedToReceiver, wrongSessionUse } from "../../model/access.ts";
+import type { SessionReceipts } from "../../model/broker-port.ts";
 import type { Source, SubQueue } from "../../model/commands.ts";
 import { nameKey } from "../../model/definitions.ts";
 import { entityNotFound } from "../../model/errors.ts";
@@ -7,7 +8,7 @@ import type { DemandTarget } from "../../model/router.ts";
 import type { Fragment } from "../fragment.ts";
 import type { DeliveryQueue } from "../queue/delivery-queue.ts";
 import type { Queue } from "../queue/queue.ts";
-import { sessionLockLost } from "../queue/session.ts";
+import { resumeSession } from "../queue/session-resumption.ts";
 
 /** The queue or subscription that a command names. */
 export function queueOf(fragment: Fragment, source: Source): Queue {
@@ -31,19 +32,16 @@ export function checkSessionUse(queue: Queue, subQueue: SubQueue, withSession: b
   if (refusal !== null) throw refusal;
 }
 
-/** Where a standing receiver waits. `sessionReceived` is how many of its session's messages have reached it. */
+/** Where a standing receiver waits. */
 export function deliveryQueueFor(
   fragment: Fragment,
   { source, wants }: DemandTarget,
-  sessionReceived: number,
+  received: SessionReceipts,
 ): DeliveryQueue {
   const queue = queueToReceiveFrom(fragment, source, wants !== "messages");
   if (wants === "messages") return queue.subQueues[source.subQueue];
   if (wants === "freeSessions") return queue.sessions.free;
   const session = queue.sessions.held(wants);
-  // An earlier demand under this lock belongs to a connection that its gateway has given up.
-  session.endReceivers(sessionLockLost().toRefusal());
-  if (session.pushed === sessionReceived) return session;
-  queue.sessions.release(session);
-  throw sessionLockLost();
+  resumeSession(queue, session, received);
+  return session;
 }

@@ -88,11 +88,13 @@ export function execute(fragment: Fragment, command: Command): Reply {
   }
 }
 
-/** Whether the command may be run twice, because it changes nothing but locks, which end with the epoch anyway. */
+/** Whether the command may be run twice: it changes nothing, or only a lock that it names by its nonce. */
 export function isRepeatable(command: Command): boolean {
   switch (command.kind) {
     case "settle":
       return command.outcome.kind === "release";
+    case "acceptSession":
+      return command.lockNonce !== undefined;
     case "send":
     case "sendEach":
     case "schedule":
@@ -109,7 +111,6 @@ export function isRepeatable(command: Command): boolean {
     case "renewLocks":
     case "receiveDeferred":
     case "peek":
-    case "acceptSession":
     case "releaseSession":
     case "renewSession":
     case "getSessionState":
@@ -122,6 +123,11 @@ export function isRepeatable(command: Command): boolean {
       command satisfies never;
       return false;
   }
+}
+
+/** Whether the command may ask to wait after it has written something, and then start again. */
+export function isResumable(command: Command): boolean {
+  return command.kind === "acceptSession" || isRepeatable(command);
 }
 
 /** The ids that a command will look up among the duplicates, so that one read can serve many commands. */
@@ -165,15 +171,13 @@ function settleEach(fragment: Fragment, { source, locks, outcome }: CommandOf<"s
 
 function renewLocks(fragment: Fragment, { source, locks }: CommandOf<"renewLocks">): ReplyTo<"renewLocks"> {
   const queue = queueOf(fragment, source);
-  const untilMs = fragment.context.host.nowMs() + queue.settings.lockDurationMs;
   const held = locks.map((ref) => {
     const lock = queue.locks.held(ref, source.subQueue);
     if (lock === undefined) throw RefusalError.from(lockLost(queue, source.subQueue));
     return lock;
   });
   return held.map((lock) => {
-    if (lock.session === null) queue.locks.renew(lock, untilMs);
-    else queue.sessions.renew(lock.session);
+    queue.renew(lock);
     return lockedUntilMs(lock);
   });
 }
@@ -205,7 +209,11 @@ function receiveDeferred(fragment: Fragment, command: CommandOf<"receiveDeferred
     throw new RefusalError("quotaExceeded", message);
   }
   queue.packSet.require(slicesOf(messages));
-  return messages.map((message) => queue.read(message, queue.lock(message, holder, null, lockNonce)));
+  return messages.map((message) => {
+    const lock = queue.lock(message, holder, null, lockNonce);
+    queue.storedLocks.storeMessage(lock);
+    return queue.read(message, lock);
+  });
 }
 
 function sessionState(fragment: Fragment, command: CommandOf<"getSessionState">): Buffer | null {

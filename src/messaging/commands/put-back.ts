@@ -11,6 +11,8 @@ export function putBack(fragment: Fragment, { source, messages }: Exchanges["put
   const queue = queueOf(fragment, source);
   for (const { bytes } of messages) packSet.requireUploaded(bytes);
   const kept = new Set(queue.messages.getAll(messages.map(({ sequence }) => sequence)).map(({ sequence }) => sequence));
+  const returning = new Set(messages.map(({ sequence }) => sequence));
+  queue.storedLocks.messages.removeLingering(({ message }) => returning.has(message.sequence));
   for (const { bytes, sequence, originSequence, wasSentHere, enqueuedAtMs, expiresAtMs, deliveryCount } of messages) {
     if (kept.has(sequence) || sequence >= queue.messages.nextSequence) continue;
     kept.add(sequence);

@@ -11,8 +11,10 @@ export class Activity {
   completedTotal = 0;
   accessedAtMs: number | null = null;
   private storedAtMs = 0;
-  /** Starts again with each load, so that an outage never counts as idleness. */
+  /** A load moves it on by the time that the container had no owner, so that an outage never counts as idleness. */
   private busyAtMs: number;
+  private isIdleTimeStored = false;
+  private isErased = false;
 
   constructor(
     private readonly queueId: string,
@@ -24,6 +26,15 @@ export class Activity {
   load(records: LoadedRecords): void {
     this.accessedAtMs = records.value<number>("accessed", this.queueId) ?? null;
     this.storedAtMs = this.accessedAtMs ?? 0;
+    const idleMs = records.value<number>("idle", this.queueId);
+    this.isIdleTimeStored = idleMs !== undefined;
+    this.busyAtMs -= idleMs ?? 0;
+  }
+
+  storeIdleTime(): void {
+    if (this.receivers > 0 || this.isErased) return;
+    this.isIdleTimeStored = true;
+    this.context.journal.put("idle", this.queueId, this.context.host.nowMs() - this.busyAtMs);
   }
 
   accessed(): void {
@@ -37,10 +48,13 @@ export class Activity {
   /** Holds off auto-delete without counting as use. */
   keepAlive(): void {
     this.busyAtMs = this.context.host.nowMs();
+    if (this.isIdleTimeStored) this.context.journal.delete("idle", this.queueId);
+    this.isIdleTimeStored = false;
   }
 
   receiverAttached(): void {
     this.receivers++;
+    this.keepAlive();
   }
 
   receiverDetached(): void {
@@ -53,6 +67,8 @@ export class Activity {
   }
 
   erase(): void {
+    this.isErased = true;
+    this.keepAlive();
     this.context.journal.delete("accessed", this.queueId);
   }
 }

@@ -19,7 +19,8 @@ export interface Consumer {
   readonly credit: number;
   /** Of a session: the first message that its gateway has, and has not passed on. */
   readonly keptFrom: number | null;
-  push(message: StoredMessage): void;
+  /** `storedCount` is for its gateway: see `Push`. */
+  push(message: StoredMessage, storedCount: number | null): void;
   /** A round of dispatch is over. */
   endPush(): void;
   /** It has been given all that it can have for now. `more` says whether something is left to take. True if that is news to it. */
@@ -39,7 +40,7 @@ export interface DeliveryQueueOwner {
 export interface Backlog {
   /** Ascending. Fewer than the limit means that there are no more. */
   sequencesFrom(from: number, limit: number): number[];
-  /** Locks are not stored, so a backlog includes what is locked. */
+  /** Locks are kept apart from messages, so a backlog includes what is locked. */
   isTaken(sequence: number): boolean;
 }
 
@@ -48,6 +49,8 @@ export class DeliveryQueue {
   readonly receivers: Consumer[] = [];
   /** Whose turn is next, so that receivers share the messages evenly. */
   turn = 0;
+  /** Nothing is handed out until this commit is durable. */
+  heldUntilCommit = 0;
   /** All of the backlog before this number is taken, or else among the returned. */
   private cursor = 0;
   private returned = new SequenceSet();

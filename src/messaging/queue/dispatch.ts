@@ -2,7 +2,6 @@ import type { Message } from "../storage/message.ts";
 import { readableTogether, slicesOf } from "../storage/message-bytes.ts";
 import type { Consumer, DeliveryQueue } from "./delivery-queue.ts";
 import type { Queue } from "./queue.ts";
-import { Session } from "./session.ts";
 
 /** Receivers that are woken beyond one for each message, since some may have no credit to bring. */
 const FEWEST_SPARE_WAKE_UPS = 8;
@@ -15,8 +14,8 @@ const MOST_MESSAGES_PER_WAKE_UP = 128;
  */
 export type Stall = "commit" | "budget" | "receivers" | null;
 
-/** How a round of dealing ended. Behind expired messages there may be live ones. */
-type End = "empty" | "noCredit" | "congested" | "unsynced" | "expiring";
+/** How a round of dealing ended. When it is delayed, as behind expired messages, there may be some to take soon. */
+type End = "empty" | "noCredit" | "congested" | "unsynced" | "delayed";
 
 /** Locks the available messages, oldest first, and deals them to its receivers in turn. It may throw NotReady. */
 export function dispatch(queue: Queue, deliveryQueue: DeliveryQueue): Stall {
@@ -27,7 +26,7 @@ export function dispatch(queue: Queue, deliveryQueue: DeliveryQueue): Stall {
   if (end === "congested") return "receivers";
   if (end === "noCredit") return wakeSome(deliveryQueue);
   // A drain waits for a message that was there when it asked, but not for one that is still arriving.
-  if (end !== "expiring") for (const receiver of receivers) receiver.served(false);
+  if (end !== "delayed") for (const receiver of receivers) receiver.served(false);
   return end === "empty" ? null : "commit";
 }
 
@@ -56,12 +55,13 @@ function deal(queue: Queue, deliveryQueue: DeliveryQueue): End | null {
 /** All that the receivers have credit for is fetched together. Null if there may be more to do. */
 function dealSome(queue: Queue, deliveryQueue: DeliveryQueue): End | null {
   const { budget, commits } = queue.context;
+  if (deliveryQueue.heldUntilCommit > commits.durable) return "delayed";
   const credit = deliveryQueue.receivers.reduce((sum, receiver) => sum + receiver.credit, 0);
   const upcoming = queue.messages.getAll(deliveryQueue.upcoming(Math.max(1, Math.min(credit, budget.batch))));
   const [first] = upcoming;
   if (first === undefined) return "empty";
   if (queue.expiry.isDue(first)) {
-    if (!commits.hasRoomForStep) return "expiring";
+    if (!commits.hasRoomForStep) return "delayed";
     queue.expiry.applyToDue(queue.messages.getAll(deliveryQueue.upcoming(budget.batch)));
     return null;
   }
@@ -83,9 +83,11 @@ function dealSome(queue: Queue, deliveryQueue: DeliveryQueue): End | null {
 function deliver(queue: Queue, deliveryQueue: DeliveryQueue, message: Message, receiver: Consumer): void {
   deliveryQueue.turn++;
   deliveryQueue.took(message.sequence);
-  receiver.push(queue.read(message, queue.lock(message, receiver.holder, receiver.conduit)));
+  const lock = queue.lock(message, receiver.holder, receiver.conduit);
+  if (lock.session !== null) lock.pushNumber = ++lock.session.pushed;
+  queue.storedLocks.storeSoon(lock);
+  receiver.push(queue.read(message, lock), lock.session && queue.storedLocks.committedPushes(lock.session));
   queue.context.budget.bytes += message.body.length;
-  if (deliveryQueue instanceof Session) deliveryQueue.pushed++;
 }
 
 function nextToTake(deliveryQueue: DeliveryQueue, { body }: Message): Consumer | undefined {

@@ -2,21 +2,24 @@ import { SerialMap } from "../../base/serial-map.ts";
 import type { LockRef, SubQueue } from "../../model/commands.ts";
 import type { Context } from "../context.ts";
 import type { Job } from "../job.ts";
+import type { Groupable } from "../storage/lock-groups.ts";
 import type { Message } from "../storage/message.ts";
 import type { Conduit } from "./delivery-queue.ts";
 import { lapseJob, type TimedLock } from "./lapses.ts";
 import type { Session } from "./session.ts";
 
-export interface MessageLock extends TimedLock {
+export interface MessageLock extends TimedLock, Groupable {
   /** Its row as it now is, so that settling it reads nothing. */
   message: Message;
   /** A session's message is held for as long as its session is, whatever `untilMs` says. */
   readonly session: Session | null;
-  /** Null unless it was pushed in this epoch. */
+  /** Null if it is known to have reached its gateway. */
   readonly conduit: Conduit | null;
+  /** Its place among the messages pushed under its session's lock, from 1. Otherwise 0. */
+  pushNumber: number;
 }
 
-/** The message locks of one queue. They are never stored: they end with the epoch unless they are handed over. */
+/** The message locks of one queue. */
 export class LockTable {
   readonly bySequence = new SerialMap<MessageLock>();
   private readonly lapses: Job;
@@ -41,14 +44,12 @@ export class LockTable {
     else lock.session.inFlight.add(lock);
   }
 
-  remove(sequence: number): void {
-    const lock = this.bySequence.get(sequence);
-    if (lock === undefined) return;
+  remove(lock: MessageLock): void {
     lock.session?.inFlight.delete(lock);
-    this.bySequence.delete(sequence);
+    this.bySequence.delete(lock.message.sequence);
   }
 
-  renew(lock: MessageLock, untilMs: number): void {
+  extend(lock: MessageLock, untilMs: number): void {
     lock.untilMs = untilMs;
     this.lapses.at(untilMs);
   }

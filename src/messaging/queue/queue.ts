@@ -22,6 +22,7 @@ import { LockTable, lockedUntilMs, type MessageLock } from "./locks.ts";
 import type { Session, Unsettled } from "./session.ts";
 import { SessionStates } from "./session-states.ts";
 import { type SessionQueue, Sessions } from "./sessions.ts";
+import { StoredLocks } from "./stored-locks.ts";
 import { Unsynced } from "./unsynced.ts";
 
 /** The id of a fragment's own queue, as against those of its subscriptions. */
@@ -46,6 +47,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
   readonly packSet: PackSet;
   readonly messages: MessageTable;
   readonly locks: LockTable;
+  readonly storedLocks: StoredLocks;
   readonly activity: Activity;
   readonly expiry: Expiry;
   readonly sessions: Sessions;
@@ -66,6 +68,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
     this.packSet = packSet;
     this.messages = new MessageTable(id, context, packSet);
     this.locks = new LockTable(context, (lock) => this.lapse(lock));
+    this.storedLocks = new StoredLocks(context, id, (sequence) => this.locks.bySequence.get(sequence));
     this.activity = new Activity(id, context);
     this.expiry = new Expiry(this, context);
     this.activation = new Activation(this, context, (message) => owner.activate(message));
@@ -97,7 +100,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
 
   /** Adds, changes or removes a message, and ends any lock on it. */
   replace(before: Message | null, after: Message | null): void {
-    if (before !== null) this.withdraw(before);
+    if (before !== null) this.withdraw(before, after === null);
     this.messages.replace(before, after);
     if (this.settings.requiresSession) this.sessions.index.update(before, after);
     if (after === null) return;
@@ -133,7 +136,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
 
   /** Unlocks a message as if it had never been handed out. */
   giveBack(message: Message): void {
-    this.withdraw(message);
+    this.withdraw(message, false);
     this.present(message);
     this.expiry.applyIfDue(message);
   }
@@ -174,10 +177,21 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
     nonce = newLockNonce(this.context.host.random),
   ): MessageLock {
     const untilMs = this.context.host.nowMs() + this.settings.lockDurationMs;
-    const lock = { nonce, holder, untilMs, message, session: this.lockedSessionOf(message), conduit };
-    this.locks.remove(message.sequence);
+    const session = this.lockedSessionOf(message);
+    const lock = { nonce, holder, untilMs, message, session, conduit, pushNumber: 0, group: null };
+    this.unlock(message.sequence, false);
     this.locks.add(lock);
     return lock;
+  }
+
+  /** A session's message is renewed with its session. */
+  renew(lock: MessageLock): void {
+    if (lock.session !== null) {
+      this.sessions.renew(lock.session);
+      return;
+    }
+    this.locks.extend(lock, this.context.host.nowMs() + this.settings.lockDurationMs);
+    this.storedLocks.storeMessage(lock);
   }
 
   isLocked(sequence: number): boolean {
@@ -257,9 +271,17 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
     return [...Object.values(this.subQueues), this.sessions.free, ...this.sessions.locked.values()];
   }
 
-  private withdraw(message: Message): void {
+  private unlock(sequence: number, isMessageGone: boolean): void {
+    const lock = this.locks.bySequence.get(sequence);
+    if (lock === undefined) return;
+    // It is not handed out again while the store still has this lock.
+    if (this.storedLocks.ended(lock, isMessageGone) && !isMessageGone) this.unsynced.add(sequence);
+    this.locks.remove(lock);
+  }
+
+  private withdraw(message: Message, isGone: boolean): void {
     this.context.budget.rows++;
-    this.locks.remove(message.sequence);
+    this.unlock(message.sequence, isGone);
     this.subQueues[message.subQueue].remove(message.sequence);
     this.lockedSessionOf(message)?.remove(message.sequence);
   }

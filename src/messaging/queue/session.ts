@@ -1,4 +1,5 @@
 import { RefusalError } from "../../model/errors.ts";
+import type { Groupable, LockGroup } from "../storage/lock-groups.ts";
 import type { Message } from "../storage/message.ts";
 import type { Conduit } from "./delivery-queue.ts";
 import { type Backlog, DeliveryQueue, type DeliveryQueueOwner } from "./delivery-queue.ts";
@@ -8,13 +9,17 @@ import type { TimedLock } from "./lapses.ts";
 const MAX_KEPT_STATE_BYTES = 4 * 1024;
 
 /** The lock of a message that its session's holder has been given. */
-export interface Unsettled {
+export interface Unsettled extends Groupable {
   readonly message: Message;
+  readonly nonce: number;
+  readonly holder: string;
+  readonly untilMs: number;
   readonly conduit: Conduit | null;
+  readonly pushNumber: number;
 }
 
 /** A session while it is locked. At other times it is only rows of its queue's session index. */
-export class Session extends DeliveryQueue implements TimedLock {
+export class Session extends DeliveryQueue implements TimedLock, Groupable {
   readonly nonce: number;
   readonly holder: string;
   untilMs: number;
@@ -22,6 +27,11 @@ export class Session extends DeliveryQueue implements TimedLock {
   readonly inFlight = new Set<Unsettled>();
   /** Messages pushed under this lock, by which a gateway's loss of some is noticed. */
   pushed = 0;
+  /** Its record accounts for this many of them from the commit named, and for the earlier number until then. */
+  stored = { pushed: 0, commit: 0, earlier: 0 };
+  group: LockGroup | null = null;
+  /** Its lock has ended, and its unsettled messages are on their way back. */
+  isShutOut = false;
   /** Its unsettled messages come back uncounted: its holder let go, or was never given those that are left. */
   isUncounted = false;
   /** The first message that never reached its holder. */

@@ -9,6 +9,7 @@ import { SessionIndex } from "../storage/session-index.ts";
 import { DeliveryQueue, type DeliveryQueueOwner } from "./delivery-queue.ts";
 import { lapseJob, type TimedLock } from "./lapses.ts";
 import { Session, sessionLockLost, type Unsettled } from "./session.ts";
+import type { StoredLocks } from "./stored-locks.ts";
 
 const ACTIVE_TAGS = tagsOf("main", "active");
 
@@ -16,6 +17,7 @@ const ACTIVE_TAGS = tagsOf("main", "active");
 export interface SessionQueue extends DeliveryQueueOwner {
   readonly id: string;
   readonly settings: ReceiveSettings;
+  readonly storedLocks: StoredLocks;
   isLocked(sequence: number): boolean;
   giveBack(message: Message): void;
   lapse(lock: Unsettled): void;
@@ -62,7 +64,7 @@ export class Sessions {
     }
     if (current !== undefined) budget.finish(() => this.unlockSome(current));
     const untilMs = host.nowMs() + this.queue.settings.lockDurationMs;
-    this.lock(chosenId, { nonce, holder, untilMs });
+    this.queue.storedLocks.storeSession(this.lock(chosenId, { nonce, holder, untilMs }));
     return { sessionId: chosenId, lockNonce: nonce, lockedUntilMs: untilMs };
   }
 
@@ -93,6 +95,7 @@ export class Sessions {
   renew(session: Session): number {
     session.untilMs = this.context.host.nowMs() + this.queue.settings.lockDurationMs;
     this.lapses.at(session.untilMs);
+    this.queue.storedLocks.storeSession(session);
     return session.untilMs;
   }
 
@@ -119,6 +122,8 @@ export class Sessions {
   }
 
   private shutOut(session: Session): void {
+    session.isShutOut = true;
+    this.queue.storedLocks.sessions.remove(session, false);
     this.byNonce.delete(session.nonce);
     session.unseenFrom ??= session.receivers[0]?.keptFrom ?? null;
     if (session.receivers.length > 0) session.endReceivers(sessionLockLost().toRefusal());

@@ -7,6 +7,8 @@ const ROW_BYTES = 256;
 export interface CommitProgress {
   readonly open: number;
   readonly durable: number;
+  /** The last commit that holds a write. */
+  readonly written: number;
   /** The open commit takes nothing more that can wait. */
   readonly isFull: boolean;
   /** It has room for another step of background work. */

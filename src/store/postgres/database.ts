@@ -79,10 +79,11 @@ export class PostgresDatabase implements SqlDatabase {
   }
 
   /** For work that must never queue behind the rest. */
-  addPool(size: number): ConnectionPool {
+  addPool(size: number, disconnected: () => void = () => {}): ConnectionPool {
     const { connector, label } = this;
     const { deadlineMs } = this.options;
-    const pool = new ConnectionPool({ connector, label, size, deadlineMs, admit: (client) => this.admit(client) });
+    const admit = (client: pg.Client): Promise<void> => this.admit(client);
+    const pool = new ConnectionPool({ connector, label, size, deadlineMs, admit, disconnected });
     this.pools.push(pool);
     return pool;
   }

@@ -19,6 +19,9 @@ import { type ConnectionPool, patiently } from "./connection-pool.ts";
 import type { PostgresDatabase } from "./database.ts";
 
 const LEASE_END = "clock_timestamp() + $2 * interval '1 millisecond'";
+const OWNER_LOCK = "hashtextextended($1, 0)";
+/** The server frees this lock when the connection closes, which shows others that the lease's owner may be dead. */
+const CONNECTED = `connected AS (SELECT pg_advisory_lock_shared(${OWNER_LOCK}))`;
 
 /** Each write is one statement, so that no lock is held while the database waits for this process. */
 export class PostgresMessagingStore implements MessagingStore {
@@ -26,12 +29,15 @@ export class PostgresMessagingStore implements MessagingStore {
   /** PostgreSQL does not say how full its disk is. */
   readonly isFull = false;
   private readonly leasePool: ConnectionPool;
+  private readonly disconnectionListeners: Array<() => void> = [];
 
   constructor(
     readonly name: string,
     readonly database: PostgresDatabase,
   ) {
-    this.leasePool = database.addPool(1);
+    this.leasePool = database.addPool(1, () => {
+      for (const listener of this.disconnectionListeners) listener();
+    });
   }
 
   upgrade(isAllowed: boolean): Promise<boolean> {
@@ -45,22 +51,34 @@ export class PostgresMessagingStore implements MessagingStore {
 
   async beginLease(owner: string, durationMs: number): Promise<void> {
     await this.writeLease(
-      `WITH abandoned AS (
+      `WITH ${CONNECTED}, abandoned AS (
          DELETE FROM leases WHERE owner IN (
            SELECT owner FROM leases WHERE owner <> $1 AND expires_at < clock_timestamp() - interval '1 day'
            FOR UPDATE SKIP LOCKED))
-       INSERT INTO leases VALUES ($1, ${LEASE_END}) ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at`,
+       INSERT INTO leases SELECT $1, ${LEASE_END} FROM connected
+       ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at`,
       [owner, durationMs],
     );
   }
 
   renewLease(owner: string, durationMs: number): Promise<boolean> {
-    const sql = `UPDATE leases SET expires_at = ${LEASE_END} WHERE owner = $1 AND expires_at > clock_timestamp()`;
+    const sql = `WITH ${CONNECTED}
+      UPDATE leases SET expires_at = ${LEASE_END} FROM connected WHERE owner = $1 AND expires_at > clock_timestamp()`;
     return this.writeLease(sql, [owner, durationMs]);
   }
 
   async endLease(owner: string): Promise<void> {
     await this.writeLease("DELETE FROM leases WHERE owner = $1", [owner]);
+  }
+
+  async shortenLeaseIfDisconnected(owner: string, graceMs: number): Promise<boolean> {
+    const sql = `UPDATE leases SET expires_at = least(expires_at, ${LEASE_END})
+      WHERE owner = $1 AND pg_try_advisory_xact_lock(${OWNER_LOCK}) RETURNING owner`;
+    return (await this.database.query(sql, [owner, graceMs])).length > 0;
+  }
+
+  onLeaseDisconnected(listener: () => void): void {
+    this.disconnectionListeners.push(listener);
   }
 
   async claim(container: number, owner: string): Promise<Claim | null> {

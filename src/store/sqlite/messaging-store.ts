@@ -45,6 +45,12 @@ export class SqliteMessagingStore implements MessagingStore {
     this.leaseHolders.delete(owner);
   }
 
+  async shortenLeaseIfDisconnected(): Promise<boolean> {
+    return false;
+  }
+
+  onLeaseDisconnected(): void {}
+
   async claim(container: number, owner: string): Promise<Claim> {
     const { epoch, commitCounter, handover } = await this.worker.call("claim", "messaging", container, owner);
     return { container, owner, epoch, commitCounter, handover: handover && asBuffer(handover) };

@@ -22,6 +22,7 @@ export interface Deployment {
   /** Where clients connect. */
   readonly ports: readonly number[];
   readonly lanes: readonly Lane[];
+  readonly storesLocks: boolean;
   /** What the servers have logged. */
   log(): string;
 }
@@ -70,7 +71,7 @@ export async function startEmbedded(dice: Dice): Promise<Deployment> {
     { restMs: 1_500, faults },
     { restMs: 3_000, faults: networkFaults(dice, { clients: [proxy] }) },
   ];
-  return { ports: [proxy.port], lanes, log: () => earlierLog + server.program.stderr };
+  return { ports: [proxy.port], lanes, storesLocks: false, log: () => earlierLog + server.program.stderr };
 }
 
 /** Two gateways, three brokers and two messaging stores. Each connection passes a proxy. */
@@ -131,5 +132,5 @@ export async function startUnit(dice: Dice): Promise<Deployment> {
     { restMs: 1_500, faults: networkFaults(dice, paths) },
     { restMs: 8_000, faults: databaseFaults },
   ];
-  return { ports: entrances.map(({ port }) => port), lanes, log: () => log.join("\n") };
+  return { ports: entrances.map(({ port }) => port), lanes, storesLocks: true, log: () => log.join("\n") };
 }

@@ -8,7 +8,7 @@ import { check } from "../checker/checker.ts";
 import { formatOperation } from "../checker/history.ts";
 import { Tally } from "../checker/tally.ts";
 import { Dice } from "../workload/dice.ts";
-import { combine, type EntityPlan, SCENARIOS } from "../workload/scenarios.ts";
+import { combine, type EntityPlan, LOCK_DURATION_MS, SCENARIOS } from "../workload/scenarios.ts";
 import { Workload } from "../workload/workload.ts";
 import { type Deployment, type Lane, startEmbedded, startUnit } from "./deployments.ts";
 import { operationsAt, SdkClient } from "./sdk-client.ts";
@@ -16,6 +16,8 @@ import { operationsAt, SdkClient } from "./sdk-client.ts";
 const FAULTS = Number(process.env.CHAOS_FAULTS);
 const PACE_MS = 200;
 const RECOVERY_PATIENCE_MS = 90_000;
+/** A client sees no epochs, and its sessions end with its connection, so only renewed locks can be judged. */
+const LASTING_LOCKS = { durationMs: LOCK_DURATION_MS, judgesSessions: false, epochEndsMs: new Map() };
 
 /** The JavaScript SDK has no transactions. */
 const scenario = combine(Object.values(SCENARIOS).filter((each) => each !== SCENARIOS.transactions));
@@ -81,7 +83,7 @@ test.for([
     history,
   );
   console.log(`${title}:\n${tally}`);
-  const violations = check(history);
+  const violations = check(deployment.storesLocks ? { ...history, lastingLocks: LASTING_LOCKS } : history);
   if (violations.length > 0) {
     const directory = mkdtempSync(join(tmpdir(), "busway-chaos-"));
     writeFileSync(join(directory, "history.jsonl"), history.operations.map(formatOperation).join("\n"));

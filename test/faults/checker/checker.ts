@@ -2,6 +2,7 @@
 
 import { type Copy, deliveriesAfter, Evidence, follows, mayHaveHad, removalsOf, type Stored } from "./evidence.ts";
 import { type Delivery, groupBy, type History, mayHaveHappened, ofKind, SCHEDULED, succeeded } from "./history.ts";
+import { locksLast, wasOldEnough } from "./lasting-locks.ts";
 
 const DEMANDS = {
   nothingLost,
@@ -14,6 +15,7 @@ const DEMANDS = {
   nothingLate,
   oneMessageLock,
   oneSessionLock,
+  locksLast,
   storedInOrder,
   sessionsInOrder,
   sessionStateHolds,
@@ -156,7 +158,7 @@ function* oneMessageLock(evidence: Evidence) {
         const stillWorked = uses.some((use) => succeeded(use) && use.startMs > second.endMs);
         const hadNoReasonToEnd =
           first.lockEpoch !== null &&
-          first.lockEpoch === second.lockEpoch &&
+          (first.lockEpoch === second.lockEpoch || wasOldEnough(first, evidence.history.lastingLocks)) &&
           second.endMs < (first.lockedUntilMs ?? 0) - (evidence.history.clockErrorMs ?? 0) &&
           !givingUp.some(({ startMs }) => startMs < second.endMs);
         if (stillWorked || hadNoReasonToEnd) yield `${name} was under two locks at ${second.endMs}`;

@@ -55,7 +55,7 @@ export interface Delivery extends Timed, Sighting {
   readonly edit: string | null;
   /** Null for receive-and-delete. */
   readonly lockedUntilMs: number | null;
-  /** Where it can be known: the same for all the epochs of a container that handed their locks on. */
+  /** Where it can be known: the container and the epoch that locked it. */
   readonly lockEpoch: string | null;
   readonly session: SessionLock | null;
 }
@@ -99,10 +99,20 @@ export interface Recovery extends Timed {
 
 export type Operation = Send | Delivery | Settlement | SessionLock | StateAccess | Intervention | Purge | Recovery;
 
+export interface LastingLocks {
+  readonly durationMs: number;
+  /** False where a client's connection can end unseen by the history, and take its sessions with it. */
+  readonly judgesSessions: boolean;
+  /** By `lockEpoch`: when the epoch's last commit was begun. One that was not lost has no end. */
+  readonly epochEndsMs: ReadonlyMap<string, number>;
+}
+
 export interface History {
   readonly places: readonly Place[];
   /** How far a broker's clock may be from the one that timed the operations. */
   readonly clockErrorMs?: number;
+  /** Absent where locks end with their process, as an embedded server's do. */
+  readonly lastingLocks?: LastingLocks;
   /** In the order in which they were recorded. */
   readonly operations: readonly Operation[];
 }

@@ -83,6 +83,12 @@ export const FAULTS = {
     network.cut(victim.name);
   },
 
+  /** To everybody else the node looks dead, while it goes on serving the clients of its own gateway. */
+  async feignDeath(unit, victim, durationMs) {
+    victim.resetConnections();
+    await FAULTS.isolate(unit, victim, durationMs);
+  },
+
   async loseReplies(unit, victim, durationMs) {
     const other = otherThan(unit, victim);
     unit.network.stall(victim.name, other, durationMs / 3);

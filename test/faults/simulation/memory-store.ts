@@ -23,8 +23,6 @@ interface ContainerRow {
   commitCounter: number;
   handover: Buffer | null;
   readonly scopes: Map<string, Rows>;
-  /** For each epoch, the first of the epochs that handed their locks on to it. */
-  readonly firstLockEpoch: number[];
 }
 
 const scopeKey = ({ namespace, fragment }: Scope) => `${namespace}\0${fragment}`;
@@ -37,23 +35,23 @@ export class MemoryStore implements MessagingStore {
   readonly isFull = false;
   private readonly containers = new Map<number, ContainerRow>();
   private readonly leases = new Map<string, number>();
+  /** The owners whose connections are open. */
+  readonly connected = new Set<string>();
 
   constructor(
     readonly name: string,
     private readonly nowMs: () => number,
   ) {}
 
-  lockEpochOf(container: number, epoch: number) {
-    return this.containers.get(container)?.firstLockEpoch[epoch];
-  }
-
-  /** The fragments that still have packs or messages' pages, or are being erased. Ids and session state outlast a drain. */
+  /** The fragments that still have packs, or messages' pages or locks, or are being erased. Ids and session state outlast a drain. */
   leftovers() {
     const isLeft = ({ packs, records }: Rows) =>
       packs.size > 0 ||
       [...records.values()].some(
         ({ kind, key }) =>
-          kind === "tombstone" || (kind === "page" && !key.startsWith("/ids") && !key.includes("/sessions/")),
+          kind === "tombstone" ||
+          kind === "messageLocks" ||
+          (kind === "page" && !key.startsWith("/ids") && !key.includes("/sessions/")),
       );
     return [...this.containers.values()].flatMap(({ scopes }) =>
       [...scopes.values()].filter(isLeft).map(({ fragment }) => fragment),
@@ -65,10 +63,12 @@ export class MemoryStore implements MessagingStore {
   }
 
   async beginLease(owner: string, durationMs: number) {
+    this.connected.add(owner);
     this.leases.set(owner, this.nowMs() + durationMs);
   }
 
   async renewLease(owner: string, durationMs: number) {
+    this.connected.add(owner);
     if (!this.hasLease(owner)) return false;
     this.leases.set(owner, this.nowMs() + durationMs);
     return true;
@@ -78,13 +78,21 @@ export class MemoryStore implements MessagingStore {
     this.leases.delete(owner);
   }
 
+  async shortenLeaseIfDisconnected(owner: string, graceMs: number) {
+    const endMs = this.leases.get(owner);
+    if (endMs === undefined || this.connected.has(owner)) return false;
+    this.leases.set(owner, Math.min(endMs, this.nowMs() + graceMs));
+    return true;
+  }
+
+  onLeaseDisconnected() {}
+
   async claim(container: number, owner: string): Promise<Claim | null> {
-    const fresh = { owner: null, epoch: 0, commitCounter: 0, handover: null, scopes: new Map(), firstLockEpoch: [] };
+    const fresh = { owner: null, epoch: 0, commitCounter: 0, handover: null, scopes: new Map() };
     const row: ContainerRow = this.containers.get(container) ?? fresh;
     if (row.owner !== null && row.owner !== owner && this.hasLease(row.owner)) return null;
     const { handover, commitCounter } = row;
     const epoch = row.epoch + 1;
-    row.firstLockEpoch[epoch] = handover === null ? epoch : row.firstLockEpoch[row.epoch]!;
     this.containers.set(container, Object.assign(row, { owner, epoch, handover: null }));
     return { container, owner, epoch, commitCounter, handover };
   }

@@ -1,6 +1,6 @@
 import { check } from "../checker/checker.ts";
 import { Dice } from "../workload/dice.ts";
-import { combine, SCENARIOS, SIMULATED_SCENARIOS } from "../workload/scenarios.ts";
+import { combine, LOCK_DURATION_MS, SCENARIOS, SIMULATED_SCENARIOS } from "../workload/scenarios.ts";
 import { Workload } from "../workload/workload.ts";
 import { SimulatedClient } from "./client.ts";
 import { FAULTS, type FaultName, injectFaults } from "./faults.ts";
@@ -44,11 +44,12 @@ export async function simulate(seed: number, choices: Choices = {}) {
     const workload = new Workload(surroundings, scenario);
     const faults = await injectFaults(unit, kinds, FAULTS_LAST_MS);
     unit.trace("HEALED");
-    const history = await workload.finish(
+    const recorded = await workload.finish(
       unit.watch.limits === TINY_STEPS ? TINY_STEPS_PATIENCE_MS : RECOVERY_PATIENCE_MS,
     );
     await unit.checkNothingIsLeft();
-    return { faults, history };
+    const lastingLocks = { durationMs: LOCK_DURATION_MS, judgesSessions: true, epochEndsMs: unit.epochs.endsMs };
+    return { faults, history: { ...recorded, lastingLocks } };
   };
   try {
     const { faults, history } = await scheduler.run(story(), LONGEST_RUN_MS);

@@ -6,6 +6,7 @@ import { SqlGatewayStore } from "../../../src/store/sql/gateway-store.ts";
 import { driver, type Statement } from "../../../src/store/sqlite/driver.ts";
 import { GATEWAY_MIGRATIONS } from "../../../src/store/sqlite/migrations/index.ts";
 import type { Dice } from "../workload/dice.ts";
+import type { EpochWatch } from "./epoch-watch.ts";
 import { type MemoryStore, snapshotOf } from "./memory-store.ts";
 import { InjectedFault, type Network } from "./network.ts";
 import type { Scheduler, SimulatedProcess } from "./scheduler.ts";
@@ -53,12 +54,31 @@ export class DatabaseServer {
   }
 }
 
+/** A node's connection for its lease. When it is reset, the store finds it closed at once, and the node a moment later. */
+export class LeaseConnection {
+  owner = "";
+  closed = () => {};
+
+  constructor(
+    private readonly store: MemoryStore,
+    private readonly process: SimulatedProcess,
+  ) {}
+
+  reset() {
+    this.store.connected.delete(this.owner);
+    this.process.steadyClock.after(this.process.random.between(0, 60), () => this.closed());
+  }
+}
+
 export function remoteMessagingStore(
   store: MemoryStore,
   server: DatabaseServer,
   caller: SimulatedProcess,
-  watch: StepWatch,
+  { watch, epochs, scheduler }: { watch: StepWatch; epochs: EpochWatch; scheduler: Scheduler },
+  leaseConnections: LeaseConnection[],
 ) {
+  const leaseConnection = new LeaseConnection(store, caller);
+  leaseConnections.push(leaseConnection);
   const remote =
     <Given extends unknown[], T>(method: (...given: Given) => Promise<T>) =>
     (...given: Given) =>
@@ -68,15 +88,30 @@ export function remoteMessagingStore(
     exclusive: false,
     isFull: false,
     upgrade: remote(store.upgrade),
-    beginLease: remote(store.beginLease),
+    beginLease(owner, durationMs) {
+      leaseConnection.owner = owner;
+      return remote(store.beginLease)(owner, durationMs);
+    },
     renewLease: remote(store.renewLease),
     endLease: remote(store.endLease),
+    shortenLeaseIfDisconnected: remote(store.shortenLeaseIfDisconnected),
+    onLeaseDisconnected(listener) {
+      leaseConnection.closed = listener;
+    },
     claim: remote(store.claim),
-    release: remote(store.release),
+    release(claim, handover) {
+      epochs.released(claim);
+      return remote(store.release)(claim, handover);
+    },
     ownerships: remote(store.ownerships),
     commit(fence, writes) {
       watch.committing(writes);
-      return remote(store.commit)(fence, snapshotOf(writes));
+      const [snapshot, begunAtMs] = [snapshotOf(writes), scheduler.nowMs];
+      return server.call(caller, async () => {
+        const outcome = await store.commit(fence, snapshot);
+        if (outcome === "committed") epochs.committed(fence, begunAtMs);
+        return outcome;
+      });
     },
     load: remote(store.load),
     readChunks: remote(store.readChunks),

@@ -11,11 +11,12 @@ import { RefusalError } from "../../../src/model/errors.ts";
 import { checkRule } from "../../../src/rules/index.ts";
 import type { Dice } from "../workload/dice.ts";
 import type { EntityPlan, Scenario } from "../workload/scenarios.ts";
+import { EpochWatch } from "./epoch-watch.ts";
 import { MemoryStore } from "./memory-store.ts";
 import { InjectedFault, Network } from "./network.ts";
 import { type Scheduler, SimulatedProcess } from "./scheduler.ts";
 import { StepWatch, TINY_STEPS } from "./step-watch.ts";
-import { DatabaseServer, GatewayDatabase, remoteMessagingStore } from "./stores.ts";
+import { DatabaseServer, GatewayDatabase, type LeaseConnection, remoteMessagingStore } from "./stores.ts";
 
 /** The lease is the default one. Deadlines are shortened, so that a short run meets them, and polls are thinned. */
 const TIMING = {
@@ -44,6 +45,7 @@ export class SimulatedNode {
   /** Null while it is down, starting or stopping. */
   life: Life | null = null;
   private onEnd = new Set<() => void>();
+  private leaseConnections: LeaseConnection[] = [];
 
   constructor(
     private readonly unit: SimulatedUnit,
@@ -57,6 +59,7 @@ export class SimulatedNode {
     const process = new SimulatedProcess(this.name, scheduler, dice, dice.whole(-clockErrorMs, clockErrorMs));
     this.process = process;
     this.onEnd = new Set();
+    this.leaseConnections = [];
     try {
       this.life = await this.boot(process);
     } catch (error) {
@@ -71,8 +74,14 @@ export class SimulatedNode {
   crash(resetsConnections: boolean) {
     this.life = null;
     this.process.hasEnded = true;
-    if (resetsConnections) this.unit.network.cut(this.name);
+    if (resetsConnections) this.resetConnections();
     for (const ended of this.onEnd) ended();
+  }
+
+  /** To other nodes and to the stores. */
+  resetConnections() {
+    this.unit.network.cut(this.name);
+    for (const connection of this.leaseConnections) connection.reset();
   }
 
   async stop() {
@@ -87,7 +96,9 @@ export class SimulatedNode {
     const common = { runtime: process, logger: unit.loggerFor(nodeId) };
     const gatewayStore = unit.gatewayDatabase.storeFor(unit.gatewayServer, process);
     const messagingStores =
-      role === "gateway" ? [] : unit.stores.map((each) => remoteMessagingStore(...each, process, unit.watch));
+      role === "gateway"
+        ? []
+        : unit.stores.map((each) => remoteMessagingStore(...each, process, unit, this.leaseConnections));
     const catalog = await Catalog.open({ ...common, store: gatewayStore, checkRule });
     const transport = unit.network.transportFor(process);
     const node = new ClusterNode({ ...common, nodeId, role, gatewayStore, messagingStores, transport, timing: TIMING });
@@ -111,6 +122,7 @@ export class SimulatedUnit {
   readonly stores: ReadonlyArray<readonly [MemoryStore, DatabaseServer]>;
   readonly nodes: readonly SimulatedNode[];
   readonly watch: StepWatch;
+  readonly epochs = new EpochWatch();
   /** No node's clock is further from the truth. */
   readonly clockErrorMs: number;
   /** The entities that clients send to. */
@@ -173,7 +185,7 @@ export class SimulatedUnit {
   /** That of the epoch which a node now follows. */
   lockEpochOf({ node }: Life, container: number) {
     const { epoch } = (node.router as ContainerRouter).ownership(container);
-    return `${container}.${this.stores.flatMap(([store]) => store.lockEpochOf(container, epoch) ?? [])}`;
+    return EpochWatch.nameOf({ container, epoch });
   }
 
   noteError(nodeId: string, error: unknown) {

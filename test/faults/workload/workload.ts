@@ -215,7 +215,10 @@ export class Workload {
     const dawdles = () => this.phase === "faults" && dice.chance(0.02);
     // A lock that is kept for long lives through moves and failovers, or runs out.
     if (dawdles()) await this.world.sleep(dice.between(0, 1.2 * LOCK_DURATION_MS));
-    if (dawdles()) await settle("renew");
+    if (dawdles()) {
+      await settle("renew");
+      await this.world.sleep(dice.between(0, LOCK_DURATION_MS));
+    }
     if (this.phase === "faults" && place.isDeferring && dice.chance(0.5)) {
       await settle("defer");
     } else if (this.phase === "faults" && dice.chance(0.2)) {

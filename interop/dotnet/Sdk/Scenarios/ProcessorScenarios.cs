@@ -198,14 +198,16 @@ static class ProcessorScenarios
                 started.Enqueue(message.Text());
                 return string.CompareOrdinal(message.Text()[1..], "0025") < 0 ? Task.CompletedTask : gate.Pass();
             }
-            // A session processor that prefetches does not get over a link that ends under its handler.
             var processing = hasSessions
                 ? await Processing.Start(
-                    consumer.SessionProcessor(new() { MaxConcurrentSessions = 4 }), call => Handle(call.Message))
+                    consumer.SessionProcessor(new() { MaxConcurrentSessions = 4, PrefetchCount = 10 }),
+                    call => Handle(call.Message))
                 : await Processing.Start(
                     consumer.Processor(new() { MaxConcurrentCalls = 4, PrefetchCount = 10 }),
                     call => Handle(call.Message));
             await gate.Holds(4);
+            // A message lock outlives its broker once it is 100 ms old.
+            await Task.Delay(500);
 
             var killing = Server.KillBrokerOf(queue.Path);
             foreach (var text in texts[200..^4]) await queue.Sender.SendMessageAsync(InSession(text));
@@ -214,15 +216,11 @@ static class ProcessorScenarios
             await queue.Sender.SendMessagesAsync(texts[^4..].Select(InSession));
             await Eventually(0, queue.Total);
 
-            // Nothing is lost or stored twice, and what was completed stays so. Only locks are lost.
-            var stored = processing.Handled.DistinctBy(message => message.SequenceNumber).ToList();
-            Assert.Equal(texts.Order(), stored.Select(message => message.Text()).Order());
-            Assert.All(texts[..100], text => Assert.Single(started, text));
-            Assert.NotEmpty(processing.Errors);
-            Assert.All(processing.Errors, error => Assert.Equal(
-                hasSessions ? SessionLockLost : MessageLockLost, Assert.IsType<ServiceBusException>(error).Reason));
+            // No lock is lost, so every message is handled once.
+            Assert.Equal(texts.Order(), started.Order());
+            Assert.Empty(processing.Errors);
             if (!hasSessions) continue;
-            foreach (var session in stored.GroupBy(message => message.SessionId, message => message.Text()))
+            foreach (var session in processing.Handled.GroupBy(message => message.SessionId, message => message.Text()))
             {
                 Assert.Equal(session.Order(), session);
             }
