@@ -115,6 +115,23 @@ export function NumberField(props: FieldProps<number> & { readonly max?: number;
   );
 }
 
+/** A whole number, or null while it is empty. */
+export function LimitField(props: FieldProps<number | null>): VNode {
+  const [text, setText] = useState(String(props.value ?? ""));
+  const reader = wholeNumber(1, Number.MAX_SAFE_INTEGER);
+  const change = (typed: string): void => {
+    setText(typed);
+    props.onChange(reader.read(typed));
+  };
+  return (
+    <Frame {...props}>
+      {(attributes) => (
+        <ReadInput {...attributes} reader={reader} text={text} placeholder="No limit" onInput={change} />
+      )}
+    </Frame>
+  );
+}
+
 /** A bare number is in the unit that is chosen beside it. */
 function durationReader(unitMs: number): Reader<number> {
   return {

@@ -8,7 +8,7 @@ import { useLive } from "../lib/live.ts";
 import { linkTo, navigate } from "../lib/route.ts";
 import { Button } from "../ui/button.tsx";
 import { openDialog } from "../ui/dialog.tsx";
-import { NumberField, TextField } from "../ui/fields.tsx";
+import { LimitField, NumberField, TextField } from "../ui/fields.tsx";
 import { askFirst, FormDialog } from "../ui/form.tsx";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
@@ -42,6 +42,20 @@ const COLUMNS: ReadonlyArray<Column<Namespace>> = [
     isNumeric: true,
     isMinor: true,
     cell: ({ maxConnections }) => formatCount(maxConnections),
+  },
+  {
+    title: "Rate limit",
+    width: 8,
+    isNumeric: true,
+    isMinor: true,
+    cell: ({ maxOperationsPerSecond: rate }) => (rate === null ? "None" : `${formatCount(rate)}/s`),
+  },
+  {
+    title: "Size limit",
+    width: 8,
+    isNumeric: true,
+    isMinor: true,
+    cell: ({ maxSizeInMegabytes: size }) => (size === null ? "None" : `${formatCount(size)} MB`),
   },
   { title: "Created", width: 8, isNumeric: true, cell: ({ createdAtMs }) => <Time atMs={createdAtMs} /> },
 ];
@@ -101,8 +115,11 @@ function NamespaceDialog({ api, old }: UnitProps & { readonly old?: Namespace })
   const [name, setName] = useState(old?.name ?? "");
   const [maxEntities, setMaxEntities] = useState(old?.maxEntities ?? LIMITS.entitiesPerNamespace);
   const [maxConnections, setMaxConnections] = useState(old?.maxConnections ?? LIMITS.connectionsPerNamespace);
+  const [maxOperationsPerSecond, setRate] = useState(old?.maxOperationsPerSecond ?? null);
+  const [maxSizeInMegabytes, setSize] = useState(old?.maxSizeInMegabytes ?? null);
   const save = async (): Promise<string> => {
-    await api.call(old ? "updateNamespace" : "createNamespace", { name }, { maxEntities, maxConnections });
+    const quotas = { maxEntities, maxConnections, maxOperationsPerSecond, maxSizeInMegabytes };
+    await api.call(old ? "updateNamespace" : "createNamespace", { name }, quotas);
     return `Saved the namespace ${name}`;
   };
   return (
@@ -113,6 +130,18 @@ function NamespaceDialog({ api, old }: UnitProps & { readonly old?: Namespace })
       <div class="fields">
         <NumberField label="Entity limit" value={maxEntities} onChange={setMaxEntities} />
         <NumberField label="Connection limit" value={maxConnections} onChange={setMaxConnections} />
+        <LimitField
+          label="Operations a second"
+          hint="Messages sent, received and peeked, over all gateways."
+          value={maxOperationsPerSecond}
+          onChange={setRate}
+        />
+        <LimitField
+          label="Size limit in MB"
+          hint="All of its entities together."
+          value={maxSizeInMegabytes}
+          onChange={setSize}
+        />
       </div>
     </FormDialog>
   );

@@ -18,6 +18,7 @@ import { Container } from "./container.ts";
 import { CrashedCommands } from "./crashed-commands.ts";
 import { FailedFragments } from "./failed-fragments.ts";
 import { MemoryCache } from "./memory-cache.ts";
+import { NamespaceSizes } from "./namespace-sizes.ts";
 import type { Outgoing } from "./outgoing.ts";
 import { RouterChannel } from "./router-channel.ts";
 import type { BrokerServices } from "./services.ts";
@@ -41,6 +42,7 @@ export interface BrokerOptions {
 
 /** Loads the containers that the cluster wins for this process, and connects routers to them. */
 export class Broker implements ContainerHost {
+  readonly sizes = new NamespaceSizes();
   private readonly services: BrokerServices;
   private readonly stores: ReadonlyMap<string, MessagingStore>;
   private readonly containers = new Map<number, Container>();
@@ -58,6 +60,7 @@ export class Broker implements ContainerHost {
       directory,
       router,
       cache,
+      sizes: this.sizes,
       commitShares: new Map([...stores.keys()].map((name) => [name, new CommitShares(stepLimits ?? STEP_LIMITS)])),
       crashedCommands: new CrashedCommands(),
       failedFragments: new FailedFragments(),
@@ -103,6 +106,7 @@ export class Broker implements ContainerHost {
       throw error;
     }
     this.containers.set(id, container);
+    this.sizes.load(id, () => container.sizes());
     for (const channel of this.channels)
       this.notify(channel, { kind: "serving", container: id, epoch, format: FORMAT });
   }
@@ -130,6 +134,7 @@ export class Broker implements ContainerHost {
   private unloaded(container: Container): void {
     if (this.containers.get(container.id) !== container) return;
     this.containers.delete(container.id);
+    this.sizes.unload(container.id);
     for (const channel of this.channels) {
       for (const demand of channel.demands.values()) if (demand.epoch === container.epoch) demand.close();
       this.notify(channel, { kind: "notServing", container: container.id });

@@ -13,6 +13,7 @@ import { DeliveryScheduler } from "./delivery-scheduler.ts";
 import { Epoch } from "./epoch.ts";
 import { Fetcher } from "./fetcher.ts";
 import { FragmentTable } from "./fragment-table.ts";
+import type { Sizes } from "./namespace-sizes.ts";
 import { OutgoingQueue } from "./outgoing.ts";
 import type { RouterChannel } from "./router-channel.ts";
 import type { BrokerServices, StepKind } from "./services.ts";
@@ -121,6 +122,10 @@ export class Container {
     const { container, number: epoch } = this.epoch;
     const { operations, bytes } = this.context.work;
     return { container, epoch, operations, bytes, commits: this.commits.durable, ...this.executors.census() };
+  }
+
+  sizes(): Sizes {
+    return this.executors.sizes();
   }
 
   async handOver(keepLocks: boolean): Promise<Buffer | null> {

@@ -84,6 +84,15 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
     return this.context.epoch.wasHandedOver;
   }
 
+  get namespaceRoomBytes(): number {
+    return this.context.services.sizes.roomOf(this.scope.namespace);
+  }
+
+  grew(bytes: number): void {
+    const { services, epoch } = this.context;
+    if (this.fragment?.deleted === false) services.sizes.grew(epoch.container, this.scope.namespace, bytes);
+  }
+
   restore({ records, damage }: LoadedScope, locks: readonly HandedLocks[]): void {
     const failure = damage ?? this.context.services.failedFragments.reasonOf(this.scope);
     try {
@@ -228,6 +237,7 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
       if (update.state === "current") this.define(update);
       else if (update.state === "deleted" && this.setAsideReason !== null) this.erase();
       else if (update.state === "deleted") this.fragment?.delete();
+      if (update.state === "deleted") services.sizes.measure(epoch.container);
     });
     return null;
   }
@@ -254,6 +264,7 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
     }
     this.setAsideReason = reason;
     this.stopServing();
+    services.sizes.measure(epoch.container);
     const fields = { err, reason, entity, ...scope, store: store.name, container: epoch.container };
     services.logger.error(fields, "An entity has been set aside");
     for (const queue of fragment?.queues() ?? [])

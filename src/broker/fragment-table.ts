@@ -4,6 +4,7 @@ import type { ContainerUsage, SetAsideEntity } from "../model/broker-port.ts";
 import { type FragmentRef, fragmentKey } from "../model/commands.ts";
 import type { ExecutionContext } from "./execution-context.ts";
 import { type ExecutionSchedule, FragmentExecutor } from "./fragment-executor.ts";
+import type { Sizes } from "./namespace-sizes.ts";
 import { catchUpTask } from "./tasks.ts";
 
 /** The fragments of one container, and which of them wait for a time, for a turn or for room in a commit. */
@@ -108,6 +109,12 @@ export class FragmentTable implements ExecutionSchedule {
       for (const { messages } of fragment.queues()) waitingMessages += messages.count("main", ...QUEUED_STATES);
     }
     return { entities, waitingMessages, setAside };
+  }
+
+  sizes(): Sizes {
+    return [...this.all()].flatMap(({ scope, fragment }) =>
+      fragment?.deleted === false ? [[scope.namespace, fragment.context.sizeBytes] as const] : [],
+    );
   }
 
   /** Catches up on changes that nobody told us of, such as a deletion while the container had no owner. */

@@ -7,6 +7,7 @@ import type { CommitShares } from "./commit-shares.ts";
 import type { CrashedCommands } from "./crashed-commands.ts";
 import type { FailedFragments } from "./failed-fragments.ts";
 import type { MemoryCache } from "./memory-cache.ts";
+import type { NamespaceSizes } from "./namespace-sizes.ts";
 
 export type StepKind = "background" | "commands" | "deliveries";
 
@@ -19,6 +20,7 @@ export interface BrokerServices {
   readonly cache: MemoryCache;
   /** By the name of their store. */
   readonly commitShares: ReadonlyMap<string, CommitShares>;
+  readonly sizes: NamespaceSizes;
   readonly stepLimits: StepLimits;
   readonly crashedCommands: CrashedCommands;
   readonly failedFragments: FailedFragments;

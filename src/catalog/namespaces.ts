@@ -16,9 +16,12 @@ import { LIMITS } from "../model/limits.ts";
 import { checkName } from "../model/names.ts";
 import { type CatalogContext, reading, requireNamespace, writing } from "./context.ts";
 import { checkPremium } from "./premium.ts";
+import { checkQuotas, type QuotaPatch, withQuotas } from "./quotas.ts";
 import { CONFLICT } from "./serial.ts";
 
-export type NamespacePatch = Partial<Pick<NamespaceDefinition, "aliases" | "maxEntities" | "maxConnections">>;
+export interface NamespacePatch extends QuotaPatch {
+  readonly aliases?: readonly string[];
+}
 
 export interface NewNamespace extends NamespacePatch {
   readonly premium?: NamespaceDefinition["premium"];
@@ -36,7 +39,6 @@ export interface AuthorizationRuleRequest {
 
 const MAX_NAMESPACES = 1000;
 const MAX_ALIASES = 20;
-const MAX_QUOTA = 1_000_000;
 const TURN = "$namespaces";
 
 /** Namespaces and their keys. Each change resolves once the gateways that can be reached have heard of it. */
@@ -200,13 +202,7 @@ export class Namespaces {
         throw new RefusalError("entityExists", `The name '${name}' already belongs to the namespace '${holder.name}'.`);
       }
     }
-    for (const quota of ["maxEntities", "maxConnections"] as const) {
-      const value = namespace[quota];
-      if (!Number.isInteger(value) || value < 1 || value > MAX_QUOTA) {
-        const message = `${quota} cannot be '${value}': it must be a whole number from 1 to ${MAX_QUOTA}.`;
-        throw new RefusalError("badArgument", message);
-      }
-    }
+    checkQuotas(namespace);
   }
 
   private rule(request: AuthorizationRuleRequest, current: AuthorizationRule | null): AuthorizationRule {
@@ -233,12 +229,7 @@ export class Namespaces {
 function patched(namespace: NamespaceDefinition, patch: NamespacePatch): NamespaceDefinition {
   const aliases = new Set((patch.aliases ?? namespace.aliases).map(nameKey));
   aliases.delete(namespace.name);
-  return {
-    ...namespace,
-    aliases: [...aliases],
-    maxEntities: patch.maxEntities ?? namespace.maxEntities,
-    maxConnections: patch.maxConnections ?? namespace.maxConnections,
-  };
+  return { ...withQuotas(namespace, patch), aliases: [...aliases] };
 }
 
 function ruleNotFound(keyName: string): RefusalError {

@@ -12,6 +12,7 @@ import type {
 } from "../model/commands.ts";
 import { type Refusal, RefusalError, type Result } from "../model/errors.ts";
 import type { Demand, DemandListener, DemandTarget, Router } from "../model/router.ts";
+import type { Throttles } from "./throttles.ts";
 
 /** Called with null once the change is stored. */
 export type Completion = (refusal: Refusal | null) => void;
@@ -55,6 +56,7 @@ export class CommandBatcher {
   constructor(
     private readonly router: Router,
     readonly runtime: Runtime,
+    readonly throttles: Throttles,
   ) {}
 
   isServing(address: FragmentAddress): boolean {

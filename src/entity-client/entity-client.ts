@@ -1,5 +1,6 @@
 import type { Runtime } from "../base/runtime.ts";
 import type { Catalog } from "../catalog/index.ts";
+import type { Peers } from "../cluster/peers/peers.ts";
 import type { SessionWish } from "../model/access.ts";
 import type { MessagingDefinition } from "../model/definitions.ts";
 import { entityNotFound, RefusalError } from "../model/errors.ts";
@@ -13,14 +14,17 @@ import { type Endpoint, MessageSource } from "./message-source.ts";
 import { PendingReceives } from "./pending-receives.ts";
 import { Sender } from "./sender.ts";
 import { type EntityStats, gatherStats } from "./stats.ts";
+import type { Throttle } from "./throttle.ts";
+import { Throttles, type ThrottlesOptions } from "./throttles.ts";
 import { Transaction } from "./transaction.ts";
 
 type EntityDirectory = Pick<Catalog, "findEntity" | "findSubscription">;
 
 export interface EntityClientOptions {
   readonly router: Router;
-  readonly catalog: EntityDirectory;
+  readonly catalog: EntityDirectory & ThrottlesOptions["catalog"];
   readonly runtime: Runtime;
+  readonly peers: Peers;
 }
 
 type EntityAddress = Pick<Address, "entity" | "subscription" | "subQueue">;
@@ -34,9 +38,14 @@ export class EntityClient {
   private readonly batcher: CommandBatcher;
   private readonly pending = new PendingReceives();
 
-  constructor({ router, catalog, runtime }: EntityClientOptions) {
+  constructor({ router, catalog, runtime, peers }: EntityClientOptions) {
     this.catalog = catalog;
-    this.batcher = new CommandBatcher(router, runtime);
+    this.batcher = new CommandBatcher(router, runtime, new Throttles({ catalog, peers, clock: runtime.steadyClock }));
+  }
+
+  /** Null unless the namespace's rate is limited. Senders and sources use it by themselves. */
+  throttleOf(namespace: string): Throttle | null {
+    return this.batcher.throttles.of(namespace);
   }
 
   /** Refuses only what does not exist. */

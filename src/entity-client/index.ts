@@ -15,4 +15,5 @@ export type { Endpoint, MessageSource } from "./message-source.ts";
 export type { ReceiveMode, Receiver, ReceiverListener, ReceiverOptions } from "./receiver.ts";
 export type { Sender } from "./sender.ts";
 export type { EntityStats } from "./stats.ts";
+export { ADMINISTRATION_COST } from "./throttle.ts";
 export type { Transaction } from "./transaction.ts";

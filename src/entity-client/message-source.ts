@@ -86,6 +86,11 @@ export class MessageSource implements Endpoint {
     }
   }
 
+  /** For a receive that is one request. Past the rate it throws the refusal, where a receiver would seem to find nothing. */
+  checkRate(): void {
+    this.queue.throttle?.spend(0);
+  }
+
   /** It counts among the entity's receivers. */
   browse(sessionId: string | null): Browser {
     return new Browser(this.queue, sessionId, this.pending.admit(this.definition));
@@ -131,6 +136,7 @@ export class MessageSource implements Endpoint {
 
   /** Finds all of them or takes none. They come in the order asked for. */
   async receiveDeferred(request: DeferredRequest): Promise<Located<StoredMessage>[]> {
+    this.queue.throttle?.spend(request.sequenceNumbers.length);
     const locked = new Map((await this.lockDeferred(request)).map((message) => [sequenceNumberOf(message), message]));
     const messages = [...new Set(request.sequenceNumbers)].flatMap((number) => locked.get(number) ?? []);
     if (request.mode === "peekLock") return messages;
@@ -144,6 +150,8 @@ export class MessageSource implements Endpoint {
   async peek(query: PeekQuery): Promise<Located<BrowsedMessage>[]> {
     const { sessionId = null, state = null, byOperator = false } = query;
     const filter = { source: this.source, sessionId, state, byOperator };
+    const throttle = byOperator ? null : this.queue.throttle;
+    throttle?.spend(1);
     const from = splitSequence(query.fromSequenceNumber < 0n ? 0n : query.fromSequenceNumber);
     const limit = Math.min(query.count, LIMITS.messagesPerPeek);
     const found: Located<BrowsedMessage>[] = [];
@@ -160,6 +168,7 @@ export class MessageSource implements Endpoint {
         fromSequence = last.sequence + 1;
       }
     }
+    throttle?.charge(Math.max(0, found.length - 1));
     return found;
   }
 

@@ -3,6 +3,7 @@ import type { Located } from "../model/partitioning.ts";
 import { type CommandBatcher, RELEASE } from "./command-batcher.ts";
 import type { Fragments } from "./fragments.ts";
 import { lockRefOf } from "./lock-token.ts";
+import type { Throttle } from "./throttle.ts";
 
 const ignore = (): void => {};
 
@@ -16,6 +17,10 @@ export class QueueFragments {
     readonly fragments: Fragments,
     readonly source: Source,
   ) {}
+
+  get throttle(): Throttle | null {
+    return this.batcher.throttles.of(this.fragments.at(0).namespace);
+  }
 
   /** Gives back messages that no client has seen. Their delivery is not counted. */
   releaseMessages(entity: FragmentAddress, messages: readonly LockRef[]): void {

@@ -3,10 +3,10 @@ import { DRAIN_WAIT_MS } from "../cluster/routing/standing-demand.ts";
 import type { FragmentAddress, SessionLock, StoredMessage } from "../model/commands.ts";
 import type { Refusal } from "../model/errors.ts";
 import type { Located } from "../model/partitioning.ts";
-import type { Demand } from "../model/router.ts";
 import { COMPLETE, type CommandBatcher } from "./command-batcher.ts";
 import { openDemandOn } from "./credit-lender.ts";
 import { lockRefOf } from "./lock-token.ts";
+import { MeteredDemand } from "./metered-demand.ts";
 import type { QueueFragments } from "./queue-fragments.ts";
 
 export type ReceiveMode = "peekLock" | "receiveAndDelete";
@@ -41,7 +41,7 @@ const NONE: readonly StoredMessage[] = [];
 /** A standing receiver. It alone counts the client's credit, and never hands over more messages than that. */
 export class Receiver {
   private readonly batcher: CommandBatcher;
-  private readonly demand: Demand;
+  private readonly demand: MeteredDemand;
   private credit = 0;
   /** Receive-and-delete sets credit aside for messages whose removal is under way, or done but not handed over. */
   private removingCount = 0;
@@ -65,12 +65,19 @@ export class Receiver {
     const { holder, session } = options;
     this.batcher = batcher;
     const wants = session === null ? "messages" : { sessionId: session.sessionId, lockNonce: session.lockNonce };
-    this.demand = openDemandOn(
+    const demand = openDemandOn(
       batcher,
       session === null ? fragments.all : [fragments.at(session.fragment)],
       { source, wants, holder },
-      { messages: (messages, address) => this.arrive(messages, address), ended: (reason) => this.end(reason) },
+      {
+        messages: (messages, address) => {
+          this.demand.arrived(messages.length);
+          this.arrive(messages, address);
+        },
+        ended: (reason) => this.end(reason),
+      },
     );
+    this.demand = new MeteredDemand(demand, batcher.throttles, fragments.at(0).namespace);
     this.restateSoon();
   }
 

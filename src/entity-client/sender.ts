@@ -5,6 +5,7 @@ import { RefusalError, type Result, unwrap } from "../model/errors.ts";
 import { partitionKeyOf, publicSequence } from "../model/partitioning.ts";
 import type { CommandBatcher, Completion } from "./command-batcher.ts";
 import { Fragments } from "./fragments.ts";
+import type { Throttle } from "./throttle.ts";
 
 type Attempt<T> = (address: FragmentAddress, done: (result: Result<T>) => void) => void;
 
@@ -21,22 +22,25 @@ export class Sender {
     this.fragments = new Fragments(definition, batcher);
   }
 
+  get throttle(): Throttle | null {
+    return this.batcher.throttles.of(this.definition.namespace);
+  }
+
   /** All or none, in one fragment. Never throws, and never calls `done` from within this call. */
   send(messages: readonly Buffer[], done: Completion): void {
-    if (this.via === null && !this.fragments.isPartitioned) {
-      this.batcher.send(this.fragments.at(0), messages, done);
+    const { throttle } = this;
+    if (throttle === null) {
+      this.sendNow(messages, done);
       return;
     }
-    try {
-      this.sendByKey(messages, (result) => done(result.ok ? null : result.error));
-    } catch (error) {
-      if (!(error instanceof RefusalError)) throw error;
-      this.batcher.runtime.defer(() => done(error.toRefusal()));
-    }
+    const bytes = messages.reduce((sum, { length }) => sum + length, 0);
+    const isAllowed = throttle.spendInTurn(messages.length, bytes, () => this.sendNow(messages, done));
+    if (!isAllowed) this.batcher.runtime.defer(() => done(throttle.refusal));
   }
 
   /** Answers with the sequence numbers, in order. */
   async schedule(messages: readonly Buffer[]): Promise<bigint[]> {
+    this.throttle?.spend(messages.length);
     const result = await new Promise<Result<bigint[]>>((resolve) => {
       this.route(this.keyOf(messages), resolve, (entity, next) => {
         const numbered = (sequence: number): bigint => publicSequence(entity.fragment, sequence);
@@ -75,6 +79,19 @@ export class Sender {
 
   addressFor(key: string | null): FragmentAddress {
     return key === null ? this.fragments.nextInTurn() : this.fragments.forKey(key);
+  }
+
+  private sendNow(messages: readonly Buffer[], done: Completion): void {
+    if (this.via === null && !this.fragments.isPartitioned) {
+      this.batcher.send(this.fragments.at(0), messages, done);
+      return;
+    }
+    try {
+      this.sendByKey(messages, (result) => done(result.ok ? null : result.error));
+    } catch (error) {
+      if (!(error instanceof RefusalError)) throw error;
+      this.batcher.runtime.defer(() => done(error.toRefusal()));
+    }
   }
 
   private sendByKey(messages: readonly Buffer[], done: (result: Result<null>) => void): void {

@@ -127,6 +127,8 @@ export class Transaction {
       const message = `Can't send more than ${LIMITS.messagesPerTransaction} messages in a single transaction.`;
       throw new RefusalError("quotaExceeded", message);
     }
+    // Here and not at the commit, which may carry settlements and which no SDK tries again.
+    sender.throttle?.spend(messages.length);
     const { via } = sender;
     const key = sender.keyOf(messages);
     const entryKey = via === null ? key : via.viaKeyOf(messages);

@@ -21,6 +21,10 @@ export interface FragmentHost extends JobRunner {
   readonly canMove: boolean;
   /** The last owner let the container go in good order, having sent all that it had pushed. */
   readonly wasHandedOver: boolean;
+  /** What its namespace may still grow by. Infinite without a limit. */
+  readonly namespaceRoomBytes: number;
+  /** Follows each change of the fragment's size after it has loaded. */
+  grew(bytes: number): void;
   /** Never goes back. */
   nowMs(): number;
   /** Something is going to add about this much to the open commit. */

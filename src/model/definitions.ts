@@ -15,6 +15,9 @@ export interface NamespaceDefinition {
   readonly authorizationRules: readonly AuthorizationRule[];
   readonly maxEntities: number;
   readonly maxConnections: number;
+  /** These two are of the whole unit, and absent while there is no limit. */
+  readonly maxOperationsPerSecond?: number;
+  readonly maxSizeInMegabytes?: number;
   readonly createdAtMs: number;
   readonly updatedAtMs: number;
 }

@@ -60,6 +60,19 @@ export function messageLockLost(detail?: string): Refusal {
   return { kind: "messageLockLost", message: detail === undefined ? text : `${text} ${detail}` };
 }
 
+const THROTTLED =
+  "The request was terminated because the entity is being throttled. Error code: 50009. Please wait 2 seconds and try again.";
+
+/** In Azure's words, by which programs tell throttling from other reasons to be busy. */
+export function throttled(namespace: string, perSecond: number): Refusal {
+  const message = `${THROTTLED} The namespace '${namespace}' is limited to ${perSecond} operations a second.`;
+  return { kind: "serverBusy", message };
+}
+
+export function isThrottling(message: string): boolean {
+  return message.includes(THROTTLED);
+}
+
 /** In Azure's words too. */
 export function sessionMismatch(path: string, requiresSession: boolean): RefusalError {
   const reason = requiresSession

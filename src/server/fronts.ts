@@ -46,7 +46,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
   const { runtime, logger, catalog, node, isDevelopment } = member;
   const authenticator = authenticatorOf(member, options);
   const faults = isDevelopment ? new Faults(node.router, node.peers, runtime) : null;
-  const entities = new EntityClient({ router: faults ?? node.router, catalog, runtime });
+  const entities = new EntityClient({ router: faults ?? node.router, catalog, runtime, peers: node.peers });
   const services = { runtime, logger, catalog, authenticator, entities };
 
   const opened: { close(): Promise<void> }[] = [];

@@ -10,6 +10,7 @@ import type { Stores } from "../store/stores.ts";
 import { DevelopmentClock } from "./development-clock.ts";
 import type { ServerOptions } from "./options.ts";
 import { settleRootKey } from "./root-key.ts";
+import { followSizeLimits } from "./size-limits.ts";
 import { SystemRuntime } from "./system-runtime.ts";
 import type { Teardown } from "./teardown.ts";
 
@@ -63,6 +64,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
     cacheBytes,
   };
   const broker = role === "gateway" ? null : new Broker({ ...brokerOptions, onCommit: measurements.onCommit });
+  if (broker !== null) followSizeLimits(broker.sizes, catalog, node.peers, runtime);
   await node.start(broker);
   void clock.catchUp();
   return { runtime, logger, stores, catalog, node, broker, clock, measurements, isDevelopment };

@@ -1,9 +1,13 @@
 /** A gateway whose containers answer only when and as a test says: for what a healthy broker never does. */
 
+import { silentLogger } from "../../src/base/logger.ts";
+import type { CatalogChange } from "../../src/catalog/cache.ts";
+import { PeerCalls } from "../../src/cluster/peers/peer-calls.ts";
+import type { Peers } from "../../src/cluster/peers/peers.ts";
 import { EntityClient, type ReceiverOptions } from "../../src/entity-client/index.ts";
 import { buildMessage } from "../../src/message/index.ts";
 import type { Command, StoredMessage } from "../../src/model/commands.ts";
-import type { QueueDefinition } from "../../src/model/definitions.ts";
+import type { NamespaceDefinition, QueueDefinition } from "../../src/model/definitions.ts";
 import type { Refusal, RefusalKind, Result } from "../../src/model/errors.ts";
 import type { MessageProperties } from "../../src/model/properties.ts";
 import type { Demand, DemandListener, DemandTarget, Router } from "../../src/model/router.ts";
@@ -63,21 +67,38 @@ export function messageWith(fields: MessageProperties["fields"] = {}) {
 }
 
 export class Rig {
-  readonly runtime = new ManualRuntime();
   readonly submitted: Submission[] = [];
   readonly demands: ScriptedDemand[] = [];
   /** Containers without an owner. Each fragment is in the container of its own number. */
   readonly down = new Set<number>();
   readonly entities: EntityClient;
+  private namespaces: NamespaceDefinition[] = [];
+  private catalogChanged = (_: CatalogChange) => {};
 
-  constructor() {
+  constructor(
+    readonly runtime = new ManualRuntime(),
+    peers: Peers = new PeerCalls({ id: "alone", role: "all" }, null, silentLogger),
+  ) {
     const router: Router = {
       submit: (_, command, done) => void this.submitted.push(new Submission(command as Command, done)),
       openDemand: (_, target, listener) => this.demands[this.demands.push(new ScriptedDemand(target, listener)) - 1],
       isServing: (container) => !this.down.has(container),
     };
-    const catalog = { findEntity: async () => null, findSubscription: async () => null };
-    this.entities = new EntityClient({ router, catalog, runtime: this.runtime });
+    const catalog = {
+      findEntity: async () => null,
+      findSubscription: async () => null,
+      namespaces: { list: () => this.namespaces },
+      onChange: (listener: (change: CatalogChange) => void) => {
+        this.catalogChanged = listener;
+        return () => {};
+      },
+    };
+    this.entities = new EntityClient({ router, catalog, runtime, peers });
+  }
+
+  limitRate(maxOperationsPerSecond: number | undefined) {
+    this.namespaces = [{ name: "default", maxOperationsPerSecond } as NamespaceDefinition];
+    this.catalogChanged({ kind: "keys" });
   }
 
   get commands() {

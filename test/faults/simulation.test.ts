@@ -3,6 +3,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { CommandLog } from "../../src/broker/command-logs.ts";
 import { OutgoingQueue } from "../../src/broker/outgoing.ts";
 import { UnstoredLocks } from "../../src/cluster/routing/unstored-locks.ts";
+import { Throttle } from "../../src/entity-client/throttle.ts";
 import { Budget } from "../../src/messaging/budget.ts";
 import { StoredLocks } from "../../src/messaging/queue/stored-locks.ts";
 import { describeMessagingStore } from "../store/messaging-conformance.ts";
@@ -95,6 +96,16 @@ describe("the checker notices the loss of", () => {
     }
     expect.fail("No seed had a step that was too long.");
   });
+
+  test("the rule that a throttled send is not carried out", () =>
+    expectSafeguardToMatter("nothingInvented", ["limits"], () => {
+      const { spendInTurn } = Throttle.prototype;
+      vi.spyOn(Throttle.prototype, "spendInTurn").mockImplementation(function (this: Throttle, cost, bytes, go) {
+        if (spendInTurn.call(this, cost, bytes, go)) return true;
+        this.waitForTurn(go);
+        return false;
+      });
+    }));
 
   test("the wait for the commit", () =>
     expectSafeguardToMatter("nothingLost", ["unknownCommits"], () => {

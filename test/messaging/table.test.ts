@@ -42,7 +42,7 @@ class StoredTable {
     this.cache = new MemoryCache(0);
     const { journal, cache, commits } = this;
     const budget = new Budget({ rows: 50, bytes: 1e9, pageBytes: 80 });
-    const host = { cache: cache.of("default"), wrote() {}, runSoon() {}, runOnTime() {} };
+    const host = { cache: cache.of("default"), wrote() {}, grew() {}, runSoon() {}, runOnTime() {} };
     const context = { host, journal, commits, budget, pendingChanges: new PendingChanges(host, budget), sizeBytes: 0 };
     this.table = new Table("owner", context as unknown as Context, FORMAT);
     this.table.load(

@@ -54,6 +54,10 @@ static class Server
 
     public static Task Inject(object fault) => Send(HttpMethod.Post, "$dev/faults", fault);
 
+    public static Task CreateNamespace(string name) => Send(HttpMethod.Put, $"$api/namespaces/{name}", new { });
+
+    public static Task Limit(string name, object limits) => Send(HttpMethod.Patch, $"$api/namespaces/{name}", limits);
+
     /// <summary>For a client that cannot administer.</summary>
     public static Task Create(string path, object definition) => Send(HttpMethod.Put, EntityUrl(path), definition);
 

@@ -61,7 +61,14 @@ const premium = z
 
 const positive = number(z.int().positive());
 
-export const quotas = z.strictObject({ maxEntities: positive, maxConnections: positive });
+export const quotas = z.strictObject({
+  maxEntities: positive,
+  maxConnections: positive,
+  maxOperationsPerSecond: positive
+    .nullable()
+    .describe("Messages sent, received and peeked a second, over all gateways. Null for no limit"),
+  maxSizeInMegabytes: positive.nullable().describe("The size of all its entities together. Null for no limit"),
+});
 
 export const newNamespace = quotas.partial().extend({ premium: premium.optional() });
 

@@ -1,12 +1,16 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { ApiError } from "../../api/client.ts";
 import { importFile, type ReadyMessage } from "../../api/messages/import.ts";
-import { RefusalError, type RefusalKind } from "../../model/errors.ts";
+import { isThrottling, RefusalError, type RefusalKind } from "../../model/errors.ts";
 import { explain, type Invocation, runs } from "./connect.ts";
 import { plural, remark, report } from "./output.ts";
 import { readInput } from "./parsers.ts";
 import { follow, withSteps } from "./progress.ts";
+
+/** A namespace's rate slows an import down, and does not stop it halfway. */
+const THROTTLED_WAIT_MS = 1_000;
 
 export function define(command: Command): void {
   command
@@ -31,6 +35,8 @@ export function define(command: Command): void {
 async function importMessages({ api, flags, args: [path = "", file = ""] }: Invocation<unknown>): Promise<void> {
   const send = (batch: readonly ReadyMessage[]): Promise<unknown> =>
     api.call("send", { path }, { messages: batch.map(({ message }) => message) }).catch((error: unknown) => {
+      if (error instanceof ApiError && isThrottling(error.message))
+        return sleep(THROTTLED_WAIT_MS).then(() => send(batch));
       const kind = error instanceof ApiError ? (error.code as RefusalKind) : "timeout";
       throw new RefusalError(kind, explain(error, "the server"));
     });

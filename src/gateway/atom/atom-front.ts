@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { allows, missingRight, type RequiredRight } from "../../auth/grants.ts";
+import { ADMINISTRATION_COST } from "../../entity-client/index.ts";
 import { RefusalError } from "../../model/errors.ts";
 import type { HttpExchange, HttpFront } from "../../model/fronts.ts";
 import { ALL_RIGHTS } from "../../model/keys.ts";
@@ -123,6 +124,7 @@ export class AtomFront implements HttpFront {
     const right = (verb === "get" ? READ_RIGHTS[route.kind] : undefined) ?? "Manage";
     if (!allows(grant, route, right))
       throw right === "Manage" ? manageRequired(route, verb) : missingRight(route, right);
+    this.options.entities.throttleOf(grant.namespace)?.spend(ADMINISTRATION_COST);
     // As on Azure, counts come whatever `enrich` says.
     const parameters = readParameters(context.query, [
       "enrich",

@@ -145,6 +145,7 @@ export class HttpMessagingFront implements HttpFront {
   ): Promise<void> {
     const { request, response, context } = exchange;
     const source = await this.entities.openSource(grant.namespace, address, false);
+    source.checkRate();
     const poll = new AbortController();
     if (this.isClosed || !request.socket.writable) poll.abort();
     response.once("close", () => poll.abort());

@@ -36,14 +36,17 @@ export class Intake {
   }
 
   /** Why the message cannot come in if the entity is to grow by so much with it, or null if it can. */
-  private refusalOf({ bytes, envelope, isDeadLetter }: Arrival, growthBytes: number): RefusalError | null {
+  private refusalOf({ bytes, envelope, isDeadLetter, hops }: Arrival, growthBytes: number): RefusalError | null {
     const { name, settings } = this.context.definition;
     const disabled = isDeadLetter ? null : disabledForSending(name, settings.status);
     if (disabled !== null) return disabled;
     if (envelope.sessionId === null && this.parts.root.usesSessions("main")) {
       return new RefusalError("notAllowed", `The SessionId was not set on a message, and '${name}' requires sessions.`);
     }
-    return this.refusalOfSize("message", bytes.length - ADDED_BY_GATEWAY_BYTES) ?? this.refusalOfGrowth(growthBytes);
+    return (
+      this.refusalOfSize("message", bytes.length - ADDED_BY_GATEWAY_BYTES) ??
+      this.refusalOfGrowth(growthBytes, hops > 0)
+    );
   }
 
   refusalOfSize(what: string, bytes: number): RefusalError | null {
@@ -53,9 +56,17 @@ export class Intake {
     return new RefusalError("messageTooLarge", message);
   }
 
-  refusalOfGrowth(bytes: number): RefusalError | null {
-    const { name, settings } = this.context.definition;
+  /** What is forwarded has been counted in its namespace since it was sent, so only its new entity can be too full. */
+  refusalOfGrowth(bytes: number, isForwarded = false): RefusalError | null {
+    const { name, namespace, settings } = this.context.definition;
     if (bytes > 0 && this.context.host.isStoreFull) return new RefusalError("quotaExceeded", STORE_FULL);
+    if (bytes > 0 && !isForwarded && bytes > this.context.host.namespaceRoomBytes) {
+      return new RefusalError(
+        "quotaExceeded",
+        `The maximum size of the namespace '${namespace}' has been reached. Receive or purge messages in any of its ` +
+          "entities, dead letters included, or ask its operator to raise the limit.",
+      );
+    }
     if (bytes <= 0 || bytes <= this.roomBytes()) return null;
     return new RefusalError(
       "quotaExceeded",
@@ -144,7 +155,8 @@ export class Intake {
     const most: Weigh = (arrival) => mostSizeOfCopies(this.parts, arrival);
     const surelyFit =
       this.context.definition.kind === "topic" &&
-      arrivals.reduce((bytes, arrival) => bytes + most(arrival), 0) <= this.roomBytes();
+      arrivals.reduce((bytes, arrival) => bytes + most(arrival), 0) <=
+        Math.min(this.roomBytes(), this.context.host.namespaceRoomBytes);
     return surelyFit ? most : this.exactScalesFor(arrivals);
   }
 

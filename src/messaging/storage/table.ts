@@ -159,6 +159,7 @@ export class Table<Row, OwnTotals extends Totals = Totals, Change = never> imple
   grow(bytes: number): void {
     this.totals.bytes += bytes;
     this.context.sizeBytes += bytes;
+    this.context.host.grew(bytes);
   }
 
   /** Must follow a change of the totals that comes with no write. */

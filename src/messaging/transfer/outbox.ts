@@ -161,6 +161,8 @@ export class Outbox implements MessageHolder {
 
   private count(stream: Stream, { sequences, cancelledSequences }: Batch, sign: 1 | -1): void {
     stream.pendingMessages += sign * (sequences.length + cancelledSequences.length);
-    this.context.sizeBytes += sign * cancelledSequences.length * CANCELLATION_BYTES;
+    const bytes = sign * cancelledSequences.length * CANCELLATION_BYTES;
+    this.context.sizeBytes += bytes;
+    this.context.host.grew(bytes);
   }
 }

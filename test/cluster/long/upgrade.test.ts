@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { MessageTemplate } from "../../../bench/load/messages.js";
 import { consume, produce } from "../../../bench/load/traffic.js";
 import { LocalUnit, PROGRAM, waitFor } from "../../../scripts/local-unit.js";
+import { apiFor } from "../../gateway/operations/api.ts";
 import { describeWithPostgres } from "../../support/postgres.ts";
 import { buildVersion1, hasHistory } from "../../support/released-build.ts";
 import { ServerProcess, temporaryDirectory } from "../../support/server.ts";
@@ -109,6 +110,13 @@ describe.runIf(hasHistory)("from a real build of version 1", () => {
         "gateway-2 1",
       ]);
       expect(new Set(containers.map(({ owner }) => owner))).toEqual(new Set([lastBroker.id]));
+
+      const limit = apiFor(newGateway.connectionString).call(
+        "updateNamespace",
+        { name: "default" },
+        { maxSizeInMegabytes: 1 },
+      );
+      await expect(limit).rejects.toThrow("The node 'broker-2' cannot limit a rate or a size");
 
       await upgrade(lastBroker);
       await session.completeMessage(locked!);

@@ -3,6 +3,7 @@ import { DEFAULT_NAMESPACE } from "../../../src/model/definitions.ts";
 import { RefusalError } from "../../../src/model/errors.ts";
 import { bodyOf } from "../workload/client.ts";
 import { SimulatedClient } from "./client.ts";
+import { addNeighbour, limitNamespace } from "./tenants.ts";
 import type { Life, SimulatedNode, SimulatedUnit } from "./unit.ts";
 
 /** Strikes, and resolves when it is over. */
@@ -148,6 +149,10 @@ export const FAULTS = {
     await scheduler.sleep(durationMs / 4);
     await untilAnswered(({ catalog }) => catalog.entities.delete(DEFAULT_NAMESPACE, topic));
   },
+
+  limits: (unit, _victim, durationMs) => limitNamespace(unit, (work) => tryOnAnyNode(unit, work), durationMs),
+
+  neighbour: (unit) => addNeighbour((work) => tryOnAnyNode(unit, (life) => work(life).catch(unlessFinal))),
 
   /** Asks for a move as the balancer does. */
   async move({ dice, brokers, scheduler }, { life }) {

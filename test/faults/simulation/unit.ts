@@ -9,6 +9,7 @@ import { STEP_LIMITS } from "../../../src/messaging/budget.ts";
 import { DEFAULT_NAMESPACE } from "../../../src/model/definitions.ts";
 import { RefusalError } from "../../../src/model/errors.ts";
 import { checkRule } from "../../../src/rules/index.ts";
+import { followSizeLimits } from "../../../src/server/size-limits.ts";
 import type { Dice } from "../workload/dice.ts";
 import type { EntityPlan, Scenario } from "../workload/scenarios.ts";
 import { EpochWatch } from "./epoch-watch.ts";
@@ -107,10 +108,17 @@ export class SimulatedNode {
     const cacheBytes = unit.dice.pick([0, 4_000, 1_000_000]);
     const steps = { stepLimits: unit.watch.limits, onStep: unit.watch.stepEnded.bind(unit.watch) };
     catalog.connect(node);
-    await node.start(
-      role === "gateway" ? null : new Broker({ ...common, stores, directory: catalog, router, cacheBytes, ...steps }),
-    );
-    return { process, catalog, node, onEnd, entities: new EntityClient({ router, catalog, runtime: process }) };
+    const broker =
+      role === "gateway" ? null : new Broker({ ...common, stores, directory: catalog, router, cacheBytes, ...steps });
+    if (broker !== null) followSizeLimits(broker.sizes, catalog, node.peers, process);
+    await node.start(broker);
+    return {
+      process,
+      catalog,
+      node,
+      onEnd,
+      entities: new EntityClient({ router, catalog, runtime: process, peers: node.peers }),
+    };
   }
 }
 

@@ -70,6 +70,35 @@ static class ErrorScenarios
         HasBodies(await queue.Consume(2), "before", "after");
     }
 
+    [Scenario("namespace-limits")]
+    public static async Task NamespaceLimits(Bus bus)
+    {
+        var name = $"limited-{Guid.NewGuid():N}";
+        await Server.CreateNamespace(name);
+        var route = bus.Route.WithKey($"{Server.RootKeyName}@{name}", Server.RootKey);
+        await route.NewAdmin().CreateQueueAsync("orders");
+        var queue = new Queue(bus, bus.NewClient(route: route), "orders");
+        var retrying = queue.Through(bus.NewClient(options => options.RetryOptions = new(), route));
+        await retrying.Send("held");
+        var receiver = queue.Receiver();
+        var held = await receiver.TakeOne();
+
+        // The batch leaves eight seconds of debt, and the SDK waits ten before it tries again.
+        await Server.Limit(name, new { maxOperationsPerSecond = 10, maxSizeInMegabytes = 1 });
+        await queue.SendBatch(Numbered(90));
+        var retried = retrying.Send("retried");
+        await Refused(ServiceBusy, () => queue.Through(route).Send("refused"));
+        await receiver.RenewMessageLockAsync(held);
+        await receiver.CompleteMessageAsync(held);
+        await retried;
+        await Server.Limit(name, new { maxOperationsPerSecond = 100 });
+        HasBodies(await queue.Consume(91), [.. Numbered(90), "retried"]);
+
+        var text = new string('x', 250_000);
+        await queue.Send(text, text, text, text);
+        await Refused(QuotaExceeded, () => queue.Send(text));
+    }
+
     [Scenario("failure-reasons")]
     public static async Task FailureReasons(Bus bus)
     {

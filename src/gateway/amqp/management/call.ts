@@ -35,6 +35,8 @@ export interface Operation {
   readonly members: readonly string[];
   /** It changes something at once, and a rollback would not undo that. */
   readonly refusesTransactions?: true;
+  /** It costs what a call to the administration API does. */
+  readonly isAdministration?: true;
   run(call: Call): Promise<Answer>;
 }
 

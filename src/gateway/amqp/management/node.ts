@@ -1,4 +1,5 @@
 import { asText, int, stringMap, symbol } from "../../../amqp/codec/values.ts";
+import { ADMINISTRATION_COST } from "../../../entity-client/index.ts";
 import { RefusalError } from "../../../model/errors.ts";
 import { LIMITS } from "../../../model/limits.ts";
 import { excerpt } from "../../../model/names.ts";
@@ -53,6 +54,7 @@ export class ManagementNode implements RequestNode {
     if (transactionId !== null && operation.refusesTransactions) {
       throw new RefusalError("notAllowed", `The operation '${name}' cannot be part of a transaction.`);
     }
+    if (operation.isAdministration) entities.throttleOf(namespace)?.spend(ADMINISTRATION_COST);
     const linkName = asText(properties.get("associated-link-name"));
     return operation.run({
       client,

@@ -46,9 +46,21 @@ const COMPATIBILITY_LEVEL = int(20);
 const MAX_PAGE = 100_000;
 
 export const RULE_OPERATIONS: Readonly<Record<string, Operation>> = {
-  "add-rule": { right: "Listen", members: ["rule-name", "rule-description"], refusesTransactions: true, run: add },
-  "remove-rule": { right: "Listen", members: ["rule-name"], refusesTransactions: true, run: remove },
-  "enumerate-rules": { right: "Listen", members: ["skip", "top"], run: enumerate },
+  "add-rule": {
+    right: "Listen",
+    members: ["rule-name", "rule-description"],
+    refusesTransactions: true,
+    isAdministration: true,
+    run: add,
+  },
+  "remove-rule": {
+    right: "Listen",
+    members: ["rule-name"],
+    refusesTransactions: true,
+    isAdministration: true,
+    run: remove,
+  },
+  "enumerate-rules": { right: "Listen", members: ["skip", "top"], isAdministration: true, run: enumerate },
 };
 
 async function add(call: Call): Promise<Answer> {

@@ -28,12 +28,12 @@ export const messageHandlers = {
   async *importMessages(call) {
     const sender = await openSender(call);
     const file = Buffer.from(call.body.buffer, call.body.byteOffset, call.body.length);
-    yield* importFile(file, call.parameters.path, idMaker(call.services), (batch) =>
-      send(
-        sender,
-        batch.map(({ bytes }) => bytes),
-      ),
-    );
+    yield* importFile(file, call.parameters.path, idMaker(call.services), async (batch) => {
+      const messages = batch.map(({ bytes }) => bytes);
+      // An import slows down to its namespace's rate, where it would otherwise stop halfway.
+      await sender.throttle?.turn();
+      await send(sender, messages);
+    });
   },
 
   async browse(call) {

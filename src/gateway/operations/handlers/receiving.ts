@@ -34,6 +34,7 @@ export const receivingHandlers = {
       parseAddress(call.parameters.path),
       wantsSession,
     );
+    source.checkRate();
     const holder = `Operations API ${context.remoteAddress}`;
     const session = wantsSession ? await acceptSession(call, source, holder) : null;
     if (wantsSession && session === null) return { items: [], receipt: null };
@@ -100,6 +101,7 @@ function lockMessages(
       const entity = source.fragments.at(fragment);
       const target = { entity, source: source.source, wants: { sessionId, lockNonce }, holder };
       const arrive = (pushed: readonly StoredMessage[]): void => {
+        services.entities.throttleOf(entity.namespace)?.charge(pushed.length);
         for (const stored of pushed) message(stored, fragment);
       };
       return services.router.openDemand(entity.container, target, { messages: arrive, available() {}, ended: finish });

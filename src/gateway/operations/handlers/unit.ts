@@ -2,6 +2,7 @@
 
 import type { Namespace, ReplyOf } from "../../../api/types.ts";
 import { namespaceNotFound } from "../../../catalog/context.ts";
+import type { QuotaPatch } from "../../../catalog/quotas.ts";
 import type { NamespaceDefinition } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
 import { DEVELOPMENT_KEY, findAuthorizationRule, ROOT_KEY_NAME } from "../../../model/keys.ts";
@@ -20,9 +21,12 @@ export const unitHandlers = {
   listNamespaces: async ({ services }) => ({ items: services.catalog.namespaces.list().map(describe) }),
   getNamespace: async (call) => open(call, requireNamespace(call.services, call.parameters.name)),
   createNamespace: async (call) =>
-    open(call, await call.services.catalog.namespaces.create(call.parameters.name, call.body)),
+    open(
+      call,
+      await call.services.catalog.namespaces.create(call.parameters.name, enforceable(call.services, call.body)),
+    ),
   updateNamespace: async ({ services, parameters, body }) =>
-    describe(await services.catalog.namespaces.update(parameters.name, body)),
+    describe(await services.catalog.namespaces.update(parameters.name, enforceable(services, body))),
   deleteNamespace: ({ services, parameters, report }) =>
     services.catalog.namespaces.delete(parameters.name, (finished, total) => report({ finished, total })),
 
@@ -55,15 +59,28 @@ function requireNamespace({ catalog }: Services, name: string): NamespaceDefinit
   return namespace;
 }
 
-function describe({
-  name,
-  aliases,
-  premium,
-  maxEntities,
-  maxConnections,
-  createdAtMs,
-}: NamespaceDefinition): Namespace {
-  return { name, aliases, premium, maxEntities, maxConnections, createdAtMs };
+/** A node of version 1 would keep the limit and not obey it. */
+function enforceable<Patch extends QuotaPatch>(services: Services, patch: Patch): Patch {
+  const setsLimit = (patch.maxOperationsPerSecond ?? patch.maxSizeInMegabytes ?? null) !== null;
+  const old = setsLimit ? services.status().nodes.find(({ format }) => format === 1) : undefined;
+  if (old === undefined) return patch;
+  throw new RefusalError("notAllowed", `The node '${old.id}' cannot limit a rate or a size. Upgrade it first.`);
+}
+
+function describe(namespace: NamespaceDefinition): Namespace {
+  const { name, aliases, premium, maxEntities, maxConnections, createdAtMs } = namespace;
+  const maxOperationsPerSecond = namespace.maxOperationsPerSecond ?? null;
+  const maxSizeInMegabytes = namespace.maxSizeInMegabytes ?? null;
+  return {
+    name,
+    aliases,
+    premium,
+    maxEntities,
+    maxConnections,
+    maxOperationsPerSecond,
+    maxSizeInMegabytes,
+    createdAtMs,
+  };
 }
 
 /** Only the default namespace of a development server has no root key stored. */

@@ -44,7 +44,7 @@ export class Gateway {
     };
     const logger = { debug: log("debug"), info: log("info"), warn: log("warn"), error: log("error") };
     const authenticator = new Authenticator({ directory: catalog, runtime, logger, development: true, issuer: null });
-    const entities = new EntityClient({ router: node.router, catalog, runtime });
+    const entities = new EntityClient({ router: node.router, catalog, runtime, peers: node.peers });
     this.front = new AmqpFront({ catalog, authenticator, entities, runtime, logger, version: "1.2.3" });
     this.listener.on("connection", (socket) => {
       const client = { remoteAddress: "127.0.0.1", remotePort: socket.remotePort!, secure: false };
