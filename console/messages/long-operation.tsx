@@ -62,7 +62,10 @@ function ProgressDialog({ doing, done, run }: LongOperation): VNode {
   const changed = tally?.changed ?? 0;
   const isDone = tally?.type === "done";
   return (
-    <Dialog title={ending === null ? `${doing} messages` : isDone ? "Finished" : "Stopped"}>
+    <Dialog
+      title={ending === null ? `${doing} messages` : isDone ? "Finished" : "Stopped"}
+      onDismiss={ending === null ? () => cancellation.abort() : undefined}
+    >
       <div class="dialog-body" aria-live="polite">
         <ProgressLine tally={tally} />
         {ending !== null && changed > 0 && (

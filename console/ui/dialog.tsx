@@ -3,6 +3,7 @@ import { useContext, useId, useLayoutEffect, useRef } from "preact/hooks";
 import { route } from "../lib/route.ts";
 import { Store, useStore } from "../lib/store.ts";
 import { Button } from "./button.tsx";
+import { dropRepeatedPresses } from "./repeated-presses.ts";
 
 interface OpenDialog {
   readonly content: VNode;
@@ -22,6 +23,7 @@ export function closeDialogs(): void {
 }
 
 route.subscribe(closeDialogs);
+dropRepeatedPresses(() => stack.value);
 
 /** Closes the dialog that the component is in. */
 export function useClose(): () => void {
@@ -43,6 +45,8 @@ export function DialogHost(): VNode {
 export interface DialogProps {
   readonly title: string;
   readonly shape?: "wide" | "drawer";
+  /** What Escape and the Close button do, while the dialog must not simply close. */
+  readonly onDismiss?: () => void;
   readonly children: ComponentChildren;
 }
 
@@ -50,7 +54,7 @@ export interface DialogProps {
 const FIRST_FOCUS = [".dialog-body :is(input:not([type=radio]), textarea):enabled", "footer button"];
 
 /** The browser's own modal dialog, which keeps the focus inside it and closes on Escape. */
-export function Dialog({ title, shape, children }: DialogProps): VNode {
+export function Dialog({ title, shape, onDismiss, children }: DialogProps): VNode {
   const close = useClose();
   const element = useRef<HTMLDialogElement>(null);
   const titleId = useId();
@@ -63,11 +67,28 @@ export function Dialog({ title, shape, children }: DialogProps): VNode {
     (candidates.find(Boolean) ?? dialog).focus();
     return () => queueMicrotask(() => document.activeElement === document.body && opener.focus());
   }, []);
+  const onCancel = (event: Event): void => {
+    if (onDismiss === undefined || event.target !== element.current || !event.cancelable) return;
+    event.preventDefault();
+    onDismiss();
+  };
+  // A browser lets a page refuse only one Escape in a row.
+  const reopen = (): void => {
+    element.current?.showModal();
+    onDismiss?.();
+  };
   return (
-    <dialog ref={element} class="dialog" data-shape={shape} aria-labelledby={titleId} onClose={close}>
+    <dialog
+      ref={element}
+      class="dialog"
+      data-shape={shape}
+      aria-labelledby={titleId}
+      onCancel={onCancel}
+      onClose={onDismiss ? reopen : close}
+    >
       <header>
         <h2 id={titleId}>{title}</h2>
-        <Button icon="close" label="Close" onClick={close} />
+        <Button icon="close" label="Close" onClick={onDismiss ?? close} />
       </header>
       {children}
     </dialog>

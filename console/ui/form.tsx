@@ -44,9 +44,9 @@ interface FormDialogProps extends DialogProps {
 export function FormDialog(props: FormDialogProps): VNode {
   const { title, shape, verb, isDestructive, isReady = true, action, children } = props;
   const close = useClose();
-  const [watch, steps] = useWatch();
+  const { run, steps, stop } = useWatch();
   const { isBusy, error, submit } = useSubmission(async () => {
-    const outcome = await action(watch);
+    const outcome = await run(action);
     close();
     return outcome;
   });
@@ -56,7 +56,7 @@ export function FormDialog(props: FormDialogProps): VNode {
     (event.currentTarget as HTMLFormElement).requestSubmit();
   };
   return (
-    <Dialog title={title} shape={shape}>
+    <Dialog title={title} shape={shape} onDismiss={stop}>
       <form onSubmit={submit} onKeyDown={submitOnControlEnter} aria-busy={isBusy}>
         <div class="dialog-body">
           {children}
@@ -64,7 +64,7 @@ export function FormDialog(props: FormDialogProps): VNode {
         </div>
         <Problem error={error} />
         <footer>
-          <Button onClick={close}>Cancel</Button>
+          <Button onClick={stop ?? close}>Cancel</Button>
           <Button look={isDestructive ? "danger" : "primary"} disabled={!isReady}>
             {verb}
           </Button>

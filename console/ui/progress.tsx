@@ -21,14 +21,36 @@ export function ProgressBar({
 
 export interface Watch {
   readonly onProgress: (steps: Steps) => void;
-  /** The dialog has been closed. */
+  /** The user has asked it to stop, or has left the page. */
   readonly signal: AbortSignal;
 }
 
-/** For a dialog whose action may take long: what the action is given, and how far it says that it has come. */
-export function useWatch(): [Watch, Steps | null] {
-  const [cancellation] = useState(new AbortController());
+export interface Watched {
+  /** Runs an action that may take long. */
+  readonly run: <Result>(action: (watch: Watch) => Promise<Result>) => Promise<Result>;
+  /** How far the action says that it has come. */
+  readonly steps: Steps | null;
+  /** Asks the action to stop. Absent if none is running or it has been asked, so that a hung one traps nobody. */
+  readonly stop: (() => void) | undefined;
+}
+
+export function useWatch(): Watched {
+  const [running, setRunning] = useState<AbortController | null>(null);
   const [steps, onProgress] = useState<Steps | null>(null);
-  useEffect(() => () => cancellation.abort(), []);
-  return [{ onProgress, signal: cancellation.signal }, steps];
+  useEffect(() => () => running?.abort(), [running]);
+  const run: Watched["run"] = async (action) => {
+    const cancellation = new AbortController();
+    setRunning(cancellation);
+    onProgress(null);
+    try {
+      return await action({ onProgress, signal: cancellation.signal });
+    } finally {
+      setRunning(null);
+    }
+  };
+  const stop = (): void => {
+    running?.abort(new Error("Stopped. What was done by then stays done."));
+    setRunning(null);
+  };
+  return { run, steps, stop: running === null ? undefined : stop };
 }
