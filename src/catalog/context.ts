@@ -13,6 +13,8 @@ export interface CatalogOptions {
   readonly logger: Logger;
   /** Throws a refusal unless the filter and the action are sound. */
   checkRule(rule: Pick<RuleDefinition, "filter" | "action">): void;
+  /** What in a sound rule a broker of version 1 cannot run, or null. */
+  newInRule(rule: Pick<RuleDefinition, "filter" | "action">): string | null;
 }
 
 /** What the parts of the catalog share. */

@@ -20,6 +20,7 @@ import { checkForwarding, forwardingUrls } from "./forwarding.ts";
 import { FragmentCensus } from "./fragment-census.ts";
 import { CONFLICT } from "./serial.ts";
 import { chooseContainers } from "./spread.ts";
+import { admitSettings } from "./upgrade-gate.ts";
 
 export type DefinitionOf<Kind extends EntityKind> = Extract<EntityDefinition, { readonly kind: Kind }>;
 
@@ -195,14 +196,15 @@ export class Entities {
     { lenient }: ChangeOptions,
   ): Promise<EntityDefinition["settings"]> {
     const common = { lenient, premium: namespace.premium !== null };
-    if (kind === "relay") return relaySettings(asked);
+    if (kind === "relay") return admitSettings(this.context, name, relaySettings(asked));
     if (kind === "topic") {
-      return topicSettings(asked, { ...common, previous: current?.kind === "topic" ? current.settings : undefined });
+      const previous = current?.kind === "topic" ? current.settings : undefined;
+      return admitSettings(this.context, name, topicSettings(asked, { ...common, previous }));
     }
     const previous = current?.kind === "queue" ? current.settings : undefined;
     const settings = queueSettings(asked, { ...common, previous });
     await checkForwarding(this.context, namespace.name, settings, { queueName: name, previous });
-    return settings;
+    return admitSettings(this.context, name, settings);
   }
 
   /** Gives a function that chooses the containers of one new entity after another. */

@@ -13,6 +13,7 @@ import { subscriptionPath } from "../model/paths.ts";
 import { alreadyExists, type CatalogContext, reading } from "./context.ts";
 import { requireEntity } from "./entities.ts";
 import { changeTopic, checkQuotas, requireSubscription } from "./topic-change.ts";
+import { admitRules } from "./upgrade-gate.ts";
 
 export interface SubscriptionName {
   readonly namespace: string;
@@ -86,6 +87,7 @@ export class Rules {
       const current = await this.stored(topic, subscription, name);
       const next = decide(current, `${subscriptionPath(topic.name, subscription.name)}/Rules/${name}`);
       if (next !== null) {
+        await admitRules(this.context, [next]);
         const removedRules = current === null ? [] : [current];
         await checkQuotas(this.context, topic, { subscriptions: 0, addedRules: [next], removedRules });
       }

@@ -18,6 +18,7 @@ import { alreadyExists, type CatalogContext, reading } from "./context.ts";
 import { checkForwarding, forwardingUrls } from "./forwarding.ts";
 import { defineRule, ruleChange, type SubscriptionName } from "./rules.ts";
 import { changeTopic, checkQuotas, requireSubscription, storedSubscription } from "./topic-change.ts";
+import { admitRules, admitSettings } from "./upgrade-gate.ts";
 
 const MATCH_ALL: NewRule = { name: DEFAULT_RULE_NAME, filter: { kind: "true" }, action: null };
 
@@ -46,7 +47,7 @@ export class Subscriptions {
   ): Promise<SubscriptionDefinition> {
     const { context } = this;
     checkName("subscription", name);
-    const settings = subscriptionSettings(asked);
+    const settings = await admitSettings(context, null, subscriptionSettings(asked));
     const rules = firstRules.map((rule) => defineRule(context, rule));
     if (new Set(rules.map((rule) => nameKey(rule.name))).size < rules.length) {
       throw new RefusalError("badArgument", `Two rules of the subscription '${name}' have the same name.`);
@@ -55,6 +56,7 @@ export class Subscriptions {
       if ((await storedSubscription(context, topic, name)) !== null)
         throw alreadyExists(subscriptionPath(topic.name, name));
       await checkForwarding(context, topic.namespace, settings, {});
+      await admitRules(context, rules);
       await checkQuotas(context, topic, { subscriptions: 1, addedRules: rules, removedRules: [] });
       const nowMs = context.runtime.messageClock.nowMs();
       const id = randomId(context.runtime.random);
@@ -74,7 +76,7 @@ export class Subscriptions {
       const current = await requireSubscription(context, topic, name);
       const previous = current.settings;
       const asked = change(previous, current);
-      const settings = subscriptionSettings(asked, { previous });
+      const settings = await admitSettings(context, null, subscriptionSettings(asked, { previous }));
       await checkForwarding(context, topic.namespace, settings, { previous });
       const definition = {
         ...current,

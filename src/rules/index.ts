@@ -11,3 +11,4 @@ export {
 export { compileFilter, constantTruth } from "./filter.ts";
 export type { RuleSubject } from "./message-view.ts";
 export { type Copy, RuleSet } from "./rule-set.ts";
+export { newInRule } from "./version-1.ts";

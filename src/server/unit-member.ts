@@ -5,7 +5,7 @@ import { Catalog } from "../catalog/index.ts";
 import { ClusterNode } from "../cluster/node.ts";
 import type { PeerTransport } from "../cluster/peers/transport.ts";
 import { Measurements } from "../gateway/metrics/measurements.ts";
-import { checkRule } from "../rules/index.ts";
+import { checkRule, newInRule } from "../rules/index.ts";
 import type { Stores } from "../store/stores.ts";
 import { DevelopmentClock } from "./development-clock.ts";
 import type { ServerOptions } from "./options.ts";
@@ -35,7 +35,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   const runtime = new SystemRuntime();
   teardown.add(() => runtime.cancelTimers());
 
-  const catalog = await Catalog.open({ store: gatewayStore, runtime, logger, checkRule });
+  const catalog = await Catalog.open({ store: gatewayStore, runtime, logger, checkRule, newInRule });
   teardown.add(() => catalog.close());
   const isDevelopment = await settleRootKey(catalog, options);
 

@@ -121,6 +121,8 @@ export interface GatewayStore {
 
   /** Raises the store to this release's format, which shuts out nodes of earlier ones. */
   upgrade(): Promise<void>;
+  /** Whether some node has done that. */
+  isUpgraded(): Promise<boolean>;
 
   listContainers(): Promise<readonly ContainerEntry[]>;
   /**

@@ -255,6 +255,8 @@ async function at<T>(item: Located, step: () => Promise<T>): Promise<T> {
 }
 
 function locate(item: Located, error: RefusalError): ConfigError {
+  // Nothing is wrong with the file then, and it is worth applying again.
+  if (error.kind === "serverBusy") return new ConfigError(item.place, error.message, error.kind);
   if (!(error instanceof SettingError)) return new ConfigError(item.place, error.message);
   // Without Azure's words, which say the same again for the sake of programs.
   const { message } = new SettingError(error.setting, error.value, error.allowed);

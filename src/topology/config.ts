@@ -2,7 +2,7 @@
 
 import type { AuthorizationRule } from "../model/authorization-rule.ts";
 import { DEFAULT_RULE_NAME, type RuleDefinition } from "../model/definitions.ts";
-import { RefusalError } from "../model/errors.ts";
+import { RefusalError, type RefusalKind } from "../model/errors.ts";
 import type {
   QueueSettings,
   RelaySettings,
@@ -25,8 +25,8 @@ export function describeAt(place: FilePosition, problem: string): string {
 }
 
 export class ConfigError extends RefusalError {
-  constructor(place: FilePosition, problem: string) {
-    super("badArgument", describeAt(place, problem));
+  constructor(place: FilePosition, problem: string, kind: RefusalKind = "badArgument") {
+    super(kind, describeAt(place, problem));
   }
 }
 

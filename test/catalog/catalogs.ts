@@ -3,7 +3,7 @@ import { silentLogger } from "../../src/base/logger.ts";
 import { Catalog, type ContainerLoad } from "../../src/catalog/index.ts";
 import type { Command } from "../../src/model/commands.ts";
 import type { Router } from "../../src/model/router.ts";
-import { checkRule } from "../../src/rules/index.ts";
+import { checkRule, newInRule } from "../../src/rules/index.ts";
 import { SystemRuntime } from "../../src/server/system-runtime.ts";
 import type { GatewayStore } from "../../src/store/gateway-store.ts";
 import { openEmbeddedStores } from "../../src/store/open.ts";
@@ -39,7 +39,7 @@ export async function sharedStore() {
         },
     });
     const store = Object.create(stores.gatewayStore, { definitions: { value: definitions } });
-    const catalog = await Catalog.open({ store, runtime, logger: silentLogger, checkRule });
+    const catalog = await Catalog.open({ store, runtime, logger: silentLogger, checkRule, newInRule });
     onTestFinished(() => catalog.close());
     const router = {
       isServing: () => true,

@@ -37,6 +37,10 @@ export class SqlGatewayStore implements GatewayStore {
     await this.database.upgrade?.(async () => true);
   }
 
+  async isUpgraded(): Promise<boolean> {
+    return (await this.database.upgrade?.(async () => false)) ?? true;
+  }
+
   listContainers(): Promise<readonly ContainerEntry[]> {
     return this.database.query<ContainerEntry>("SELECT id, store FROM containers ORDER BY id");
   }

@@ -88,6 +88,7 @@ export function remoteMessagingStore(
     exclusive: false,
     isFull: false,
     upgrade: remote(store.upgrade),
+    isUpgraded: remote(store.isUpgraded),
     beginLease(owner, durationMs) {
       leaseConnection.owner = owner;
       return remote(store.beginLease)(owner, durationMs);

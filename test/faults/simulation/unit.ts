@@ -8,7 +8,7 @@ import { EntityClient } from "../../../src/entity-client/index.ts";
 import { STEP_LIMITS } from "../../../src/messaging/budget.ts";
 import { DEFAULT_NAMESPACE } from "../../../src/model/definitions.ts";
 import { RefusalError } from "../../../src/model/errors.ts";
-import { checkRule } from "../../../src/rules/index.ts";
+import { checkRule, newInRule } from "../../../src/rules/index.ts";
 import { followSizeLimits } from "../../../src/server/size-limits.ts";
 import type { Dice } from "../workload/dice.ts";
 import type { EntityPlan, Scenario } from "../workload/scenarios.ts";
@@ -100,7 +100,7 @@ export class SimulatedNode {
       role === "gateway"
         ? []
         : unit.stores.map((each) => remoteMessagingStore(...each, process, unit, this.leaseConnections));
-    const catalog = await Catalog.open({ ...common, store: gatewayStore, checkRule });
+    const catalog = await Catalog.open({ ...common, store: gatewayStore, checkRule, newInRule });
     const transport = unit.network.transportFor(process);
     const node = new ClusterNode({ ...common, nodeId, role, gatewayStore, messagingStores, transport, timing: TIMING });
     const { router } = node;

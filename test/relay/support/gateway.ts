@@ -37,7 +37,7 @@ export async function startGateway(options: Partial<RelayOptions> = {}) {
   const stores = await openEmbeddedStores({ inMemory: true });
   const { gatewayStore } = stores;
   const common = { runtime, logger };
-  const catalog = await Catalog.open({ ...common, store: gatewayStore, checkRule: () => {} });
+  const catalog = await Catalog.open({ ...common, store: gatewayStore, checkRule: () => {}, newInRule: () => null });
   const node = new ClusterNode({
     ...common,
     nodeId: "only",
