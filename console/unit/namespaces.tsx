@@ -31,33 +31,33 @@ const COLUMNS: ReadonlyArray<Column<Namespace>> = [
   },
   {
     title: "Entity limit",
-    width: 8,
+    width: 6,
     isNumeric: true,
     isMinor: true,
     cell: ({ maxEntities }) => formatCount(maxEntities),
   },
   {
     title: "Connection limit",
-    width: 9,
+    width: 8,
     isNumeric: true,
     isMinor: true,
     cell: ({ maxConnections }) => formatCount(maxConnections),
   },
   {
     title: "Rate limit",
-    width: 8,
+    width: 6,
     isNumeric: true,
     isMinor: true,
     cell: ({ maxOperationsPerSecond: rate }) => (rate === null ? "None" : `${formatCount(rate)}/s`),
   },
   {
     title: "Size limit",
-    width: 8,
+    width: 7,
     isNumeric: true,
     isMinor: true,
     cell: ({ maxSizeInMegabytes: size }) => (size === null ? "None" : `${formatCount(size)} MB`),
   },
-  { title: "Created", width: 8, isNumeric: true, cell: ({ createdAtMs }) => <Time atMs={createdAtMs} /> },
+  { title: "Created", width: 7, isNumeric: true, cell: ({ createdAtMs }) => <Time atMs={createdAtMs} /> },
 ];
 
 export const NamespacesPage = withUnit(({ api }) => {
