@@ -18,6 +18,7 @@ import { type CatalogContext, reading, requireNamespace, writing } from "./conte
 import { checkPremium } from "./premium.ts";
 import { checkQuotas, type QuotaPatch, withQuotas } from "./quotas.ts";
 import { CONFLICT } from "./serial.ts";
+import { admitQuotas } from "./upgrade-gate.ts";
 
 export interface NamespacePatch extends QuotaPatch {
   readonly aliases?: readonly string[];
@@ -52,6 +53,7 @@ export class Namespaces {
   /** It starts with a `RootManageSharedAccessKey` of its own. */
   async create(name: string, asked: NewNamespace = {}): Promise<NamespaceDefinition> {
     checkName("namespace", name);
+    await admitQuotas(this.context, name, asked);
     const root = this.rule({ keyName: ROOT_KEY_NAME, rights: ALL_RIGHTS, primaryKey: asked.rootKey }, null);
     const definition = { ...patched(this.blank(nameKey(name)), asked), premium: asked.premium ?? null };
     return this.put(async () => {
@@ -73,7 +75,8 @@ export class Namespaces {
     await this.context.cache.loadNamespaces();
   }
 
-  update(name: string, patch: NamespacePatch): Promise<NamespaceDefinition> {
+  async update(name: string, patch: NamespacePatch): Promise<NamespaceDefinition> {
+    await admitQuotas(this.context, name, patch);
     return this.change(name, (current) => patched(current, patch));
   }
 

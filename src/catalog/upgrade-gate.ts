@@ -8,12 +8,19 @@ import { FOREVER_MS } from "../model/limits.ts";
 import { excerpt } from "../model/names.ts";
 import type { AnySettings } from "../model/setting-table.ts";
 import { type CatalogContext, reading } from "./context.ts";
+import type { QuotaPatch } from "./quotas.ts";
 
 /** The only names of entities that version 1 looks up. */
 const VERSION_1_NAME = /^[a-z0-9](.*[a-z0-9])?$/i;
 
 export async function admitRules(context: CatalogContext, rules: readonly NewRule[]): Promise<void> {
   for (const rule of rules) await admit(context, `The rule '${rule.name}'`, context.newInRule(rule));
+}
+
+/** Version 1 would keep these limits and not obey them. */
+export function admitQuotas(context: CatalogContext, namespace: string, patch: QuotaPatch): Promise<void> {
+  const setsLimit = (patch.maxOperationsPerSecond ?? patch.maxSizeInMegabytes ?? null) !== null;
+  return admit(context, `The namespace '${excerpt(namespace)}'`, setsLimit ? "a limit on its rate or size" : null);
 }
 
 /** Gives the settings to store. `name` is null for a subscription. */

@@ -116,7 +116,7 @@ describe.runIf(hasHistory)("from a real build of version 1", () => {
         { name: "default" },
         { maxSizeInMegabytes: 1 },
       );
-      await expect(limit).rejects.toThrow("The node 'broker-2' cannot limit a rate or a size");
+      await expect(limit).rejects.toThrow("a limit on its rate or size, which version 1 cannot run");
 
       await upgrade(lastBroker);
       await session.completeMessage(locked!);

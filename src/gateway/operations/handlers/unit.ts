@@ -2,7 +2,6 @@
 
 import type { Namespace, ReplyOf } from "../../../api/types.ts";
 import { namespaceNotFound } from "../../../catalog/context.ts";
-import type { QuotaPatch } from "../../../catalog/quotas.ts";
 import type { NamespaceDefinition } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
 import { DEVELOPMENT_KEY, findAuthorizationRule, ROOT_KEY_NAME } from "../../../model/keys.ts";
@@ -21,12 +20,9 @@ export const unitHandlers = {
   listNamespaces: async ({ services }) => ({ items: services.catalog.namespaces.list().map(describe) }),
   getNamespace: async (call) => open(call, requireNamespace(call.services, call.parameters.name)),
   createNamespace: async (call) =>
-    open(
-      call,
-      await call.services.catalog.namespaces.create(call.parameters.name, enforceable(call.services, call.body)),
-    ),
+    open(call, await call.services.catalog.namespaces.create(call.parameters.name, call.body)),
   updateNamespace: async ({ services, parameters, body }) =>
-    describe(await services.catalog.namespaces.update(parameters.name, enforceable(services, body))),
+    describe(await services.catalog.namespaces.update(parameters.name, body)),
   deleteNamespace: ({ services, parameters, report }) =>
     services.catalog.namespaces.delete(parameters.name, (finished, total) => report({ finished, total })),
 
@@ -57,14 +53,6 @@ function requireNamespace({ catalog }: Services, name: string): NamespaceDefinit
   const namespace = catalog.findNamespace(name);
   if (namespace === null) throw namespaceNotFound(name);
   return namespace;
-}
-
-/** A node of version 1 would keep the limit and not obey it. */
-function enforceable<Patch extends QuotaPatch>(services: Services, patch: Patch): Patch {
-  const setsLimit = (patch.maxOperationsPerSecond ?? patch.maxSizeInMegabytes ?? null) !== null;
-  const old = setsLimit ? services.status().nodes.find(({ format }) => format === 1) : undefined;
-  if (old === undefined) return patch;
-  throw new RefusalError("notAllowed", `The node '${old.id}' cannot limit a rate or a size. Upgrade it first.`);
 }
 
 function describe(namespace: NamespaceDefinition): Namespace {
