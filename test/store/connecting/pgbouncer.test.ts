@@ -102,6 +102,16 @@ listen_port = ${port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file =
       await receiver.completeMessage(message!);
     });
 
+    test("in session mode holds a lease's lock for as long as its owner is connected", async () => {
+      const { url } = await startPgBouncer("pool_mode = session");
+      const [leaving, staying] = [await openUnit(url), await openUnit(url)];
+      const { owner } = await own(firstStore(leaving), 0);
+      const isFoundGone = () => firstStore(staying).shortenLeaseIfDisconnected(owner, 0);
+      expect(await isFoundGone()).toBe(false);
+      await leaving.close();
+      await expect.poll(isFoundGone).toBe(true);
+    });
+
     test("is checked again when it comes back in another mode", async () => {
       const { url, direct, port, stop } = await startPgBouncer("pool_mode = session");
       const store = firstStore(await openUnit(url));
