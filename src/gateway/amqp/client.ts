@@ -19,6 +19,7 @@ import type { ClientContext, FrontContext } from "./context.ts";
 import type { DepartingClient } from "./departure.ts";
 import { HeldSessions } from "./held-sessions.ts";
 import { FRONT_LIMITS } from "./limits.ts";
+import { LinkSetUp } from "./link-set-up.ts";
 import { checkLinkRequest, checkReplySource } from "./link-terms.ts";
 import { ManagementNode } from "./management/node.ts";
 import { attachReceiver } from "./receiver-link.ts";
@@ -75,10 +76,10 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
   readonly transactions: Transactions;
   readonly heldSessions = new HeldSessions();
   readonly receivers = new Receivers();
+  readonly setUp: LinkSetUp;
   readonly connection: Connection;
   isClosing = false;
   product: string | null = null;
-  lastSetUpAtMs: number;
   private readonly tokenRequests: RequestReply;
   private readonly managementRequests: RequestReply;
   private readonly links = new Map<ClientLink, string>();
@@ -101,7 +102,7 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
     this.remoteAddress = peer.remoteAddress;
     this.caller = peer;
     this.openedAtMs = runtime.wallTimeMs();
-    this.lastSetUpAtMs = runtime.steadyClock.nowMs();
+    this.setUp = new LinkSetUp(runtime.steadyClock);
     this.log = new RefusalLog(logger, runtime.steadyClock, { connection: this.id, remoteAddress: peer.remoteAddress });
     this.access = new Access(runtime, this.log, (namespace) => this.admit(namespace));
     this.transactions = new Transactions(front.entities, front.runtime, this.log);
@@ -140,11 +141,6 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
     this.connection.closeWhenAnswered(error);
   }
 
-  /** The client has taken a step towards a new link. */
-  noteSetUp(): void {
-    this.lastSetUpAtMs = this.front.runtime.steadyClock.nowMs();
-  }
-
   async authenticate({ mechanism, response, hostname }: SaslInit): Promise<boolean> {
     this.addressedAs(hostname);
     if (mechanism !== "PLAIN") return true;
@@ -171,7 +167,7 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
   }
 
   linkRequested(link: ClientLink, request: LinkRequest): void {
-    this.noteSetUp();
+    this.setUp.step();
     const terminus = link instanceof IncomingLink ? link.attach.target : link.attach.source;
     const address = terminus?.isCoordinator ? "coordinator" : (terminus?.address ?? "");
     this.attach(link, address, request).catch((error: unknown) => {
@@ -241,10 +237,11 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
 
   private track(link: ClientLink, address: string): void {
     this.links.set(link, normalizePath(address));
+    this.setUp.linkAsked();
     this.watchUse();
     link.onClose(() => {
       this.links.delete(link);
-      this.noteSetUp();
+      this.setUp.step();
       this.watchUse();
     });
   }

@@ -7,6 +7,7 @@ import type { EntityClient } from "../../entity-client/index.ts";
 import type { Access } from "./access.ts";
 import type { EntityWatchers } from "./entity-watchers.ts";
 import type { HeldSessions } from "./held-sessions.ts";
+import type { LinkSetUp } from "./link-set-up.ts";
 import type { Receivers } from "./receivers.ts";
 import type { RefusalLog } from "./refusal-log.ts";
 import type { Transactions } from "./transactions.ts";
@@ -39,5 +40,5 @@ export interface ClientContext {
   readonly transactions: Transactions;
   readonly heldSessions: HeldSessions;
   readonly receivers: Receivers;
-  noteSetUp(): void;
+  readonly setUp: LinkSetUp;
 }

@@ -3,6 +3,7 @@
 import type { Connection } from "../../amqp/connection.ts";
 import { Condition } from "../../amqp/errors.ts";
 import { type Clock, delay } from "../../base/runtime.ts";
+import type { LinkSetUp } from "./link-set-up.ts";
 import type { Receivers, StoppableReceiver } from "./receivers.ts";
 import type { Transactions } from "./transactions.ts";
 
@@ -11,9 +12,8 @@ export interface DepartingClient {
   readonly connection: Connection;
   readonly receivers: Receivers;
   readonly transactions: Transactions;
+  readonly setUp: LinkSetUp;
   readonly isClosing: boolean;
-  /** When it last connected, showed a token, or opened or closed a link. */
-  readonly lastSetUpAtMs: number;
   closeGracefully(description: string): void;
 }
 
@@ -22,8 +22,8 @@ const DOTNET_SDK = "Messaging.ServiceBus";
 
 const TICK_MS = 20;
 const FEWEST_STARTS_PER_TICK = 4;
-/** A client that has set nothing up for this long is taken not to be half-way through opening a link. */
-const SET_UP_QUIET_MS = 200;
+/** A client that is not quiet within this time is taken to open a link for each message. */
+const SET_UP_MS = 1_000;
 /** For each exchange that takes a live client only a round trip. */
 const EXCHANGE_MS = 1_000;
 /** How long the receive calls of one connection get to come near their ends together. */
@@ -59,12 +59,16 @@ export async function sendAway(
 type Steps = Generator<void, void, void>;
 
 class Departure {
+  private readonly startedAtMs: number;
+
   constructor(
     private readonly client: DepartingClient,
     private readonly clock: Clock,
     private readonly deadlineMs: number,
     private readonly description: string,
-  ) {}
+  ) {
+    this.startedAtMs = clock.nowMs();
+  }
 
   /** A send that crosses the close is never read, so its retry does not double it. */
   *run(): Steps {
@@ -109,7 +113,7 @@ class Departure {
       for (const { link, holdsSession, pattern } of this.receivers()) {
         if (holdsSession && pattern.hasDrained) link.close(null);
       }
-      const isQuiet = connection.isAnnouncementAnswered && this.isSetUp();
+      const isQuiet = connection.isAnnouncementAnswered && this.client.setUp.isQuiet;
       return isQuiet && clock.nowMs() >= handledAtMs && !this.receivers().some(isAwaited);
     });
     yield* this.until(this.deadlineMs, () => connection.isAnnouncementAnswered);
@@ -143,8 +147,11 @@ class Departure {
     return [...this.client.receivers.open];
   }
 
+  /** One that keeps opening links is caught while it waits for a send, when it is not about to open the next. */
   private isSetUp(): boolean {
-    return this.clock.nowMs() - this.client.lastSetUpAtMs >= SET_UP_QUIET_MS;
+    const { setUp, connection } = this.client;
+    const keepsOpening = this.clock.nowMs() - this.startedAtMs >= SET_UP_MS;
+    return setUp.isQuiet || (keepsOpening && setUp.isBetweenLinks && connection.owesAnswers);
   }
 }
 

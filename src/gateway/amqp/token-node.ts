@@ -28,7 +28,7 @@ export class TokenNode implements RequestNode {
 
   async answer({ properties, body }: Request): Promise<Reply> {
     const { front, access, log, product } = this.client;
-    this.client.noteSetUp();
+    this.client.setUp.tokenShown();
     const audience = parseAddress(asText(properties.get("name")) ?? "");
     try {
       if (asText(properties.get("operation")) !== PUT_TOKEN) {

@@ -20,8 +20,9 @@ class Clients {
   private readonly process;
   private hasStopped = false;
 
-  static async start(unit: LocalUnit, command: string[], prefix: string, kinds: string[]) {
+  static async start(unit: LocalUnit, command: string[], prefix: string, kinds: string[], others: string[] = []) {
     const queues = ["shared", "own"].flatMap((group) => kinds.map((kind) => `${prefix}-${group}-${kind}`));
+    queues.push(...others);
     for (const name of [...queues, `${prefix}-empty`]) {
       // A message that was left locked would not be back before the test gives up.
       const settings = { requiresSession: name.includes("session"), lockDurationMs: 300_000 };
@@ -86,7 +87,7 @@ describeWithPostgres("a rolling restart of a whole unit behind HAProxy", () => {
 
   test("gives JavaScript clients each message once, no long call and no error", async () => {
     const kinds = ["pushed", "slow", "single", "batches", "sessions"];
-    expect(await restartAll(await Clients.start(unit(), JAVASCRIPT, "js", kinds))).toEqual([]);
+    expect(await restartAll(await Clients.start(unit(), JAVASCRIPT, "js", kinds, ["js-careless"]))).toEqual([]);
   });
 
   test("gives .NET clients the same, but for the lost lock of a session that they hold on to", async ({ skip }) => {

@@ -92,6 +92,17 @@ for (const [group, connect] of [
   for (const client of [connect(), connect(), connect()]) void receiveSessions(client, sessions);
 }
 
+// This one opens a link for each message.
+const careless = new ServiceBusClient(connectionString);
+const entityPath = `${prefix}-careless`;
+async function sendMessages(message) {
+  const sender = careless.createSender(entityPath);
+  await sender.sendMessages(message);
+  await sender.close();
+}
+senders.push(send({ entityPath, sendMessages }, false, 20));
+subscribe(new ServiceBusClient(connectionString).createReceiver(entityPath), 0);
+
 await once(process.stdin, "data");
 isSending = false;
 await Promise.all(senders);
