@@ -57,7 +57,7 @@ type Phase = "firstHeader" | "sasl" | "secondHeader" | "awaitingOpen" | "open" |
 
 /** The server's end of an AMQP 1.0 connection. A peer that breaks the protocol loses this connection and no more. */
 export class Connection implements SessionOwner {
-  private readonly transport: Transport;
+  readonly transport: Transport;
   private readonly sessions = new Map<number, Session>();
   private phase: Phase = "firstHeader";
   private isTrusted = false;
@@ -101,10 +101,6 @@ export class Connection implements SessionOwner {
     this.announcement = "sent";
     this.writeClose(error);
     this.writeOpen();
-  }
-
-  get owesAnswers(): boolean {
-    return this.transport.owesAnswers;
   }
 
   /** The peer has heard `announceClose`, so all that it had sent before has been read. */

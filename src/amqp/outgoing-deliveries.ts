@@ -169,7 +169,7 @@ export class OutgoingDeliveries {
     const outcome = state.outcome ?? (settled ? delivery.link.defaultOutcome : null);
     if (settled) this.forget(delivery);
     if (outcome === null || delivery.isBeingDecided) return;
-    // It could not be answered, so the peer will ask again by another way.
+    // It could not be answered, so the peer takes it to have failed.
     if (!settled && delivery.link.isDetaching) return;
     delivery.isBeingDecided = true;
     this.transport.awaitAnswer(0);

@@ -30,6 +30,7 @@ export class Transport {
   private state: "open" | "suspended" | "ended" = "open";
   private isTurnEndScheduled = false;
   private isReading = false;
+  private isOutputHeld = false;
   private costThisTurnBytes = 0;
   private unansweredBytes = 0;
   private whenAllAnswered: (() => void) | null = null;
@@ -95,6 +96,13 @@ export class Transport {
 
   resumeReading(): void {
     if (this.state === "suspended" && this.whenAllAnswered === null) this.state = "open";
+    this.scheduleTurnEnd();
+  }
+
+  /** Writes what is waiting. While held, nothing more is written before the end, though reading goes on. */
+  holdOutput(isHeld: boolean): void {
+    this.flush();
+    this.isOutputHeld = isHeld;
     this.scheduleTurnEnd();
   }
 
@@ -176,7 +184,7 @@ export class Transport {
   };
 
   private readonly endTurn = (): void => {
-    this.flush();
+    if (!this.isOutputHeld) this.flush();
     this.isTurnEndScheduled = false;
     if (this.state === "ended") return;
     this.costThisTurnBytes = 0;

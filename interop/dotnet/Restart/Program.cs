@@ -20,8 +20,8 @@ foreach (var (group, connect) in new (string, Func<ServiceBusClient>)[] { ("shar
     }
     await Process(connect().CreateProcessor(QueueOf("pushed")), () => 10);
     // It falls behind, so that many prefetched messages wait in it.
-    var prefetching = new ServiceBusProcessorOptions { PrefetchCount = 100 };
-    await Process(connect().CreateProcessor(QueueOf("prefetched"), prefetching), () => stopSending.IsCancellationRequested ? 0 : 200);
+    var prefetching = new ServiceBusProcessorOptions { PrefetchCount = 100, MaxConcurrentCalls = 2 };
+    await Process(connect().CreateProcessor(QueueOf("prefetched"), prefetching), () => stopSending.IsCancellationRequested ? 0 : 400);
     var impatient = new ServiceBusSessionProcessorOptions { SessionIdleTimeout = TimeSpan.FromSeconds(1) };
     await ProcessSessions(connect().CreateSessionProcessor(QueueOf("sessions-let-go"), impatient));
     await ProcessSessions(connect().CreateSessionProcessor(QueueOf("sessions")));

@@ -33,6 +33,10 @@ const CALL_WAIT_MS = 2_000;
 const CALL_MARGIN_MS = 400;
 /** Time for a quick handler to start settling its last message. Later, it would settle on the dead link. */
 const LAST_MESSAGE_MS = 1_000;
+/** How long a .NET client gets to use up what it has prefetched, and to let go of idle sessions. */
+const LETTING_GO_MS = 1_500;
+/** Handlers that take less have all come to their settlements by then. */
+const HOLD_MS = 600;
 
 /** Starts them over half the time, so that the other gateways do not get all the handshakes at once. */
 export async function sendAway(
@@ -125,17 +129,26 @@ class Departure {
    */
   private *recallPrefetched(): Steps {
     const { clock, description } = this;
+    const { transport } = this.client.connection;
     const maySettleLater = ({ link, holdsSession }: StoppableReceiver): boolean =>
       !holdsSession && link.unsettledCount > 0;
-    yield* this.until(Math.min(this.deadlineMs, clock.nowMs() + CALL_WAIT_MS), () =>
+    yield* this.until(Math.min(this.deadlineMs, clock.nowMs() + LETTING_GO_MS), () =>
       this.receivers().every((receiver) => !receiver.holdsSession && holdsNothing(receiver)),
     );
-    yield* this.finishWork((receiver) => maySettleLater(receiver) || holdsNothing(receiver));
+    do {
+      transport.holdOutput(false);
+      yield* this.finishWork((receiver) => maySettleLater(receiver) || holdsNothing(receiver));
+      if (!this.receivers().some(maySettleLater)) return;
+      // It reports a settlement that crosses the detach as a lost lock. So its handlers are left waiting for their answers.
+      transport.holdOutput(true);
+      yield* this.until(clock.nowMs() + HOLD_MS, () => false);
+      yield* this.until(clock.nowMs() + EXCHANGE_MS, () => !transport.owesAnswers);
+    } while (this.client.transactions.openCount > 0 && clock.nowMs() < this.deadlineMs && !this.client.isClosing);
 
     const links = this.receivers().flatMap((receiver) => (maySettleLater(receiver) ? receiver.link : []));
-    if (links.length === 0) return;
-    yield* this.until(clock.nowMs() + EXCHANGE_MS, () => !this.client.connection.owesAnswers);
     for (const link of links) link.startDetaching({ condition: Condition.detachForced, description });
+    // The answers leave with the detaches. Nothing follows until the close, so it opens no new link here.
+    transport.holdOutput(true);
     yield* this.until(clock.nowMs() + EXCHANGE_MS, () => links.every(({ isClosed }) => isClosed));
   }
 
@@ -151,7 +164,7 @@ class Departure {
   private isSetUp(): boolean {
     const { setUp, connection } = this.client;
     const keepsOpening = this.clock.nowMs() - this.startedAtMs >= SET_UP_MS;
-    return setUp.isQuiet || (keepsOpening && setUp.isBetweenLinks && connection.owesAnswers);
+    return setUp.isQuiet || (keepsOpening && setUp.isBetweenLinks && connection.transport.owesAnswers);
   }
 }
 

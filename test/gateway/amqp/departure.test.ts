@@ -121,18 +121,25 @@ test("the JavaScript SDK is answered what crosses the announcement, and gets no 
   expect(namesHeardBy(peer).filter((name) => name === "close")).toHaveLength(1);
 });
 
-test("the .NET SDK can give back what it has prefetched, and a settlement that cannot be answered does not act", async () => {
-  const queue = await queueOf("in hand", "prefetched");
+test("the .NET SDK gets its last answers with the detach, and can then give back what it has prefetched", async () => {
+  const queue = await queueOf("done", "crossing", "prefetched");
   const peer = await gateway.connect({ product: "Messaging.ServiceBus" });
   const receiver = await peer.receiver(queue);
-  const [inHand, prefetched] = [await receiver.take(), await receiver.take()];
+  const [done, crossing, prefetched] = [await receiver.take(), await receiver.take(), await receiver.take()];
   sendAway();
-  await pass(2_100);
+  await pass(1_800);
+  const other = await gateway.connect();
+  const heardCount = peer.wire.history.length;
+  receiver.dispose(done.id, accepted);
+  await expect.poll(() => other.contents(queue)).toEqual(["crossing", "prefetched"]);
+  expect(namesHeardBy(peer).slice(heardCount)).toEqual([]);
+  await pass(400);
   await receiver.next("detach");
-  receiver.dispose(inHand.id, accepted);
+  expect(namesHeardBy(peer).slice(heardCount)).toEqual(["disposition", "detach"]);
+
+  receiver.dispose(crossing.id, accepted);
   receiver.dispose(prefetched.id, composite("released"), true);
-  await receiver.session.roundTrip();
-  await expectClosedWithin(1_100, peer);
   expect(await nextElsewhere(queue)).toBe("prefetched");
-  expect(await (await gateway.connect()).contents(queue)).toEqual(["in hand", "prefetched"]);
+  await expectClosedWithin(1_100, peer);
+  expect(await other.contents(queue)).toEqual(["crossing", "prefetched"]);
 });
