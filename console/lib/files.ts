@@ -15,7 +15,7 @@ export function chooseFile(onChosen: (file: File) => void): void {
   input.click();
 }
 
-export async function bytesOf(file: File): Promise<Uint8Array> {
+export async function bytesOf(file: Blob): Promise<Uint8Array> {
   return new Uint8Array(await file.arrayBuffer());
 }
 

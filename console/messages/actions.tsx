@@ -1,19 +1,21 @@
 /** What can be done to a selection of messages, be it one, those that are ticked or all that match. */
 
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { OperationsClient } from "../../src/api/client.ts";
-import type { Selection } from "../../src/api/types.ts";
+import { leftAloneNotes } from "../../src/api/outcome-notes.ts";
+import type { MessageState, Selection } from "../../src/api/types.ts";
 import { parseAddress } from "../../src/model/paths.ts";
 import { useSession } from "../app/session.ts";
-import { bytesOf, chooseFile, saveFile } from "../lib/files.ts";
+import { saveFile } from "../lib/files.ts";
 import { plural } from "../lib/format.ts";
 import { Button } from "../ui/button.tsx";
-import { closeDialogs, openDialog } from "../ui/dialog.tsx";
+import { openDialog } from "../ui/dialog.tsx";
 import { TextField } from "../ui/fields.tsx";
 import { FormDialog } from "../ui/form.tsx";
-import { type LongOperation, startOperation, type Tally } from "./long-operation.tsx";
-import { type Holder, targetOf } from "./send.tsx";
+import { type LongOperation, startFromQuestion, startOperation, type Tally } from "./long-operation.tsx";
+import { SelectionCount } from "./selection-count.tsx";
+import type { Holder } from "./send.tsx";
 
 export interface Source {
   readonly entity: Holder;
@@ -23,9 +25,14 @@ export interface Source {
 
 interface ActionsProps extends Source {
   readonly selection: Selection;
-  readonly canDeliverNow: boolean;
+  /** Those that the selected messages are in. Absent if they may be in any. */
+  readonly states?: readonly MessageState[];
+  /** An action's button has been pressed. */
+  readonly onAsk?: () => void;
   readonly onBegin?: () => void;
 }
+
+const WAITING: readonly MessageState[] = ["scheduled", "deferred", "retrying"];
 
 /** Such as "all deferred messages whose body contains “x”". */
 function describe({ sequenceNumbers, state, sessionId, reason, text, filter }: Selection, noun: string): string {
@@ -43,32 +50,38 @@ function describe({ sequenceNumbers, state, sessionId, reason, text, filter }: S
   return words.filter(Boolean).join(" ");
 }
 
-/** The question, and the message that it was asked from, give way to the progress. */
-async function begin(operation: LongOperation, onBegin?: () => void): Promise<null> {
-  onBegin?.();
-  closeDialogs();
-  startOperation(operation);
-  return null;
-}
-
-export function MessageActions({ entity, path, selection, canDeliverNow, onBegin }: ActionsProps): VNode {
+export function MessageActions(props: ActionsProps): VNode {
+  const { entity, path, selection, states, onAsk } = props;
   const { api } = useSession();
   const isDeadLetters = path !== entity.path;
   const which = describe(selection, isDeadLetters ? "dead letter" : "message");
   const isChosen = selection.sequenceNumbers !== undefined;
-  const ask =
-    (name: "purge" | "resubmit" | "deliverNow", verb: string, doing: string, done: string, question: string) =>
-    (): void =>
-      openDialog(
-        <FormDialog
-          title={`${verb}?`}
-          verb={verb}
-          isDestructive={name === "purge"}
-          action={() => begin({ doing, done, run: (signal) => api.stream(name, { path }, selection, signal) }, onBegin)}
-        >
-          <p>{question}</p>
-        </FormDialog>,
-      );
+  const canChange = states?.some((state) => state !== "locked") ?? true;
+  const canDeliverNow = states?.some((state) => WAITING.includes(state));
+  const canDeadLetter = !isDeadLetters && entity.kind !== "topic" && Object.values(selection).some(Boolean);
+  const show = (dialog: VNode) => (): void => {
+    onAsk?.();
+    openDialog(dialog);
+  };
+  const ask = (
+    name: "purge" | "resubmit" | "deliverNow",
+    verb: string,
+    doing: string,
+    done: string,
+    question: string,
+  ) =>
+    show(
+      <ChangeDialog
+        {...props}
+        {...{ verb, doing, done, question }}
+        isDestructive={name === "purge"}
+        run={(stop) => api.stoppable(name, { path }, selection, stop)}
+      />,
+    );
+  const save = (): void => {
+    onAsk?.();
+    startOperation(exportOf(api, path, selection));
+  };
   const removal = isChosen ? "Delete" : "Purge";
   const others = entity.kind === "subscription" ? " No other subscription gets a copy." : "";
   const wasInTransfer = parseAddress(path).subQueue === "transferDeadLetter";
@@ -76,7 +89,7 @@ export function MessageActions({ entity, path, selection, canDeliverNow, onBegin
   const all = isChosen ? "" : " all";
   return (
     <>
-      {isDeadLetters && (
+      {canChange && isDeadLetters && (
         <Button
           icon="redo"
           onClick={ask(
@@ -98,108 +111,99 @@ export function MessageActions({ entity, path, selection, canDeliverNow, onBegin
           Deliver{all} now
         </Button>
       )}
-      {!isDeadLetters && entity.kind !== "topic" && (isChosen || Object.values(selection).some(Boolean)) && (
-        <Button
-          icon="ban"
-          onClick={() =>
-            openDialog(<DeadLetterDialog path={path} selection={selection} which={which} onBegin={onBegin} />)
-          }
-        >
+      {canChange && canDeadLetter && (
+        <Button icon="ban" onClick={show(<DeadLetterDialog {...props} which={which} />)}>
           Dead-letter{all}
         </Button>
       )}
-      <Button
-        icon="download"
-        onClick={() =>
-          startOperation({
-            doing: "Exporting",
-            done: "Exported",
-            run: (signal) => exportTo(api, path, selection, signal),
-          })
-        }
-      >
+      <Button icon="download" onClick={save}>
         Export
       </Button>
-      <Button
-        icon="trash"
-        onClick={ask(
-          "purge",
-          removal,
-          "Deleting",
-          "Deleted",
-          `This deletes ${which} from ${entity.name}, and cannot be undone.`,
-        )}
-      >
-        {removal}
-      </Button>
+      {canChange && (
+        <Button
+          icon="trash"
+          onClick={ask(
+            "purge",
+            removal,
+            "Deleting",
+            "Deleted",
+            `This deletes ${which} from ${entity.name}, and cannot be undone.`,
+          )}
+        >
+          {removal}
+        </Button>
+      )}
     </>
   );
 }
 
-function DeadLetterDialog({
-  path,
-  selection,
-  which,
-  onBegin,
-}: Pick<ActionsProps, "path" | "selection" | "onBegin"> & { readonly which: string }): VNode {
-  const { api } = useSession();
-  const [reason, setReason] = useState("DeadLetteredByOperator");
-  const [description, setDescription] = useState("");
-  const parameters = { path, deadLetterReason: reason, deadLetterDescription: description || undefined };
-  const run: LongOperation["run"] = (signal) => api.stream("deadLetter", parameters, selection, signal);
+interface ChangeDialogProps extends ActionsProps, Pick<LongOperation<Tally>, "doing" | "done" | "run"> {
+  readonly verb: string;
+  readonly question: string;
+  readonly isDestructive?: boolean;
+  readonly children?: ComponentChildren;
+}
+
+function ChangeDialog(props: ChangeDialogProps): VNode {
+  const { path, selection, verb, question, isDestructive, doing, done, run, onBegin, children } = props;
+  const chosen = selection.sequenceNumbers;
+  const notes = (last: Tally): string[] => leftAloneNotes(last, last.type === "done" ? chosen?.length : 0);
+  const begin = (): Promise<null> => {
+    onBegin?.();
+    return startFromQuestion({ doing, done, run, notes });
+  };
   return (
-    <FormDialog
-      title="Dead-letter?"
-      verb="Dead-letter"
-      action={() => begin({ doing: "Dead-lettering", done: "Dead-lettered", run }, onBegin)}
-    >
-      <p>This moves {which} to the dead-letter queue.</p>
-      <TextField label="Reason" required value={reason} onChange={setReason} />
-      <TextField label="Description" value={description} onChange={setDescription} />
+    <FormDialog title={`${verb}?`} verb={verb} isDestructive={isDestructive} action={begin}>
+      <p>{question}</p>
+      {chosen === undefined && <SelectionCount path={path} selection={selection} />}
+      {children}
     </FormDialog>
   );
 }
 
-/** Only a whole export is saved. Pages are kept as blobs, which a browser may put on disk. */
-async function* exportTo(
-  api: OperationsClient,
-  path: string,
-  selection: Selection,
-  signal: AbortSignal,
-): AsyncGenerator<Tally> {
-  const pages: Blob[] = [];
-  const lines: string[] = [];
-  for await (const event of api.stream("exportMessages", { path }, selection, signal)) {
-    if (event.type === "message") {
-      lines.push(`${JSON.stringify(event.message)}\n`);
-      continue;
-    }
-    pages.push(new Blob(lines.splice(0)));
-    if (event.type === "done") saveFile(`${path}.jsonl`, pages);
-    yield { ...event, changed: event.type === "done" ? event.matched : 0 };
-  }
+function DeadLetterDialog({ which, ...props }: ActionsProps & { readonly which: string }): VNode {
+  const { api } = useSession();
+  const [reason, setReason] = useState("DeadLetteredByOperator");
+  const [description, setDescription] = useState("");
+  const parameters = { path: props.path, deadLetterReason: reason, deadLetterDescription: description || undefined };
+  return (
+    <ChangeDialog
+      {...props}
+      verb="Dead-letter"
+      doing="Dead-lettering"
+      done="Dead-lettered"
+      question={`This moves ${which} to the dead-letter queue.`}
+      run={(stop) => api.stoppable("deadLetter", parameters, props.selection, stop)}
+    >
+      <TextField label="Reason" required value={reason} onChange={setReason} />
+      <TextField label="Description" value={description} onChange={setDescription} />
+    </ChangeDialog>
+  );
 }
 
-export function ImportButton({ entity }: { readonly entity: Holder }): VNode {
-  const { api } = useSession();
-  const path = targetOf(entity);
-  const ask = (file: File): void => {
-    async function* run(signal: AbortSignal): AsyncGenerator<Tally> {
-      yield* api.stream("importMessages", { path }, await bytesOf(file), signal);
-    }
-    openDialog(
-      <FormDialog
-        title={`Import ${file.name}?`}
-        verb="Import"
-        action={() => begin({ doing: "Importing", done: "Imported", run })}
-      >
-        <p>The whole file is checked first. Then each of its JSON lines is sent to {path} as a new message.</p>
-      </FormDialog>,
-    );
+/** Only a whole export is saved. Pages are kept as blobs, which a browser may put on disk. */
+function exportOf(api: OperationsClient, path: string, selection: Selection): LongOperation<Tally> {
+  return {
+    doing: "Exporting",
+    done: "Exported",
+    async *run(stop) {
+      const pages: Blob[] = [];
+      const lines: string[] = [];
+      for await (const event of api.stoppable("exportMessages", { path }, selection, stop)) {
+        if (event.type === "message") {
+          lines.push(`${JSON.stringify(event.message)}
+`);
+          continue;
+        }
+        pages.push(new Blob(lines.splice(0)));
+        if (event.type === "done") saveFile(`${path}.jsonl`, pages);
+        yield { ...event, changed: event.type === "done" ? event.matched : 0 };
+      }
+    },
+    notes({ type, matched }) {
+      if (type !== "done") return ["No file was saved, because it would not have been whole."];
+      const goneCount = (selection.sequenceNumbers?.length ?? matched) - matched;
+      return goneCount > 0 ? [`Left out: ${plural(goneCount, "message")} that had gone.`] : [];
+    },
   };
-  return (
-    <Button icon="upload" onClick={() => chooseFile(ask)}>
-      Import
-    </Button>
-  );
 }

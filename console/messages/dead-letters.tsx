@@ -6,14 +6,18 @@ import { useSession } from "../app/session.ts";
 import { formatCount, plural } from "../lib/format.ts";
 import { refresh } from "../lib/live.ts";
 import { Button } from "../ui/button.tsx";
-import { Segments } from "../ui/fields.tsx";
+import { SearchBox, Segments } from "../ui/fields.tsx";
 import { Empty, Problem } from "../ui/states.tsx";
 import { ProgressLine } from "./long-operation.tsx";
 import { MessageBrowser } from "./message-browser.tsx";
 import { useScan } from "./use-scan.ts";
 
-const MAX_GROUPS_SHOWN = 12;
+const FIRST_GROUPS = 12;
+const MORE_GROUPS = 60;
 
+const NO_REASON = "No reason given";
+
+type Group = Pick<ReasonGroup, "reason" | "description"> & { readonly count: number | null };
 type DeadLetterQueue = "deadLetter" | "transferDeadLetter";
 
 export function DeadLetters({ entity }: { readonly entity: Queue | Subscription }): VNode {
@@ -58,17 +62,24 @@ interface ByReasonProps {
 function ByReason({ entity, subQueue, count }: ByReasonProps): VNode {
   const { api } = useSession();
   const path = formatAddress(entity.path, { subscription: null, subQueue });
-  const [chosen, setChosen] = useState<ReasonGroup | null>(null);
+  const [chosen, setChosen] = useState<Group | null>(null);
+  const [typed, setTyped] = useState("");
+  const [shownCount, setShownCount] = useState(FIRST_GROUPS);
   const { findings, tally, state, error, stop } = useScan([path], (signal) =>
     api.stream("groupDeadLetters", { path }, undefined, signal),
   );
-  const isChosen = ({ reason }: ReasonGroup): boolean => reason === chosen?.reason;
-  const largest = findings.slice(0, MAX_GROUPS_SHOWN);
+  const isChosen = ({ reason }: Group): boolean => reason === chosen?.reason;
+  const wanted = typed.trim();
+  const fitting = findings.filter(({ reason }) => (reason ?? NO_REASON).toLowerCase().includes(wanted.toLowerCase()));
+  const largest = fitting.slice(0, shownCount);
+  // The server keeps only so many groups. A reason beyond them is chosen by typing it whole.
+  const ungrouped =
+    state === "done" ? (tally?.scanned ?? 0) - findings.reduce((sum, group) => sum + group.count, 0) : 0;
   // The chosen group stays in view when it empties, since it still narrows the list below.
-  const groups =
+  const groups: readonly Group[] =
     chosen === null || state === "running" || largest.some(isChosen)
       ? largest
-      : [...largest, { ...chosen, count: findings.find(isChosen)?.count ?? 0 }];
+      : [...largest, { ...chosen, count: findings.find(isChosen)?.count ?? (ungrouped > 0 ? null : 0) }];
   const isStale = state === "stopped" || (state === "done" && tally?.scanned !== count);
   return (
     <>
@@ -79,6 +90,17 @@ function ByReason({ entity, subQueue, count }: ByReasonProps): VNode {
             <Button onClick={stop}>Stop</Button>
           </ProgressLine>
         )}
+        {(findings.length > FIRST_GROUPS || typed !== "") && (
+          <div class="toolbar">
+            <SearchBox label="Find a reason" value={typed} onChange={setTyped} />
+            <small>
+              {wanted === ""
+                ? plural(findings.length, "reason")
+                : `${formatCount(fitting.length)} of ${plural(findings.length, "reason")}`}
+              {ungrouped > 0 && `. ${plural(ungrouped, "dead letter")} with other reasons: type one whole to choose it`}
+            </small>
+          </div>
+        )}
         {groups.map((group) => (
           <button
             key={group.reason}
@@ -87,14 +109,21 @@ function ByReason({ entity, subQueue, count }: ByReasonProps): VNode {
             aria-pressed={isChosen(group)}
             onClick={() => setChosen(isChosen(group) ? null : group)}
           >
-            <strong title={group.reason ?? undefined}>{group.reason ?? "No reason given"}</strong>
-            <b>{formatCount(group.count)}</b>
+            <strong title={group.reason ?? undefined}>{group.reason ?? NO_REASON}</strong>
+            <b>{group.count === null ? "–" : formatCount(group.count)}</b>
             <small title={group.description ?? undefined}>{group.description ?? "No description"}</small>
-            <i style={{ "--share": `${(100 * group.count) / Math.max(1, tally?.scanned ?? 1)}%` }} />
+            <i style={{ "--share": `${(100 * (group.count ?? 0)) / Math.max(1, tally?.scanned ?? 1)}%` }} />
           </button>
         ))}
-        {findings.length > MAX_GROUPS_SHOWN && (
-          <small>And {plural(findings.length - MAX_GROUPS_SHOWN, "rarer reason")}.</small>
+        {fitting.length > shownCount && (
+          <Button look="quiet" onClick={() => setShownCount(shownCount + MORE_GROUPS)}>
+            Show {plural(Math.min(MORE_GROUPS, fitting.length - shownCount), "more reason")}
+          </Button>
+        )}
+        {ungrouped > 0 && wanted !== "" && !findings.some(({ reason }) => reason === wanted) && (
+          <Button onClick={() => setChosen({ reason: wanted, description: null, count: null })}>
+            Choose this reason
+          </Button>
         )}
         {isStale && (
           <Button look="quiet" icon="redo" onClick={refresh}>

@@ -1,26 +1,69 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
-import type { Done, Progress } from "../../src/api/types.ts";
+import { useEffect } from "preact/hooks";
+import type { Done, Progress, Stopped } from "../../src/api/types.ts";
 import { plural } from "../lib/format.ts";
 import { refresh } from "../lib/live.ts";
+import { Store, useStore } from "../lib/store.ts";
 import { Button } from "../ui/button.tsx";
-import { Dialog, openDialog, useClose } from "../ui/dialog.tsx";
+import { closeDialogs, Dialog, openDialog, useClose } from "../ui/dialog.tsx";
 import { ProgressBar } from "../ui/progress.tsx";
-import { Notice, Problem } from "../ui/states.tsx";
-import { toast } from "../ui/toasts.tsx";
+import { type Remedy, showOutcome } from "./outcome.tsx";
 
-export type Tally = Progress | Done;
+export type Tally = Progress | Done | Stopped;
 
-export interface LongOperation {
+export interface LongOperation<Each extends Tally> {
   /** Such as "Deleting". */
   readonly doing: string;
   /** Such as "Deleted". */
   readonly done: string;
-  readonly run: (signal: AbortSignal) => AsyncIterable<Tally>;
+  /** The signal asks it to stop, and to end with its true count. */
+  readonly run: (stop: AbortSignal) => AsyncIterable<Each>;
+  /** Why it did less than was asked. */
+  readonly notes: (last: Each) => string[];
+  readonly remedy?: () => Remedy | undefined;
 }
 
-export function startOperation(operation: LongOperation): void {
-  openDialog(<ProgressDialog {...operation} />);
+interface Standing {
+  readonly tally: Tally | null;
+  readonly phase: "running" | "stopping" | "ended";
+}
+
+/** The operation outlives its dialog, so that its outcome is shown even to a user who has left the page. */
+export function startOperation<Each extends Tally>({ doing, done, run, notes, remedy }: LongOperation<Each>): void {
+  const stopping = new AbortController();
+  const standing = new Store<Standing>({ tally: null, phase: "running" });
+  let last: Each | undefined;
+  const stop = (): void => {
+    if (standing.value.phase !== "running") return;
+    standing.set({ ...standing.value, phase: "stopping" });
+    stopping.abort();
+  };
+  const follow = async (): Promise<void> => {
+    for await (last of run(stopping.signal)) standing.set({ ...standing.value, tally: last });
+  };
+  const end = (error: unknown): void => {
+    standing.set({ ...standing.value, phase: "ended" });
+    refresh();
+    const count = `${done} ${plural(last?.changed ?? 0, "message")}`;
+    const unsure = last?.changed ? `${count}, and perhaps more` : undefined;
+    showOutcome({
+      title: last?.type === "done" ? "Finished" : stopping.signal.aborted ? "Stopped" : "Failed",
+      summary: error === undefined ? count : unsure,
+      isWhole: last?.type === "done",
+      notes: last === undefined ? [] : notes(last),
+      remedy: remedy?.(),
+      error,
+    });
+  };
+  openDialog(<ProgressDialog doing={doing} standing={standing} stop={stop} />);
+  follow().then(() => end(undefined), end);
+}
+
+/** The question, and the message that it was asked from, give way to the progress. */
+export async function startFromQuestion<Each extends Tally>(operation: LongOperation<Each>): Promise<null> {
+  closeDialogs();
+  startOperation(operation);
+  return null;
 }
 
 export function ProgressLine({
@@ -33,55 +76,27 @@ export function ProgressLine({
   return <ProgressBar steps={tally && { finished: tally.scanned, total: tally.total }}>{children}</ProgressBar>;
 }
 
-/** Closing it cancels the operation. It stays open only if the operation ended short of what was asked. */
-function ProgressDialog({ doing, done, run }: LongOperation): VNode {
-  const close = useClose();
-  const [cancellation] = useState(new AbortController());
-  const [tally, setTally] = useState<Tally | null>(null);
-  const [ending, setEnding] = useState<{ readonly error?: unknown } | null>(null);
-  const summaryOf = (changed: number): string => `${done} ${plural(changed, "message")}`;
-  useEffect(() => {
-    const { signal } = cancellation;
-    const follow = async (): Promise<void> => {
-      for await (const next of run(signal)) {
-        setTally(next);
-        if (next.type !== "done" || next.changed < next.matched) continue;
-        toast(summaryOf(next.changed));
-        close();
-      }
-    };
-    follow()
-      .then(
-        () => setEnding({}),
-        (error: unknown) => setEnding(signal.aborted ? {} : { error }),
-      )
-      .finally(refresh);
-    return () => cancellation.abort();
-  }, []);
+interface ProgressDialogProps {
+  readonly doing: string;
+  readonly standing: Store<Standing>;
+  readonly stop: () => void;
+}
 
-  const changed = tally?.changed ?? 0;
-  const isDone = tally?.type === "done";
+function ProgressDialog({ doing, standing, stop }: ProgressDialogProps): VNode | null {
+  const close = useClose();
+  const { tally, phase } = useStore(standing);
+  useEffect(() => stop, []);
+  useEffect(() => void (phase === "ended" && close()), [phase]);
+  if (phase === "ended") return null;
+  const isRunning = phase === "running";
   return (
-    <Dialog
-      title={ending === null ? `${doing} messages` : isDone ? "Finished" : "Stopped"}
-      onDismiss={ending === null ? () => cancellation.abort() : undefined}
-    >
+    <Dialog title={isRunning ? `${doing} messages` : "Stopping…"} onDismiss={isRunning ? stop : undefined}>
       <div class="dialog-body" aria-live="polite">
         <ProgressLine tally={tally} />
-        {ending !== null && changed > 0 && (
-          <p>
-            {summaryOf(changed)}
-            {isDone ? "." : ", and perhaps a few more."}
-          </p>
-        )}
-        {isDone && changed < tally.matched && (
-          <Notice>Left alone: {plural(tally.matched - changed, "message")} that a receiver had locked or taken.</Notice>
-        )}
-        <Problem error={ending?.error} />
       </div>
       <footer>
-        <Button onClick={ending === null ? () => cancellation.abort() : close}>
-          {ending === null ? "Cancel" : "Done"}
+        <Button disabled={!isRunning} onClick={stop}>
+          Cancel
         </Button>
       </footer>
     </Dialog>

@@ -12,7 +12,7 @@ import { Empty, Loaded, Problem } from "../ui/states.tsx";
 import { Pager } from "../ui/table.tsx";
 import type { Source } from "./actions.tsx";
 import { ProgressLine } from "./long-operation.tsx";
-import { MessageTable } from "./message-table.tsx";
+import { MessageTable, type Reach } from "./message-table.tsx";
 import type { Holder } from "./send.tsx";
 import { useScan } from "./use-scan.ts";
 
@@ -37,13 +37,20 @@ export function MessageBrowser({ entity, subQueue, within }: BrowserProps): VNod
   const [typed, setTyped] = useState("");
   const [search, setSearch] = useState<Selection | null>(null);
   const path = formatAddress(entity.path, { subscription: null, subQueue });
-  const selection: Selection = { ...within, ...search, state: state === "all" ? undefined : state };
+  const selectionWith = (wanted: Selection | null): Selection => ({
+    ...within,
+    ...wanted,
+    state: state === "all" ? undefined : state,
+  });
+  const selection = selectionWith(search);
+  const typedSearch = typed.trim() === "" ? null : { [searchIn]: typed.trim() };
+  const reach: Reach = { selection: selectionWith(typedSearch), show: () => setSearch(typedSearch) };
   const Results = search === null && within?.reason === undefined ? Pages : Findings;
-  const states = STATES.filter((each) => each !== "scheduled" || entity.kind === "queue");
+  const states = STATES.filter((each) => each === state || canHold(entity, each));
   const choices: Choices<typeof state> = [["all", "All"], ...states.map((each) => [each, capitalized(each)] as const)];
   const submit = (event: Event): void => {
     event.preventDefault();
-    setSearch(typed.trim() === "" ? null : { [searchIn]: typed });
+    reach.show();
     refresh();
   };
   return (
@@ -75,12 +82,23 @@ export function MessageBrowser({ entity, subQueue, within }: BrowserProps): VNod
           <Segments label="State" value={state} choices={choices} onChange={setState} />
         )}
       </div>
-      <Results key={JSON.stringify([path, selection])} entity={entity} path={path} selection={selection} />
+      <Results
+        key={JSON.stringify([path, selection])}
+        entity={entity}
+        path={path}
+        selection={selection}
+        reach={reach}
+      />
     </>
   );
 }
 
-type ResultsProps = Source & { readonly selection: Selection };
+function canHold({ kind, settings, counts }: Holder, state: MessageState): boolean {
+  if (state === "scheduled") return kind === "queue";
+  return state !== "retrying" || Boolean(counts?.retrying || ("retryBackoff" in settings && settings.retryBackoff));
+}
+
+type ResultsProps = Source & { readonly selection: Selection; readonly reach: Reach };
 
 function Pages(props: ResultsProps): VNode {
   const { api } = useSession();
@@ -136,6 +154,7 @@ function Findings(props: ResultsProps): VNode {
       <MessageTable
         {...props}
         messages={findings.map(({ message }) => message)}
+        matches={new Map(findings.map(({ message, match }) => [message.sequenceNumber, match]))}
         summary={isWhole ? `${matches} in ${searched}` : `The first ${matches}. These actions reach all of them`}
         empty={empty}
       />

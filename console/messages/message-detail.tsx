@@ -26,10 +26,6 @@ export function StateBadge({ state }: { readonly state: MessageState }): VNode {
   return <Badge tone={STATE_TONES[state]}>{capitalized(state)}</Badge>;
 }
 
-export function isWaiting({ state }: { readonly state?: MessageState }): boolean {
-  return state === "scheduled" || state === "deferred" || state === "retrying";
-}
-
 export function reasonOf({ applicationProperties }: StoredMessage): string {
   return rowOf("", applicationProperties?.DeadLetterReason ?? null).text;
 }
@@ -143,7 +139,7 @@ function Footer({ entity, path, message }: Source & { readonly message: StoredMe
         entity={entity}
         path={path}
         selection={{ sequenceNumbers: [message.sequenceNumber] }}
-        canDeliverNow={isWaiting(message)}
+        states={[message.state]}
       />
     </footer>
   );

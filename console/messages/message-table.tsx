@@ -1,37 +1,49 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import type { Selection, StoredMessage } from "../../src/api/types.ts";
+import type { Match, Selection, StoredMessage } from "../../src/api/types.ts";
 import { useSession } from "../app/session.ts";
 import { formatBytes, formatCount } from "../lib/format.ts";
+import { Button } from "../ui/button.tsx";
 import { openDialog } from "../ui/dialog.tsx";
 import { type Column, ROW_OPENER, Table } from "../ui/table.tsx";
 import { Count, Time } from "../ui/text.tsx";
-import { ImportButton, MessageActions, type Source } from "./actions.tsx";
-import { isWaiting, MessageDetail, reasonOf, StateBadge } from "./message-detail.tsx";
+import { MessageActions, type Source } from "./actions.tsx";
+import { ImportButton } from "./import.tsx";
+import { MessageDetail, reasonOf, StateBadge } from "./message-detail.tsx";
+import { useTicks } from "./ticks.ts";
+
+export interface Reach {
+  /** What an action reaches while nothing is ticked. It includes a search that has been typed and not entered. */
+  readonly selection: Selection;
+  /** Brings the list in line with that. */
+  readonly show: () => void;
+}
 
 interface MessageTableProps extends Source {
-  readonly selection: Selection;
+  readonly reach: Reach;
   readonly messages: readonly StoredMessage[];
+  /** Where a search found its text, by sequence number. */
+  readonly matches?: ReadonlyMap<string, Match | undefined>;
   readonly summary: string;
   readonly empty: VNode;
 }
 
-/** Its actions reach the ticked messages, or with none ticked the whole selection. */
-export function MessageTable({ entity, path, selection, messages, summary, empty }: MessageTableProps): VNode {
+/** Its actions reach the ticked messages, on any page, or with none ticked the whole selection. */
+export function MessageTable({ entity, path, reach, messages, matches, summary, empty }: MessageTableProps): VNode {
   const { nowMs } = useSession();
-  const [ticks, setTicks] = useState<readonly string[]>([]);
+  const { ticked, set, clear } = useTicks(messages);
   const shown = messages.map(({ sequenceNumber }) => sequenceNumber);
   const isDeadLetters = path !== entity.path;
-  // Ticks outlast their rows: were they to lapse with them, "Delete" would turn into "Purge" under the pointer.
-  const hasTicks = ticks.length > 0 && messages.length > 0;
-  const tickBox = (label: string, numbers: readonly string[], isTicked: boolean): VNode => {
-    const kept = ticks.filter((number) => shown.includes(number) && !numbers.includes(number));
+  const hasTicks = ticked.size > 0;
+  const tickBox = (label: string, rows: readonly StoredMessage[]): VNode => {
+    const count = rows.filter(({ sequenceNumber }) => ticked.has(sequenceNumber)).length;
+    const isTicked = count === rows.length;
     return (
       <input
         type="checkbox"
         aria-label={label}
         checked={isTicked}
-        onChange={() => setTicks(isTicked ? kept : [...kept, ...numbers])}
+        indeterminate={count > 0 && !isTicked}
+        onChange={() => set(rows, !isTicked)}
       />
     );
   };
@@ -41,10 +53,9 @@ export function MessageTable({ entity, path, selection, messages, summary, empty
   const columns: Array<Column<StoredMessage>> = [
     {
       title: "Ticked",
-      heading: tickBox("Tick all on this page", shown, hasTicks),
+      heading: tickBox("Tick all on this page", messages),
       width: 2.5,
-      cell: ({ sequenceNumber }) =>
-        tickBox(`Tick message ${sequenceNumber}`, [sequenceNumber], ticks.includes(sequenceNumber)),
+      cell: (message) => tickBox(`Tick message ${message.sequenceNumber}`, [message]),
     },
     {
       title: "No.",
@@ -60,10 +71,14 @@ export function MessageTable({ entity, path, selection, messages, summary, empty
         </button>
       ),
     },
-    { title: "Message", cell: preview },
+    { title: "Message", cell: (message) => preview(message, matches?.get(message.sequenceNumber)) },
     isDeadLetters
       ? { title: "Reason", width: 14, isMinor: true, cell: reasonOf }
-      : { title: "State", width: 7, cell: ({ state }) => <StateBadge state={state} /> },
+      : {
+          title: "State",
+          heading: <span class="state-heading">State</span>,
+          cell: (message) => stateAndDue(message, nowMs()),
+        },
     {
       title: "Failures",
       width: 5.5,
@@ -80,23 +95,38 @@ export function MessageTable({ entity, path, selection, messages, summary, empty
       cell: ({ enqueuedAtMs }) => <Time atMs={enqueuedAtMs} nowMs={nowMs()} />,
     },
   ];
-  const tickedMessages = messages.filter(({ sequenceNumber }) => ticks.includes(sequenceNumber));
+  const elsewhere = ticked.size - shown.filter((number) => ticked.has(number)).length;
+  const { state } = reach.selection;
   return (
     <div class="messages">
       <div class="spread" data-ticked={hasTicks}>
-        <small aria-live="polite">
-          {hasTicks ? `${formatCount(ticks.length)} ticked` : messages.length > 0 && summary}
-        </small>
+        <div class="ticks">
+          <small aria-live="polite">
+            {hasTicks ? `${formatCount(ticked.size)} ticked` : messages.length > 0 && summary}
+            {elsewhere > 0 && `, ${formatCount(elsewhere)} not on this page`}
+          </small>
+          {hasTicks && <Button icon="close" label="Clear the ticks" onClick={clear} />}
+        </div>
         <div class="actions">
-          {!isDeadLetters && !hasTicks && entity.kind !== "subscription" && <ImportButton entity={entity} />}
-          {messages.length > 0 && (
+          {!isDeadLetters && !hasTicks && <ImportButton entity={entity} />}
+          {hasTicks ? (
             <MessageActions
               entity={entity}
               path={path}
-              selection={hasTicks ? { sequenceNumbers: [...ticks] } : selection}
-              canDeliverNow={hasTicks ? tickedMessages.some(isWaiting) : isWaiting(selection)}
-              onBegin={() => setTicks([])}
+              selection={{ sequenceNumbers: [...ticked.keys()] }}
+              states={[...ticked.values()]}
+              onBegin={clear}
             />
+          ) : (
+            messages.length > 0 && (
+              <MessageActions
+                entity={entity}
+                path={path}
+                selection={reach.selection}
+                states={state && [state]}
+                onAsk={reach.show}
+              />
+            )
           )}
         </div>
       </div>
@@ -111,7 +141,36 @@ export function MessageTable({ entity, path, selection, messages, summary, empty
   );
 }
 
-function preview({ subject, body, bodyEncoding }: StoredMessage): VNode {
+function stateAndDue({ state, dueAtMs }: StoredMessage, nowMs: number): VNode {
+  return (
+    <span class="state-and-due">
+      <StateBadge state={state} />
+      {dueAtMs !== null && (
+        <small>
+          <span class="unseen">Due </span>
+          <Time atMs={dueAtMs} nowMs={nowMs} />
+        </small>
+      )}
+    </span>
+  );
+}
+
+function preview({ subject, body, bodyEncoding }: StoredMessage, match: Match | undefined): VNode {
+  if (match !== undefined) {
+    const oneLine = (text: string): string => text.replace(/\s+/g, " ");
+    return (
+      <span class="preview">
+        {subject && <bdi>{subject}</bdi>}
+        <code class="before">
+          <span dir="ltr">{oneLine(match.before)}</span>
+        </code>
+        <code>
+          <mark>{oneLine(match.text)}</mark>
+        </code>
+        <code class="after">{oneLine(match.after)}</code>
+      </span>
+    );
+  }
   return (
     <span class="preview">
       {subject && <bdi>{subject}</bdi>}

@@ -1,6 +1,8 @@
 import { useEffect, useState } from "preact/hooks";
+import type { Done, Progress } from "../../src/api/types.ts";
 import { useChanges } from "../lib/live.ts";
-import type { Tally } from "./long-operation.tsx";
+
+type Tally = Progress | Done;
 
 export interface Scan<Finding> {
   readonly findings: readonly Finding[];

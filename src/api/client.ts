@@ -1,6 +1,7 @@
 /** A typed client of the operations API. It needs only `fetch`, so the console and the command line share it. */
 
-import { JSON_LINES, type Operation, PATH_PARAMETER, ROUTES } from "./route-table.ts";
+import { JSON_LINES, OPERATION_ID, type Operation, PATH_PARAMETER, ROUTES } from "./route-table.ts";
+import { Stopper } from "./stopping.ts";
 import type {
   BodyOf,
   CountedOperation,
@@ -11,6 +12,7 @@ import type {
   ReplyOf,
   ShortOperation,
   Steps,
+  Stopped,
 } from "./types.ts";
 
 export interface ClientOptions {
@@ -40,6 +42,11 @@ type Arguments<Name extends Operation> =
     ? [parameters: ParametersOf<Name>, body?: undefined, signal?: AbortSignal]
     : [parameters: ParametersOf<Name>, body: BodyOf<Name>, signal?: AbortSignal];
 
+type Request = readonly [parameters: object, body?: unknown, signal?: AbortSignal];
+
+export type StoppableEventOf<Name extends LongOperation> =
+  EventOf<Name> | Stopped<Extract<EventOf<Name>, { type: "progress" }>>;
+
 export class OperationsClient {
   constructor(private readonly options: ClientOptions) {}
 
@@ -50,17 +57,21 @@ export class OperationsClient {
     return response.headers.has("Content-Disposition") ? (text as ReplyOf<Name>) : JSON.parse(text);
   }
 
-  /** Does what `call` does, and tells of the progress meanwhile. */
+  /** Does what `call` does, and tells of the progress meanwhile. If the signal stops it, the error says how far it came. */
   async watch<Name extends CountedOperation>(
     onProgress: (steps: Steps) => void,
     name: Name,
     ...request: Arguments<Name>
   ): Promise<ReplyOf<Name>> {
-    type Event = ({ type: "progress" } & Steps) | { type: "done"; reply: ReplyOf<Name> };
+    type Event = ({ type: "progress" | "stopped" } & Steps) | { type: "done"; reply: ReplyOf<Name> };
     let reply: ReplyOf<Name> | undefined;
-    for await (const event of eventsOf<Event>(await this.request(name, request, JSON_LINES))) {
+    for await (const event of this.eventsUntil<Event>(name, request)) {
       if (event.type === "done") reply = event.reply;
-      else onProgress(event);
+      else if (event.type === "progress") onProgress(event);
+      else {
+        const message = `Stopped after ${event.finished} of about ${event.total} entities. What was done stays done.`;
+        throw new ApiError(200, { code: "stopped", message });
+      }
     }
     return reply as ReplyOf<Name>;
   }
@@ -70,10 +81,30 @@ export class OperationsClient {
     yield* eventsOf<EventOf<Name>>(await this.request(name, request, JSON_LINES));
   }
 
+  /** The same, but the signal asks the operation to stop. It then ends with `stopped`, which has the true count. */
+  stoppable<Name extends LongOperation>(
+    name: Name,
+    ...request: Arguments<Name>
+  ): AsyncGenerator<StoppableEventOf<Name>> {
+    return this.eventsUntil(name, request);
+  }
+
+  private async *eventsUntil<Event>(name: Operation, [parameters, body, signal]: Request): AsyncGenerator<Event> {
+    const { path } = parameters as { readonly path?: string };
+    const stopper =
+      signal && new Stopper(signal, (id, timeout) => this.call("stopOperation", { id, path }, undefined, timeout));
+    try {
+      yield* eventsOf<Event>(await this.request(name, [parameters, body, stopper?.cut], JSON_LINES, stopper?.id));
+    } finally {
+      stopper?.end();
+    }
+  }
+
   private async request(
     name: Operation,
-    [parameters, body, signal]: readonly [parameters: object, body?: unknown, signal?: AbortSignal],
+    [parameters, body, signal]: Request,
     accept: string,
+    operationId?: string,
   ): Promise<Response> {
     const { baseUrl, token, namespace } = this.options;
     const isFile = body instanceof Uint8Array;
@@ -81,6 +112,7 @@ export class OperationsClient {
       method: ROUTES[name].method,
       headers: {
         Accept: accept,
+        ...(operationId && { [OPERATION_ID]: operationId }),
         ...(token && { Authorization: await token() }),
         ...(body !== undefined && { "Content-Type": isFile ? "application/octet-stream" : "application/json" }),
       },
@@ -119,7 +151,7 @@ async function* eventsOf<Event>(response: Response): AsyncGenerator<Event> {
     const event: Failure | { type: string } = JSON.parse(line);
     if ("error" in event) throw new ApiError(response.status, event.error);
     yield event as Event;
-    if (event.type === "done") return;
+    if (event.type === "done" || event.type === "stopped") return;
   }
   throw new ApiError(response.status, { code: "timeout", message: "The answer ended before the operation did." });
 }

@@ -5,6 +5,7 @@ import { LIMITS } from "../model/limits.ts";
 import type { Operation } from "./route-table.ts";
 import * as entities from "./schemas/entities.ts";
 import * as messages from "./schemas/messages.ts";
+import * as outcomes from "./schemas/outcomes.ts";
 import { choice, duration, number, type Spelled, text } from "./schemas/scalars.ts";
 import { anySettings } from "./schemas/settings.ts";
 import * as unit from "./schemas/unit.ts";
@@ -20,6 +21,8 @@ export interface Contract {
   readonly events?: z.ZodType;
   /** A client that accepts JSON Lines is told of progress, and gets the reply in the last line. */
   readonly countsSteps?: true;
+  /** It reports progress, but is past undoing or stopping by then. */
+  readonly cannotStop?: true;
 }
 
 function whole(least: number, most: number, usual: number): z.ZodDefault<Spelled<z.ZodNumber>> {
@@ -65,7 +68,7 @@ export const CONTRACTS = {
   getNamespace: { parameters: named, reply: unit.openedNamespace },
   createNamespace: { parameters: named, body: unit.newNamespace, reply: unit.openedNamespace },
   updateNamespace: { parameters: named, body: unit.quotas.partial(), reply: unit.namespace },
-  deleteNamespace: { parameters: named, countsSteps: true },
+  deleteNamespace: { parameters: named, countsSteps: true, cannotStop: true },
   exportConfig: {
     parameters: z.strictObject({ keys: choice(["omit", "include"]).default("omit") }),
     reply: "file",
@@ -125,7 +128,7 @@ export const CONTRACTS = {
   send: {
     parameters: at,
     body: z.strictObject({ messages: z.array(messages.message).min(1).max(4500) }),
-    reply: z.object({ messageIds: z.array(z.string()) }),
+    reply: outcomes.sendOutcome.extend({ messageIds: z.array(z.string()) }),
   },
   browse: {
     parameters: at.extend({
@@ -159,7 +162,15 @@ export const CONTRACTS = {
     events: findings,
   },
   exportMessages: { parameters: at, body: messages.selection, events: findings },
-  importMessages: { parameters: at, body: "file", events: tallies },
+  countMessages: change,
+  importMessages: {
+    parameters: at.extend({
+      ids: choice(["keep", "new"]).default("keep").describe("With new ids, no message is dropped as a duplicate"),
+      duplicates: choice(["count", "list"]).default("count").describe("Whether each gets a line of the answer"),
+    }),
+    body: "file",
+    events: z.union([outcomes.duplicate, outcomes.importProgress, outcomes.importDone]),
+  },
   purge: change,
   deadLetter: {
     ...change,
@@ -172,6 +183,12 @@ export const CONTRACTS = {
   groupDeadLetters: { parameters: at, events: z.union([messages.reasonGroup, messages.progress, messages.done]) },
   resubmit: change,
   resubmitEdited: { parameters: messageAt, body: z.strictObject({ message: messages.message }) },
+  stopOperation: {
+    parameters: z.strictObject({
+      id: z.string().describe("What the operation's request had in the header Busway-Operation-Id"),
+      path: path.optional().describe("The operation's own, for a token that opens only that"),
+    }),
+  },
 
   listSessions: { parameters: at.extend(page), reply: listOf(messages.session).extend(more) },
   getSessionState: { parameters: sessionAt, reply: messages.sessionState },

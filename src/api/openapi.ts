@@ -1,13 +1,15 @@
 import { z } from "zod";
 import { CONTRACTS, type Contract } from "./contracts.ts";
 import { type ApiEndpoint, isForDevelopment, JSON_LINES, type Operation, ROUTES } from "./route-table.ts";
+import { stopped } from "./schemas/outcomes.ts";
 import { failure, steps } from "./schemas/unit.ts";
 
 type Json = Record<string, unknown>;
 
 const INTRODUCTION =
   "A long operation answers with one JSON object a line. It has finished only if the last line has the type `done`, " +
-  "and closing the request cancels it. In development mode a request with no token acts as the root key of the " +
+  "and closing the request cancels it. To stop one and learn its exact count, name it in the header " +
+  "`Busway-Operation-Id` and call `stopOperation`. In development mode a request with no token acts as the root key of the " +
   "namespace that the query parameter `namespace` names.";
 
 const NEEDS: Readonly<Record<ApiEndpoint["needs"], string>> = {
@@ -15,6 +17,7 @@ const NEEDS: Readonly<Record<ApiEndpoint["needs"], string>> = {
   Send: "Needs the right Send.",
   Listen: "Needs the right Listen.",
   Manage: "Needs the right Manage.",
+  anyRight: "Needs any right.",
   unit: "Needs the default namespace's root key.",
 };
 
@@ -87,7 +90,7 @@ function describeOperation(route: ApiEndpoint, contract: Contract, components: C
 
 function describeAnswer({ reply, events, countsSteps }: Contract, components: Components): Json {
   const lines = (...kinds: z.ZodType[]): Json =>
-    content(JSON_LINES, components.convert(z.union([...kinds, failure]), "output"));
+    content(JSON_LINES, components.convert(z.union([...kinds, stopped, failure]), "output"));
   if (events !== undefined) return { 200: { description: "One of these on each line", content: lines(events) } };
   const done = z.object({ type: z.literal("done"), ...(reply && { reply: reply === "file" ? z.string() : reply }) });
   const watched = countsSteps && lines(steps, done);

@@ -7,7 +7,7 @@ export interface ApiEndpoint {
    * A right is needed on what the parameter `path` names, or without one on the whole namespace. "unit" is the
    * default namespace's root key.
    */
-  readonly needs: "nothing" | "Send" | "Listen" | "Manage" | "unit";
+  readonly needs: "nothing" | "Send" | "Listen" | "Manage" | "anyRight" | "unit";
   readonly summary: string;
 }
 
@@ -50,13 +50,14 @@ export const ROUTES = {
   rotateKey: route("POST", "/$api/keys/{name}/rotate", "Manage", "Replace the primary secret, the secondary or both"),
   deleteKey: route("DELETE", "/$api/keys/{name}", "Manage", "Delete a key, which ends the links that it opened"),
 
-  send: route("POST", `${ENTITY}/messages`, "Send", "Send messages, all or none"),
+  send: route("POST", `${ENTITY}/messages`, "Send", "Send messages, all or none, and say which were dropped"),
   browse: route("GET", `${ENTITY}/messages`, "Listen", "A page of messages in order of sequence number"),
   getMessage: route("GET", `${ENTITY}/messages/{sequenceNumber}`, "Listen", "One message with its whole body"),
   receive: route("POST", `${ENTITY}/receive`, "Listen", "Lock messages as a receiver does"),
   settle: route("POST", `${ENTITY}/settle`, "Listen", "Complete or release what was received"),
 
   search: route("POST", `${ENTITY}/search`, "Listen", "Find messages in the whole entity"),
+  countMessages: route("POST", `${ENTITY}/count`, "Listen", "Count the selected messages"),
   exportMessages: route("POST", `${ENTITY}/export`, "Listen", "Copy messages out in a form that loses nothing"),
   importMessages: route("POST", `${ENTITY}/import`, "Send", "Check a JSON Lines file, then send its messages"),
   purge: route("POST", `${ENTITY}/purge`, "Manage", "Delete the selected messages"),
@@ -65,6 +66,7 @@ export const ROUTES = {
   groupDeadLetters: route("GET", `${ENTITY}/dead-letter-reasons`, "Listen", "Count dead letters by their reason"),
   resubmit: route("POST", `${ENTITY}/resubmit`, "Manage", "Move dead letters back to their queue or subscription"),
   resubmitEdited: route("POST", `${ENTITY}/resubmit/{sequenceNumber}`, "Manage", "Edit a dead letter and move it back"),
+  stopOperation: route("DELETE", "/$api/operations/{id}", "anyRight", "Stop a long operation that this key began"),
 
   listSessions: route("GET", `${ENTITY}/sessions`, "Listen", "Sessions in order of id, and who holds each"),
   getSessionState: route("GET", `${ENTITY}/session-state`, "Listen", "A session's state, without locking it"),
@@ -82,6 +84,9 @@ export const ROUTES = {
 export type Operation = keyof typeof ROUTES;
 
 export const JSON_LINES = "application/x-ndjson";
+
+/** A client names its long operation in this header, so that it can ask for it to stop. */
+export const OPERATION_ID = "busway-operation-id";
 
 export const PATH_PARAMETER = /\{(\w+)\}/g;
 

@@ -5,6 +5,7 @@ import type { CONTRACTS } from "./contracts.ts";
 import type { Operation } from "./route-table.ts";
 import type * as entities from "./schemas/entities.ts";
 import type * as messages from "./schemas/messages.ts";
+import type * as outcomes from "./schemas/outcomes.ts";
 import type { anySettings } from "./schemas/settings.ts";
 import type { propertyValue } from "./schemas/typed-values.ts";
 import type * as unit from "./schemas/unit.ts";
@@ -69,6 +70,13 @@ export type Selection = z.output<typeof messages.selection>;
 export type Progress = z.output<typeof messages.progress>;
 export type Done = z.output<typeof messages.done>;
 export type Found = z.output<typeof messages.found>;
+export type Match = z.output<typeof messages.match>;
+export type SendOutcome = z.output<typeof outcomes.sendOutcome>;
+export type Duplicate = z.output<typeof outcomes.duplicate>;
+export type ImportProgress = z.output<typeof outcomes.importProgress>;
+export type ImportDone = z.output<typeof outcomes.importDone>;
+/** What stands in place of `done` when an operation was asked to stop. */
+export type Stopped<Last = Progress> = Omit<Last, "type"> & { type: "stopped" };
 export type ReasonGroup = z.output<typeof messages.reasonGroup>;
 export type Session = z.output<typeof messages.session>;
 

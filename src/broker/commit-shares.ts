@@ -121,6 +121,7 @@ export class CommitRoom {
 function incomingBytes(command: Command): number {
   switch (command.kind) {
     case "send":
+    case "insert":
     case "sendEach":
     case "schedule":
       return totalBytes(command.messages);

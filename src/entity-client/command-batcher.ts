@@ -89,7 +89,9 @@ export class CommandBatcher {
   send(address: FragmentAddress, messages: readonly Buffer[], done: Completion): void {
     const [bytes] = messages;
     if (bytes === undefined || messages.length > 1) {
-      this.submit(address, { kind: "send", entity: address, messages }, (result) => answerEach([done], result));
+      this.submit(address, { kind: "send", entity: address, messages }, (result) =>
+        done(result.ok ? null : result.error),
+      );
       return;
     }
     const batch = this.batches.get(address.container);
@@ -158,7 +160,9 @@ export class CommandBatcher {
     } else if (batch.messages.length > 1) {
       this.router.submit(container, { kind: "sendEach", entity, messages: batch.messages }, answered);
     } else {
-      this.router.submit(container, { kind: "send", entity, messages: batch.messages }, answered);
+      this.router.submit(container, { kind: "send", entity, messages: batch.messages }, (result) =>
+        completions[0]?.(result.ok ? null : result.error),
+      );
     }
   }
 }

@@ -1,7 +1,7 @@
 import { readEnvelope, readMessageId } from "../message/index.ts";
-import type { FragmentAddress } from "../model/commands.ts";
+import type { CommandOf, Drops, FragmentAddress, ReplyTo } from "../model/commands.ts";
 import type { MessagingDefinition } from "../model/definitions.ts";
-import { RefusalError, type Result, unwrap } from "../model/errors.ts";
+import { type Refusal, RefusalError, type Result, unwrap } from "../model/errors.ts";
 import { partitionKeyOf, publicSequence } from "../model/partitioning.ts";
 import type { CommandBatcher, Completion } from "./command-batcher.ts";
 import { Fragments } from "./fragments.ts";
@@ -33,9 +33,23 @@ export class Sender {
       this.sendNow(messages, done);
       return;
     }
-    const bytes = messages.reduce((sum, { length }) => sum + length, 0);
-    const isAllowed = throttle.spendInTurn(messages.length, bytes, () => this.sendNow(messages, done));
+    const isAllowed = throttle.spendInTurn(messages.length, totalBytes(messages), () => this.sendNow(messages, done));
     if (!isAllowed) this.batcher.runtime.defer(() => done(throttle.refusal));
+  }
+
+  /** Sends, and says what was dropped. Null if that is not known, because the broker is of version 1. */
+  async sendAndReport(messages: readonly Buffer[]): Promise<Drops | null> {
+    const { kind, settings } = this.definition;
+    if (kind === "topic" || settings.requiresDuplicateDetection)
+      return this.request<"send">(messages, (entity) => ({ kind: "send", entity, messages, reportsDrops: true }));
+    const refusal = await new Promise<Refusal | null>((done) => this.send(messages, done));
+    if (refusal !== null) throw RefusalError.from(refusal);
+    return { duplicates: [], unrouted: [] };
+  }
+
+  /** Puts messages into one of the topic's subscriptions, and no other. */
+  async insert(subscription: string, messages: readonly Buffer[]): Promise<void> {
+    await this.request<"insert">(messages, (entity) => ({ kind: "insert", entity, subscription, messages }));
   }
 
   /** Answers with the sequence numbers, in order. */
@@ -81,6 +95,22 @@ export class Sender {
     return key === null ? this.fragments.nextInTurn() : this.fragments.forKey(key);
   }
 
+  private async request<Kind extends "send" | "insert">(
+    messages: readonly Buffer[],
+    commandFor: (entity: FragmentAddress) => CommandOf<Kind>,
+  ): Promise<ReplyTo<Kind>> {
+    const key = this.keyOf(messages);
+    const result = await new Promise<Result<ReplyTo<Kind>>>((resolve, reject) => {
+      const go = (): void =>
+        this.route(key, resolve, (entity, next) => this.batcher.submit(entity, commandFor(entity), next));
+      const { throttle } = this;
+      if (throttle === null) go();
+      else if (!throttle.spendInTurn(messages.length, totalBytes(messages), go))
+        reject(RefusalError.from(throttle.refusal));
+    });
+    return unwrap(result);
+  }
+
   private sendNow(messages: readonly Buffer[], done: Completion): void {
     if (this.via === null && !this.fragments.isPartitioned) {
       this.batcher.send(this.fragments.at(0), messages, done);
@@ -94,11 +124,11 @@ export class Sender {
     }
   }
 
-  private sendByKey(messages: readonly Buffer[], done: (result: Result<null>) => void): void {
+  private sendByKey(messages: readonly Buffer[], done: (result: Result<unknown>) => void): void {
     const { via } = this;
     const key = this.keyOf(messages);
     if (via === null) {
-      this.route<null>(key, done, (entity, next) => {
+      this.route<unknown>(key, done, (entity, next) => {
         this.batcher.submit(entity, { kind: "send", entity, messages }, next);
       });
       return;
@@ -119,6 +149,10 @@ export class Sender {
     };
     attempt(this.addressFor(key), answered);
   }
+}
+
+function totalBytes(messages: readonly Buffer[]): number {
+  return messages.reduce((sum, { length }) => sum + length, 0);
 }
 
 /** Messages without a key may go anywhere, so they go with the rest. */

@@ -169,11 +169,18 @@ export type Intervention =
   | { readonly kind: "deadLetter"; readonly patch: PropertyPatch }
   /** Makes a scheduled, deferred or retrying message active. */
   | { readonly kind: "deliverNow" }
-  /** Moves dead letters to the tail of their own queue or subscription as new messages, edited or as they are. */
+  /** Moves dead letters to the tail of their own queue or subscription as new messages. Only an edited one keeps its schedule. */
   | { readonly kind: "resubmit"; readonly replacements: ReadonlyArray<readonly [sequence: number, bytes: Buffer]> };
 
 /** The answer to a command whose parts stand or fall separately. Null if all went well. */
 export type RefusedPositions = ReadonlyArray<readonly [position: number, refusal: Refusal]> | null;
+
+/** The positions of a send's messages that were accepted and not stored. */
+export interface Drops {
+  readonly duplicates: readonly number[];
+  /** No subscription of the topic took them. */
+  readonly unrouted: readonly number[];
+}
 
 interface Exchange<Request, Reply> {
   readonly request: Request;
@@ -196,8 +203,13 @@ interface Locking extends FromSource {
 
 /** Every command: its own fields, and what it answers. Messages must have passed `normalizeMessage`. */
 export interface Exchanges {
-  /** All or none. A message whose scheduled time is still to come is scheduled. */
-  send: Exchange<{ readonly messages: readonly Buffer[] }, null>;
+  /**
+   * All or none. A message whose scheduled time is still to come is scheduled. It answers null unless it is asked to
+   * report, and a broker of version 1 always does.
+   */
+  send: Exchange<{ readonly messages: readonly Buffer[]; readonly reportsDrops?: true }, Drops | null>;
+  /** All or none, into one subscription, past its rules and duplicate detection. Version 1 does not know it. */
+  insert: Exchange<{ readonly subscription: string; readonly messages: readonly Buffer[] }, null>;
   /** Separate sends of one message each, travelling together. */
   sendEach: Exchange<{ readonly messages: readonly Buffer[] }, RefusedPositions>;
   /** A send that answers with the sequence numbers, in order. */

@@ -6,6 +6,7 @@ import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
 import { UnitConnections } from "../gateway/operations/connections.ts";
 import { Faults } from "../gateway/operations/faults.ts";
 import { Inventory } from "../gateway/operations/inventory.ts";
+import { RunningOperations } from "../gateway/operations/running-operations.ts";
 import type { TestControls } from "../gateway/operations/test-controls.ts";
 import type { StreamFront } from "../model/fronts.ts";
 import { DEFAULT_RELAY_CONFIGURATION } from "../relay/configuration.ts";
@@ -84,7 +85,8 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
   const inventory = new Inventory({ catalog, definitions, entities, router: node.router, clock: runtime.steadyClock });
   const controls = { entities, faults, connections: new UnitConnections(node.peers, amqp) };
   const unit = { router: node.router, status: () => node.status(), version: VERSION };
-  const operations = closeLater(operationsFront({ ...services, ...controls, ...unit, inventory, relay }));
+  const running = new RunningOperations(node.peers);
+  const operations = closeLater(operationsFront({ running, ...services, ...controls, ...unit, inventory, relay }));
   const metrics = metricsFront(member, authenticator, {
     catalog,
     inventory,

@@ -149,7 +149,9 @@ const DOORS: Row[] = [
 
   // The parameters name nothing, so that whoever is let in changes nothing.
   ...Object.values(ROUTES).flatMap(({ method, path, needs }) =>
-    needs === "nothing" ? [] : [http([needs], method, path.replace(PATH_PARAMETER, "0_"))],
+    needs === "nothing"
+      ? []
+      : [http(needs === "anyRight" ? ["Send", "Listen"] : [needs], method, path.replace(PATH_PARAMETER, "0_"))],
   ),
   http(["unit"], "GET", "/metrics"),
 

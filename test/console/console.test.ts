@@ -246,10 +246,11 @@ describeWithChromium("the console", () => {
     await chooser.setFiles({ name: "Config.json", mimeType: "application/json", buffer });
     await press(dialog(page), "Import");
     await textOf(dialog(page)).toMatch(/\d0 of about 10,000/);
-    await Promise.all([
-      page.waitForEvent("requestfailed", (request) => request.url().includes("/config")),
-      press(page, "Cancel"),
-    ]);
+    await press(page, "Cancel");
+    await textOf(page.getByRole("alert")).toMatch(/^Stopped after \d+ of about 10000 entities/);
+    const { total } = await api.call("listEntities", { top: 1 });
+    await textOf(page.getByRole("alert")).toContain(`after ${total} of`);
+    await press(page, "Cancel");
 
     const [download] = await Promise.all([page.waitForEvent("download"), confirm(page, "Export")]);
     const [exported] = JSON.parse(readFileSync(await download.path(), "utf8")).UserConfig.Namespaces;

@@ -82,7 +82,7 @@ export const selection = z
     state: messageState.optional(),
     sessionId: text,
     filter: z.string().min(1).optional().describe("A SQL filter, as in a subscription rule"),
-    text: z.string().min(1).optional().describe("Text that the body contains, in any case"),
+    text: z.string().min(1).optional().describe("Text that the body contains, in any case, escaped as JSON or not"),
     reason: z.string().nullable().optional().describe("The DeadLetterReason, or null for those that have none"),
   })
   .meta({ id: "Selection", description: "A message must meet every condition given. With none, all are selected" });
@@ -90,7 +90,8 @@ export const selection = z
 const tally = {
   scanned: z.int(),
   matched: z.int(),
-  changed: z.int().describe("Fewer than matched if some were locked, or had gone"),
+  changed: z.int().describe("Fewer than matched if some were locked or had gone, or if an import dropped some"),
+  locked: z.int().optional().describe("Those of the matched that a receiver held, if there were any"),
   total: z.int().describe("About how many there are to scan"),
 };
 
@@ -98,7 +99,12 @@ export const progress = z.object({ type: z.literal("progress"), ...tally }).meta
 export const done = z
   .object({ type: z.literal("done"), ...tally })
   .meta({ id: "Done", description: "The last line of an operation that finished" });
-export const found = z.object({ type: z.literal("message"), message: storedMessage }).meta({ id: "Found" });
+export const match = z
+  .object({ before: z.string(), text: z.string(), after: z.string() })
+  .describe("In a search for text: its first place in the body");
+export const found = z
+  .object({ type: z.literal("message"), message: storedMessage, match: match.optional() })
+  .meta({ id: "Found" });
 export const reasonGroup = z
   .object({
     type: z.literal("group"),

@@ -1,8 +1,11 @@
 /** The commands that change selected messages without locking them. */
 
 import type { Command } from "commander";
-import type { Done, Progress, Selection } from "../../api/types.ts";
+import type { OperationsClient, StoppableEventOf } from "../../api/client.ts";
+import { leftAloneNotes } from "../../api/outcome-notes.ts";
+import type { Selection } from "../../api/types.ts";
 import { EXIT_INCOMPLETE, type Invocation, runs } from "./connect.ts";
+import { interruptible } from "./interruption.ts";
 import { addSelectionFlags, addSourceFlags, pathOf, type SelectionFlags, selectionOf } from "./message-flags.ts";
 import { addYesFlag, type ConfirmFlags, confirm, plural, remark, report } from "./output.ts";
 import { follow } from "./progress.ts";
@@ -13,29 +16,37 @@ interface Change {
   readonly verb: string;
   readonly past: string;
   readonly path: string;
-  run(selection: Selection): AsyncIterable<Progress | Done>;
+  run(selection: Selection, stop: AbortSignal): AsyncIterable<StoppableEventOf<"purge">>;
 }
 
 function addChangeFlags(command: Command, deadLetters: boolean): Command {
   return addYesFlag(addSelectionFlags(addSourceFlags(command, { deadLetters })));
 }
 
-async function carryOut({ flags }: Invocation<ChangeFlags>, { verb, past, path, run }: Change): Promise<void> {
+async function carryOut({ api, flags }: Invocation<ChangeFlags>, { verb, past, path, run }: Change): Promise<void> {
   const selection = selectionOf(flags);
   const conditions = Object.entries(selection).filter(([, value]) => value !== undefined);
   const which = conditions.map(([name, value]) => `${name} ${JSON.stringify(value)}`).join(" and ");
-  await confirm(
-    flags,
-    which === "" ? `${verb} ALL messages of '${path}'?` : `${verb} the messages of '${path}' with ${which}?`,
+  const question =
+    which === "" ? `${verb} ALL messages of '${path}'` : `${verb} the messages of '${path}' with ${which}`;
+  await confirm(flags, async () => `${question}${await countOf(api, path, selection)}?`);
+  const { type, ...tally } = await interruptible((stop) => follow(run(selection, stop)));
+  const stopped = type === "stopped";
+  const outcome = `${stopped ? "Stopped. " : ""}${past} ${plural(tally.changed, "message")}.`;
+  await report(flags, { ...tally, ...(stopped && { stopped }) }, outcome);
+  for (const note of leftAloneNotes(tally, stopped ? 0 : new Set(flags.sequence).size)) {
+    remark(note);
+    process.exitCode = EXIT_INCOMPLETE;
+  }
+}
+
+/** A server of version 1 cannot count, and whatever else is wrong is said by the operation itself. */
+function countOf(api: OperationsClient, path: string, selection: Selection): Promise<string> {
+  return follow(api.stream("countMessages", { path }, selection)).then(
+    ({ matched, locked = 0 }) =>
+      ` (${plural(matched - locked, "message")} now${locked > 0 ? `, and ${locked} locked` : ""})`,
+    () => "",
   );
-  const tally = await follow(run(selection));
-  await report(flags, tally, `${past} ${plural(tally.changed, "message")}.`);
-  const leftCount = Math.max(tally.matched, new Set(flags.sequence).size) - tally.changed;
-  if (leftCount === 0) return;
-  remark(
-    `Not changed: ${plural(leftCount, "message")}, locked by a receiver, gone, or in a state that does not allow it.`,
-  );
-  process.exitCode = EXIT_INCOMPLETE;
 }
 
 export function purge(command: Command): void {
@@ -47,7 +58,7 @@ export function purge(command: Command): void {
   ];
   runs<ChangeFlags>(addChangeFlags(command, true), examples, (invocation) => {
     const path = pathOf(invocation.args, invocation.flags);
-    const run: Change["run"] = (selection) => invocation.api.stream("purge", { path }, selection);
+    const run: Change["run"] = (selection, stop) => invocation.api.stoppable("purge", { path }, selection, stop);
     return carryOut(invocation, { verb: "Delete", past: "Deleted", path, run });
   });
 }
@@ -60,7 +71,7 @@ export function resubmit(command: Command): void {
   ];
   runs<ChangeFlags>(addChangeFlags(command, false), examples, (invocation) => {
     const path = pathOf(invocation.args, { ...invocation.flags, deadLetters: true });
-    const run: Change["run"] = (selection) => invocation.api.stream("resubmit", { path }, selection);
+    const run: Change["run"] = (selection, stop) => invocation.api.stoppable("resubmit", { path }, selection, stop);
     return carryOut(invocation, { verb: "Resubmit", past: "Resubmitted", path, run });
   });
 }
@@ -71,8 +82,8 @@ export function deadLetter(command: Command): void {
   runs<ChangeFlags & { because?: string }>(command, examples, (invocation) => {
     const { api, flags, args } = invocation;
     const path = pathOf(args, flags);
-    const run: Change["run"] = (selection) =>
-      api.stream("deadLetter", { path, deadLetterReason: flags.because }, selection);
+    const run: Change["run"] = (selection, stop) =>
+      api.stoppable("deadLetter", { path, deadLetterReason: flags.because }, selection, stop);
     return carryOut(invocation, { verb: "Dead-letter", past: "Dead-lettered", path, run });
   });
 }
@@ -81,7 +92,7 @@ export function deliverNow(command: Command): void {
   const examples = ["deliver-now orders --state scheduled", "deliver-now orders --sequence 17"];
   runs<ChangeFlags>(addChangeFlags(command, true), examples, (invocation) => {
     const path = pathOf(invocation.args, invocation.flags);
-    const run: Change["run"] = (selection) => invocation.api.stream("deliverNow", { path }, selection);
+    const run: Change["run"] = (selection, stop) => invocation.api.stoppable("deliverNow", { path }, selection, stop);
     return carryOut(invocation, { verb: "Activate", past: "Activated", path, run });
   });
 }

@@ -2,6 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { open, rename, rm } from "node:fs/promises";
 import type { Command } from "commander";
 import { type Invocation, runs } from "./connect.ts";
+import { interruptible } from "./interruption.ts";
 import { addSelectionFlags, addSourceFlags, pathOf, type SelectionFlags, selectionOf } from "./message-flags.ts";
 import { jsonLine } from "./message-printer.ts";
 import { addYesFlag, type ConfirmFlags, confirm, plural, print, remark, report } from "./output.ts";
@@ -38,7 +39,7 @@ export function define(command: Command): void {
     const selecting = selectingOptions.find((option) => command.getOptionValueSource(option.attributeName()) === "cli");
     if (entities && selecting) throw new Error(`${selecting.long} selects messages, and does not go with --entities.`);
     const produce = (write: Write): Promise<number | null> =>
-      (entities ? writeEntities : writeMessages)(invocation, write);
+      entities ? writeEntities(invocation, write) : interruptible((stop) => writeMessages(invocation, write, stop));
     if (output === undefined || output === "-") return void (await produce(print));
     if (existsSync(output)) {
       if (!statSync(output).isFile()) throw new Error(`'${output}' is not a file.`);
@@ -50,16 +51,21 @@ export function define(command: Command): void {
   });
 }
 
-async function writeMessages({ api, flags, args }: Invocation<ExportFlags>, write: Write): Promise<number> {
+async function writeMessages(
+  { api, flags, args }: Invocation<ExportFlags>,
+  write: Write,
+  stop: AbortSignal,
+): Promise<number> {
   let unwritten = "";
-  const events = api.stream("exportMessages", { path: pathOf(args, flags) }, selectionOf(flags));
-  const { matched } = await follow(events, async ({ message }) => {
+  const events = api.stoppable("exportMessages", { path: pathOf(args, flags) }, selectionOf(flags), stop);
+  const { type, matched } = await follow(events, async ({ message }) => {
     unwritten += `${jsonLine(message)}\n`;
     if (unwritten.length < WRITE_SIZE) return;
     await write(unwritten);
     unwritten = "";
   });
   await write(unwritten);
+  if (type === "stopped") throw new Error(`Stopped after ${plural(matched, "message")}. The export is not whole.`);
   return matched;
 }
 

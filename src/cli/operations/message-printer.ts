@@ -1,4 +1,4 @@
-import type { StoredMessage } from "../../api/types.ts";
+import type { Match, StoredMessage } from "../../api/types.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { ClientFlags } from "../flags.ts";
 import { type Columns, escapeControls, formatCell, formatRow, formatTime, print, widthsOf } from "./output.ts";
@@ -12,6 +12,11 @@ export function bodyLimit({ json }: ClientFlags): number {
 
 export function jsonLine(value: unknown): string {
   return escapeControls(JSON.stringify(value));
+}
+
+/** For a table: the place that a search found, where the start of the body would be. */
+export function withExcerpt(message: StoredMessage, { before, text, after }: Match): StoredMessage {
+  return { ...message, body: before + text + after, bodyEncoding: "text", bodyTruncated: false };
 }
 
 function bodyOf({ body, bodyEncoding, bodyTruncated }: StoredMessage): string {

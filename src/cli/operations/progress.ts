@@ -1,9 +1,11 @@
-import type { Done, Progress, Steps } from "../../api/types.ts";
+import type { Done, Progress, Steps, Stopped } from "../../api/types.ts";
+import { plural, remark } from "./output.ts";
 
 const CLEAR_LINE = "\r\x1b[K";
 const REDRAW_MS = 100;
 
-type Event = Progress | Done | { readonly type: "message" | "group" };
+type Tally = Progress | Done | Stopped;
+type Event = Tally | { readonly type: "message" | "group" | "duplicate" };
 
 /** A line on a terminal that is written over. Work that ends at once never shows it. */
 class ProgressLine {
@@ -23,25 +25,32 @@ class ProgressLine {
   }
 }
 
-/** Reads a long operation to its end, with a line of progress on a terminal. Ctrl-C ends the process, and so the operation. */
+function isTally<Each extends Event>(event: Each): event is Extract<Each, Tally> {
+  return event.type === "progress" || event.type === "done" || event.type === "stopped";
+}
+
+/** Reads a long operation to its end, with a line of progress on a terminal. Gives the last tally. */
 export async function follow<Each extends Event>(
   events: AsyncIterable<Each>,
-  take: (event: Exclude<Each, Progress | Done>) => unknown = () => {},
-): Promise<Omit<Done, "type">> {
-  let tally = { scanned: 0, matched: 0, changed: 0, total: 0 };
+  take: (event: Exclude<Each, Tally>) => unknown = () => {},
+): Promise<Extract<Each, Tally>> {
+  let last: Extract<Each, Tally> | undefined;
   const line = new ProgressLine();
   try {
     for await (const event of events) {
-      if (event.type !== "progress" && event.type !== "done") {
+      if (isTally(event)) {
+        last = event;
+        line.draw(`${last.scanned} of about ${last.total} read, ${last.matched} selected, ${last.changed} changed`);
+      } else {
         line.erase();
-        await take(event as Exclude<Each, Progress | Done>);
-        continue;
+        await take(event as Exclude<Each, Tally>);
       }
-      const { scanned, matched, changed, total } = event as Progress | Done;
-      tally = { scanned, matched, changed, total };
-      line.draw(`${scanned} of about ${total} read, ${matched} selected, ${changed} changed`);
     }
-    return tally;
+    return last as Extract<Each, Tally>;
+  } catch (error) {
+    line.erase();
+    if (last?.changed) remark(`At least ${plural(last.changed, "message")} had been dealt with when it failed.`);
+    throw error;
   } finally {
     line.erase();
   }

@@ -15,7 +15,7 @@ import {
   type StateFlags,
   selectionOf,
 } from "./message-flags.ts";
-import { bodyLimit, MessagePrinter } from "./message-printer.ts";
+import { bodyLimit, MessagePrinter, withExcerpt } from "./message-printer.ts";
 import { escapeControls, formatTime, plural, remark, report, reportList } from "./output.ts";
 import { allPages } from "./pages.ts";
 import { sequenceNumber } from "./parsers.ts";
@@ -61,9 +61,13 @@ export function search(command: Command): void {
     const printer = new MessagePrinter(flags.json ? "array" : "table");
     const found: StoredMessage[] = [];
     // A table lines up best when its rows are printed together.
-    const { scanned } = await follow(api.stream("search", parameters, selectionOf(flags)), async ({ message }) => {
-      if (found.push(message) >= (flags.json ? 1 : 100)) await printer.add(found.splice(0));
-    });
+    const { scanned } = await follow(
+      api.stream("search", parameters, selectionOf(flags)),
+      async ({ message, match }) => {
+        const shown = match === undefined || flags.json ? message : withExcerpt(message, match);
+        if (found.push(shown) >= (flags.json ? 1 : 100)) await printer.add(found.splice(0));
+      },
+    );
     await printer.add(found);
     await printer.end();
     if (printer.count === flags.count) remark(`Stopped after ${flags.count}. There may be more: raise --count.`);

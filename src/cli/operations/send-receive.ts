@@ -1,9 +1,11 @@
 import { type Command, Option } from "commander";
+import { dropNotes, NONE_SENT, withReply } from "../../api/outcome-notes.ts";
 import type { Message } from "../../api/types.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { TIME } from "../../model/readers.ts";
 import { parserOf, wholeNumber } from "../flags.ts";
 import { EXIT_INCOMPLETE, runs } from "./connect.ts";
+import { interruptible } from "./interruption.ts";
 import {
   addPropertyFlags,
   addSourceFlags,
@@ -13,8 +15,9 @@ import {
   type SourceFlags,
 } from "./message-flags.ts";
 import { MessagePrinter } from "./message-printer.ts";
-import { formatSpan, plural, remark, report } from "./output.ts";
+import { formatSpan, remark } from "./output.ts";
 import { duration, readInput } from "./parsers.ts";
+import { reportSent } from "./sent.ts";
 
 interface SendFlags extends PropertyFlags {
   readonly file?: string;
@@ -54,20 +57,24 @@ export function send(command: Command): void {
     const body = await bodyOf(text, flags.file);
     const messages = [{ ...propertiesOf(flags), ...body, timeToLiveMs: flags.ttl, scheduledAtMs }];
     const messageIds: string[] = [];
-    while (messageIds.length < count) {
-      const length = Math.min(SENDS_AT_ONCE, count - messageIds.length);
-      const sends = await Promise.allSettled(Array.from({ length }, () => api.call("send", { path }, { messages })));
-      for (const result of sends) if (result.status === "fulfilled") messageIds.push(...result.value.messageIds);
-      const failure = sends.find((result) => result.status === "rejected");
-      if (failure === undefined) continue;
-      if (messageIds.length > 0) remark(`Sent ${messageIds.length} of ${count}.`);
-      throw failure.reason;
-    }
-    await report(
-      flags,
-      { messageIds },
-      `Sent ${count === 1 ? `message ${messageIds[0]}` : plural(count, "message")} to '${path}'.`,
-    );
+    let counts = NONE_SENT;
+    const sendOne = async (): Promise<void> => {
+      const reply = await api.call("send", { path }, { messages });
+      messageIds.push(...reply.messageIds);
+      counts = withReply(counts, reply);
+    };
+    await interruptible(async (stop) => {
+      while (messageIds.length < count && !stop.aborted) {
+        const length = Math.min(SENDS_AT_ONCE, count - messageIds.length);
+        const sends = await Promise.allSettled(Array.from({ length }, sendOne));
+        const failure = sends.find((result) => result.status === "rejected");
+        if (failure === undefined) continue;
+        if (messageIds.length > 0) remark([`Sent ${messageIds.length} of ${count}.`, ...dropNotes(counts)].join(" "));
+        throw failure.reason;
+      }
+    });
+    await reportSent(flags, path, counts, { messageIds }, messageIds.length < count);
+    if (counts.duplicates > 0) remark("Without --message-id, each message gets a new id.");
   });
 }
 

@@ -35,7 +35,7 @@ export async function authorize(
     grant = await authenticator.authorizeUnit(token, context);
   } else {
     const resource = path === undefined ? WHOLE_NAMESPACE : parseAddress(path);
-    grant = await authenticator.authorize(token, context, resource, needs);
+    grant = await authenticator.authorize(token, context, resource, needs === "anyRight" ? ["Send", "Listen"] : needs);
     if (namespace !== null && catalog.findNamespace(namespace)?.id !== grant.namespaceId) {
       throw unauthorized(`The token is not for the namespace '${excerpt(namespace)}'.`);
     }

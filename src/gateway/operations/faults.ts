@@ -118,6 +118,7 @@ export class Faults implements Router {
     const refuse = (error: Refusal): void => done({ ok: false, error });
     switch (command.kind) {
       case "send":
+      case "insert":
       case "schedule":
       case "transact":
         if (this.strike("serverBusy", command) === 0) return false;

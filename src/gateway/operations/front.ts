@@ -9,6 +9,7 @@ import {
   type ApiEndpoint,
   isForDevelopment,
   JSON_LINES,
+  OPERATION_ID,
   type Operation,
   PATH_PARAMETER,
   ROUTES,
@@ -34,6 +35,12 @@ const MAX_UPLOAD_BYTES = 140 * MIB;
 const UPLOADS: ReadonlySet<Operation> = new Set(["send", "resubmitEdited", "importMessages", "importConfig"]);
 
 const NO_PARAMETERS = z.strictObject({});
+const NEVER = new AbortController().signal;
+
+/** Carries the last line of an operation that was asked to stop. */
+class Stop {
+  constructor(readonly progress: object) {}
+}
 
 type Pair = readonly [name: string, value: string];
 
@@ -60,6 +67,11 @@ export class OperationsFront implements HttpFront {
       await this.answer(exchange, cancellation.signal);
     } catch (error) {
       if (response.destroyed) return true;
+      if (error instanceof Stop) {
+        writeLine(response, { ...error.progress, type: "stopped" });
+        response.end();
+        return true;
+      }
       const [status, failure] = explainFailure(this.services.logger, context, cancellation.signal.reason ?? error);
       if (response.headersSent) response.end(`${JSON.stringify(failure)}\n`);
       else sendJson(response, status, failure);
@@ -91,12 +103,18 @@ export class OperationsFront implements HttpFront {
     if (isForDevelopment(route)) requireFaults(services);
     refuseConflicts([...pairs, ...context.query]);
     const parameters = validate(contract.parameters ?? NO_PARAMETERS, given, "the URL");
-    const body = await bodyOf(request, contract, UPLOADS.has(name) ? MAX_UPLOAD_BYTES : MAX_JSON_BYTES);
     const isWatched = contract.countsSteps && request.headers.accept?.includes(JSON_LINES);
-    const report = (steps: Steps): void => void (isWatched && writeLine(response, { type: "progress", ...steps }));
-    const call = { services, context, grant, parameters, body, signal, report } as Call;
+    const canStop = contract.events !== undefined || (isWatched && !contract.cannotStop);
+    const id = request.headers[OPERATION_ID];
+    const stop = canStop && typeof id === "string" ? services.running.add(grant, id, signal) : NEVER;
+    const body = await bodyOf(request, contract, UPLOADS.has(name) ? MAX_UPLOAD_BYTES : MAX_JSON_BYTES);
+    const report = (steps: Steps): void => {
+      if (stop.aborted) throw new Stop(steps);
+      if (isWatched) writeLine(response, { type: "progress", ...steps });
+    };
+    const call = { services, context, grant, parameters, body, signal, stop, report } as Call;
     const result = (HANDLERS[name] as (call: Call) => unknown)(call);
-    if (contract.events !== undefined) return stream(exchange, call, result as AsyncGenerator<object>);
+    if (contract.events !== undefined) return stream(exchange, call, result as AsyncGenerator<{ type: string }>);
     const reply = await result;
     if (isWatched) {
       writeLine(response, { type: "done", reply });
@@ -157,11 +175,13 @@ async function bodyOf(request: IncomingMessage, { body }: Contract, maxBytes: nu
 }
 
 /** The status waits for the first event, so that what is refused at the start is an ordinary refusal. */
-async function stream({ response }: HttpExchange, call: Call, events: AsyncGenerator<object>): Promise<void> {
-  const { grant, signal } = call;
+async function stream({ response }: HttpExchange, call: Call, events: AsyncGenerator<{ type: string }>): Promise<void> {
+  const { grant, signal, stop } = call;
   for await (const event of events) {
     signal.throwIfAborted();
     if (grant.isRevoked()) throw unauthorized("The key was revoked while the operation ran.");
+    // Nothing is under way while an event is handed over, so its count is exact.
+    if (stop.aborted && event.type === "progress") throw new Stop(event);
     if (!writeLine(response, event)) await once(response, "drain", { signal });
   }
   response.end();

@@ -6,13 +6,14 @@ import { nameKey } from "../../model/definitions.ts";
 import { END_OF_TIME_MS, LIMITS } from "../../model/limits.ts";
 import { splitSequence } from "../../model/partitioning.ts";
 import { request } from "../../model/router.ts";
-import { type Candidate, compileSelection } from "./selection.ts";
+import { type Candidate, compileSelection, readsMessages } from "./selection.ts";
 import type { Services } from "./services.ts";
 
 interface Part {
   readonly entity: FragmentAddress;
   /** How many messages it held in the selected state when the scan began, or more. */
   readonly count: number;
+  readonly stats: QueueStats;
 }
 
 const PURGEABLE = ["active", "deferred", "retrying", "scheduled"] as const;
@@ -23,7 +24,7 @@ const MAX_CHOSEN_BYTES = 64 * 1024 * 1024;
  * way at a time, so that traffic goes on between them, and fails rather than pass over a partition that is down.
  */
 export class Scan {
-  readonly tally = { scanned: 0, matched: 0, changed: 0, total: 0 };
+  readonly tally: Omit<Progress, "type"> = { scanned: 0, matched: 0, changed: 0, total: 0 };
 
   constructor(
     private readonly services: Services,
@@ -47,7 +48,23 @@ export class Scan {
       const matches = page.filter((message) => applies(message) && isSelected(message));
       this.tally.scanned += page.length;
       this.tally.matched += matches.length;
+      this.noteLocked(matches.filter(({ state }) => state === "locked").length);
       yield matches;
+    }
+  }
+
+  /** Reads messages only where the broker's own counts do not tell. */
+  async *count(): AsyncGenerator<Progress> {
+    const { state } = this.selection;
+    const isMain = this.source.source.subQueue === "main";
+    if (readsMessages(this.selection) || (!isMain && state !== undefined)) {
+      for await (const _ of this.matches()) yield this.progress();
+      return;
+    }
+    for (const { count, stats } of await this.parts()) {
+      const notActive = state === "active" ? stats.locked + stats.deferred + stats.retrying : 0;
+      this.tally.scanned = this.tally.matched += count - notActive;
+      if (isMain && (state ?? "locked") === "locked") this.noteLocked(stats.locked);
     }
   }
 
@@ -73,10 +90,15 @@ export class Scan {
       for (const entity of this.source.fragments.all) {
         for await (const page of this.pagesOf(entity, "locked")) {
           this.tally.scanned = this.tally.matched += page.length;
+          this.noteLocked(page.length);
           yield this.progress();
         }
       }
     }
+  }
+
+  private noteLocked(count: number): void {
+    if (count > 0) this.tally.locked = (this.tally.locked ?? 0) + count;
   }
 
   /** Ends at what arrived after it began, or it would chase a busy sender, or dead letters that it resubmitted. */
@@ -133,7 +155,11 @@ export class Scan {
     const count = async (entity: FragmentAddress): Promise<Part> => {
       const stats = await request(this.services.router, entity.container, { kind: "stats", entity, subscriptions });
       const own = stats.subscriptions[0]?.[1];
-      return { entity, count: own === undefined ? this.countIn(stats, stats.scheduled) : this.countIn(own, 0) };
+      return {
+        entity,
+        stats: own ?? stats,
+        count: this.countIn(own ?? stats, own === undefined ? stats.scheduled : 0),
+      };
     };
     const parts = await Promise.all(this.source.fragments.all.map(count));
     this.tally.total = parts.reduce((sum, part) => sum + part.count, 0);

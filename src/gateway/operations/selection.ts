@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
-import type { Selection } from "../../api/types.ts";
+import type { Match, Selection } from "../../api/types.ts";
 import { readBody, readProperties } from "../../message/index.ts";
 import type { BrowsedMessage } from "../../model/commands.ts";
 import { type Located, sequenceNumberOf } from "../../model/partitioning.ts";
 import type { MessageProperties } from "../../model/properties.ts";
 import { compileFilter, type RuleSubject } from "../../rules/index.ts";
+import { textFinder } from "./text-search.ts";
 
 export type Candidate = Located<BrowsedMessage>;
 
@@ -28,6 +29,13 @@ export function readsMessages(selection: Selection): boolean {
   return Object.keys(selection).some((condition) => condition !== "state");
 }
 
+/** Null if the selection asks for no text. */
+export function matchFinder({ text }: Selection): ((message: Candidate) => Match | null) | null {
+  if (text === undefined) return null;
+  const find = textFinder(text);
+  return ({ bytes }) => find(readBody(bytes).bytes.toString());
+}
+
 /** Judges all but sequence numbers, which decide what is read. Refuses a filter that is not valid. */
 export function compileSelection({
   state,
@@ -37,7 +45,7 @@ export function compileSelection({
   reason,
 }: Selection): (message: Candidate) => boolean {
   const selects = filter === undefined ? null : compileFilter({ kind: "sql", expression: filter, parameters: [] });
-  const needle = text?.toLowerCase();
+  const matchIn = matchFinder({ text });
   const needsProperties = selects !== null || reason !== undefined || sessionId !== undefined;
   const propertiesMatch = (message: Candidate): boolean => {
     const { bytes, enqueuedAtMs, deliveryCount, lockedUntilMs } = message;
@@ -58,5 +66,5 @@ export function compileSelection({
   return (message) =>
     (state === undefined || message.state === state) &&
     (!needsProperties || propertiesMatch(message)) &&
-    (needle === undefined || readBody(message.bytes).bytes.toString().toLowerCase().includes(needle));
+    (matchIn === null || matchIn(message) !== null);
 }

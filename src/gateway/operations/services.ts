@@ -13,6 +13,7 @@ import type { RelayGateway } from "../../relay/relay-gateway.ts";
 import type { UnitConnections } from "./connections.ts";
 import type { Faults } from "./faults.ts";
 import type { Inventory } from "./inventory.ts";
+import type { RunningOperations } from "./running-operations.ts";
 
 /** The parts of a gateway that operations work with. */
 export interface Services {
@@ -26,6 +27,7 @@ export interface Services {
   readonly router: Router;
   readonly relay: Pick<RelayGateway, "activity">;
   readonly connections: UnitConnections;
+  readonly running: RunningOperations;
   /** Null outside development mode. */
   readonly faults: Faults | null;
   status(): UnitStatus;
@@ -40,7 +42,9 @@ export interface Call<Name extends Operation = Operation> {
   readonly body: BodyOf<Name, "output">;
   /** The client has gone, or the server is stopping. */
   readonly signal: AbortSignal;
-  /** Tells a client that asked for it how far the work has come. */
+  /** The client wants it to end at its next progress, and waits to hear how far it came. */
+  readonly stop: AbortSignal;
+  /** Tells a client that asked for it how far the work has come. Throws if the work is to stop there. */
   readonly report: (steps: Steps) => void;
 }
 

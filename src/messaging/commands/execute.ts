@@ -5,11 +5,13 @@ import type { Fragment } from "../fragment.ts";
 import { lockedUntilMs } from "../queue/locks.ts";
 import { checkSettlement, lockLost, prepareSettlement, settle } from "../queue/settlement.ts";
 import { type Arrival, arrivalOf } from "../sending/arrival.ts";
+import { acceptAndReport } from "../sending/drops.ts";
 import type { Message } from "../storage/message.ts";
 import { slicesOf } from "../storage/message-bytes.ts";
 import { arrivalsOf } from "../transfer/inbox.ts";
 import { checkSessionUse, queueOf, queueToReceiveFrom } from "./access.ts";
 import { peek } from "./browse.ts";
+import { insert } from "./insert.ts";
 import { intervene, purge } from "./interventions.ts";
 import { listSessions } from "./list-sessions.ts";
 import { putBack } from "./put-back.ts";
@@ -22,8 +24,11 @@ export function execute(fragment: Fragment, command: Command): Reply {
   if (fragment.deleted) throw entityNotFound(fragment.definition.name);
   switch (command.kind) {
     case "send":
+      if (command.reportsDrops) return acceptAndReport(fragment, admit(fragment, command.messages));
       for (const arrival of admit(fragment, command.messages)) fragment.intake.accept(arrival);
       return null;
+    case "insert":
+      return insert(fragment, command);
     case "sendEach":
       return sendEach(fragment, command.messages);
     case "schedule":
@@ -96,6 +101,7 @@ export function isRepeatable(command: Command): boolean {
     case "acceptSession":
       return command.lockNonce !== undefined;
     case "send":
+    case "insert":
     case "sendEach":
     case "schedule":
     case "reserveSequences":

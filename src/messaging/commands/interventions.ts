@@ -1,15 +1,16 @@
-import { editMessage, withoutSchedule } from "../../message/index.ts";
+import { editMessage, readEnvelope, withoutSchedule } from "../../message/index.ts";
 import type { Exchanges } from "../../model/commands.ts";
 import { notUnderstood, RefusalError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Fragment } from "../fragment.ts";
 import { DEAD_LETTER_PROPERTIES } from "../queue/dead-letter-reasons.ts";
 import type { Queue } from "../queue/queue.ts";
-import { arrivalOf, enqueueIn } from "../sending/arrival.ts";
+import { arrivalOf } from "../sending/arrival.ts";
 import type { Message } from "../storage/message.ts";
 import { bytesOf, slicesOf } from "../storage/message-bytes.ts";
 import { queueOf } from "./access.ts";
 import { select } from "./browse.ts";
+import { planEntry } from "./insert.ts";
 
 const FORGET_DEATH = { application: new Map(DEAD_LETTER_PROPERTIES.map((name) => [name, null])) };
 
@@ -39,8 +40,12 @@ export function intervene(fragment: Fragment, request: Exchanges["intervene"]["r
       return numbersOf(queued, scheduled);
     case "deadLetter":
       if (source.subQueue !== "main") throw new RefusalError("notAllowed", "These messages are dead letters already.");
-      for (const message of queued) queue.deadLetter(message, intervention.patch);
-      return numbersOf(queued);
+      if (queue === fragment.root && fragment.definition.kind === "topic") {
+        const advice = "Deliver its scheduled messages now, or delete them.";
+        throw new RefusalError("notAllowed", `The topic '${queue.path}' has no dead-letter queue. ${advice}`);
+      }
+      for (const message of [...queued, ...scheduled]) queue.deadLetter(message, intervention.patch);
+      return numbersOf(queued, scheduled);
     case "deliverNow": {
       const waiting = queued.filter(({ state }) => state !== "active");
       fragment.packSet.require(slicesOf(scheduled));
@@ -76,18 +81,20 @@ function resubmit(
 
 /** Refuses or waits now, so that what it gives cannot fail. */
 function planResubmission(
-  { intake, outbox, packSet, context }: Fragment,
+  fragment: Fragment,
   queue: Queue,
   message: Message,
   replacement: Buffer | undefined,
 ): () => void {
+  const { intake, outbox, packSet, context } = fragment;
   const tooLarge = replacement && intake.refusalOfSize("edited message", replacement.length);
   if (tooLarge) throw tooLarge;
   const sentTo = message.subQueue === "transferDeadLetter" ? message.sentTo : "here";
   // An upload is known by its buffer, so each attempt must have the same one.
   const bytes = context.scratch.keep(message.sequence, () => {
     const revived = editMessage(replacement ?? bytesOf(packSet, message), FORGET_DEATH);
-    return sentTo === "here" ? withoutSchedule(revived) : revived;
+    const isForLater = replacement !== undefined && (readEnvelope(revived).scheduledAtMs ?? 0) > context.host.nowMs();
+    return sentTo === "here" && !isForLater ? withoutSchedule(revived) : revived;
   });
   packSet.requireUploaded(bytes);
   // It was received and put back. This queue's receivers must not get what may have been meant for another's.
@@ -102,9 +109,5 @@ function planResubmission(
       `A message that was sent via '${queue.path}' can be resubmitted only unedited.`,
     );
   }
-  const arrival = arrivalOf(bytes);
-  if (arrival.envelope.sessionId === null && queue.usesSessions("main")) {
-    throw new RefusalError("notAllowed", `'${queue.path}' requires sessions: give the message a SessionId first.`);
-  }
-  return () => enqueueIn(queue, arrival);
+  return planEntry(fragment, queue, arrivalOf(bytes));
 }

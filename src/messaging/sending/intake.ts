@@ -43,10 +43,11 @@ export class Intake {
     if (envelope.sessionId === null && this.parts.root.usesSessions("main")) {
       return new RefusalError("notAllowed", `The SessionId was not set on a message, and '${name}' requires sessions.`);
     }
-    return (
-      this.refusalOfSize("message", bytes.length - ADDED_BY_GATEWAY_BYTES) ??
-      this.refusalOfGrowth(growthBytes, hops > 0)
-    );
+    return this.refusalOfMessageSize(bytes.length) ?? this.refusalOfGrowth(growthBytes, hops > 0);
+  }
+
+  refusalOfMessageSize(bytes: number): RefusalError | null {
+    return this.refusalOfSize("message", bytes - ADDED_BY_GATEWAY_BYTES);
   }
 
   refusalOfSize(what: string, bytes: number): RefusalError | null {

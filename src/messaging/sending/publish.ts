@@ -20,7 +20,7 @@ const RULE_STEPS_PER_COPY = 800;
 const EDITED_BYTES_PER_COPY = 400;
 
 const DEAD = statusOf("deadLetter", "active");
-const HELD_BACK = statusOf("main", "retrying");
+export const HELD_BACK = statusOf("main", "retrying");
 
 /** What copying uses of a topic's fragment. */
 export interface Topic {
@@ -53,7 +53,17 @@ export function publish(topic: Topic, arrival: Arrival, sequence: number): numbe
     if (reason !== undefined) queue.add(new Message(own, facts, body, DEAD, 0, 0, storePatch(packSet, reason)));
     else queue.add(isHeldBack ? new Message(own, facts, body, HELD_BACK, dueAtMs) : new Message(own, facts, body));
     queue.activity.enqueuedTotal++;
+    topic.subscriptions.copiesMade++;
   });
+}
+
+/** Whether any subscription would get a copy, be it as a dead letter. */
+export function isTakenByAny(topic: Topic, arrival: Arrival, sequence: number): boolean {
+  let isTaken = false;
+  topic.context.budget.rows += route(topic, arrival, sequence, () => {
+    isTaken = true;
+  });
+  return isTaken;
 }
 
 /** What the copies of a message would add to the topic's size. It is kept whole until they are made. */

@@ -22,6 +22,8 @@ export class Subscriptions {
   readonly rules = new RuleSet();
   readonly byId = new Map<string, Subscription>();
   readonly byName = new Map<string, Subscription>();
+  /** Of all messages, since it was loaded. */
+  copiesMade = 0;
 
   private readonly context: Context;
 

@@ -78,7 +78,7 @@ describe("every route refuses", () => {
         .join(" ");
     expect(needing("Send")).toBe("importMessages send");
     expect(needing("Listen")).toBe(
-      "browse exportMessages getMessage getSessionState groupDeadLetters listSessions receive search settle",
+      "browse countMessages exportMessages getMessage getSessionState groupDeadLetters listSessions receive search settle",
     );
   });
 });

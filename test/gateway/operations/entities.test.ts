@@ -191,7 +191,9 @@ describe("namespaces", () => {
     await unit().call("updateNamespace", { name }, { maxEntities: 10_000 });
     const cancellation = new AbortController();
     const cancel = ({ finished }: Steps) => finished > 0 && cancellation.abort();
-    await expect(own.watch(cancel, "importConfig", {}, fileOf(5000), cancellation.signal)).rejects.toThrow(/abort/);
+    await expect(own.watch(cancel, "importConfig", {}, fileOf(5000), cancellation.signal)).rejects.toThrow(
+      /^Stopped after \d+ of about/,
+    );
     // Creations take turns, so an import that went on would get some in between these.
     const hasStopped = async () => {
       const before = await count();

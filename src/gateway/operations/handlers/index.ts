@@ -6,6 +6,7 @@ import { keyHandlers } from "./keys.ts";
 import { messageHandlers } from "./messages.ts";
 import { receivingHandlers } from "./receiving.ts";
 import { ruleHandlers } from "./rules.ts";
+import { sendingHandlers } from "./sending.ts";
 import { sessionHandlers } from "./sessions.ts";
 import { unitHandlers } from "./unit.ts";
 
@@ -16,6 +17,7 @@ export const HANDLERS: Omit<Handlers, "getServer" | "getOpenApi"> = {
   ...entityHandlers,
   ...ruleHandlers,
   ...keyHandlers,
+  ...sendingHandlers,
   ...messageHandlers,
   ...receivingHandlers,
   ...interventionHandlers,

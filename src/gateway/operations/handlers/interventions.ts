@@ -10,8 +10,10 @@ import { entityResource, formatAddress } from "../../../model/paths.ts";
 import { Scan } from "../scan.ts";
 import { type Candidate, DESCRIPTION, REASON, readsMessages } from "../selection.ts";
 import type { EntityCall, Handlers } from "../services.ts";
+import { requireUpgradedBrokers } from "../upgrade.ts";
 import { findDeadLetters, findSource, requireManage } from "./lookup.ts";
-import { idMaker, requireMessage } from "./messages.ts";
+import { requireMessage } from "./messages.ts";
+import { idMaker } from "./sending.ts";
 
 type Action = Parameters<MessageSource["intervene"]>[1];
 
@@ -48,8 +50,15 @@ export const interventionHandlers = {
     const original = await requireMessage(call.services, source, call.parameters.sequenceNumber);
     const number = sequenceNumberOf(original);
     const edited = messageFromJson(call.body.message, idMaker(call.services), original.bytes);
+    if ((call.body.message.scheduledAtMs ?? 0) > call.services.runtime.messageClock.nowMs())
+      requireUpgradedBrokers(call.services, "Resubmitting for a later time");
     const moved = await source.intervene([number], { kind: "resubmit" }, new Map([[number, edited]]));
     if (moved.length === 0) throw new RefusalError("notAllowed", `Message ${number} is locked, or has just gone.`);
+  },
+
+  async stopOperation({ services, grant, parameters }) {
+    if (await services.running.stop(grant, parameters.id)) return;
+    throw new RefusalError("entityNotFound", "This key has no such operation under way. It may have ended.");
   },
 } satisfies Partial<Handlers>;
 
@@ -69,7 +78,11 @@ async function* intervene(
 ): AsyncGenerator<Progress | Done> {
   const scan = new Scan(services, source, body);
   for await (const page of scan.matches(applies)) {
-    if (page.length > 0) scan.tally.changed += (await source.intervene(page.map(sequenceNumberOf), action)).length;
+    // What was locked when it was read is counted as such, so it is left alone even if it is free by now.
+    const free = page.filter(({ state }) => state !== "locked");
+    if (action.kind === "deadLetter" && free.some(({ state }) => state === "scheduled"))
+      requireUpgradedBrokers(services, "Dead-lettering scheduled messages");
+    if (free.length > 0) scan.tally.changed += (await source.intervene(free.map(sequenceNumberOf), action)).length;
     yield scan.progress();
   }
   yield scan.done();

@@ -1,0 +1,45 @@
+import { disabledForSending } from "../../model/access.ts";
+import type { Exchanges } from "../../model/commands.ts";
+import { RefusalError } from "../../model/errors.ts";
+import { END_OF_TIME_MS } from "../../model/limits.ts";
+import type { Fragment } from "../fragment.ts";
+import type { Queue } from "../queue/queue.ts";
+import { type Arrival, arrivalOf, enqueueIn, factsOnArrival, store } from "../sending/arrival.ts";
+import { HELD_BACK } from "../sending/publish.ts";
+import { Message } from "../storage/message.ts";
+import { surchargeOf } from "../storage/pack-usage.ts";
+import { queueOf } from "./access.ts";
+
+export function insert(fragment: Fragment, { subscription, messages }: Exchanges["insert"]["request"]): null {
+  const { intake, packSet } = fragment;
+  const queue = queueOf(fragment, { subscription, subQueue: "main" });
+  const bytes = messages.reduce((sum, { length }) => sum + length + surchargeOf(length), 0);
+  const refusal =
+    disabledForSending(queue.path, queue.settings.status) ??
+    intake.refusalOfMessageSize(Math.max(0, ...messages.map(({ length }) => length))) ??
+    intake.refusalOfGrowth(bytes);
+  if (refusal !== null) throw refusal;
+  const entries = messages.map((message) => planEntry(fragment, queue, arrivalOf(message)));
+  for (const message of messages) packSet.requireUploaded(message);
+  for (const enter of entries) enter();
+  return null;
+}
+
+/** An operator's way into one queue or subscription, past rules and duplicate detection. What it gives cannot fail. */
+export function planEntry({ root, schedule, context }: Fragment, queue: Queue, arrival: Arrival): () => void {
+  const { sessionId, scheduledAtMs } = arrival.envelope;
+  if (sessionId === null && queue.usesSessions("main")) {
+    throw new RefusalError("notAllowed", `'${queue.path}' requires sessions: give the message a SessionId first.`);
+  }
+  if (scheduledAtMs === null || scheduledAtMs <= context.host.nowMs()) return () => enqueueIn(queue, arrival);
+  if (queue === root) return () => schedule.add(arrival, scheduledAtMs);
+  return () => holdBack(queue, arrival, Math.min(scheduledAtMs, END_OF_TIME_MS));
+}
+
+/** A subscription has no schedule, so the message waits as a copy does that a rule's action has scheduled. */
+function holdBack(queue: Queue, arrival: Arrival, dueAtMs: number): void {
+  const sequence = queue.messages.takeSequences(1);
+  const facts = factsOnArrival(queue.context, queue, arrival, sequence, dueAtMs);
+  queue.add(new Message(sequence, facts, store(queue.packSet, arrival, "scattered"), HELD_BACK, dueAtMs));
+  queue.activity.enqueuedTotal++;
+}
