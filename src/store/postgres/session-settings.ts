@@ -13,8 +13,12 @@ const FIXED_SETTINGS = {
   jit: "off",
 };
 
+/** To find the first rows of a backlog that it takes for small, the planner would read and sort them all. */
+const MESSAGING_SETTINGS = { enable_sort: "off" };
+
 export function sessionSettingsSql(schema: string, parameters: Parameters): string {
-  const settings = { search_path: schema, ...FIXED_SETTINGS, ...keepaliveSettings(parameters) };
+  const own = schema === "busway_messaging" ? MESSAGING_SETTINGS : {};
+  const settings = { search_path: schema, ...FIXED_SETTINGS, ...own, ...keepaliveSettings(parameters) };
   return Object.entries(settings)
     .map(([name, value]) => `SET ${name} = ${value}`)
     .join("; ");
@@ -22,7 +26,7 @@ export function sessionSettingsSql(schema: string, parameters: Parameters): stri
 
 /** Those that the URL gives to no effect. */
 export function overriddenSettings(parameters: Parameters): string[] {
-  return ["search_path", ...Object.keys(FIXED_SETTINGS)].filter(
+  return ["search_path", ...Object.keys({ ...FIXED_SETTINGS, ...MESSAGING_SETTINGS })].filter(
     (name) => name in parameters || isInOptions(name, parameters),
   );
 }
