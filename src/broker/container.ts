@@ -13,6 +13,7 @@ import { DeliveryScheduler } from "./delivery-scheduler.ts";
 import { Epoch } from "./epoch.ts";
 import { Fetcher } from "./fetcher.ts";
 import { FragmentTable } from "./fragment-table.ts";
+import { withLockNonce } from "./missing-nonce.ts";
 import type { Sizes } from "./namespace-sizes.ts";
 import { OutgoingQueue } from "./outgoing.ts";
 import type { RouterChannel } from "./router-channel.ts";
@@ -160,7 +161,7 @@ export class Container {
     else if (message.kind === "withheld") {
       if (verdict === "new") log.skip(number);
     } else if (verdict === "new" || (verdict === "applied" && isRepeatable(message.command))) {
-      const { command } = message;
+      const command = withLockNonce(message.command, senderId, number);
       this.executors.of(command.entity).line.submit(new CommandTask(this.context, log, number, command));
     } else if (verdict === "applied") reply(this.context, log, number, log.replyTo(number));
   }

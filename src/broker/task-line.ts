@@ -1,4 +1,4 @@
-import { isResumable } from "../messaging/commands/execute.ts";
+import { isRepeatable } from "../messaging/commands/execute.ts";
 import { firstNeedOf } from "../messaging/commands/read-ahead.ts";
 import type { Fragment } from "../messaging/fragment.ts";
 import { STAGE } from "../messaging/job.ts";
@@ -106,7 +106,7 @@ export class TaskLine {
         return true;
       }
       // One that has changed something before it asks to wait would do so twice.
-      const mayRunAgain = budget.writes === writesBefore || task.command === null || isResumable(task.command);
+      const mayRunAgain = budget.writes === writesBefore || task.command === null || isRepeatable(task.command);
       if (thrown instanceof NotReady && mayRunAgain) this.fetchFor(task, fragment, thrown.need);
       else {
         task.crashed();

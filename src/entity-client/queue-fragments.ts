@@ -1,4 +1,5 @@
-import type { FragmentAddress, LockRef, SessionLock, Source, StoredMessage } from "../model/commands.ts";
+import type { CommandOf, FragmentAddress, LockRef, SessionLock, Source, StoredMessage } from "../model/commands.ts";
+import { LIMITS } from "../model/limits.ts";
 import type { Located } from "../model/partitioning.ts";
 import { type CommandBatcher, RELEASE } from "./command-batcher.ts";
 import type { Fragments } from "./fragments.ts";
@@ -6,11 +7,9 @@ import { lockRefOf } from "./lock-token.ts";
 import type { Throttle } from "./throttle.ts";
 
 const ignore = (): void => {};
+const RELEASE_AGAIN_MS = 1_000;
 
-/**
- * Where messages wait: one queue, subscription or dead-letter queue, in all its fragments. Nobody waits for a release
- * to be answered, because a lock that could not be released runs out by itself.
- */
+/** Where messages wait: one queue, subscription or dead-letter queue, in all its fragments. */
 export class QueueFragments {
   constructor(
     readonly batcher: CommandBatcher,
@@ -25,7 +24,7 @@ export class QueueFragments {
   /** Gives back messages that no client has seen. Their delivery is not counted. */
   releaseMessages(entity: FragmentAddress, messages: readonly LockRef[]): void {
     const locks = messages.map(lockRefOf);
-    this.batcher.submit(entity, { kind: "settle", entity, source: this.source, locks, outcome: RELEASE }, ignore);
+    this.release({ kind: "settle", entity, source: this.source, locks, outcome: RELEASE }, entity);
   }
 
   /** Gives back messages that were received and deleted, and that no client has seen. They keep their turn. */
@@ -39,6 +38,18 @@ export class QueueFragments {
   releaseSession({ fragment, sessionId, lockNonce }: Located<SessionLock>): void {
     const entity = this.fragments.at(fragment);
     const session = { sessionId, lockNonce };
-    this.batcher.submit(entity, { kind: "releaseSession", entity, source: this.source, session }, ignore);
+    this.release({ kind: "releaseSession", entity, source: this.source, session }, entity);
+  }
+
+  /** A lock outlives an outage, so its release is tried for as long as any lock lasts. Nobody waits for the answer. */
+  private release(command: CommandOf<"settle"> | CommandOf<"releaseSession">, entity: FragmentAddress): void {
+    const { steadyClock } = this.batcher.runtime;
+    const endMs = steadyClock.nowMs() + LIMITS.longestLockMs;
+    const attempt = (): void =>
+      this.batcher.submit(entity, command, (result) => {
+        const mayPass = !result.ok && (result.error.kind === "serverBusy" || result.error.kind === "timeout");
+        if (mayPass && steadyClock.nowMs() < endMs) steadyClock.after(RELEASE_AGAIN_MS, attempt);
+      });
+    attempt();
   }
 }

@@ -1,7 +1,7 @@
 import type { Timer } from "../base/runtime.ts";
 import { DRAIN_WAIT_MS } from "../cluster/routing/standing-demand.ts";
-import type { FragmentAddress, SessionLock, StoredMessage } from "../model/commands.ts";
-import type { Refusal } from "../model/errors.ts";
+import type { FragmentAddress, LockRef, SessionLock, StoredMessage } from "../model/commands.ts";
+import { type Refusal, sessionLockLost } from "../model/errors.ts";
 import type { Located } from "../model/partitioning.ts";
 import { COMPLETE, type CommandBatcher } from "./command-batcher.ts";
 import { openDemandOn } from "./credit-lender.ts";
@@ -51,6 +51,7 @@ export class Receiver {
   private sessionSurplus = NONE;
   private pendingDrain: Drain | null = null;
   private endReason: Refusal | null = null;
+  private hasGap = false;
   private isRestatementDue = false;
   private isPaused = false;
   private isClosed = false;
@@ -201,11 +202,21 @@ export class Receiver {
         for (const [position, message] of taken.entries()) {
           if (!refused.has(position)) this.removed.push([message, entity.fragment]);
         }
-      }
+      } else this.removalFailed(entity, locks);
       if (this.isClosed) this.letGo();
       else this.afterRemoval();
     });
     return taken.length;
+  }
+
+  /** The messages may still be locked, and a session's later ones must not overtake them. */
+  private removalFailed(entity: FragmentAddress, locks: readonly LockRef[]): void {
+    if (this.options.session === null) {
+      this.queue.releaseMessages(entity, locks);
+      return;
+    }
+    this.hasGap = true;
+    this.endReason ??= sessionLockLost().toRefusal();
   }
 
   private afterRemoval(): void {
@@ -220,7 +231,7 @@ export class Receiver {
   }
 
   private handOverRemoved(): void {
-    while (this.credit > 0 && !this.isClosed) {
+    while (this.credit > 0 && !this.isClosed && !this.hasGap) {
       const next = this.removed.shift();
       if (next === undefined) return;
       this.credit--;

@@ -54,6 +54,10 @@ export function unwrap<T>(result: Result<T>): T {
 }
 
 /** Programs match on Azure's words: Wolverine forgives a failed completion only when it finds them. */
+export function sessionLockLost(): RefusalError {
+  return new RefusalError("sessionLockLost", "The session lock has expired or was lost. Accept the session again.");
+}
+
 export function messageLockLost(detail?: string): Refusal {
   const text =
     "The lock supplied is invalid. Either the lock expired, or the message has already been removed from the queue.";

@@ -24,6 +24,7 @@ export const LIMITS = {
   messagesPerBatchDelete: 4_000,
   messagesPerTransaction: 100,
   transactionMs: 120_000,
+  longestLockMs: 300_000,
   pendingReceivesPerEntity: 5_000,
   sessionStatesPerEntity: 1_000_000,
   forwardingHops: 4,

@@ -23,7 +23,7 @@ export const SETTINGS = {
     type: "duration",
     default: MINUTE_MS,
     least: 5000,
-    most: 5 * MINUTE_MS,
+    most: LIMITS.longestLockMs,
     flag: { usage: "--lock-duration <duration>", help: "how long a receiver holds a message" },
     field: { group: "Delivery", label: "Lock duration", hint: "From 5 seconds to 5 minutes." },
   },

@@ -35,12 +35,14 @@ class Alarm implements Timer {
 
   private wait(): NodeJS.Timeout {
     const remainingMs = Math.ceil(this.dueAtMs - this.clock.nowMs());
-    return setTimeout(() => this.check(), Math.max(0, Math.min(remainingMs, LONGEST_TIMEOUT_MS)));
+    const timeout = setTimeout(() => this.check(), Math.max(0, Math.min(remainingMs, LONGEST_TIMEOUT_MS)));
+    return this.clock.isCancelled ? timeout.unref() : timeout;
   }
 }
 
 class SystemClock implements Clock {
   readonly alarms = new Set<Alarm>();
+  isCancelled = false;
 
   constructor(readonly nowMs: () => number) {}
 
@@ -55,6 +57,7 @@ class SystemClock implements Clock {
   }
 
   cancelAlarms(): void {
+    this.isCancelled = true;
     for (const alarm of this.alarms) alarm.cancel();
   }
 }
@@ -89,7 +92,7 @@ export class SystemRuntime implements Runtime {
     this.message.checkAlarms();
   }
 
-  /** So that a stopped server does not keep its process alive. */
+  /** So that a stopped server does not keep its process alive, not even by a timer that is set later. */
   cancelTimers(): void {
     this.message.cancelAlarms();
     this.steady.cancelAlarms();

@@ -136,6 +136,41 @@ describe("a message's lock", () => {
     expect(countsOf(await rig.take(queue, 1))).toEqual([["a", 0]]);
   });
 
+  test("is taken once by a gateway of version 1 that asks again for a deferred message after a crash", async () => {
+    const rig = await startRig();
+    const entity = await filled(rig, ["a"]);
+    await settle(rig, entity, await rig.take(entity, 1), { ...ABANDON, kind: "defer" });
+    const command = {
+      kind: "receiveDeferred",
+      entity,
+      source: MAIN,
+      sequences: [1],
+      session: null,
+      holder: "old",
+    } as const;
+    const first = await rig.numbered(0, "gateway", 1, command);
+    await rig.load();
+    expect(first.ok).toBe(true);
+    expect(await rig.numbered(0, "gateway", 1, command)).toEqual(first);
+  });
+
+  test("is renewed by writing a few kilobytes, however long the names of its neighbours' holders are", async () => {
+    const rig = await startRig();
+    const queue = await filled(rig, Array(300).fill("m"));
+    const locks = [];
+    for (let holder = 0; holder < 100; holder++)
+      locks.push(...(await rig.take(queue, 3, { holder: `${holder}`.repeat(150) })));
+    await rig.age(queue);
+    await rig.run(queue, "renewLocks", { source: MAIN, locks: locks.slice(100, 101) });
+    const written = rig.commits
+      .at(-1)!
+      .flatMap(({ putRecords }) => putRecords)
+      .filter(({ kind }) => kind === "messageLocks");
+    expect(written.map(({ value }) => value.length < 5_000)).toEqual([true]);
+    await rig.load();
+    expect((await rig.peekAll(queue)).at(-1)).toMatchObject({ lockHolder: "99".repeat(150) });
+  });
+
   test("that version 1 handed over outlives a crash that follows", async () => {
     const rig = await startRig();
     const queue = await filled(rig, ["a"]);
@@ -216,6 +251,24 @@ describe("a session's lock", () => {
     await rig.run(queue, "acceptSession", { source: MAIN, sessionId: "s", holder: "rig" });
     await rig.delete(queue);
     expect(await lockRecords(rig)).toEqual([]);
+  });
+
+  test("keeps a message that it holds from expiring before its gateway has reported it", async () => {
+    const rig = await startRig();
+    const queue = rig.queue("q", { requiresSession: true });
+    const messages = [message("a", { sessionId: "s", timeToLiveMs: 2_000 }), message("b", { sessionId: "s" })];
+    await rig.run(queue, "send", { messages });
+    const wants = (await rig.run(queue, "acceptSession", { source: MAIN, sessionId: "s", holder: "rig" }))!;
+    const received = await rig.take(queue, 1, { wants });
+    rig.broker.drop(0);
+    rig.advance(3_000);
+    await rig.load();
+    await rig.age(queue);
+
+    expect((await rig.take(queue, 5, { wants }, { sessionReceived: 1, sessionLocks: received })).map(nameOf)).toEqual([
+      "b",
+    ]);
+    expect(await settle(rig, queue, received)).toBeNull();
   });
 
   test("is taken once by a gateway of version 1 that sends its request again after a crash", async () => {

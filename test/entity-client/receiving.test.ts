@@ -181,6 +181,21 @@ describe("receive-and-delete", () => {
     ]);
   });
 
+  test("ends its session when a removal fails, and puts back the later messages, which would overtake it", () => {
+    const rig = new Rig();
+    const session = { sessionId: "a", lockNonce: 9, lockedUntilMs: 0, fragment: 0 };
+    const { events, demand } = rig.receiver(5, { ...deleting, session });
+    for (const sequence of [1, 2, 3]) demand.push(sequence);
+    rig.submitted[0].answer();
+    rig.submitted[1].refuse("timeout");
+    rig.submitted[2].answer();
+    expect(events).toEqual([1, "sessionLockLost"]);
+    expect(rig.commands.slice(3)).toMatchObject([
+      { kind: "putBack", messages: [{ sequence: 3 }] },
+      { kind: "releaseSession" },
+    ]);
+  });
+
   test("hands over what it has removed before it reports its end", () => {
     const rig = new Rig();
     const { events, demand } = rig.receiver(5, deleting);

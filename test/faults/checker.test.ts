@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { sessionLockLost } from "../../src/messaging/queue/session.ts";
-import { messageLockLost } from "../../src/model/errors.ts";
+import { messageLockLost, sessionLockLost } from "../../src/model/errors.ts";
 import { check, type Violation } from "./checker/checker.ts";
 import type { Delivery, Intervention, Operation, Send, SessionLock, Settlement } from "./checker/history.ts";
 

@@ -92,7 +92,9 @@ describeWithPostgres("fencing on PostgreSQL", () => {
     const { owner } = await own(owners, container);
     const disconnect = async () => {
       const heard = new Promise<void>((resolve) => owners.onLeaseDisconnected(resolve));
-      await postgres().query("SELECT pg_terminate_backend(pid, 10000) FROM pg_locks WHERE locktype = 'advisory'");
+      await postgres().query(
+        "SELECT pg_terminate_backend(pid, 10000) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1",
+      );
       await heard;
     };
     expect(await store.shortenLeaseIfDisconnected(owner, 0)).toBe(false);

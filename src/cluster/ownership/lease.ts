@@ -12,6 +12,9 @@ export interface Term {
   validUntilMs: number;
 }
 
+/** A lease that is in doubt is renewed this often without a pause, and then only with each heartbeat. */
+const QUICK_RENEWALS = 3;
+
 /** This process's lease on one messaging store. */
 export class Lease {
   /** Null while there is no lease. */
@@ -26,6 +29,7 @@ export class Lease {
   private disconnections = 0;
   private disconnectionsRenewedAfter = 0;
   private isRenewing = false;
+  private quickRenewalsLeft = QUICK_RENEWALS;
   private renewal: Timer | null = null;
   private expiry: Timer | null = null;
   private stopped = false;
@@ -45,8 +49,8 @@ export class Lease {
       return;
     }
     this.store.onLeaseDisconnected(() => {
-      const wasSure = this.disconnections++ === this.disconnectionsRenewedAfter;
-      if (wasSure && this.term !== null) void this.renew();
+      this.disconnections++;
+      this.renewIfInDoubt();
     });
     await this.renew();
     if (this.stopped) return;
@@ -95,6 +99,7 @@ export class Lease {
         this.end(term);
       }
       this.disconnectionsRenewedAfter = disconnections;
+      this.quickRenewalsLeft = QUICK_RENEWALS;
     } catch (error) {
       if (this.term !== null || this.isStoreDown || this.stopped) return;
       logger.error({ store: this.store.name, err: error }, "A messaging store is down");
@@ -103,7 +108,13 @@ export class Lease {
     } finally {
       this.isRenewing = false;
       this.hasAttempted ||= !this.isStandingBy;
+      this.renewIfInDoubt();
     }
+  }
+
+  private renewIfInDoubt(): void {
+    if (this.isRenewing || this.term === null || this.stateOf(this.term) !== "inDoubt") return;
+    if (this.quickRenewalsLeft-- > 0) void this.renew();
   }
 
   private async upgrade(): Promise<boolean> {

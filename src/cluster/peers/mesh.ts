@@ -38,6 +38,8 @@ export class Mesh {
   private registered: readonly Member[] = [];
   private readonly outbound = new Map<string, Outbound>();
   private readonly inbound = new Set<Inbound>();
+  /** Since the last heartbeat, so that a link which keeps failing is not dialled in a tight loop. */
+  private readonly redialled = new Set<string>();
   private readonly hangUps: HangUps;
   private heartbeat: Timer | null = null;
 
@@ -141,12 +143,15 @@ export class Mesh {
     if (this.self === null || this.outbound.get(member.processId)?.isClosed === false) return;
     const hungUp = (wasEstablished: boolean): void => {
       this.hangUps.note(member.processId, wasEstablished);
-      if (wasEstablished) this.dial(member);
+      if (!wasEstablished || this.redialled.has(member.processId)) return;
+      this.redialled.add(member.processId);
+      this.dial(member);
     };
     this.outbound.set(member.processId, new Outbound(this.services, this.self, member, hungUp));
   }
 
   private beat(): void {
+    this.redialled.clear();
     const silentSinceMs = this.services.runtime.steadyClock.nowMs() - this.services.timing.leaseMs;
     for (const inbound of this.inbound) {
       if (inbound.heardAtMs < silentSinceMs) inbound.closed();

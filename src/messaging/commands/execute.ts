@@ -98,8 +98,6 @@ export function isRepeatable(command: Command): boolean {
   switch (command.kind) {
     case "settle":
       return command.outcome.kind === "release";
-    case "acceptSession":
-      return command.lockNonce !== undefined;
     case "send":
     case "insert":
     case "sendEach":
@@ -117,6 +115,7 @@ export function isRepeatable(command: Command): boolean {
     case "renewLocks":
     case "receiveDeferred":
     case "peek":
+    case "acceptSession":
     case "releaseSession":
     case "renewSession":
     case "getSessionState":
@@ -129,11 +128,6 @@ export function isRepeatable(command: Command): boolean {
       command satisfies never;
       return false;
   }
-}
-
-/** Whether the command may ask to wait after it has written something, and then start again. */
-export function isResumable(command: Command): boolean {
-  return command.kind === "acceptSession" || isRepeatable(command);
 }
 
 /** The ids that a command will look up among the duplicates, so that one read can serve many commands. */

@@ -14,7 +14,7 @@ export class Activity {
   /** A load moves it on by the time that the container had no owner, so that an outage never counts as idleness. */
   private busyAtMs: number;
   private isIdleTimeStored = false;
-  private isErased = false;
+  private isClosed = false;
 
   constructor(
     private readonly queueId: string,
@@ -32,7 +32,7 @@ export class Activity {
   }
 
   storeIdleTime(): void {
-    if (this.receivers > 0 || this.isErased) return;
+    if (this.receivers > 0 || this.isClosed) return;
     this.isIdleTimeStored = true;
     this.context.journal.put("idle", this.queueId, this.context.host.nowMs() - this.busyAtMs);
   }
@@ -66,9 +66,13 @@ export class Activity {
     return this.receivers > 0 ? this.context.host.nowMs() : this.busyAtMs;
   }
 
-  erase(): void {
-    this.isErased = true;
+  /** Its queue has been deleted. */
+  close(): void {
+    this.isClosed = true;
     this.keepAlive();
+  }
+
+  erase(): void {
     this.context.journal.delete("accessed", this.queueId);
   }
 }

@@ -9,6 +9,7 @@ const CLEARED_TAGS = ANY_STATUS & ~tagsOf("main", "transferring") & ~tagsOf("dea
 export function closeDeleted(queue: Queue): void {
   queue.settings = { ...queue.settings, forwardTo: null, forwardDeadLettersTo: null };
   queue.storedLocks.discard();
+  queue.activity.close();
   for (const deliveryQueue of queue.deliveryQueues())
     deliveryQueue.endReceivers(entityNotFound(queue.path).toRefusal());
 }

@@ -108,8 +108,9 @@ export class Expiry {
       this.watch(Math.max(queue.messages.summary.expiryMs, expiredByMs + SWEEP_INTERVAL_MS));
       return false;
     }
-    if (!this.applyToDue(due.filter(({ sequence }) => !queue.isLocked(sequence))))
-      this.fromSequence = last.sequence + 1;
+    const isFree = ({ sequence, sessionId }: Message): boolean =>
+      !queue.isLocked(sequence) && !queue.sessions.locked.get(sessionId ?? "")?.awaitsReceipts;
+    if (!this.applyToDue(due.filter(isFree))) this.fromSequence = last.sequence + 1;
     return true;
   }
 }

@@ -1,6 +1,7 @@
 import type { Context } from "../context.ts";
 import { Job, STAGE } from "../job.ts";
-import { decodeValue, encodeValue, type FragmentRecord, type LoadedRecords, ownedKey } from "../storage/records.ts";
+import { decodeLockRows, encodeLockRows } from "../storage/lock-groups.ts";
+import { type FragmentRecord, type LoadedRecords, ownedKey } from "../storage/records.ts";
 import type { Conduit } from "./delivery-queue.ts";
 import type { MessageLock } from "./locks.ts";
 import type { Queue } from "./queue.ts";
@@ -68,7 +69,7 @@ export class LockRecovery {
     for (let count = 0; count < this.context.budget.batch && next.length < this.left.length; ) {
       const record = this.left.at(-1 - next.length) as LockRecord;
       if (record.queue !== (next[0] ?? record).queue) break;
-      const rows = decodeValue<unknown[]>(record.value);
+      const rows = decodeLockRows(record.value);
       next.push({ ...record, rows });
       count += rows.length;
     }
@@ -97,6 +98,7 @@ export class LockRecovery {
     if (untilMs === 0) return null;
     const session = queue.sessions.lock(id, { nonce, holder, untilMs });
     session.pushed = pushed;
+    session.awaitsReceipts = true;
     session.stored = { pushed, commit: 0, earlier: pushed };
     return session;
   }
@@ -123,7 +125,7 @@ export function recordsOfHandedLocks(handed: readonly HandedLocks[]): Array<Frag
       return Array.from({ length: Math.ceil(rows.length / ROWS_PER_CONVERTED_RECORD) }, (_, id) => ({
         kind,
         key: ownedKey(queueId, id),
-        value: encodeValue(rows.slice(id * ROWS_PER_CONVERTED_RECORD, (id + 1) * ROWS_PER_CONVERTED_RECORD)),
+        value: encodeLockRows(rows.slice(id * ROWS_PER_CONVERTED_RECORD, (id + 1) * ROWS_PER_CONVERTED_RECORD)),
       }));
     }),
   );

@@ -1,17 +1,21 @@
 import type { SessionReceipts } from "../../model/broker-port.ts";
 import type { LockRef } from "../../model/commands.ts";
+import { sessionLockLost } from "../../model/errors.ts";
 import type { Queue } from "./queue.ts";
-import { type Session, sessionLockLost, type Unsettled } from "./session.ts";
+import type { Session, Unsettled } from "./session.ts";
 
 /**
  * Brings a session into line with what its gateway has received, after a change of owner or of connection. If that cannot
  * be done the lock ends, so that order is kept.
  */
 export function resumeSession(queue: Queue, session: Session, received: SessionReceipts): void {
-  const { sessionReceived, sessionLocks = [] } = received;
   // An earlier demand under this lock belongs to a connection that its gateway has given up.
   session.endReceivers(sessionLockLost().toRefusal());
-  if (session.pushed === sessionReceived) return;
+  if (session.pushed !== received.sessionReceived) bringIntoLine(queue, session, received);
+  session.awaitsReceipts = false;
+}
+
+function bringIntoLine(queue: Queue, session: Session, { sessionReceived, sessionLocks = [] }: SessionReceipts): void {
   const isInLine =
     session.pushed > sessionReceived
       ? takeBackLost(queue, session, sessionReceived)

@@ -1,4 +1,3 @@
-import { RefusalError } from "../../model/errors.ts";
 import type { Groupable, LockGroup } from "../storage/lock-groups.ts";
 import type { Message } from "../storage/message.ts";
 import type { Conduit } from "./delivery-queue.ts";
@@ -12,7 +11,6 @@ const MAX_KEPT_STATE_BYTES = 4 * 1024;
 export interface Unsettled extends Groupable {
   readonly message: Message;
   readonly nonce: number;
-  readonly holder: string;
   readonly untilMs: number;
   readonly conduit: Conduit | null;
   readonly pushNumber: number;
@@ -30,6 +28,8 @@ export class Session extends DeliveryQueue implements TimedLock, Groupable {
   /** Its record accounts for this many of them from the commit named, and for the earlier number until then. */
   stored = { pushed: 0, commit: 0, earlier: 0 };
   group: LockGroup | null = null;
+  /** It was loaded from the store, and its gateway may yet report locks that were not. */
+  awaitsReceipts = false;
   /** Its lock has ended, and its unsettled messages are on their way back. */
   isShutOut = false;
   /** Its unsettled messages come back uncounted: its holder let go, or was never given those that are left. */
@@ -56,8 +56,4 @@ export class Session extends DeliveryQueue implements TimedLock, Groupable {
   keepState(state: Buffer | null): void {
     this.keptState = state !== null && state.length <= MAX_KEPT_STATE_BYTES ? Buffer.from(state) : null;
   }
-}
-
-export function sessionLockLost(): RefusalError {
-  return new RefusalError("sessionLockLost", "The session lock has expired or was lost. Accept the session again.");
 }

@@ -1,6 +1,6 @@
 import { newLockNonce } from "../../base/runtime.ts";
 import type { SessionLock, SessionRef } from "../../model/commands.ts";
-import { RefusalError } from "../../model/errors.ts";
+import { RefusalError, sessionLockLost } from "../../model/errors.ts";
 import type { ReceiveSettings } from "../../model/setting-table.ts";
 import type { Context } from "../context.ts";
 import type { Job } from "../job.ts";
@@ -8,7 +8,7 @@ import { type Message, tagsOf } from "../storage/message.ts";
 import { SessionIndex } from "../storage/session-index.ts";
 import { DeliveryQueue, type DeliveryQueueOwner } from "./delivery-queue.ts";
 import { lapseJob, type TimedLock } from "./lapses.ts";
-import { Session, sessionLockLost, type Unsettled } from "./session.ts";
+import { Session, type Unsettled } from "./session.ts";
 import type { StoredLocks } from "./stored-locks.ts";
 
 const ACTIVE_TAGS = tagsOf("main", "active");

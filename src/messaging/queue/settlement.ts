@@ -1,12 +1,11 @@
 import type { LockRef, Outcome, SubQueue } from "../../model/commands.ts";
-import { messageLockLost, notUnderstood, type Refusal } from "../../model/errors.ts";
+import { messageLockLost, notUnderstood, type Refusal, sessionLockLost } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { type PropertyPatch, patchBytes } from "../../model/properties.ts";
 import type { Message } from "../storage/message.ts";
 import { mergePatches, patchOf } from "../storage/message-bytes.ts";
 import type { MessageLock } from "./locks.ts";
 import type { Queue } from "./queue.ts";
-import { sessionLockLost } from "./session.ts";
 
 const MESSAGE_LOCK_LOST = messageLockLost();
 

@@ -28,7 +28,7 @@ interface Generation {
 
 /**
  * Keeps a queue's locks in its store, for the container's next owner. No delivery waits for that. The end of a stored
- * lock is committed with whatever ended it, so a lock never comes back.
+ * lock is committed with whatever ended it.
  */
 export class StoredLocks {
   readonly messages: LockGroups<Unsettled>;

@@ -1,11 +1,28 @@
 import type { Context } from "../context.ts";
 import type { Flushable } from "./journal.ts";
-import { encodeValue, ownedKey, type RecordKind } from "./records.ts";
+import { decodeValue, encodeValue, ownedKey, type RecordKind } from "./records.ts";
 
-/** About what one lock adds to a commit. */
-const LOCK_BYTES = 64;
+/** About what a row's numbers take. */
+const ROW_BYTES = 32;
+/** A change to one lock writes its whole group again. */
+const GROUP_BYTES = 4_096;
+
+/** What it is a lock of, its nonce, its holder, and more numbers. */
+export type LockRow = readonly [subject: string | number, nonce: number, holder: string, ...rest: unknown[]];
+
+/** A holder's name may be long, and most rows of a record have the same. */
+export function encodeLockRows(rows: readonly LockRow[]): Buffer {
+  const holders = [...new Set(rows.map((row) => row[2]))];
+  return encodeValue([holders, rows.map((row) => (row as readonly unknown[]).with(2, holders.indexOf(row[2])))]);
+}
+
+export function decodeLockRows(record: Buffer): unknown[] {
+  const [holders, rows] = decodeValue<[string[], unknown[][]]>(record);
+  return rows.map((row) => row.with(2, holders[row[2] as number]));
+}
 
 export interface Groupable {
+  readonly holder: string;
   /** The record that has this lock, or will after the next commit. */
   group: LockGroup | null;
 }
@@ -15,6 +32,8 @@ export interface LockGroup extends Flushable {
   /** As last written, and those added since. One that has ended no longer names this group. */
   members: Groupable[];
   liveCount: number;
+  /** About the size of its record. */
+  bytes: number;
   isChanged: boolean;
 }
 
@@ -29,19 +48,17 @@ export class LockGroups<Lock extends Groupable> {
     private readonly kind: RecordKind,
     private readonly queueId: string,
     private readonly groupSize: number,
-    private readonly rowOf: (lock: Lock) => unknown,
+    private readonly rowOf: (lock: Lock) => LockRow,
   ) {}
 
   /** The lock is new, or has changed. */
   store(lock: Lock): void {
     if (lock.group === null) {
-      if (this.newest === null || this.newest.members.length >= this.groupSize) this.newest = this.open(this.nextId);
-      lock.group = this.newest;
-      lock.group.members.push(lock);
-      lock.group.liveCount++;
-      this.context.host.wrote(LOCK_BYTES);
-    }
-    this.rewrite(lock.group);
+      if (this.newest === null || this.newest.members.length >= this.groupSize || this.newest.bytes >= GROUP_BYTES)
+        this.newest = this.open(this.nextId);
+      this.rewrite(this.newest);
+      this.context.host.wrote(this.join(this.newest, lock));
+    } else this.rewrite(lock.group);
   }
 
   /** With `mayLinger`, the lock's message is gone, which a load can see for itself. */
@@ -62,9 +79,7 @@ export class LockGroups<Lock extends Groupable> {
   /** For a record that was loaded. A row that is no longer a lock is null. */
   adopt(id: number, locks: ReadonlyArray<Lock | null>): void {
     const group = this.open(id);
-    group.members = locks.filter((lock) => lock !== null);
-    group.liveCount = group.members.length;
-    for (const lock of group.members) lock.group = group;
+    for (const lock of locks) if (lock !== null) this.join(group, lock);
     if (group.liveCount < locks.length) this.rewrite(group);
   }
 
@@ -77,16 +92,36 @@ export class LockGroups<Lock extends Groupable> {
   }
 
   private open(id: number): LockGroup {
-    const group: LockGroup = { id, members: [], liveCount: 0, isChanged: false, flush: () => this.write(group) };
+    const group: LockGroup = {
+      id,
+      members: [],
+      liveCount: 0,
+      bytes: 0,
+      isChanged: false,
+      flush: () => this.write(group),
+    };
     this.nextId = Math.max(this.nextId, id + 1);
     this.groups.add(group);
     return group;
   }
 
+  /** Gives the bytes that it adds. */
+  private join(group: LockGroup, lock: Lock): number {
+    const [subject] = this.rowOf(lock);
+    const isNewHolder = !group.members.some(({ holder }) => holder === lock.holder);
+    const bytes =
+      ROW_BYTES + (typeof subject === "string" ? subject.length : 0) + (isNewHolder ? lock.holder.length : 0);
+    lock.group = group;
+    group.members.push(lock);
+    group.liveCount++;
+    group.bytes += bytes;
+    return bytes;
+  }
+
   private rewrite(group: LockGroup): void {
     if (group.isChanged) return;
     group.isChanged = true;
-    this.context.host.wrote(LOCK_BYTES * group.liveCount);
+    this.context.host.wrote(group.liveCount === 0 ? 0 : group.bytes);
     this.context.journal.flushLater(group);
   }
 
@@ -96,7 +131,9 @@ export class LockGroups<Lock extends Groupable> {
     group.isChanged = false;
     group.members = group.members.filter((lock) => lock.group === group);
     if (group.members.length > 0) {
-      journal.putCounted(this.kind, key, encodeValue((group.members as Lock[]).map(this.rowOf)));
+      const record = encodeLockRows((group.members as Lock[]).map(this.rowOf));
+      group.bytes = record.length;
+      journal.putCounted(this.kind, key, record);
       return;
     }
     journal.delete(this.kind, key);

@@ -48,8 +48,7 @@ describeWithPostgres("a unit whose lease is ten minutes", () => {
     await traffic.flows();
     const failovers = async () => (await statusOf(unit())).moves.filter(({ reason }) => reason === "failover");
     const sinceMs = Date.now();
-    const sql =
-      "SELECT pg_terminate_backend(pid, 10000) FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock'";
+    const sql = "SELECT pg_terminate_backend(pid, 10000) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1";
     expect((await unit().postgres.query(sql)).length).toBeGreaterThanOrEqual(unit().brokers.length);
     await traffic.expectNothingLostDoubledOrReordered();
     expect((await failovers()).filter(({ atMs }) => atMs >= sinceMs)).toEqual([]);

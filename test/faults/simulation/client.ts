@@ -65,14 +65,14 @@ export class SimulatedClient implements Client {
     return this.onSource(path, async (source, life) => this.inlet(life, source, mode, null));
   }
 
-  acceptSession(path: string, sessionId: string | null) {
+  acceptSession(path: string, sessionId: string | null, mode: ReceiveMode = "peekLock") {
     return this.onSource(path, async (source, life) => {
       const { sessions } = source;
       const { signal } = new AbortController();
       const session = await sessions.accept({ sessionId, holder, timeoutMs: SESSION_WAIT_MS, signal });
       const ref = { sessionId: session.sessionId, lockNonce: session.lockNonce };
       return {
-        ...this.inlet(life, source, "peekLock", session),
+        ...this.inlet(life, source, mode, session),
         sessionId: session.sessionId,
         readState: () => this.at(life, async () => (await sessions.getState(ref))?.toString() ?? null),
         writeState: (state: string) => this.at(life, () => sessions.setState(ref, Buffer.from(state))),

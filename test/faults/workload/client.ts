@@ -53,8 +53,8 @@ export interface Client {
   /** From a file of JSON Lines. After an error, any part of it may have been sent. */
   importFile(entity: string, file: Buffer): Promise<void>;
   openReceiver(path: string, mode: "peekLock" | "receiveAndDelete"): Promise<Inlet>;
-  /** Without an id, the next free session. */
-  acceptSession(path: string, sessionId: string | null): Promise<SessionInlet>;
+  /** Without an id, the next free session. Only the simulation's client has a choice of mode. */
+  acceptSession(path: string, sessionId: string | null, mode?: "peekLock" | "receiveAndDelete"): Promise<SessionInlet>;
   browse(path: string): Promise<Browsed[]>;
   /** Only the simulation's client has it. */
   receiveDeferred?(path: string, sequence: bigint): Promise<Received>;

@@ -107,6 +107,10 @@ export const SIMULATED_SCENARIOS = {
     hasSessions: true,
     timeToLiveMs: TIME_TO_LIVE_MS,
   }),
+  sessionsDeleting: oneQueue(queue("sessions-once", { requiresSession: true }), ["sessions"], {
+    hasSessions: true,
+    atMostOnce: true,
+  }),
   deferral: oneQueue(queue("deferring"), ["ordered"], { isDeferring: true }),
   large: oneQueue(queue("large", { maxMessageSizeInKilobytes: 4_096 }), ["large"]),
 } satisfies Record<string, Scenario>;

@@ -67,12 +67,16 @@ export class Workload {
         if ((await client.countMessages(name)) > 0) return `${name} is not empty.`;
       return null;
     };
+    // What a session's receiver has deleted and not handed over comes back when it closes.
+    const mayRefill = places.some(({ atMostOnce, hasSessions }) => atMostOnce && hasSessions);
+    const lastingObstacle = async () =>
+      (await obstacle()) ?? (mayRefill ? this.world.sleep(2 * RECEIVE_WAIT_MS).then(obstacle) : null);
     this.phase = "recovery";
     void Promise.all(this.producers).then(() => (isSending = false));
     for (const place of places) this.repeat((own) => this.consume(own, place, DEAD_LETTERS));
     await this.recorder.attempt({ kind: "recover" }, async () => {
       for (;;) {
-        const found = await obstacle().catch((error: Error) => error.message);
+        const found = await lastingObstacle().catch((error: Error) => error.message);
         if (found === null) return;
         if (this.world.nowMs() > deadlineMs) throw new Refused(found);
         await this.world.sleep(500);
@@ -165,7 +169,8 @@ export class Workload {
     const { recorder, world, dice } = this;
     const startMs = world.nowMs();
     const wanted = this.phase === "faults" && dice.chance(0.3) ? dice.pick(SESSION_IDS) : null;
-    const inlet = await client.acceptSession(place.path, wanted);
+    const deletes = place.atMostOnce === true;
+    const inlet = await client.acceptSession(place.path, wanted, deletes ? "receiveAndDelete" : "peekLock");
     const { sessionId } = inlet;
     const session: SessionLock = recorder.observe(
       { kind: "accept", place: place.path, sessionId },
@@ -178,9 +183,14 @@ export class Workload {
     await this.useInlet(inlet, 4, async () => {
       const messages = await inlet.receive(this.credit(), RECEIVE_WAIT_MS / 3);
       const deliveries = messages.map((message) =>
-        this.noteDelivery(place, message, startMs, { session, lockEpoch: null }),
+        this.noteDelivery(place, message, startMs, {
+          session,
+          lockEpoch: null,
+          ...(deletes && { lockedUntilMs: null }),
+        }),
       );
-      await Promise.all(messages.map((message, index) => this.handle(place, message, deliveries[index]!)));
+      if (!deletes)
+        await Promise.all(messages.map((message, index) => this.handle(place, message, deliveries[index]!)));
       const [value] = this.newTokens(1) as [string];
       const write = await recorder.attempt({ kind: "writeState", session, value }, () => inlet.writeState(value));
       return messages.length > 0 && write.outcome === "succeeded";
