@@ -49,7 +49,6 @@ export class ClusterNode {
   private readonly reach: Reach;
   private self: Member;
   private takesClients: boolean;
-  private hasServed = false;
   private ownership: OwnershipManager | null = null;
   private balancer: Balancer | null = null;
   private detachHost: (() => void) | null = null;
@@ -138,7 +137,7 @@ export class ClusterNode {
 
   /**
    * Embedded: every container is served. A broker: it can use a messaging store, or waits to upgrade one. A gateway: it
-   * has seen a container served, and is not cut off. In an outage that all share, its refusals are better than no gateway.
+   * reaches some container, and is not cut off.
    */
   isHealthy(): boolean {
     if (this.stopping !== null) return false;
@@ -146,7 +145,7 @@ export class ClusterNode {
       return this.report().storesUp.length > 0 || this.ownership?.isStandingBy === true;
     const served = this.membership.containers.map(({ id }) => this.containerRouter.isServing(id));
     if (this.mesh === null) return served.includes(true) && !served.includes(false);
-    return (served.includes(true) || this.hasServed) && !this.isCutOff;
+    return served.includes(true) && !this.isCutOff;
   }
 
   /** Needs no database, so it answers during any outage. */
@@ -205,7 +204,6 @@ export class ClusterNode {
   private reviewPeers(peers: readonly DialledPeer[]): void {
     if (this.options.role === "broker" || this.stopping !== null) return;
     this.reach.review(peers, this.report().containers.length > 0);
-    this.hasServed ||= this.reach.brokers.length > 0;
   }
 
   private report(): NodeReport {

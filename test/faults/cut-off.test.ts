@@ -23,11 +23,12 @@ function cut({ network, dice }: SimulatedUnit, one: SimulatedNode, other: Simula
   if (dice.chance(0.5)) network.cut(one.name, other.name);
 }
 
-/** For each seed whose unit fits: the nodes that were ever unhealthy, and those that were so as the fault ended. */
+/** For each seed whose unit fits: the nodes that ever shed their clients, and those that were unhealthy as the fault ended. */
 async function* strike(fits: (unit: SimulatedUnit) => boolean, fault: (stage: Stage) => void) {
   for (let seed = 1, runs = 0; runs < SEEDS; seed++) {
     const [scheduler, dice] = [new Scheduler(), new Dice(seed)];
     const unit = new SimulatedUnit(scheduler, dice, () => {});
+    const shedding = () => unit.gateways.filter(({ life }) => life?.node.isCutOff);
     const unhealthy = () => unit.gateways.filter(({ life }) => life?.node.isHealthy() === false);
     const story = async () => {
       await unit.start(Object.values(SCENARIOS)[0]!);
@@ -40,7 +41,7 @@ async function* strike(fits: (unit: SimulatedUnit) => boolean, fault: (stage: St
       const ever = new Set<SimulatedNode>();
       for (let passedMs = 0; passedMs < FAULT_MS - 500; passedMs += 100) {
         await scheduler.sleep(100);
-        for (const node of unhealthy()) ever.add(node);
+        for (const node of shedding()) ever.add(node);
       }
       const atEnd = unhealthy();
       await scheduler.sleep(6_000);
@@ -75,7 +76,7 @@ test("so does one that is cut off from every node", async () => {
   for await (const run of strike(hasPureGateways, isolate)) expect(run.ever).toEqual([run.gateway]);
 });
 
-test("whichever paths to brokers are cut, some gateway stays healthy throughout", async () => {
+test("whichever paths to brokers are cut, some gateway keeps its clients throughout", async () => {
   let gatewayCount = 0;
   const cutSome = ({ unit }: Stage) => {
     gatewayCount = unit.gateways.length;
@@ -100,7 +101,7 @@ const SHARED_FAULTS: Record<string, (stage: Stage) => void> = {
   },
 };
 
-test.each(Object.entries(SHARED_FAULTS))("%s makes no other gateway unhealthy", async (_name, fault) => {
+test.each(Object.entries(SHARED_FAULTS))("%s makes no other gateway shed its clients", async (_name, fault) => {
   for await (const run of strike(() => true, fault)) {
     expect(
       run.ever.filter((name) => name !== run.broker),

@@ -75,7 +75,7 @@ describeWithPostgres("gateways behind HAProxy", () => {
     expect([received, errors]).toEqual([["before", "during", "after"], []]);
   });
 
-  test("all stay healthy with a frozen broker, with the store down, and with no broker at all", async () => {
+  test("all stay healthy with a frozen broker, and are unhealthy but answer while they reach no container", async () => {
     await waitFor("HAProxy to use a gateway", () => unit().status());
     const [queue] = await unit().createQueues(1);
     const seen = new Set<number>();
@@ -87,24 +87,27 @@ describeWithPostgres("gateways behind HAProxy", () => {
       });
     const areOnly = (owner: string | null) => (owners: Set<string | null>) => owners.size === 1 && owners.has(owner);
     const [frozen, last] = unit().brokers;
+    const [gateway] = unit().gateways;
 
     frozen.freeze();
     await watchUntilOwners(areOnly(last.id));
+    expect(seen).toEqual(new Set([200]));
     await unit().postgres.takeDown("store-1");
     await watchUntilOwners(areOnly(null));
-    await expect(connect(unit()).createSender(queue.name).sendMessages({ body: 1 })).rejects.toMatchObject({
+    await expect(connect(gateway).createSender(queue.name).sendMessages({ body: 1 })).rejects.toMatchObject({
       code: "ServiceBusy",
     });
     await unit().postgres.bringUp("store-1");
     await Promise.all([frozen.kill(), last.kill()]);
     await waitFor("the brokers' entries to lapse", async () => {
       await watchUntilOwners(areOnly(null));
-      return (await statusOf(unit())).nodes.every(({ role }) => role === "gateway");
+      return (await statusOf(unit(), gateway.port)).nodes.every(({ role }) => role === "gateway");
     });
-    expect(seen).toEqual(new Set([200]));
+    expect(await Promise.all(unit().gateways.map(healthOf))).toEqual([503, 503]);
 
     await last.start();
-    const client = connect(unit());
+    await waitFor("the gateway to be healthy", async () => (await healthOf(gateway)) === 200);
+    const client = connect(gateway);
     await client.createSender(queue.name).sendMessages({ body: 2 });
     expect(await receive(client.createReceiver(queue.name), 1)).toMatchObject([{ body: 2 }]);
   });
