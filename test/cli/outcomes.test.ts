@@ -35,7 +35,7 @@ test("send and import say what was dropped, and how to get it in", async () => {
   expect([await count(own.path), await count(other.path)]).toEqual([3, 0]);
 });
 
-test("Ctrl-C ends an import, a purge and a send with their true counts, and an export with no file", async () => {
+test("Ctrl-C ends an import, a purge, a send and a receive with their true counts, and an export with no file", async () => {
   const { name } = await bus.queue();
   const interrupt = async (args: string[], hasBegun: () => Promise<boolean> | boolean) => {
     const program = new Program([...args, "--json"], options());
@@ -63,4 +63,10 @@ test("Ctrl-C ends an import, a purge and a send with their true counts, and an e
   expect(readdirSync(directory)).toEqual([]);
   const [purged, purgedCount] = await change("purge", name, "--text", "x", "--yes");
   expect(purged).toMatchObject({ stopped: true, changed: purgedCount });
+
+  const other = await bus.queue();
+  await other.send({ body: "only" });
+  const receiving = ["receive", other.name, "-n", "5", "--wait", "5m"];
+  const { stdout, stderr } = await interrupt(receiving, async () => (await count(other.name)) === 0);
+  expect([JSON.parse(stdout).length, stderr]).toEqual([1, "Stopped. Received 1 message.\n"]);
 });

@@ -135,7 +135,7 @@ describeWithChromium("the console says what happened to messages", () => {
   });
 
   test("a search shows its match, on a phone too", async () => {
-    const path = await create("queue");
+    const path = await create("queue", { retryBackoff: { initialDelayMs: 1000, multiplier: 2, maxDelayMs: 5000 } });
     const body = String.raw`{"padding":"${"x".repeat(5000)}","name":"M\u00fcller","tel":"\u002B4930123"}`;
     await send(path, [{ body, subject: "customer" }, { body: "other" }]);
     const page = await open(path, "", PHONE);

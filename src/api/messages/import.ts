@@ -19,7 +19,7 @@ export interface ImportOptions {
   readonly newMessageId: () => string;
   /** Gives every message a new id, and not only those that have none. */
   readonly replacesIds: boolean;
-  /** Ends it early, after a progress that is exact. */
+  /** Ends it early, with a progress that is exact in place of `done`. */
   readonly stop: AbortSignal;
   /** All or none. */
   readonly send: (batch: readonly ReadyMessage[]) => Promise<SendOutcome>;
@@ -72,11 +72,11 @@ export async function* importFile(
     }
   }
   for (const batch of batchesOf(file, options)) {
+    if (stop.aborted) break;
     yield* sendAll(batch);
     yield { type: "progress", ...tally };
-    if (stop.aborted && tally.matched < tally.total) return;
   }
-  yield { type: "done", ...tally };
+  yield { type: tally.matched < tally.total ? "progress" : "done", ...tally };
 }
 
 function* batchesOf(file: Iterable<string>, { newMessageId, replacesIds }: ImportOptions): Generator<ReadyMessage[]> {

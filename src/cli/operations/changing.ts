@@ -16,6 +16,8 @@ interface Change {
   readonly verb: string;
   readonly past: string;
   readonly path: string;
+  /** It passes over much of what is selected, so a count of that would mislead. */
+  readonly isUncounted?: boolean;
   run(selection: Selection, stop: AbortSignal): AsyncIterable<StoppableEventOf<"purge">>;
 }
 
@@ -23,13 +25,14 @@ function addChangeFlags(command: Command, deadLetters: boolean): Command {
   return addYesFlag(addSelectionFlags(addSourceFlags(command, { deadLetters })));
 }
 
-async function carryOut({ api, flags }: Invocation<ChangeFlags>, { verb, past, path, run }: Change): Promise<void> {
+async function carryOut({ api, flags }: Invocation<ChangeFlags>, change: Change): Promise<void> {
+  const { verb, past, path, isUncounted, run } = change;
   const selection = selectionOf(flags);
   const conditions = Object.entries(selection).filter(([, value]) => value !== undefined);
   const which = conditions.map(([name, value]) => `${name} ${JSON.stringify(value)}`).join(" and ");
   const question =
     which === "" ? `${verb} ALL messages of '${path}'` : `${verb} the messages of '${path}' with ${which}`;
-  await confirm(flags, async () => `${question}${await countOf(api, path, selection)}?`);
+  await confirm(flags, async () => `${question}${isUncounted ? "" : await countOf(api, path, selection)}?`);
   const { type, ...tally } = await interruptible((stop) => follow(run(selection, stop)));
   const stopped = type === "stopped";
   const outcome = `${stopped ? "Stopped. " : ""}${past} ${plural(tally.changed, "message")}.`;
@@ -93,6 +96,7 @@ export function deliverNow(command: Command): void {
   runs<ChangeFlags>(addChangeFlags(command, true), examples, (invocation) => {
     const path = pathOf(invocation.args, invocation.flags);
     const run: Change["run"] = (selection, stop) => invocation.api.stoppable("deliverNow", { path }, selection, stop);
-    return carryOut(invocation, { verb: "Activate", past: "Activated", path, run });
+    const isUncounted = [undefined, "active", "locked"].includes(invocation.flags.state);
+    return carryOut(invocation, { verb: "Activate", past: "Activated", path, isUncounted, run });
   });
 }

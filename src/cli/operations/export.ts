@@ -72,7 +72,10 @@ async function writeMessages(
 async function writeEntities({ api, flags }: Invocation<ExportFlags>, write: Write): Promise<null> {
   const { azure, withKeys = false } = flags;
   if (azure === undefined) {
-    await write(await withSteps((show) => api.watch(show, "exportConfig", { keys: withKeys ? "include" : "omit" })));
+    const keys = withKeys ? "include" : "omit";
+    await write(
+      await interruptible((stop) => withSteps((show) => api.watch(show, "exportConfig", { keys }, undefined, stop))),
+    );
   } else {
     const { exportFromAzure } = await import("./azure-export.ts");
     await write(await withSteps((onProgress) => exportFromAzure(azure, { withKeys, warn: remark, onProgress })));

@@ -4,7 +4,7 @@ import type { Message } from "../../api/types.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { TIME } from "../../model/readers.ts";
 import { parserOf, wholeNumber } from "../flags.ts";
-import { EXIT_INCOMPLETE, runs } from "./connect.ts";
+import { EXIT_INCOMPLETE, type Invocation, runs } from "./connect.ts";
 import { interruptible } from "./interruption.ts";
 import {
   addPropertyFlags,
@@ -15,7 +15,7 @@ import {
   type SourceFlags,
 } from "./message-flags.ts";
 import { MessagePrinter } from "./message-printer.ts";
-import { formatSpan, remark } from "./output.ts";
+import { formatSpan, plural, remark } from "./output.ts";
 import { duration, readInput } from "./parsers.ts";
 import { reportSent } from "./sent.ts";
 
@@ -95,30 +95,42 @@ export function receive(command: Command): void {
     )
     .option("--session <id>", "take from this session, not from any that is free");
   const examples = ["receive orders", "receive events -s audit -n 100 --json", "receive orders --wait 5m"];
-  runs<ReceiveFlags>(command, examples, async ({ api, flags, args }) => {
-    const path = pathOf(args, flags);
+  runs<ReceiveFlags>(command, examples, async (invocation) => {
+    const { flags } = invocation;
     const printer = new MessagePrinter(flags.json ? "array" : "table");
-    for (let deadlineMs = Date.now() + flags.wait; printer.count < flags.count; ) {
-      const count = Math.min(flags.count - printer.count, LIMITS.messagesPerPeek);
-      const waitMs = Math.min(Math.max(deadlineMs - Date.now(), 0), LONGEST_WAIT_MS);
-      const { items, receipt } = await api.call("receive", { path }, { count, waitMs, sessionId: flags.session });
-      if (receipt === null) {
-        if (waitMs < LONGEST_WAIT_MS) break;
-        continue;
-      }
-      // A message is removed only once it has been written out.
-      await printer
-        .add(items.map((message) => ({ ...message, state: "active", lock: null })))
-        .catch(async (error: unknown) => {
-          await api.call("settle", { path }, { receipt, outcome: "release" });
-          throw error;
-        });
-      await api.call("settle", { path }, { receipt, outcome: "complete" });
-      deadlineMs = Date.now() + flags.wait;
-    }
+    const wasStopped = await interruptible((stop) => receiveInto(printer, invocation, stop).then(() => stop.aborted));
     await printer.end();
+    if (wasStopped) return remark(`Stopped. Received ${plural(printer.count, "message")}.`);
     if (printer.count > 0) return;
     remark(flags.wait === 0 ? "There is no message." : `No message came in ${formatSpan(flags.wait)}.`);
     process.exitCode = EXIT_INCOMPLETE;
   });
+}
+
+async function receiveInto(
+  printer: MessagePrinter,
+  { api, flags, args }: Invocation<ReceiveFlags>,
+  stop: AbortSignal,
+): Promise<void> {
+  const path = pathOf(args, flags);
+  for (let deadlineMs = Date.now() + flags.wait; printer.count < flags.count && !stop.aborted; ) {
+    const count = Math.min(flags.count - printer.count, LIMITS.messagesPerPeek);
+    const waitMs = Math.min(Math.max(deadlineMs - Date.now(), 0), LONGEST_WAIT_MS);
+    const { items, receipt } = await api
+      .call("receive", { path }, { count, waitMs, sessionId: flags.session }, stop)
+      .catch((error: unknown) => (stop.aborted ? { items: [], receipt: null } : Promise.reject(error)));
+    if (receipt === null) {
+      if (waitMs < LONGEST_WAIT_MS) break;
+      continue;
+    }
+    // A message is removed only once it has been written out.
+    await printer
+      .add(items.map((message) => ({ ...message, state: "active", lock: null })))
+      .catch(async (error: unknown) => {
+        await api.call("settle", { path }, { receipt, outcome: "release" });
+        throw error;
+      });
+    await api.call("settle", { path }, { receipt, outcome: "complete" });
+    deadlineMs = Date.now() + flags.wait;
+  }
 }

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { MessageTemplate } from "../../../bench/load/messages.js";
 import { consume, produce } from "../../../bench/load/traffic.js";
 import { LocalUnit, PROGRAM, waitFor } from "../../../scripts/local-unit.js";
-import { apiFor } from "../../gateway/operations/api.ts";
+import { apiFor, finish } from "../../gateway/operations/api.ts";
 import { describeWithPostgres } from "../../support/postgres.ts";
 import { buildVersion1, hasHistory } from "../../support/released-build.ts";
 import { ServerProcess, temporaryDirectory } from "../../support/server.ts";
@@ -118,7 +118,19 @@ describe.runIf(hasHistory)("from a real build of version 1", () => {
       );
       await expect(limit).rejects.toThrow("a limit on its rate or size, which version 1 cannot run");
 
+      const api = apiFor(newGateway.connectionString);
+      const [path, subscription] = ["once", "topic/Subscriptions/own"];
+      await api.call("createEntity", { path }, { kind: "queue", settings: { requiresDuplicateDetection: true } });
+      await api.call("createEntity", { path: "topic" }, { kind: "topic" });
+      await api.call("createEntity", { path: subscription }, { kind: "subscription" });
+      const messages = [{ body: "", messageId: "same", scheduledAtMs: Date.now() + 3_600_000 }];
+      expect(await api.call("send", { path }, { messages })).toMatchObject({ stored: null });
+      const tooNew = "once every broker has been upgraded";
+      await expect(api.call("send", { path: subscription }, { messages })).rejects.toThrow(tooNew);
+      await expect(finish(api.stream("deadLetter", { path }, {}))).rejects.toThrow(tooNew);
+
       await upgrade(lastBroker);
+      expect(await api.call("send", { path }, { messages })).toMatchObject({ stored: 0, duplicates: [0] });
       await session.completeMessage(locked!);
       await throughOld.expectNothingLostDoubledOrReordered();
       expect(await formats()).toEqual([1, 2, 2]);
