@@ -46,13 +46,13 @@ function snippetTarget(entity: Entity | undefined): Target {
 
 export function Connect({ entity }: { readonly entity?: Entity }): VNode {
   const session = useSession();
-  const live = useLive([], () => connectionStrings(session), { everyMs: null });
+  const live = useLive([], () => connectionStrings(session));
   const [keyName, setKeyName] = useState<string | null>(null);
   const [language, setLanguage] = useState<Language>("JavaScript");
   const isRelay = entity?.kind === "relay";
   const snippet = isRelay ? relaySnippet(entity.name) : SNIPPETS[language](snippetTarget(entity));
   const names = [...(live.value?.keys() ?? [])];
-  const chosen = keyName ?? names[0] ?? "";
+  const chosen = names.find((name) => name === keyName) ?? names[0] ?? "";
   return (
     <>
       <section class="card padded">

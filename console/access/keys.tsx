@@ -1,29 +1,22 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import type { Key } from "../../src/api/types.ts";
-import type { Right } from "../../src/model/authorization-rule.ts";
 import { nameKey } from "../../src/model/definitions.ts";
+import { ROOT_KEY_NAME } from "../../src/model/keys.ts";
+import { LIMITS } from "../../src/model/limits.ts";
+import { isSignedInWith, switchSecret } from "../app/credentials.ts";
 import { useSession } from "../app/session.ts";
 import { capitalized } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Button } from "../ui/button.tsx";
 import { openDialog } from "../ui/dialog.tsx";
-import { CheckField, TextField } from "../ui/fields.tsx";
-import { askFirst, FormDialog } from "../ui/form.tsx";
+import { askFirst } from "../ui/form.tsx";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { Badge, Secret } from "../ui/text.tsx";
+import { KeyDialog, type KeyProps, NewSecretDialog } from "./key-dialogs.tsx";
 
-const RIGHTS: ReadonlyArray<readonly [Right, string]> = [
-  ["Send", "Send messages, or connect to a relay."],
-  ["Listen", "Receive and browse messages, or listen on a relay."],
-  ["Manage", "Both, and change entities and keys."],
-];
-
-interface KeyProps {
-  /** The entity that has the keys. Without it, the namespace. */
-  readonly path?: string;
-}
+const SECRETS = ["primary", "secondary"] as const;
+type SecretName = (typeof SECRETS)[number];
 
 export function KeysPage(): VNode {
   return (
@@ -44,9 +37,13 @@ export function Keys({ path }: KeyProps): VNode {
             <p class="about">
               These keys open {path === undefined ? "every entity of the namespace" : `only ${path}`}.
             </p>
-            <Button icon="plus" shortcut="n" onClick={() => openDialog(<KeyDialog path={path} others={items} />)}>
-              New key
-            </Button>
+            {items.length < LIMITS.authorizationRules ? (
+              <Button icon="plus" shortcut="n" onClick={() => openDialog(<KeyDialog path={path} others={items} />)}>
+                New key
+              </Button>
+            ) : (
+              <small>{LIMITS.authorizationRules} keys are the most. Delete one to add another.</small>
+            )}
           </div>
           {items.map((key) => (
             <KeyCard key={key.name} path={path} shown={key} />
@@ -65,22 +62,39 @@ export function Keys({ path }: KeyProps): VNode {
 }
 
 function KeyCard({ path, shown }: KeyProps & { readonly shown: Key }): VNode {
-  const { api } = useSession();
-  const { name, rights, secrets } = shown;
-  const consequence = "Whatever uses it is cut off within seconds, and so is this console if you signed in with it.";
+  const { api, isOpen } = useSession();
+  const { name, rights, secrets, revision } = shown;
+  const address = { path, name, ifRevision: revision };
+  const isRoot = path === undefined && nameKey(name) === nameKey(ROOT_KEY_NAME);
+  const signsIn = (secret: SecretName): boolean =>
+    !isOpen && path === undefined && secrets !== null && isSignedInWith(name, secrets[`${secret}Key`]);
+  const isOwn = SECRETS.some(signsIn);
+  const cutOff = "Whatever uses it is cut off within seconds.";
   const askToDelete = (): void =>
     askFirst({
       title: `Delete the key ${name}?`,
-      consequence,
+      consequence: isOwn ? `${cutOff} You signed in with it, so you will be signed out.` : cutOff,
       verb: "Delete",
-      action: () => api.call("deleteKey", { path, name }).then(() => `Deleted the key ${name}`),
+      action: () => api.call("deleteKey", address).then(() => `Deleted the key ${name}`),
     });
-  const askToReplace = (secret: "primary" | "secondary"): void =>
+  const replace = async (secret: SecretName): Promise<null> => {
+    const isInUse = signsIn(secret);
+    // On the other secret meanwhile, the login outlasts even an answer that is lost.
+    if (isInUse && secrets) switchSecret(secrets[secret === "primary" ? "secondaryKey" : "primaryKey"]);
+    const { secrets: fresh } = await api.call("rotateKey", address, { secret });
+    if (fresh === null) return null;
+    if (isInUse) switchSecret(fresh[`${secret}Key`]);
+    openDialog(
+      <NewSecretDialog name={name} secret={secret} text={fresh[`${secret}ConnectionString`]} isOwn={isInUse} />,
+    );
+    return null;
+  };
+  const askToReplace = (secret: SecretName): void =>
     askFirst({
       title: `Replace the ${secret} secret of ${name}?`,
-      consequence,
+      consequence: `${cutOff} ${signsIn(secret) ? "You stay signed in, and are" : "You are"} shown the new one next.`,
       verb: "Replace",
-      action: () => api.call("rotateKey", { path, name }, { secret }).then(() => `Replaced the ${secret} secret`),
+      action: () => replace(secret),
     });
   return (
     <article class="card padded" aria-label={name}>
@@ -89,12 +103,13 @@ function KeyCard({ path, shown }: KeyProps & { readonly shown: Key }): VNode {
         {rights.map((right) => (
           <Badge key={right}>{right}</Badge>
         ))}
-        {secrets && (
+        {isOwn && <Badge tone="good">Your login</Badge>}
+        {!isRoot && (
           <div class="actions">
             <Button
               icon="edit"
               label="Change the rights"
-              onClick={() => openDialog(<KeyDialog path={path} old={shown} />)}
+              onClick={() => openDialog(<KeyDialog path={path} old={shown} isOwn={isOwn} />)}
             />
             <Button icon="trash" label="Delete the key" onClick={askToDelete} />
           </div>
@@ -102,7 +117,7 @@ function KeyCard({ path, shown }: KeyProps & { readonly shown: Key }): VNode {
       </header>
       {secrets === null && <p class="about">This key opens the whole unit, so only its holder can see it.</p>}
       {secrets &&
-        (["primary", "secondary"] as const).map((secret) => (
+        SECRETS.map((secret) => (
           <div key={secret} class="key-row">
             <small>{capitalized(secret)}</small>
             <Secret what={`${secret} connection string`} text={secrets[`${secret}ConnectionString`]} />
@@ -110,46 +125,5 @@ function KeyCard({ path, shown }: KeyProps & { readonly shown: Key }): VNode {
           </div>
         ))}
     </article>
-  );
-}
-
-function KeyDialog({
-  path,
-  old,
-  others = [],
-}: KeyProps & { readonly old?: Key; readonly others?: readonly Key[] }): VNode {
-  const { api } = useSession();
-  const [name, setName] = useState(old?.name ?? "");
-  const [rights, setRights] = useState<readonly Right[]>(old?.rights ?? ["Send"]);
-  const isTaken = others.some((other) => nameKey(other.name) === nameKey(name));
-  const save = (): Promise<string> =>
-    api.call("putKey", { path, name }, { rights }).then(() => `Saved the key ${name}`);
-  return (
-    <FormDialog
-      title={old ? `Rights of ${name}` : "New key"}
-      verb="Save"
-      isReady={rights.length > 0 && !isTaken}
-      action={save}
-    >
-      {!old && (
-        <TextField
-          label="Name"
-          required
-          hint={isTaken ? "Another key has this name." : undefined}
-          value={name}
-          onChange={setName}
-        />
-      )}
-      {RIGHTS.map(([right, hint]) => (
-        <CheckField
-          key={right}
-          label={right}
-          hint={hint}
-          value={rights.includes(right) || rights.includes("Manage")}
-          disabled={right !== "Manage" && rights.includes("Manage")}
-          onChange={(isGiven) => setRights(isGiven ? [...rights, right] : rights.filter((each) => each !== right))}
-        />
-      ))}
-    </FormDialog>
   );
 }

@@ -19,8 +19,8 @@ const SESSION_CHECK_MS = 5000;
 
 export function App(): VNode {
   const { segments, namespace } = useStore(route);
-  const token = useStore(storedToken);
-  const { value: session, error } = useLive([token, namespace], () => openSession(token, namespace), {
+  const hasToken = useStore(storedToken) !== null;
+  const { value: session, error } = useLive([hasToken, namespace], () => openSession(namespace), {
     everyMs: SESSION_CHECK_MS,
   });
 

@@ -2,7 +2,7 @@ import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import { OperationsClient } from "../../src/api/client.ts";
 import type { Namespace } from "../../src/api/types.ts";
-import { tokenFrom } from "./credentials.ts";
+import { storedToken, tokenFrom } from "./credentials.ts";
 
 export interface Session {
   /** Acts on the namespace that is shown. */
@@ -27,17 +27,34 @@ export function clientFor(token: string | null, namespace?: string): OperationsC
   return new OperationsClient({ baseUrl: location.origin, token: token === null ? undefined : () => token, namespace });
 }
 
+/** It reads the token anew each time, since replacing a secret changes it while requests are under way. */
+const signedInApi = new OperationsClient({
+  baseUrl: location.origin,
+  token: () => storedToken.value ?? "",
+  renewToken: async () => {},
+});
+
+/** Signs with that namespace's root key, which it asks the unit for again if the secret has been replaced. */
+function visitingClient(unitApi: OperationsClient, namespace: string, connectionString: string): OperationsClient {
+  let token = tokenFrom(connectionString);
+  const renewToken = async (): Promise<void> => {
+    token = tokenFrom((await unitApi.call("getNamespace", { name: namespace })).connectionString);
+  };
+  return new OperationsClient({ baseUrl: location.origin, namespace, token: () => token, renewToken });
+}
+
 /** Null if the user must sign in. `wanted` is a namespace other than the token's own. */
-export async function openSession(token: string | null, wanted: string | null): Promise<Session | null> {
+export async function openSession(wanted: string | null): Promise<Session | null> {
   const { open: isOpen, version, nowMs } = await clientFor(null).call("getServer", {});
-  if (!isOpen && token === null) return null;
+  if (!isOpen && storedToken.value === null) return null;
   const offsetMs = nowMs - Date.now();
-  const ownApi = clientFor(isOpen ? null : token);
+  const ownApi = isOpen ? clientFor(null) : signedInApi;
   const own = await ownApi.call("getOwnNamespace", {});
   const unitApi = isOpen || own.unitRoot ? ownApi : null;
   const common = { unitApi, isOpen, version, nowMs: () => Date.now() + offsetMs };
   if (wanted === null || wanted === own.name || unitApi === null) return { ...common, api: ownApi, namespace: own };
 
   const { connectionString, ...namespace } = await unitApi.call("getNamespace", { name: wanted });
-  return { ...common, namespace, api: clientFor(isOpen ? null : tokenFrom(connectionString), namespace.name) };
+  const api = isOpen ? clientFor(null, namespace.name) : visitingClient(unitApi, namespace.name, connectionString);
+  return { ...common, namespace, api };
 }

@@ -6,6 +6,7 @@ import { openDialog } from "../ui/dialog.tsx";
 import { Select } from "../ui/fields.tsx";
 import { Icon } from "../ui/icon.tsx";
 import { Badge } from "../ui/text.tsx";
+import { unlessWorkIsKept } from "../ui/unsaved-work.tsx";
 import { storedToken } from "./credentials.ts";
 import { JumpDialog } from "./jump.tsx";
 import { SECTIONS, type Section } from "./sections.tsx";
@@ -48,7 +49,9 @@ export function Sidebar({ section }: { readonly section: string }): VNode {
             onClick={() => openDialog(<ShortcutsDialog />)}
           />
           <ThemeButton />
-          {!isOpen && <Button icon="signOut" label="Sign out" onClick={() => storedToken.set(null)} />}
+          {!isOpen && (
+            <Button icon="signOut" label="Sign out" onClick={() => unlessWorkIsKept(() => storedToken.set(null))} />
+          )}
         </div>
       </footer>
     </aside>

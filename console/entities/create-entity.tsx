@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Entity, RuleBody, Settings } from "../../src/api/types.ts";
+import { checkName } from "../../src/model/names.ts";
 import { subscriptionPath } from "../../src/model/paths.ts";
 import { defaultSettings } from "../../src/model/settings.ts";
 import { useSession } from "../app/session.ts";
@@ -32,6 +33,7 @@ function CreateDialog({ kind: firstKind, topic }: CreateProps): VNode {
   const [expression, setExpression] = useState("");
   const [settings, setSettings] = useState<Settings>({});
   const create = async (): Promise<string> => {
+    checkName(kind, name.trim());
     const path = topic === undefined ? name.trim() : subscriptionPath(topic, name.trim());
     const rule: RuleBody | undefined = expression.trim() === "" ? undefined : { filter: { kind: "sql", expression } };
     const entity = await api.call("createEntity", { path }, { kind, settings, rule });
@@ -51,7 +53,7 @@ function CreateDialog({ kind: firstKind, topic }: CreateProps): VNode {
           ]}
           onChange={(chosen) => {
             setKind(chosen);
-            setSettings({});
+            setSettings(Object.fromEntries(Object.entries(settings).filter(([key]) => key in defaultSettings(chosen))));
           }}
         />
       )}

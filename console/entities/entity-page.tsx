@@ -7,7 +7,7 @@ import { useLive } from "../lib/live.ts";
 import { entityLink, linkTo } from "../lib/route.ts";
 import { SendButton } from "../messages/send.tsx";
 import { Page } from "../ui/page.tsx";
-import { Empty, Loaded } from "../ui/states.tsx";
+import { Empty, Loaded, Notice } from "../ui/states.tsx";
 import { Traits } from "./columns.tsx";
 import { Overview } from "./overview.tsx";
 import { recordCounts } from "./rates.ts";
@@ -59,6 +59,12 @@ function EntityView({ entity, tab }: { readonly entity: Entity; readonly tab: st
         ))}
       </nav>
       <div key={current.name} class="stack">
+        {entity.kind === "relay" && entity.dynamic && ["keys", "settings"].includes(current.name) && (
+          <Notice>
+            A listener made this relay, and it goes when the last one leaves. Saving a setting or a key keeps it for
+            good.
+          </Notice>
+        )}
         {current.content}
       </div>
     </Page>

@@ -21,6 +21,8 @@ export function SettingsFields({ settings, isNew, onChange }: SettingsFieldsProp
     SETTING_ROWS.flatMap((row) => {
       const { key, field, isFixedAtCreation } = row;
       if (field?.group !== group || !(key in values) || (field.needs && values[field.needs] !== true)) return [];
+      // A waiting message would break a session's order.
+      if (key === "retryBackoff" && settings.requiresSession && values[key] === null) return [];
       return (
         <SettingField
           key={key}
@@ -80,7 +82,7 @@ function BackoffFields({ label, hint, value, onChange }: FieldProps<RetryBackoff
     <DurationField
       label={title}
       required
-      value={backoff[name]}
+      value={backoff[name] || null}
       onChange={(ms) => onChange({ ...backoff, [name]: ms ?? 0 })}
     />
   );

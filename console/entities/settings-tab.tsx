@@ -1,40 +1,17 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import type { Entity, Settings } from "../../src/api/types.ts";
+import type { Entity } from "../../src/api/types.ts";
 import { useSession } from "../app/session.ts";
-import { formatMoment, plural } from "../lib/format.ts";
+import { plural } from "../lib/format.ts";
 import { entityLink, linkTo, navigate } from "../lib/route.ts";
 import { Button } from "../ui/button.tsx";
-import { askFirst, useSubmission } from "../ui/form.tsx";
-import { Problem } from "../ui/states.tsx";
-import { SettingsFields } from "./settings-fields.tsx";
+import { askFirst } from "../ui/form.tsx";
+import { forgetUnsavedWork } from "../ui/unsaved-work.tsx";
+import { SettingsForm } from "./settings-form.tsx";
 
-/** Only what was changed is sent, so that what someone else has changed meanwhile stays. */
 export function SettingsTab({ entity }: { readonly entity: Entity }): VNode {
-  const { api } = useSession();
-  const [saved, setSaved] = useState<Settings>(entity.settings);
-  const [changes, setChanges] = useState<Settings>({});
-  const { isBusy, error, submit } = useSubmission(async () => {
-    setSaved((await api.call("updateEntity", { path: entity.path }, { settings: changes })).settings);
-    setChanges({});
-    return "Saved the settings";
-  });
   return (
     <>
-      <form class="card padded settings" onSubmit={submit} aria-busy={isBusy}>
-        <SettingsFields
-          isNew={false}
-          settings={{ ...saved, ...changes }}
-          onChange={(change) => setChanges({ ...changes, ...change })}
-        />
-        <Problem error={error} />
-        <footer class="spread">
-          <small>Created {formatMoment(entity.createdAtMs)}</small>
-          <Button look="primary" disabled={Object.keys(changes).length === 0}>
-            Save changes
-          </Button>
-        </footer>
-      </form>
+      <SettingsForm entity={entity} />
       <Deletion entity={entity} />
     </>
   );
@@ -62,7 +39,8 @@ function Deletion({ entity }: { readonly entity: Entity }): VNode {
       name: loss.hasMessages ? name : undefined,
       verb: "Delete",
       async action() {
-        await api.call("deleteEntity", { path });
+        await api.call("deleteEntity", { path, ifRevision: entity.revision });
+        forgetUnsavedWork();
         navigate(entity.kind === "subscription" ? entityLink(entity.topic) : linkTo(["entities"]));
         return `Deleted the ${kind} ${name}`;
       },

@@ -16,7 +16,15 @@ function currentRoute(): Route {
 }
 
 export const route = new Store(currentRoute());
-addEventListener("hashchange", () => route.set(currentRoute()));
+
+/** The address has already changed from `from`. The page changes once `follow` is called, if it ever is. */
+type Guard = (from: string, follow: () => void) => void;
+let guard: Guard = (_, follow) => follow();
+addEventListener("hashchange", ({ oldURL }) => guard(oldURL, () => route.set(currentRoute())));
+
+export function guardLeaving(next: Guard): void {
+  guard = next;
+}
 
 export function linkTo(segments: readonly string[], namespace = route.value.namespace): string {
   const query = namespace === null ? "" : `?${new URLSearchParams({ namespace })}`;

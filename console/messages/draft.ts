@@ -36,6 +36,8 @@ export const TEXT_FIELD_NAMES = Object.keys(TEXT_FIELDS) as readonly TextFieldNa
 
 export interface Draft extends Omit<Message, "applicationProperties"> {
   readonly properties: readonly PropertyRow[];
+  /** Only to tell the user. The server keeps the kind, from the original or from `amqp`. */
+  readonly bodyKind?: StoredMessage["bodyKind"];
 }
 
 export const EMPTY_DRAFT: Draft = { body: "", properties: [] };
@@ -52,14 +54,19 @@ function propertyOf({ name, type, text }: PropertyRow): PropertyValue {
 
 /** Without the marks of its dead-lettering. */
 export function draftOf(message: StoredMessage): Draft {
-  const { body, bodyEncoding, timeToLiveMs, scheduledAtMs, applicationProperties = {} } = message;
+  const { body, bodyEncoding, bodyKind, timeToLiveMs, scheduledAtMs, applicationProperties = {} } = message;
   const { DeadLetterReason: _reason, DeadLetterErrorDescription: _description, ...own } = applicationProperties;
   const fields = Object.fromEntries(TEXT_FIELD_NAMES.map((name) => [name, message[name]]));
   const properties = Object.entries(own).map(([name, value]) => rowOf(name, value));
-  return { ...fields, body, bodyEncoding, timeToLiveMs, scheduledAtMs, properties };
+  return { ...fields, body, bodyEncoding, bodyKind, timeToLiveMs, scheduledAtMs, properties };
+}
+
+/** A new message that differs from this one in nothing but its ID. */
+export function copyOf(message: StoredMessage): Draft {
+  return { ...draftOf(message), messageId: undefined, amqp: message.amqp };
 }
 
 /** Throws if a property's text does not fit its type. */
-export function messageOf({ properties, ...message }: Draft): Message {
+export function messageOf({ properties, bodyKind: _, ...message }: Draft): Message {
   return { ...message, applicationProperties: Object.fromEntries(readRows(properties, propertyOf)) };
 }

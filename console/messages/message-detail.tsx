@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import type { MessageState, StoredMessage } from "../../src/api/types.ts";
 import { useSession } from "../app/session.ts";
+import { isRefusal } from "../lib/errors.ts";
 import { capitalized, formatBytes, formatMoment, formatRelative } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { RuleTester } from "../rules/rule-tester.tsx";
@@ -11,8 +11,8 @@ import { Notice, Problem } from "../ui/states.tsx";
 import { Badge, type Fact, Facts, type Tone } from "../ui/text.tsx";
 import { MessageActions, type Source } from "./actions.tsx";
 import { Body } from "./body.tsx";
-import { draftOf, rowOf, TEXT_FIELD_NAMES, TEXT_FIELDS } from "./draft.ts";
-import { ResubmitEditedDialog, SendDialog } from "./send.tsx";
+import { copyOf, draftOf, rowOf, TEXT_FIELD_NAMES, TEXT_FIELDS } from "./draft.ts";
+import { ResubmitEditedDialog, SendDialog, takesMessages } from "./send.tsx";
 
 const STATE_TONES: Readonly<Record<MessageState, Tone | undefined>> = {
   active: "good",
@@ -30,22 +30,27 @@ export function reasonOf({ applicationProperties }: StoredMessage): string {
   return rowOf("", applicationProperties?.DeadLetterReason ?? null).text;
 }
 
-/** The message as it was listed, with the rest of its body if the list had only the start. */
+/** The message as it was listed, until the whole of it has been loaded, with the encoding that an exact copy needs. */
 export function MessageDetail({ listed, ...source }: Source & { readonly listed: StoredMessage }): VNode {
   const { api } = useSession();
   const { path } = source;
-  const { sequenceNumber, bodyTruncated } = listed;
-  const load = async (signal: AbortSignal): Promise<StoredMessage> =>
-    bodyTruncated ? api.call("getMessage", { path, sequenceNumber }, undefined, signal) : listed;
-  const { value: message = listed, error } = useLive([], load, { everyMs: null });
+  const { sequenceNumber } = listed;
+  const load = (signal: AbortSignal): Promise<StoredMessage | null> =>
+    api.call("getMessage", { path, sequenceNumber, exact: true }, undefined, signal).catch((error: unknown) => {
+      if (isRefusal(error, "messageNotFound")) return null;
+      throw error;
+    });
+  const { value: loaded, error } = useLive([], load, { everyMs: null });
+  const message = loaded ?? listed;
   return (
     <Dialog title={`Message ${sequenceNumber}`} shape="drawer">
       <div class="dialog-body">
         <Problem error={error} />
+        {loaded === null && <Notice>This message has gone since it was listed.</Notice>}
         {message.bodyTruncated && <Notice>Only the start of the body has been loaded.</Notice>}
         <Contents message={message} isDeadLetter={path !== source.entity.path} />
       </div>
-      {!message.bodyTruncated && <Footer {...source} message={message} />}
+      {loaded && <Footer {...source} message={loaded} />}
     </Dialog>
   );
 }
@@ -100,7 +105,7 @@ function Contents({
 
 function Footer({ entity, path, message }: Source & { readonly message: StoredMessage }): VNode {
   const close = useClose();
-  const [draft] = useState(() => draftOf(message));
+  const isLocked = message.state === "locked";
   const replaceWith = (dialog: VNode) => (): void => {
     close();
     openDialog(dialog);
@@ -109,20 +114,19 @@ function Footer({ entity, path, message }: Source & { readonly message: StoredMe
     <Dialog title={`Why message ${message.sequenceNumber} matches`} shape="wide">
       <div class="dialog-body">
         <p class="about">By today's rules, and with any changes that a rule's action has made to it.</p>
-        <RuleTester path={entity.path} start={draft} />
+        <RuleTester path={entity.path} start={draftOf(message)} />
       </div>
     </Dialog>
   );
   return (
     <footer>
-      {path === entity.path ? (
-        <Button
-          icon="send"
-          onClick={replaceWith(<SendDialog entity={entity} start={{ ...draft, messageId: undefined }} />)}
-        >
+      {isLocked && <small>A receiver holds it, so it cannot be changed.</small>}
+      {path === entity.path && (entity.kind === "subscription" || takesMessages(entity)) && (
+        <Button icon="send" onClick={replaceWith(<SendDialog entity={entity} start={copyOf(message)} />)}>
           Send a copy
         </Button>
-      ) : (
+      )}
+      {path !== entity.path && !isLocked && (
         <Button
           icon="edit"
           onClick={replaceWith(<ResubmitEditedDialog entity={entity} path={path} message={message} />)}

@@ -31,6 +31,7 @@ export function MessageFields({ draft, onChange, hasBody, needsSession }: Messag
       {hasBody && (
         <CodeField
           label={draft.bodyEncoding === "base64" ? "Body, in base64" : "Body"}
+          hint={hintFor(draft)}
           rows={8}
           value={draft.body}
           onChange={(body) => onChange({ ...draft, body })}
@@ -66,6 +67,14 @@ export function MessageFields({ draft, onChange, hasBody, needsSession }: Messag
       </details>
     </>
   );
+}
+
+function hintFor({ body, bodyKind }: Draft): string | undefined {
+  const hints = [
+    bodyKind && `It stays an AMQP ${bodyKind}, and its parts keep their types.`,
+    body.includes("\r\n") && "Its CRLF line ends are kept.",
+  ];
+  return hints.filter(Boolean).join(" ") || undefined;
 }
 
 /** As a `datetime-local` input takes it. */

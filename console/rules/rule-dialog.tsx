@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { NO_REVISION } from "../../src/api/route-table.ts";
 import type { Rule, RuleBody } from "../../src/api/types.ts";
 import { CORRELATION_FIELDS, nameKey, type SqlExpression } from "../../src/model/definitions.ts";
 import { VALUE_TYPES } from "../../src/model/typed-values.ts";
@@ -41,7 +42,8 @@ interface RuleDialogProps {
 export function RuleDialog({ path, rule, others = [] }: RuleDialogProps): VNode {
   const { api } = useSession();
   const old = rule?.filter;
-  const [name, setName] = useState(rule?.name ?? "");
+  const [typedName, setName] = useState(rule?.name ?? "");
+  const name = typedName.trim();
   const [kind, setKind] = useState(old?.kind ?? "sql");
   const [sql, setSql] = useState(sqlDraftOf(old?.kind === "sql" ? old : null));
   const [fields, setFields] = useState(old?.kind === "correlation" ? old.fields : {});
@@ -56,7 +58,7 @@ export function RuleDialog({ path, rule, others = [] }: RuleDialogProps): VNode 
   const save = async (): Promise<string> => {
     await api.call(
       "putRule",
-      { path, name },
+      { path, name, ifRevision: rule ? rule.revision : NO_REVISION },
       { filter: filterOf(), action: action.expression.trim() === "" ? null : sqlOf(action) },
     );
     return `Saved the rule ${name}`;
@@ -73,7 +75,7 @@ export function RuleDialog({ path, rule, others = [] }: RuleDialogProps): VNode 
           label="Name"
           required
           hint={isTaken ? "Another rule has this name." : undefined}
-          value={name}
+          value={typedName}
           onChange={setName}
         />
       )}

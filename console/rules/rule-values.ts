@@ -9,16 +9,20 @@ import { readRows, type TypedRow } from "../ui/typed-values.tsx";
 
 export type RuleRow = TypedRow<RuleValue["type"]>;
 
+/** What each row was made from, until it is edited. A time holds more than its text shows. */
+const untouched = new WeakMap<RuleRow, RuleValue>();
+
 export function rowsOf(values: RuleValues): RuleRow[] {
-  return values.map(([name, { type, value }]) => ({
-    name,
-    type,
-    text: type === "dateTime" ? new Date(value).toISOString() : String(value),
-  }));
+  return values.map(([name, stored]) => {
+    const { type, value } = stored;
+    const row = { name, type, text: type === "dateTime" ? new Date(value).toISOString() : String(value) };
+    untouched.set(row, stored);
+    return row;
+  });
 }
 
 export function valuesOf(rows: readonly RuleRow[]): RuleValues {
-  return readRows(rows, ({ name, type, text }) => readOrRefuse(valueOfType(type), `'${name}'`, text));
+  return readRows(rows, (row) => untouched.get(row) ?? readOrRefuse(valueOfType(row.type), `'${row.name}'`, row.text));
 }
 
 export function describeFilter(filter: Rule["filter"]): string {

@@ -19,12 +19,12 @@ export function Rules({ path }: { readonly path: string }): VNode {
   const live = useLive([page], () => api.call("listRules", { path, skip: page * PAGE_SIZE, top: PAGE_SIZE }), {
     keep: true,
   });
-  const askToDelete = ({ name }: Rule): void =>
+  const askToDelete = ({ name, revision }: Rule): void =>
     askFirst({
       title: `Delete the rule ${name}?`,
       consequence: "The subscription stops getting the messages that only this rule selects.",
       verb: "Delete",
-      action: () => api.call("deleteRule", { path, name }).then(() => `Deleted the rule ${name}`),
+      action: () => api.call("deleteRule", { path, name, ifRevision: revision }).then(() => `Deleted the rule ${name}`),
     });
   const columns: Array<Column<Rule>> = [
     {

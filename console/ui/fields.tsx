@@ -2,6 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { DURATION, NUMBER, type Reader, wholeNumber } from "../../src/model/readers.ts";
 import { TIME_UNITS } from "../lib/format.ts";
+import { withLineEndsOf, withLineFeeds, withLineMarks, withoutLineMarks } from "../lib/line-ends.ts";
 import { Icon } from "./icon.tsx";
 
 export interface FieldProps<Value> {
@@ -30,11 +31,22 @@ interface FrameProps extends Pick<FieldProps<unknown>, "label" | "hint" | "disab
 
 function Frame({ label, hint, disabled, required, kind, children }: FrameProps): VNode {
   const id = useId();
+  const [problem, setProblem] = useState("");
+  // A browser cannot point at a field that is folded away, and then refuses the form without a word.
+  const showProblem = ({ target }: Event): void => {
+    const control = target as HTMLInputElement;
+    control.closest("details")?.setAttribute("open", "");
+    setProblem(control.validationMessage);
+  };
   return (
-    <div class="field" data-kind={kind}>
+    <div class="field" data-kind={kind} onInvalidCapture={showProblem} onInput={() => setProblem("")}>
       <label for={id}>{label}</label>
-      {children({ id, "aria-describedby": hint && `${id}-hint`, disabled, required })}
-      {hint && <small id={`${id}-hint`}>{hint}</small>}
+      {children({ id, "aria-describedby": (problem || hint) && `${id}-hint`, disabled, required })}
+      {(problem || hint) && (
+        <small id={`${id}-hint`} data-tone={problem ? "bad" : undefined}>
+          {problem || hint}
+        </small>
+      )}
     </div>
   );
 }
@@ -46,12 +58,12 @@ export function TextField(props: FieldProps<string> & { readonly type?: "passwor
       {(attributes) => (
         <input
           {...attributes}
-          {...(type === "password" ? { type } : type && { type, step: 1 })}
-          value={value}
+          {...(type === "password" ? { type } : type && { type, step: 1, max: "9999-12-31T23:59:59" })}
+          value={withLineMarks(value)}
           placeholder={placeholder}
           autocomplete="off"
           spellcheck={false}
-          onInput={(event) => onChange(event.currentTarget.value)}
+          onInput={(event) => onChange(withoutLineMarks(value, event.currentTarget.value))}
         />
       )}
     </Frame>
@@ -65,11 +77,11 @@ export function CodeField(props: FieldProps<string> & { readonly rows: number })
       {(attributes) => (
         <textarea
           {...attributes}
-          value={value}
+          value={withLineFeeds(value)}
           rows={rows}
           placeholder={placeholder}
           spellcheck={false}
-          onInput={(event) => onChange(event.currentTarget.value)}
+          onInput={(event) => onChange(withLineEndsOf(value, event.currentTarget.value))}
         />
       )}
     </Frame>
@@ -100,13 +112,22 @@ function ReadInput({ reader, text, onInput, ...attributes }: ReadInputProps): VN
   );
 }
 
-/** It keeps its own text, since "" and "1e" are steps on the way to a number. */
+/**
+ * A field keeps its own text, since "" and "1e" are steps on the way to a number. It is written anew when the value
+ * becomes other than the one that the typing gave.
+ */
+function useTyped<Value, Typed>(value: Value, write: () => Typed): [Typed, (typed: Typed, gives: Value) => void] {
+  const [last, setLast] = useState<{ readonly typed: Typed; readonly gives: Value } | null>(null);
+  return [last !== null && last.gives === value ? last.typed : write(), (typed, gives) => setLast({ typed, gives })];
+}
+
 export function NumberField(props: FieldProps<number> & { readonly max?: number; readonly step?: "any" }): VNode {
-  const [text, setText] = useState(String(props.value));
+  const [text, setText] = useTyped(props.value, () => String(props.value));
   const reader = props.step === "any" ? NUMBER : wholeNumber(1, props.max ?? Number.MAX_SAFE_INTEGER);
   const change = (typed: string): void => {
-    setText(typed);
-    props.onChange(reader.read(typed) ?? 0);
+    const value = reader.read(typed) ?? 0;
+    setText(typed, value);
+    props.onChange(value);
   };
   return (
     <Frame {...props} required>
@@ -116,9 +137,9 @@ export function NumberField(props: FieldProps<number> & { readonly max?: number;
 }
 
 /** A whole number, or null while it is empty. */
-export function LimitField(props: FieldProps<number | null>): VNode {
+export function LimitField(props: FieldProps<number | null> & { readonly max: number }): VNode {
   const [text, setText] = useState(String(props.value ?? ""));
-  const reader = wholeNumber(1, Number.MAX_SAFE_INTEGER);
+  const reader = wholeNumber(1, props.max);
   const change = (typed: string): void => {
     setText(typed);
     props.onChange(reader.read(typed));
@@ -135,25 +156,26 @@ export function LimitField(props: FieldProps<number | null>): VNode {
 /** A bare number is in the unit that is chosen beside it. */
 function durationReader(unitMs: number): Reader<number> {
   return {
-    expected: `a number, or ${DURATION.expected}`,
+    expected: "a number above 0, or a duration such as 90s or 1h30m",
     read(text) {
       const amount = NUMBER.read(text);
       const spanMs = amount === null ? DURATION.read(text) : Math.round(amount * unitMs);
-      return spanMs !== null && spanMs >= 0 ? spanMs : null;
+      return spanMs !== null && spanMs > 0 ? spanMs : null;
     },
   };
 }
 
-/** Milliseconds, or null while it is empty. */
+/** Milliseconds, or null while it is empty or holds no duration. */
 export function DurationField(props: FieldProps<number | null>): VNode {
   const { label, value, placeholder, disabled, onChange } = props;
-  const [typed, setTyped] = useState(() => {
+  const [typed, setTyped] = useTyped(value, () => {
     const unitMs: number = TIME_UNITS.find(({ ms }) => (value ?? 60_000) % ms === 0)?.ms ?? 1;
     return { amount: value === null ? "" : String(value / unitMs), unitMs };
   });
   const change = (amount: string, unitMs: number): void => {
-    setTyped({ amount, unitMs });
-    onChange(durationReader(unitMs).read(amount));
+    const spanMs = durationReader(unitMs).read(amount);
+    setTyped({ amount, unitMs }, spanMs);
+    onChange(spanMs);
   };
   return (
     <Frame {...props}>

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
+import { isRefusal } from "../lib/errors.ts";
 import { refresh } from "../lib/live.ts";
 import { Button } from "./button.tsx";
 import { Dialog, type DialogProps, openDialog, useClose } from "./dialog.tsx";
@@ -7,6 +8,7 @@ import { TextField } from "./fields.tsx";
 import { ProgressBar, useWatch, type Watch } from "./progress.tsx";
 import { Problem } from "./states.tsx";
 import { toast } from "./toasts.tsx";
+import { askToDiscard, useUnsavedWork } from "./unsaved-work.tsx";
 
 export interface Submission {
   readonly isBusy: boolean;
@@ -28,10 +30,14 @@ export function useSubmission(action: () => Promise<string | null>): Submission 
       refresh();
     } catch (error) {
       setState({ isBusy: false, error });
+      if (isRefusal(error, "preconditionFailed")) refresh();
     }
   };
   return { ...state, submit };
 }
+
+/** A tick or a choice is made again in a moment, so only typing counts as work. */
+const TYPED_INTO = "textarea, input:not([type=checkbox], [type=radio])";
 
 interface FormDialogProps extends DialogProps {
   /** The label of the button that submits. */
@@ -45,26 +51,34 @@ export function FormDialog(props: FormDialogProps): VNode {
   const { title, shape, verb, isDestructive, isReady = true, action, children } = props;
   const close = useClose();
   const { run, steps, stop } = useWatch();
+  // It is a ref because the action may go to another page before the dialog is drawn again.
+  const isEdited = useRef(false);
+  useUnsavedWork(() => isEdited.current);
   const { isBusy, error, submit } = useSubmission(async () => {
     const outcome = await run(action);
+    isEdited.current = false;
     close();
     return outcome;
   });
+  const noteEdit = ({ target }: Event): void => {
+    isEdited.current ||= !isDestructive && (target as Element).matches(TYPED_INTO);
+  };
+  const dismiss = stop ?? ((): void => (isEdited.current ? askToDiscard(close) : close()));
   const submitOnControlEnter = (event: KeyboardEvent): void => {
     if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || !isReady) return;
     event.preventDefault();
     (event.currentTarget as HTMLFormElement).requestSubmit();
   };
   return (
-    <Dialog title={title} shape={shape} onDismiss={stop}>
-      <form onSubmit={submit} onKeyDown={submitOnControlEnter} aria-busy={isBusy}>
+    <Dialog title={title} shape={shape} onDismiss={dismiss}>
+      <form onSubmit={submit} onInput={noteEdit} onKeyDown={submitOnControlEnter} aria-busy={isBusy}>
         <div class="dialog-body">
           {children}
           {isBusy && steps !== null && <ProgressBar steps={steps} />}
         </div>
         <Problem error={error} />
         <footer>
-          <Button onClick={stop ?? close}>Cancel</Button>
+          <Button onClick={dismiss}>Cancel</Button>
           <Button look={isDestructive ? "danger" : "primary"} disabled={!isReady}>
             {verb}
           </Button>

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { withLineMarks, withoutLineMarks } from "../lib/line-ends.ts";
 import { Button } from "./button.tsx";
 import { Select } from "./fields.tsx";
 
@@ -63,8 +64,8 @@ export function TypedValues<Type extends string>({
         aria-label={`${noun} ${index + 1} ${title}`}
         placeholder={placeholder}
         spellcheck={false}
-        value={row[part]}
-        onInput={(event) => change({ [part]: event.currentTarget.value })}
+        value={withLineMarks(row[part])}
+        onInput={(event) => change({ [part]: withoutLineMarks(row[part], event.currentTarget.value) })}
       />
     );
     return (

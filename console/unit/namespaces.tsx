@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Namespace } from "../../src/api/types.ts";
 import { DEFAULT_NAMESPACE } from "../../src/model/definitions.ts";
-import { LIMITS } from "../../src/model/limits.ts";
+import { HIGHEST_QUOTAS, LIMITS } from "../../src/model/limits.ts";
 import { formatCount } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { linkTo, navigate } from "../lib/route.ts";
@@ -119,7 +119,9 @@ function NamespaceDialog({ api, old }: UnitProps & { readonly old?: Namespace })
   const [maxSizeInMegabytes, setSize] = useState(old?.maxSizeInMegabytes ?? null);
   const save = async (): Promise<string> => {
     const quotas = { maxEntities, maxConnections, maxOperationsPerSecond, maxSizeInMegabytes };
-    await api.call(old ? "updateNamespace" : "createNamespace", { name }, quotas);
+    // Only what was changed is sent, so that what someone else has changed meanwhile stays.
+    const changed = Object.entries(quotas).filter(([quota, value]) => old?.[quota as keyof typeof quotas] !== value);
+    await api.call(old ? "updateNamespace" : "createNamespace", { name }, Object.fromEntries(changed));
     return `Saved the namespace ${name}`;
   };
   return (
@@ -128,16 +130,28 @@ function NamespaceDialog({ api, old }: UnitProps & { readonly old?: Namespace })
         <TextField label="Name" required hint="It gets a root key of its own." value={name} onChange={setName} />
       )}
       <div class="fields">
-        <NumberField label="Entity limit" value={maxEntities} onChange={setMaxEntities} />
-        <NumberField label="Connection limit" value={maxConnections} onChange={setMaxConnections} />
+        <NumberField
+          label="Entity limit"
+          max={HIGHEST_QUOTAS.maxEntities}
+          value={maxEntities}
+          onChange={setMaxEntities}
+        />
+        <NumberField
+          label="Connection limit"
+          max={HIGHEST_QUOTAS.maxConnections}
+          value={maxConnections}
+          onChange={setMaxConnections}
+        />
         <LimitField
           label="Operations a second"
+          max={HIGHEST_QUOTAS.maxOperationsPerSecond}
           hint="Messages sent, received and peeked, over all gateways."
           value={maxOperationsPerSecond}
           onChange={setRate}
         />
         <LimitField
           label="Size limit in MB"
+          max={HIGHEST_QUOTAS.maxSizeInMegabytes}
           hint="All of its entities together."
           value={maxSizeInMegabytes}
           onChange={setSize}

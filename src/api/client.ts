@@ -20,6 +20,8 @@ export interface ClientOptions {
   readonly baseUrl: string;
   /** The Authorization header, asked for at each request. Development mode needs none. */
   readonly token?: () => string | Promise<string>;
+  /** Called when the token is refused. If `token` then gives another, the request is made once more. */
+  readonly renewToken?: () => Promise<void>;
   /** Chooses the namespace when there is no token to say which. */
   readonly namespace?: string;
 }
@@ -29,11 +31,13 @@ export class ApiError extends Error {
   override readonly name = "ApiError";
   readonly code: string;
   readonly status: number;
+  readonly setting: Failure["error"]["setting"];
 
-  constructor(status: number, { code, message }: Failure["error"]) {
+  constructor(status: number, { code, message, setting }: Failure["error"]) {
     super(message);
     this.code = code;
     this.status = status;
+    this.setting = setting;
   }
 }
 
@@ -106,22 +110,32 @@ export class OperationsClient {
     accept: string,
     operationId?: string,
   ): Promise<Response> {
-    const { baseUrl, token, namespace } = this.options;
+    const { baseUrl, token, renewToken, namespace } = this.options;
     const isFile = body instanceof Uint8Array;
-    const response = await fetch(baseUrl + targetOf(name, { ...parameters, namespace }), {
-      method: ROUTES[name].method,
-      headers: {
-        Accept: accept,
-        ...(operationId && { [OPERATION_ID]: operationId }),
-        ...(token && { Authorization: await token() }),
-        ...(body !== undefined && { "Content-Type": isFile ? "application/octet-stream" : "application/json" }),
-      },
-      body: isFile ? (body as Uint8Array<ArrayBuffer>) : JSON.stringify(body),
-      redirect: "error",
-      signal,
-    });
-    if (!response.ok) throw await refusalOf(response);
-    return response;
+    const sendWith = (authorization: string | undefined): Promise<Response> =>
+      fetch(baseUrl + targetOf(name, { ...parameters, namespace }), {
+        method: ROUTES[name].method,
+        headers: {
+          Accept: accept,
+          ...(operationId && { [OPERATION_ID]: operationId }),
+          ...(authorization !== undefined && { Authorization: authorization }),
+          ...(body !== undefined && { "Content-Type": isFile ? "application/octet-stream" : "application/json" }),
+        },
+        body: isFile ? (body as Uint8Array<ArrayBuffer>) : JSON.stringify(body),
+        redirect: "error",
+        signal,
+      });
+    const first = await token?.();
+    const response = await sendWith(first);
+    if (response.ok) return response;
+    const refusal = await refusalOf(response);
+    if (refusal.code !== "unauthorized" || renewToken === undefined) throw refusal;
+    await renewToken();
+    const renewed = await token?.();
+    if (renewed === first) throw refusal;
+    const again = await sendWith(renewed);
+    if (again.ok) return again;
+    throw await refusalOf(again);
   }
 }
 
@@ -141,6 +155,7 @@ export function targetOf(name: Operation, parameters: object): string {
 async function refusalOf(response: Response): Promise<ApiError> {
   const body = (await response.json().catch(() => null)) as { error?: Partial<Failure["error"]> } | null;
   return new ApiError(response.status, {
+    setting: body?.error?.setting,
     code: body?.error?.code ?? "internal",
     message: body?.error?.message ?? `The answer was HTTP ${response.status}, and not from Busway's operations API.`,
   });

@@ -2,11 +2,11 @@
 
 import { z } from "zod";
 import { LIMITS } from "../model/limits.ts";
-import type { Operation } from "./route-table.ts";
+import { NO_REVISION, type Operation } from "./route-table.ts";
 import * as entities from "./schemas/entities.ts";
 import * as messages from "./schemas/messages.ts";
 import * as outcomes from "./schemas/outcomes.ts";
-import { choice, duration, number, type Spelled, text } from "./schemas/scalars.ts";
+import { choice, duration, flag, number, type Spelled, text } from "./schemas/scalars.ts";
 import { anySettings } from "./schemas/settings.ts";
 import * as unit from "./schemas/unit.ts";
 
@@ -44,7 +44,15 @@ const searchablePage = { ...page, contains: z.string().optional().describe("Part
 const total = { total: z.int().describe("On all pages") };
 const more = { more: z.boolean().describe("Whether another page follows") };
 const keyHolder = z.strictObject({ path: path.optional().describe("An entity. Without it, the namespace") });
-const keyAt = keyHolder.extend(named.shape);
+const conditional = {
+  ifRevision: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(`Refuse with 412 unless this is the revision that is stored. '${NO_REVISION}' means that nothing is`),
+};
+const keyAt = keyHolder.extend({ ...named.shape, ...conditional });
+const ruleAt = at.extend({ ...named.shape, ...conditional });
 const messageAt = at.extend({ sequenceNumber: messages.sequenceNumber });
 const sessionAt = at.extend({ sessionId: z.string() });
 const maxBodyBytes = whole(0, LIMITS.messageBytes, 65_536).describe("Longer bodies are cut");
@@ -86,14 +94,18 @@ export const CONTRACTS = {
   },
   getEntity: { parameters: at, reply: entities.entity },
   createEntity: { parameters: at, body: entities.newEntity, reply: entities.entity },
-  updateEntity: { parameters: at, body: z.strictObject({ settings: anySettings }), reply: entities.entity },
-  deleteEntity: { parameters: at },
+  updateEntity: {
+    parameters: at.extend(conditional),
+    body: z.strictObject({ settings: anySettings }),
+    reply: entities.entity,
+  },
+  deleteEntity: { parameters: at.extend(conditional) },
   listSubscriptions: { parameters: at.extend(searchablePage), reply: listOf(entities.subscription).extend(total) },
   listListeners: { parameters: at, reply: listOf(entities.listener) },
 
   listRules: { parameters: at.extend(page), reply: listOf(entities.rule).extend(more) },
-  putRule: { parameters: at.extend(named.shape), body: entities.ruleBody, reply: entities.rule },
-  deleteRule: { parameters: at.extend(named.shape) },
+  putRule: { parameters: ruleAt, body: entities.ruleBody, reply: entities.rule },
+  deleteRule: { parameters: ruleAt },
   testRule: {
     body: z.strictObject({ rule: entities.ruleBody, message: messages.message }),
     reply: entities.explanation,
@@ -142,7 +154,10 @@ export const CONTRACTS = {
       next: messages.sequenceNumber.nullable().describe("The next page's from, or null at the end"),
     }),
   },
-  getMessage: { parameters: messageAt, reply: messages.storedMessage },
+  getMessage: {
+    parameters: messageAt.extend({ exact: flag.default(false).describe("As in an export, with amqp") }),
+    reply: messages.storedMessage,
+  },
   receive: {
     parameters: at,
     body: z.strictObject({

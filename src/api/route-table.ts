@@ -88,6 +88,9 @@ export const JSON_LINES = "application/x-ndjson";
 /** A client names its long operation in this header, so that it can ask for it to stop. */
 export const OPERATION_ID = "busway-operation-id";
 
+/** As `ifRevision`, it lets a write create and never replace. */
+export const NO_REVISION = "none";
+
 export const PATH_PARAMETER = /\{(\w+)\}/g;
 
 /** Such a route exists only in development mode. */

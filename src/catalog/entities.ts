@@ -196,7 +196,10 @@ export class Entities {
     { lenient }: ChangeOptions,
   ): Promise<EntityDefinition["settings"]> {
     const common = { lenient, premium: namespace.premium !== null };
-    if (kind === "relay") return admitSettings(this.context, name, relaySettings(asked));
+    if (kind === "relay") {
+      // One that someone has changed is no longer dynamic, or the change would vanish with its last listener.
+      return admitSettings(this.context, name, relaySettings(current === null ? asked : { ...asked, dynamic: false }));
+    }
     if (kind === "topic") {
       const previous = current?.kind === "topic" ? current.settings : undefined;
       return admitSettings(this.context, name, topicSettings(asked, { ...common, previous }));

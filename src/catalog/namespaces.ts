@@ -137,14 +137,8 @@ export class Namespaces {
     });
   }
 
-  async deleteAuthorizationRule(name: string, keyName: string): Promise<void> {
-    await this.changeRule(name, keyName, (current) => {
-      if (current === null) throw ruleNotFound(keyName);
-      return null;
-    });
-  }
-
-  private async changeRule<Next extends AuthorizationRule | null>(
+  /** `change` sees the very rule that it replaces, and is called again if another node writes first. */
+  async changeRule<Next extends AuthorizationRule | null>(
     name: string,
     keyName: string,
     change: (current: AuthorizationRule | null) => Next,

@@ -1,5 +1,6 @@
 import type { NamespaceDefinition } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
+import { HIGHEST_QUOTAS } from "../model/limits.ts";
 
 /** What is left out stays as it is, and null takes a limit off. */
 export interface QuotaPatch {
@@ -9,14 +10,7 @@ export interface QuotaPatch {
   readonly maxSizeInMegabytes?: number | null;
 }
 
-const HIGHEST: Readonly<Record<keyof QuotaPatch, number>> = {
-  maxEntities: 1_000_000,
-  maxConnections: 1_000_000,
-  maxOperationsPerSecond: 1_000_000_000,
-  maxSizeInMegabytes: 1_000_000_000,
-};
-
-const QUOTAS = Object.keys(HIGHEST) as ReadonlyArray<keyof QuotaPatch>;
+const QUOTAS = Object.keys(HIGHEST_QUOTAS) as ReadonlyArray<keyof QuotaPatch>;
 
 export function withQuotas(namespace: NamespaceDefinition, patch: QuotaPatch): NamespaceDefinition {
   const next = { ...namespace };
@@ -31,8 +25,8 @@ export function withQuotas(namespace: NamespaceDefinition, patch: QuotaPatch): N
 export function checkQuotas(namespace: NamespaceDefinition): void {
   for (const quota of QUOTAS) {
     const value = namespace[quota];
-    if (value === undefined || (Number.isInteger(value) && value >= 1 && value <= HIGHEST[quota])) continue;
-    const message = `${quota} cannot be '${value}': it must be a whole number from 1 to ${HIGHEST[quota]}.`;
+    if (value === undefined || (Number.isInteger(value) && value >= 1 && value <= HIGHEST_QUOTAS[quota])) continue;
+    const message = `${quota} cannot be '${value}': it must be a whole number from 1 to ${HIGHEST_QUOTAS[quota]}.`;
     throw new RefusalError("badArgument", message);
   }
 }

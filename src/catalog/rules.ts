@@ -55,6 +55,19 @@ export class Rules {
     });
   }
 
+  /** Creates the rule or replaces it, unless `check` throws on seeing what is there. */
+  async put(
+    owner: SubscriptionName,
+    rule: NewRule,
+    check: (current: RuleDefinition | null) => void,
+  ): Promise<RuleDefinition> {
+    const definition = defineRule(this.context, rule);
+    return this.change(owner, rule.name, (current) => {
+      check(current);
+      return current === null ? definition : { ...current, filter: definition.filter, action: definition.action };
+    });
+  }
+
   /** Here and in `delete`, `check` may refuse the change on seeing the rule that would go. */
   async update(
     owner: SubscriptionName,

@@ -14,6 +14,7 @@ export const HTTP_STATUS: Readonly<Record<RefusalKind, number>> = {
   sessionCannotBeLocked: 409,
   messageLockLost: 410,
   sessionLockLost: 410,
+  preconditionFailed: 412,
   messageTooLarge: 413,
   internal: 500,
   notImplemented: 501,

@@ -47,3 +47,16 @@ export function formatDuration(durationMs: number, decimals = 0): string {
     (seconds === "0" ? "" : `${seconds}S`);
   return `P${part(Math.floor(roundedMs / DAY_MS), "D")}${time === "" ? "" : `T${time}`}`;
 }
+
+const UNIT_WORDS = [
+  ["day", DAY_MS],
+  ["hour", HOUR_MS],
+  ["minute", MINUTE_MS],
+  ["second", SECOND_MS],
+] as const;
+
+/** In the largest unit that it is a whole number of: `5 minutes`, `90 seconds`. */
+export function spellDuration(durationMs: number): string {
+  const [word, unitMs] = UNIT_WORDS.find(([, each]) => durationMs % each === 0) ?? ["millisecond", 1];
+  return `${durationMs / unitMs} ${word}${durationMs === unitMs ? "" : "s"}`;
+}

@@ -2,6 +2,8 @@
 export type RefusalKind =
   | "entityNotFound"
   | "entityExists"
+  /** A conditional write found something other than it expected. */
+  | "preconditionFailed"
   | "entityDisabled"
   | "unauthorized"
   | "notAllowed"

@@ -36,3 +36,11 @@ export const END_OF_TIME_MS = 253_402_300_799_999;
 
 /** .NET's largest TimeSpan, in whole milliseconds. It stands for "for ever". */
 export const FOREVER_MS = 922_337_203_685_477;
+
+/** The most that each of a namespace's limits can be set to. */
+export const HIGHEST_QUOTAS = {
+  maxEntities: 1_000_000,
+  maxConnections: 1_000_000,
+  maxOperationsPerSecond: 1_000_000_000,
+  maxSizeInMegabytes: 1_000_000_000,
+} as const;

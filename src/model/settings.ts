@@ -1,7 +1,7 @@
 /** Turns what was asked for into complete settings, by the settings table and the few rules that join two settings. */
 
 import type { AuthorizationRule } from "./authorization-rule.ts";
-import { formatDuration } from "./durations.ts";
+import { formatDuration, spellDuration } from "./durations.ts";
 import { RefusalError } from "./errors.ts";
 import { checkAuthorizationRules } from "./keys.ts";
 import { FOREVER_MS } from "./limits.ts";
@@ -22,7 +22,8 @@ import {
   type TopicSettings,
   WEEK_MS,
 } from "./setting-table.ts";
-import type { RetryBackoff, SettingHolder } from "./setting-types.ts";
+import type { RetryBackoff, Setting, SettingHolder } from "./setting-types.ts";
+import { wouldBeCutShort } from "./written-paths.ts";
 
 /** A refused setting, in parts, so that a caller can say where the value came from. */
 export class SettingError extends RefusalError {
@@ -79,6 +80,14 @@ function checkRange(row: Extract<SettingRow, { readonly least: number }>, value:
   );
 }
 
+/** What a refused setting must be, as people say it, where Azure's XML has its own names and ISO 8601. */
+export function plainlyAllowed({ setting, allowed }: SettingError): string {
+  const row: Setting = SETTINGS[setting];
+  if (row.type !== "duration") return allowed.replace(/\bRequiresSession is true\b/, "sessions are required");
+  const least = spellDuration(row.least);
+  return row.most === FOREVER_MS ? `${least} or longer` : `from ${least} to ${spellDuration(row.most)}`;
+}
+
 /** The value as it is kept. `earlier` has the settings that stand above it in the table. */
 function checked(row: SettingRow, value: unknown, earlier: Partial<AnySettings>): unknown {
   if (value === null) return null;
@@ -96,6 +105,7 @@ function checked(row: SettingRow, value: unknown, earlier: Partial<AnySettings>)
       if ((value as string).length <= row.longest) return value || null;
       throw new SettingError(row.key, value as string, `at most ${row.longest} characters long`);
     case "entityName":
+      if (wouldBeCutShort(value as string)) throw new SettingError(row.key, value as string, "a name, with no ? or #");
       // SDKs send a URL and config files a bare name, or "" for none.
       return normalizePath(value as string) || null;
     case "backoff":

@@ -292,7 +292,7 @@ describeWithPostgres("in a scale unit", () => {
       links.push(await linkOf(client));
     }
     await entities.update("default", "queue", "q", () => ({}));
-    await namespaces.deleteAuthorizationRule("default", "app");
+    await namespaces.changeRule("default", "app", () => null);
     expect(await Promise.all(links.map(({ closed }) => closed))).toEqual([UNAUTHORIZED, UNAUTHORIZED]);
   });
 });

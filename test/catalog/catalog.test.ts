@@ -299,7 +299,7 @@ describe("namespaces", () => {
     await expect(applyRootKey(catalog, "SAS_KEY_VALUE", silentLogger)).rejects.toThrow("well-known");
     expect(namespaces.hasRootKey()).toBe(false);
     await applyRootKey(catalog, "a-root-key", silentLogger);
-    await expect(namespaces.deleteAuthorizationRule(NS, keyName)).rejects.toMatchObject({ kind: "notAllowed" });
+    await expect(namespaces.changeRule(NS, keyName, () => null)).rejects.toMatchObject({ kind: "notAllowed" });
     await expect(namespaces.putAuthorizationRule(NS, { keyName, rights: ["Send"] })).rejects.toMatchObject({
       kind: "notAllowed",
     });

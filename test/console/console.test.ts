@@ -462,6 +462,8 @@ describeWithChromium("the console", () => {
     expect(await page.getByRole("link", { name: "Namespaces" }).count()).toBe(0);
     await press(card, "Replace the primary secret");
     await press(dialog(page), "Replace");
+    await press(page, "Done");
+    await confirm(page, "Delete the key", "Delete");
     await textOf(page.locator("h1")).toBe("Sign in");
   });
 

@@ -2,6 +2,7 @@
 export const SLOW_FILES = [
   "test/auth/retired-secrets.test.ts",
   "test/console/console.test.ts",
+  "test/console/editing.test.ts",
   "test/console/namespaces.test.ts",
   "test/console/outcomes.test.ts",
   "test/console/set-aside.test.ts",

@@ -14,10 +14,10 @@ import { Annotation, HeaderField, locateSections } from "../../message/layout.ts
 import { type EntryChanges, type FieldChanges, rewriteMessage } from "../../message/rewrite.ts";
 import type { BrowsedMessage } from "../../model/commands.ts";
 import { CORRELATION_FIELDS } from "../../model/definitions.ts";
-import { RefusalError } from "../../model/errors.ts";
 import { END_OF_TIME_MS } from "../../model/limits.ts";
 import { type Located, sequenceNumberOf } from "../../model/partitioning.ts";
 import type { Message, StoredMessage } from "../types.ts";
+import { fromBase64, withEditedBody } from "./edited-body.ts";
 import { propertyFromJson, propertyToJson } from "./property-json.ts";
 
 type TextOrBytes = Pick<Message, "body" | "bodyEncoding">;
@@ -38,7 +38,7 @@ export function bytesFromJson({ body, bodyEncoding }: TextOrBytes): Buffer {
 export function messageToJson(message: Located<BrowsedMessage>, maxBodyBytes?: number): StoredMessage {
   const { bytes, lockHolder } = message;
   const { fields, timeToLiveMs, scheduledAtMs } = readProperties(bytes);
-  const body = readBody(bytes).bytes;
+  const { kind, bytes: body } = readBody(bytes);
   const application = [...applicationOf(bytes)].map(([name, value]) => [name, propertyToJson(value)]);
   return {
     sequenceNumber: String(sequenceNumberOf(message)),
@@ -47,6 +47,7 @@ export function messageToJson(message: Located<BrowsedMessage>, maxBodyBytes?: n
     ...(scheduledAtMs !== null && { scheduledAtMs }),
     applicationProperties: Object.fromEntries(application),
     ...bytesToJson(body, maxBodyBytes),
+    ...(kind !== "data" && { bodyKind: kind }),
     bodyTruncated: body.length > (maxBodyBytes ?? body.length),
     state: message.state,
     enqueuedAtMs: message.enqueuedAtMs,
@@ -58,20 +59,25 @@ export function messageToJson(message: Located<BrowsedMessage>, maxBodyBytes?: n
   };
 }
 
-/** With all that is needed to make the same message again. A plain body is not written twice. */
+/** With all that is needed to make the same message again. */
 export function messageToExport(message: Located<BrowsedMessage>): StoredMessage {
-  const { bytes } = message;
+  // `amqp` says the kind of body too, and version 1 would refuse a file that named it.
+  const { bodyKind: _, ...json } = messageToJson(message);
+  return { ...json, amqp: originalOf(message.bytes) };
+}
+
+/** The field `amqp`. A plain body is not written twice. */
+export function originalOf(bytes: Buffer): string {
   const bare = replaceBody(bytes, NO_BYTES);
   const isPlain = replaceBody(bare, readBody(bytes).bytes).equals(bytes);
-  return { ...messageToJson(message), amqp: (isPlain ? bare : bytes).toString("base64") };
+  return (isPlain ? bare : bytes).toString("base64");
 }
 
 /** Normalized, and ready to send. */
 export function messageFromJson(json: Message, newMessageId: () => string, stored?: Buffer): Buffer {
   const carried = json.amqp === undefined ? null : normalizeMessage(fromBase64("amqp", json.amqp), newMessageId);
   const original = carried ?? stored ?? replaceBody(NO_BYTES, NO_BYTES);
-  const body = bytesFromJson(json);
-  const withBody = readBody(original).bytes.equals(body) ? original : replaceBody(original, body);
+  const withBody = withEditedBody(original, bytesFromJson(json));
   return normalizeMessage(withProperties(withBody, json), newMessageId);
 }
 
@@ -111,11 +117,4 @@ function applicationOf(bytes: Buffer): Map<string, AmqpValue> {
     properties.set(textAt(bytes, key) ?? "", valueAt(bytes, value));
   });
   return properties;
-}
-
-/** Node's decoder passes over whatever is not base64, which would turn a mistake into other bytes. */
-function fromBase64(field: string, text: string): Buffer {
-  const bare = text.replace(/\s+/g, "").replace(/={1,2}$/, "");
-  if (/[^\w+/-]/.test(bare) || bare.length % 4 === 1) throw new RefusalError("badArgument", `${field} is not base64.`);
-  return Buffer.from(bare, "base64");
 }

@@ -8,6 +8,7 @@ import { ruleValue } from "./typed-values.ts";
 
 const count = z.int().nonnegative();
 const timeMs = z.number().describe("Unix time in milliseconds");
+const revision = z.string().describe("Changes with every edit. Give it as ifRevision");
 
 export const counts = z
   .object({
@@ -33,6 +34,7 @@ const named = {
   path: z.string().describe("What the routes of this entity take"),
   createdAtMs: timeMs,
   updatedAtMs: timeMs,
+  revision: revision.optional().describe("Left out of lists. Give it as ifRevision"),
 };
 const counted = { ...named, counts: counts.nullable().describe("Null while its container is not serving") };
 const containers = z.array(z.int()).describe("The container of each partition");
@@ -95,7 +97,9 @@ export const ruleBody = z
   })
   .meta({ id: "RuleBody" });
 
-export const rule = z.object({ name: z.string(), ...ruleBody.shape, createdAtMs: timeMs }).meta({ id: "Rule" });
+export const rule = z
+  .object({ name: z.string(), ...ruleBody.shape, createdAtMs: timeMs, revision })
+  .meta({ id: "Rule" });
 
 export const newEntity = z.strictObject({
   kind: choice(["queue", "topic", "subscription", "relay"]),
@@ -142,6 +146,7 @@ export const key = z
   .object({
     name: z.string(),
     rights,
+    revision: revision.optional().describe("Left out where the secrets are. Give it as ifRevision"),
     secrets: z
       .object({
         primaryKey: z.string(),

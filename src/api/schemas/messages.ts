@@ -72,6 +72,10 @@ export const brokerFields = {
   sizeBytes: z.int(),
   lock: z.object({ holder: z.string(), untilMs: z.number() }).nullable(),
   bodyTruncated: z.boolean(),
+  bodyKind: z
+    .enum(["value", "sequence"])
+    .optional()
+    .describe("An AMQP body other than data. Unless it is one string or binary, body shows it as JSON"),
 };
 
 export const storedMessage = z.object({ ...brokerFields, ...message.shape }).meta({ id: "StoredMessage" });

@@ -111,5 +111,14 @@ export const fault = z
   .meta({ id: "Fault" });
 
 export const failure = z
-  .object({ error: z.object({ code: z.string(), message: z.string() }) })
+  .object({
+    error: z.object({
+      code: z.string(),
+      message: z.string(),
+      setting: z
+        .object({ name: z.string(), allowed: z.string().describe("Ends the sentence 'It must be …'") })
+        .optional()
+        .describe("The setting that was refused, if one was"),
+    }),
+  })
   .meta({ id: "Failure", description: "The body of a refusal, or the last line of an operation that failed midway" });

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { ApiError, OperationsClient } from "../../api/client.ts";
 import { tokenFor } from "../../auth/client-token.ts";
 import { parseConnectionString } from "../../auth/connection-string.ts";
+import { SETTING_ROWS } from "../../model/setting-table.ts";
 import { addClientFlags, type ClientFlags } from "../flags.ts";
 import { escapeControls } from "./output.ts";
 
@@ -37,6 +38,10 @@ export function runs<Flags = unknown>(
 /** `fetch` says only that it failed, and keeps the reason in its cause. */
 export function explain(error: unknown, baseUrl: string): string {
   if (!(error instanceof Error)) return String(error);
+  if (error instanceof ApiError && error.setting !== undefined) {
+    const { name, allowed } = error.setting;
+    return `${SETTING_ROWS.find(({ key }) => key === name)?.flag?.usage.split(" ")[0] ?? name} must be ${allowed}.`;
+  }
   if (error instanceof ApiError || !(error instanceof TypeError && error.cause instanceof Error)) return error.message;
   const { code = "", message } = error.cause as NodeJS.ErrnoException;
   if (code === "ECONNREFUSED")

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { OperationsClient } from "../../api/client.ts";
 import type { Entity } from "../../api/types.ts";
+import { subscriptionPath } from "../../model/paths.ts";
 import { runs } from "./connect.ts";
 import { pathOf } from "./message-flags.ts";
 import {
@@ -14,6 +15,7 @@ import {
   reportList,
 } from "./output.ts";
 import { allPages } from "./pages.ts";
+import { addRevisionFlag, type RevisionFlags } from "./revision-flag.ts";
 import { addSettingFlags, type MessagingKind } from "./setting-flags.ts";
 
 type Counted = Exclude<Entity, { kind: "relay" }>;
@@ -60,7 +62,9 @@ function defineEntity(command: Command, kind: MessagingKind): void {
   runs<{ filter?: string }>(create, createExamples, async ({ api, flags, args }) => {
     const rule =
       flags.filter === undefined ? undefined : ({ filter: { kind: "sql", expression: flags.filter } } as const);
-    const entity = await api.call("createEntity", { path: pathIn(args) }, { kind, settings: newSettings(), rule });
+    const [name = "", subscription] = args;
+    const path = subscription === undefined ? name : subscriptionPath(name, subscription);
+    const entity = await api.call("createEntity", { path }, { kind, settings: newSettings(), rule });
     await report(flags, entity, `Created the ${kind} '${entity.path}'.`);
   });
 
@@ -85,24 +89,25 @@ function defineEntity(command: Command, kind: MessagingKind): void {
     },
   );
 
-  const update = named("update", "Change the settings given, and keep the others");
+  const update = addRevisionFlag(named("update", "Change the settings given, and keep the others"));
   const changedSettings = addSettingFlags(update, kind, false);
-  runs(update, [`${kind} update ${example.name} ${example.update}`], async ({ api, flags, args }) => {
+  runs<RevisionFlags>(update, [`${kind} update ${example.name} ${example.update}`], async ({ api, flags, args }) => {
     const settings = changedSettings();
     if (Object.keys(settings).length === 0) throw new Error("Give a setting to change. --help lists them.");
-    const entity = await api.call("updateEntity", { path: (await find(api, args)).path }, { settings });
+    const { path } = await find(api, args);
+    const entity = await api.call("updateEntity", { path, ifRevision: flags.ifRevision }, { settings });
     await report(flags, entity, `Updated the ${kind} '${entity.path}'.`);
   });
 
-  const remove = addYesFlag(named("delete", `Delete a ${kind} with its messages`));
-  runs<ConfirmFlags>(remove, [`${kind} delete ${example.name}`], async ({ api, flags, args }) => {
-    const { path, counts } = await find(api, args);
+  const remove = addYesFlag(addRevisionFlag(named("delete", `Delete a ${kind} with its messages`)));
+  runs<ConfirmFlags & RevisionFlags>(remove, [`${kind} delete ${example.name}`], async ({ api, flags, args }) => {
+    const { path, counts, revision } = await find(api, args);
     const held = counts && counts.active + counts.scheduled + counts.deadLetter + counts.transferDeadLetter;
     await confirm(
       flags,
       `Delete the ${kind} '${path}' and its ${held === null ? "messages" : plural(held, "message")}?`,
     );
-    await api.call("deleteEntity", { path });
+    await api.call("deleteEntity", { path, ifRevision: flags.ifRevision ?? revision });
     await report(flags, { deleted: path }, `Deleted the ${kind} '${path}'.`);
   });
 }

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
-import type { Key } from "../../api/types.ts";
+import { NO_REVISION } from "../../api/route-table.ts";
+import type { Key, ParametersOf } from "../../api/types.ts";
 import { parseConnectionString } from "../../auth/connection-string.ts";
 import { createSignature } from "../../auth/signature.ts";
 import type { Right } from "../../model/authorization-rule.ts";
@@ -8,17 +9,30 @@ import { ALL_RIGHTS } from "../../model/keys.ts";
 import { oneOf } from "../../model/readers.ts";
 import { parserOf, repeatable } from "../flags.ts";
 import { type Invocation, runs } from "./connect.ts";
-import { addYesFlag, type ConfirmFlags, confirm, formatFields, report, reportList } from "./output.ts";
+import { addYesFlag, type ConfirmFlags, confirm, formatFields, remark, report, reportList } from "./output.ts";
 import { duration } from "./parsers.ts";
+import { addRevisionFlag, type RevisionFlags } from "./revision-flag.ts";
 
 interface HolderFlags {
   readonly entity?: string;
 }
 
-async function findKey({ api, flags, args: [name = ""] }: Invocation<HolderFlags>): Promise<Key | undefined> {
-  return (await api.call("listKeys", { path: flags.entity })).items.find(
-    (each) => nameKey(each.name) === nameKey(name),
-  );
+async function findKey({ api, flags, args: [name = ""] }: Invocation<HolderFlags>): Promise<Key> {
+  const { items } = await api.call("listKeys", { path: flags.entity });
+  const found = items.find((each) => nameKey(each.name) === nameKey(name));
+  if (found === undefined) throw new Error(`There is no key '${name}'.`);
+  return found;
+}
+
+/** So that a change reaches the key that was asked about, and not one that took its place meanwhile. */
+function addressOf(key: Key, { entity, ifRevision }: HolderFlags & RevisionFlags): ParametersOf<"deleteKey"> {
+  return { path: entity, name: key.name, ifRevision: ifRevision ?? key.revision };
+}
+
+function holds(connectionString: string, { secrets }: Key): boolean {
+  const { credential } = parseConnectionString(connectionString);
+  const known = [secrets?.primaryKey, secrets?.secondaryKey];
+  return credential !== null && "key" in credential && known.includes(credential.key);
 }
 
 export function key(command: Command): void {
@@ -28,19 +42,32 @@ export function key(command: Command): void {
       .description(description)
       .option("--entity <name>", "a queue, topic or relay, instead of the namespace");
   const named = (name: string, description: string): Command => subcommand(name, description).argument("<name>");
-
-  runs<HolderFlags & { rights: Right[] }>(
-    named("create", "Create a key, and print its connection string").requiredOption(
+  const changing = (name: string, description: string): Command => addRevisionFlag(named(name, description));
+  const withRights = (added: Command): Command =>
+    added.requiredOption(
       "--rights <rights>",
       "Send, Listen or Manage; repeatable",
       repeatable(parserOf(oneOf(ALL_RIGHTS))),
-    ),
+    );
+
+  runs<HolderFlags & { rights: Right[] }>(
+    withRights(named("create", "Create a key, and print its connection string")),
     ["key create web --rights Send --entity orders", "key create worker --rights Send,Listen"],
-    async (invocation) => {
-      const { api, flags, args } = invocation;
-      if (await findKey(invocation)) throw new Error(`There is a key '${args[0]}' already.`);
-      const created = await api.call("putKey", { path: flags.entity, name: args[0] ?? "" }, { rights: flags.rights });
+    async ({ api, flags, args: [name = ""] }) => {
+      const address = { path: flags.entity, name, ifRevision: NO_REVISION };
+      const created = await api.call("putKey", address, { rights: flags.rights });
       await report(flags, created, created.secrets?.primaryConnectionString ?? "");
+    },
+  );
+
+  runs<HolderFlags & RevisionFlags & { rights: Right[] }>(
+    withRights(changing("update", "Change a key's rights, and keep its secrets")),
+    ["key update worker --rights Listen"],
+    async (invocation) => {
+      const { api, flags } = invocation;
+      const address = addressOf(await findKey(invocation), flags);
+      const { name, rights, revision } = await api.call("putKey", address, { rights: flags.rights });
+      await report(flags, { name, rights, revision }, `The key '${name}' now has the rights ${rights.join(", ")}.`);
     },
   );
 
@@ -62,30 +89,39 @@ export function key(command: Command): void {
     ["key show worker"],
     async (invocation) => {
       const found = await findKey(invocation);
-      if (found === undefined) throw new Error(`There is no key '${invocation.args[0]}'.`);
       await report(invocation.flags, found, formatFields(found));
     },
   );
 
   const which = new Option("--secret <which>", "the one to replace").choices(["primary", "secondary", "both"]);
-  runs<HolderFlags & ConfirmFlags & { secret: "primary" | "secondary" | "both" }>(
-    addYesFlag(named("rotate", "Replace a secret, which cuts off whoever uses it")).addOption(which.default("primary")),
+  runs<HolderFlags & ConfirmFlags & RevisionFlags & { secret: "primary" | "secondary" | "both" }>(
+    addYesFlag(changing("rotate", "Replace a secret, which cuts off whoever uses it")).addOption(
+      which.default("primary"),
+    ),
     ["key rotate worker --secret secondary"],
-    async ({ api, flags, args: [name = ""] }) => {
+    async (invocation) => {
+      const { api, flags } = invocation;
       const { secret } = flags;
+      const old = await findKey(invocation);
       const what = secret === "both" ? "both secrets" : `the ${secret} secret`;
-      await confirm(flags, `Replace ${what} of the key '${name}', and cut off whoever uses the old?`);
-      const rotated = await api.call("rotateKey", { path: flags.entity, name }, { secret });
+      await confirm(flags, `Replace ${what} of the key '${old.name}', and cut off whoever uses the old?`);
+      const rotated = await api.call("rotateKey", addressOf(old, flags), { secret });
       await report(flags, rotated, formatFields(rotated));
+      if (holds(flags.connectionString, old) && !holds(flags.connectionString, rotated)) {
+        remark("This command's own connection string had that secret. Use the new one from now on.");
+      }
     },
   );
 
-  runs<HolderFlags & ConfirmFlags>(
-    addYesFlag(named("delete", "Delete a key")),
+  runs<HolderFlags & ConfirmFlags & RevisionFlags>(
+    addYesFlag(changing("delete", "Delete a key")),
     ["key delete worker"],
-    async ({ api, flags, args: [name = ""] }) => {
+    async (invocation) => {
+      const { api, flags } = invocation;
+      const old = await findKey(invocation);
+      const { name } = old;
       await confirm(flags, `Delete the key '${name}', and cut off whoever uses it?`);
-      await api.call("deleteKey", { path: flags.entity, name });
+      await api.call("deleteKey", addressOf(old, flags));
       await report(flags, { deleted: name }, `Deleted the key '${name}'.`);
     },
   );

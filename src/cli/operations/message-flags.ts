@@ -4,6 +4,7 @@ import { type Command, Option } from "commander";
 import type { Message, MessageState, Selection } from "../../api/types.ts";
 import { formatAddress, parseAddress } from "../../model/paths.ts";
 import { readPropertyJson } from "../../model/typed-values.ts";
+import { checkWrittenPath } from "../../model/written-paths.ts";
 import { repeatable } from "../flags.ts";
 import { type Assignment, assignments, sequenceNumber } from "./parsers.ts";
 
@@ -20,6 +21,7 @@ export function addSourceFlags(command: Command, { deadLetters = true, entity = 
 }
 
 export function pathOf([entity = ""]: readonly string[], { subscription, deadLetters }: SourceFlags): string {
+  checkWrittenPath(entity);
   const address = parseAddress(entity);
   if (subscription !== undefined && address.subscription !== null) throw new Error("The subscription is named twice.");
   const subQueue = deadLetters && address.subQueue === "main" ? "deadLetter" : address.subQueue;

@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { ApiError } from "../../api/client.ts";
+import { NO_REVISION } from "../../api/route-table.ts";
 import type { Explanation, Rule, RuleBody } from "../../api/types.ts";
 import type { RuleValue } from "../../model/definitions.ts";
 import { readOrRefuse } from "../../model/readers.ts";
@@ -8,8 +10,9 @@ import { addPropertyFlags, fieldsOf, type PropertyFlags, pathOf, propertiesOf } 
 import { addYesFlag, type ConfirmFlags, confirm, remark, report, reportList } from "./output.ts";
 import { allPages } from "./pages.ts";
 import type { Assignment } from "./parsers.ts";
+import { addRevisionFlag, type RevisionFlags } from "./revision-flag.ts";
 
-interface RuleFlags extends PropertyFlags {
+interface RuleFlags extends PropertyFlags, RevisionFlags {
   readonly filter?: string;
   readonly action?: string;
 }
@@ -24,7 +27,7 @@ export function rule(command: Command): void {
     .option("--filter <sql>", "a SQL filter")
     .option("--action <sql>", "a SQL action");
   runs<RuleFlags>(
-    addPropertyFlags(create),
+    addPropertyFlags(addRevisionFlag(create, `only if it still has this revision; ${NO_REVISION} never replaces one`)),
     [
       `rule create events audit large --filter "total > 1000"`,
       "rule create events audit eu --subject order -p region=eu",
@@ -32,7 +35,16 @@ export function rule(command: Command): void {
     async ({ api, flags, args }) => {
       const path = pathIn(args);
       const action = flags.action === undefined ? null : { expression: flags.action };
-      const created = await api.call("putRule", { path, name: args[2] ?? "" }, { filter: filterOf(flags), action });
+      const body = { filter: filterOf(flags), action };
+      const put = (ifRevision?: string): Promise<Rule> =>
+        api.call("putRule", { path, name: args[2] ?? "", ifRevision }, body);
+      const created = await put(flags.ifRevision ?? NO_REVISION).catch(async (error: unknown) => {
+        const isTaken = error instanceof ApiError && error.code === "preconditionFailed";
+        if (!isTaken || flags.ifRevision !== undefined) throw error;
+        const replacement = await put();
+        remark(`This replaced a rule of the same name. --if-revision ${NO_REVISION} would have refused to.`);
+        return replacement;
+      });
       await report(flags, created, `Saved the rule '${created.name}' of '${path}'.`);
       const { items } = await api.call("listRules", { path });
       const catchAll = items.find(({ name, filter }) => filter.kind === "true" && name !== created.name);
@@ -52,11 +64,11 @@ export function rule(command: Command): void {
     );
   });
 
-  const remove = addYesFlag(subcommand("delete", "Delete a rule").argument("<name>"));
-  runs<ConfirmFlags>(remove, ["rule delete events audit '$Default'"], async ({ api, flags, args }) => {
+  const remove = addYesFlag(addRevisionFlag(subcommand("delete", "Delete a rule").argument("<name>")));
+  runs<ConfirmFlags & RevisionFlags>(remove, ["rule delete events audit '$Default'"], async ({ api, flags, args }) => {
     const [path, name = ""] = [pathIn(args), args[2]];
     await confirm(flags, `Delete the rule '${name}' of '${path}'?`);
-    await api.call("deleteRule", { path, name });
+    await api.call("deleteRule", { path, name, ifRevision: flags.ifRevision });
     await report(flags, { deleted: name }, `Deleted the rule '${name}' of '${path}'.`);
   });
 

@@ -16,6 +16,7 @@ const MAPPING: Readonly<Record<RefusalKind, readonly [condition: string, status:
   messageNotFound: ["com.microsoft:message-not-found", 404],
   messageLockLost: ["com.microsoft:message-lock-lost", 410],
   sessionLockLost: ["com.microsoft:session-lock-lost", 410],
+  preconditionFailed: ["amqp:precondition-failed", 412],
   sessionCannotBeLocked: ["com.microsoft:session-cannot-be-locked", 410],
   serverBusy: ["com.microsoft:server-busy", 503],
   timeout: ["com.microsoft:timeout", 408],

@@ -7,12 +7,12 @@ import { isValidName } from "../../model/names.ts";
 import type { AnySettings } from "../../model/setting-table.ts";
 import type { XmlElement } from "../../text/xml-reader.ts";
 import type { Xml } from "../../text/xml-writer.ts";
+import { revisionOf } from "../revisions.ts";
 import { apiVersionOf, type Entry } from "./atom.ts";
 import { type Answer, authorizeForwarding, type Call, NO_SUCH_ENTITY, readDescription, unlessRefused } from "./call.ts";
 import { checkDynamic, checkElements } from "./check-elements.ts";
 import { describeNamespace, describeQueue, describeRelay, describeTopic, UNUSED, type Usage } from "./descriptions.ts";
 import { LIST_BATCH, readPage } from "./listing.ts";
-import { revisionOf } from "./preconditions.ts";
 import { manageRequired } from "./refusals.ts";
 import { type AtomResourceOf, LIST_TITLES } from "./routes.ts";
 

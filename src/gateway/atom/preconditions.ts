@@ -3,22 +3,13 @@
  * never fails an update. The second stands for the whole description, so that a 304 never hides new counts.
  */
 
-import { createHash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import type { EntityDefinition, RuleDefinition, SubscriptionDefinition } from "../../model/definitions.ts";
 import { RefusalError } from "../../model/errors.ts";
+import { digest, revisionOf } from "../revisions.ts";
 import { preconditionFailed } from "./refusals.ts";
 
 type Definition = EntityDefinition | SubscriptionDefinition | RuleDefinition;
-
-function digest(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 20);
-}
-
-/** A topic's `version` is left out, because it also counts changes to subscriptions and rules. */
-export function revisionOf(definition: Definition): string {
-  return digest(JSON.stringify({ ...definition, version: undefined }));
-}
 
 /** Without its quotes. */
 export function entityTag(revision: string, description: string): string {

@@ -3,11 +3,11 @@ import type { NewRule, RuleDefinition } from "../../model/definitions.ts";
 import { entityNotFound } from "../../model/errors.ts";
 import { excerpt } from "../../model/names.ts";
 import { subscriptionPath } from "../../model/paths.ts";
+import { revisionOf } from "../revisions.ts";
 import type { Entry } from "./atom.ts";
 import { type Answer, type Call, NO_SUCH_ENTITY, readDescription } from "./call.ts";
 import { checkRuleElements } from "./check-rule-elements.ts";
 import { readPage } from "./listing.ts";
-import { revisionOf } from "./preconditions.ts";
 import type { AtomResourceOf } from "./routes.ts";
 import { findTopic, subscriptionName } from "./subscription-resource.ts";
 

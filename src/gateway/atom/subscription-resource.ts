@@ -14,13 +14,13 @@ import { excerpt } from "../../model/names.ts";
 import { subscriptionPath } from "../../model/paths.ts";
 import type { AnySettings } from "../../model/setting-table.ts";
 import { badXml } from "../../text/xml-reader.ts";
+import { revisionOf } from "../revisions.ts";
 import { apiVersionOf, type Entry } from "./atom.ts";
 import { type Answer, authorizeForwarding, type Call, NO_SUCH_ENTITY, readDescription, unlessRefused } from "./call.ts";
 import { checkElements } from "./check-elements.ts";
 import { checkRuleElements } from "./check-rule-elements.ts";
 import { describeSubscription, UNUSED, type Usage } from "./descriptions.ts";
 import { readPage } from "./listing.ts";
-import { revisionOf } from "./preconditions.ts";
 import type { AtomResourceOf } from "./routes.ts";
 
 export function subscriptionName(

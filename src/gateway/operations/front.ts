@@ -21,6 +21,7 @@ import { RefusalError } from "../../model/errors.ts";
 import { type HttpExchange, type HttpFront, readBody, sendJson } from "../../model/fronts.ts";
 import { excerpt } from "../../model/names.ts";
 import { percentDecode } from "../../model/paths.ts";
+import { checkWrittenPath } from "../../model/written-paths.ts";
 import { isJsonObject, parseJson, parseJsonTree } from "../../text/json-text.ts";
 import { authorize, isOpenTo } from "./access.ts";
 import { HANDLERS } from "./handlers/index.ts";
@@ -103,6 +104,7 @@ export class OperationsFront implements HttpFront {
     if (isForDevelopment(route)) requireFaults(services);
     refuseConflicts([...pairs, ...context.query]);
     const parameters = validate(contract.parameters ?? NO_PARAMETERS, given, "the URL");
+    if (path !== undefined) checkWrittenPath(path);
     const isWatched = contract.countsSteps && request.headers.accept?.includes(JSON_LINES);
     const canStop = contract.events !== undefined || (isWatched && !contract.cannotStop);
     const id = request.headers[OPERATION_ID];

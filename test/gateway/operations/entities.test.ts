@@ -22,7 +22,7 @@ describe("entities", () => {
 
     const change = (settings: object) => api.call("updateEntity", { path }, { settings });
     await expect(api.call("createEntity", { path }, { kind: "topic" })).rejects.toMatchObject({ status: 409 });
-    await expect(change({ lockDurationMs: 1 })).rejects.toThrow(/LockDuration cannot be/);
+    await expect(change({ lockDurationMs: 1 })).rejects.toThrow("lockDurationMs must be from 5 seconds to 5 minutes.");
     await expect(change({ accepts: "http" })).rejects.toThrow("A queue has no setting 'accepts'.");
     await expect(change({ authorizationRules: [] })).rejects.toMatchObject({ status: 400 });
     await expect(api.call("deleteEntity", { path: `${path}/$DeadLetterQueue` })).rejects.toMatchObject({ status: 400 });

@@ -4,7 +4,9 @@ import type { SubscriptionName } from "../../../catalog/index.ts";
 import { DEFAULT_RULE_NAME, nameKey, type RelayDefinition, type TopicDefinition } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
 import { entityResource, normalizePath } from "../../../model/paths.ts";
-import type { EntityCall, Handlers } from "../services.ts";
+import { checkNewPath } from "../../../model/written-paths.ts";
+import { revisionCheck, revisionOf } from "../../revisions.ts";
+import type { Call, EntityCall, Handlers } from "../services.ts";
 import { describeEntities, describeSubscriptions } from "./entity-views.ts";
 import { entityAddress, findEntity, readEntity, requireManage } from "./lookup.ts";
 
@@ -21,6 +23,7 @@ export const entityHandlers = {
   async createEntity(call) {
     const { catalog } = call.services;
     const { kind, settings, rule } = call.body;
+    checkNewPath(kind, call.parameters.path);
     const address = entityAddress(call);
     if ((kind === "subscription") !== (address.subscription !== null)) {
       throw new RefusalError(
@@ -45,7 +48,8 @@ export const entityHandlers = {
   async updateEntity(call) {
     const { catalog } = call.services;
     const { definition, subscription } = await findEntity(call);
-    const change = <Current extends Settings>(current: Current): Current => {
+    const change = <Current extends Settings>(current: Current, stored: object): Current => {
+      checkOf(call)(stored);
       checkSettings(call, subscription === null ? definition.kind : "subscription", call.body.settings, current);
       return { ...current, ...call.body.settings };
     };
@@ -57,8 +61,8 @@ export const entityHandlers = {
   async deleteEntity(call) {
     const { catalog } = call.services;
     const { definition, subscription } = await findEntity(call);
-    if (subscription !== null) await catalog.subscriptions.delete(subscriptionName(call));
-    else await catalog.entities.delete(definition.namespace, definition.name);
+    if (subscription !== null) await catalog.subscriptions.delete(subscriptionName(call), checkOf(call));
+    else await catalog.entities.delete(definition.namespace, definition.name, checkOf(call));
   },
 
   async listSubscriptions(call) {
@@ -85,7 +89,11 @@ async function describe(call: EntityCall): Promise<Entity> {
   const [described] = await (subscription === null
     ? describeEntities(call.services, [definition])
     : describeSubscriptions(call.services, definition as TopicDefinition, [subscription]));
-  return described as Entity;
+  return { ...(described as Entity), revision: revisionOf(subscription ?? definition) };
+}
+
+function checkOf({ parameters }: Pick<Call<"deleteEntity">, "parameters">): (current: object) => void {
+  return revisionCheck(parameters.ifRevision, `'${parameters.path}'`);
 }
 
 function pageOf<Item extends { readonly name: string }>(

@@ -1,6 +1,5 @@
 import type { Key } from "../../../api/types.ts";
 import { type Grant, unauthorized } from "../../../auth/grants.ts";
-import type { AuthorizationRuleRequest } from "../../../catalog/index.ts";
 import type { AuthorizationRule } from "../../../model/authorization-rule.ts";
 import { DEFAULT_NAMESPACE, nameKey } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
@@ -13,18 +12,22 @@ import {
   withRule,
 } from "../../../model/keys.ts";
 import { excerpt } from "../../../model/names.ts";
+import { revisionCheck, revisionOf } from "../../revisions.ts";
 import { connectionStringFor } from "../connection-strings.ts";
 import type { Call, Handlers } from "../services.ts";
 import { findEntity } from "./lookup.ts";
 
 type KeyCall = Omit<Call<"listKeys">, "body">;
+type NamedKeyCall = Pick<Call<"deleteKey">, "parameters">;
+
+type Change<Next> = (current: AuthorizationRule | null) => Next;
 
 /** The namespace, or one entity. */
 interface KeyHolder {
   readonly entityPath?: string;
   readonly rules: readonly AuthorizationRule[];
-  put(request: AuthorizationRuleRequest): Promise<AuthorizationRule>;
-  delete(keyName: string): Promise<unknown>;
+  /** `change` sees the very key that is replaced, and runs again if another node writes first. Null deletes. */
+  change<Next extends AuthorizationRule | null>(keyName: string, change: Change<Next>): Promise<Next>;
 }
 
 export const keyHandlers = {
@@ -36,26 +39,32 @@ export const keyHandlers = {
   async putKey(call) {
     const holder = await holderOf(call);
     const rights = call.body.rights.includes("Manage") ? ALL_RIGHTS : [...new Set(call.body.rights)];
-    return describeKey(call, holder, await holder.put({ ...call.body, rights, keyName: call.parameters.name }));
+    const request = { ...call.body, rights, keyName: call.parameters.name };
+    const rule = await holder.change(request.keyName, (current) => {
+      checkRevision(call, current);
+      return completeRule(request, current, call.services.runtime.random);
+    });
+    return describeKey(call, holder, rule);
   },
 
   async rotateKey(call) {
     const holder = await holderOf(call);
-    const { keyName, rights } = requireKey(holder, call.parameters.name);
-    const unless = (kept: string): string | undefined =>
-      call.body.secret === kept ? undefined : generateKey(call.services.runtime.random);
-    const rule = await holder.put({
-      keyName,
-      rights,
-      primaryKey: unless("secondary"),
-      secondaryKey: unless("primary"),
+    const { random } = call.services.runtime;
+    const unless = (kept: string): string | undefined => (call.body.secret === kept ? undefined : generateKey(random));
+    const rule = await holder.change(call.parameters.name, (current) => {
+      const { keyName, rights } = requireKey(call, current);
+      const secrets = { primaryKey: unless("secondary"), secondaryKey: unless("primary") };
+      return completeRule({ keyName, rights, ...secrets }, current, random);
     });
     return describeKey(call, holder, rule);
   },
 
   async deleteKey(call) {
     const holder = await holderOf(call);
-    await holder.delete(requireKey(holder, call.parameters.name).keyName);
+    await holder.change(call.parameters.name, (current) => {
+      requireKey(call, current);
+      return null;
+    });
   },
 } satisfies Partial<Handlers>;
 
@@ -68,10 +77,14 @@ export function checkMayChangeKey(grant: Grant, keyName: string): void {
   if (isBeyond(grant, keyName)) throw unauthorized(`Only its holder can change the unit's ${ROOT_KEY_NAME}.`);
 }
 
-function requireKey({ rules }: KeyHolder, keyName: string): AuthorizationRule {
-  const rule = findAuthorizationRule(rules, keyName);
-  if (rule === null) throw new RefusalError("entityNotFound", `There is no key '${excerpt(keyName)}'.`);
-  return rule;
+function checkRevision({ parameters }: NamedKeyCall, current: AuthorizationRule | null): void {
+  revisionCheck(parameters.ifRevision, `The key '${excerpt(parameters.name)}'`)(current);
+}
+
+function requireKey(call: NamedKeyCall, current: AuthorizationRule | null): AuthorizationRule {
+  if (current === null) throw new RefusalError("entityNotFound", `There is no key '${excerpt(call.parameters.name)}'.`);
+  checkRevision(call, current);
+  return current;
 }
 
 function describeKey({ context, grant }: KeyCall, { entityPath }: KeyHolder, rule: AuthorizationRule): Key {
@@ -79,20 +92,19 @@ function describeKey({ context, grant }: KeyCall, { entityPath }: KeyHolder, rul
   if (entityPath === undefined && isBeyond(grant, keyName)) return { name: keyName, rights, secrets: null };
   const using = (key: string): string => connectionStringFor(context, grant.namespace, { keyName, key, entityPath });
   const strings = { primaryConnectionString: using(primaryKey), secondaryConnectionString: using(secondaryKey) };
-  return { name: keyName, rights, secrets: { primaryKey, secondaryKey, ...strings } };
+  return { name: keyName, rights, revision: revisionOf(rule), secrets: { primaryKey, secondaryKey, ...strings } };
 }
 
 async function holderOf(call: KeyCall): Promise<KeyHolder> {
   const { services, grant, parameters } = call;
-  const { catalog, runtime } = services;
+  const { catalog } = services;
   if (parameters.path === undefined) {
     return {
       rules: catalog.findNamespace(grant.namespace)?.authorizationRules ?? [],
-      put: (request) => {
-        checkMayChangeKey(grant, request.keyName);
-        return catalog.namespaces.putAuthorizationRule(grant.namespace, request);
+      change(keyName, change) {
+        checkMayChangeKey(grant, keyName);
+        return catalog.namespaces.changeRule(grant.namespace, keyName, change);
       },
-      delete: (keyName) => catalog.namespaces.deleteAuthorizationRule(grant.namespace, keyName),
     };
   }
   const { definition } = await findEntity(
@@ -101,21 +113,17 @@ async function holderOf(call: KeyCall): Promise<KeyHolder> {
     "topic",
     "relay",
   );
-  const change = async (
-    keyName: string,
-    replace: (current: AuthorizationRule | null) => AuthorizationRule | null,
-  ): Promise<AuthorizationRule> => {
-    const { settings } = await catalog.entities.update(grant.namespace, definition.kind, definition.name, (current) => {
-      const rules = current.authorizationRules;
-      const next = replace(findAuthorizationRule(rules, keyName));
-      return { ...current, authorizationRules: withRule(rules, keyName, next) };
-    });
-    return findAuthorizationRule(settings.authorizationRules, keyName) as AuthorizationRule;
-  };
+  const { kind, name } = definition;
   return {
-    entityPath: definition.name,
+    entityPath: name,
     rules: definition.settings.authorizationRules,
-    put: (request) => change(request.keyName, (current) => completeRule(request, current, runtime.random)),
-    delete: (keyName) => change(keyName, () => null),
+    async change<Next extends AuthorizationRule | null>(keyName: string, change: Change<Next>): Promise<Next> {
+      const { settings } = await catalog.entities.update(grant.namespace, kind, name, (current) => {
+        const rules = current.authorizationRules;
+        const next = change(findAuthorizationRule(rules, keyName));
+        return { ...current, authorizationRules: withRule(rules, keyName, next) };
+      });
+      return findAuthorizationRule(settings.authorizationRules, keyName) as Next;
+    },
   };
 }

@@ -1,6 +1,6 @@
 /** Reading without locks. */
 
-import { messageToExport, messageToJson } from "../../../api/messages/message-json.ts";
+import { messageToExport, messageToJson, originalOf } from "../../../api/messages/message-json.ts";
 import type { Done, Found, Progress, ReasonGroup } from "../../../api/types.ts";
 import type { MessageSource } from "../../../entity-client/index.ts";
 import { readProperties } from "../../../message/index.ts";
@@ -31,7 +31,9 @@ export const messageHandlers = {
   },
 
   async getMessage(call) {
-    return messageToJson(await requireMessage(call.services, await findSource(call), call.parameters.sequenceNumber));
+    const { sequenceNumber, exact } = call.parameters;
+    const message = await requireMessage(call.services, await findSource(call), sequenceNumber);
+    return { ...messageToJson(message), ...(exact && { amqp: originalOf(message.bytes) }) };
   },
 
   async *search(call) {

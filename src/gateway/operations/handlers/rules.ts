@@ -1,11 +1,13 @@
 import { setImmediate } from "node:timers/promises";
 import { messageFromJson } from "../../../api/messages/message-json.ts";
-import type { Message, ReplyOf } from "../../../api/types.ts";
+import type { Message, ReplyOf, Rule } from "../../../api/types.ts";
 import { randomId } from "../../../base/runtime.ts";
-import type { TopicDefinition } from "../../../model/definitions.ts";
+import type { RuleDefinition, TopicDefinition } from "../../../model/definitions.ts";
+import { excerpt } from "../../../model/names.ts";
 import { explainRule, type RuleSubject } from "../../../rules/index.ts";
+import { revisionCheck, revisionOf } from "../../revisions.ts";
 import { ruleSubject } from "../selection.ts";
-import type { Handlers, Services } from "../services.ts";
+import type { Call, Handlers, Services } from "../services.ts";
 import { subscriptionName } from "./entities.ts";
 import { findEntity } from "./lookup.ts";
 
@@ -15,17 +17,15 @@ export const ruleHandlers = {
   async listRules(call) {
     const { skip, top } = call.parameters;
     const rules = await call.services.catalog.rules.list(subscriptionName(call), { skip, top: top + 1 });
-    return { items: rules.slice(0, top), more: rules.length > top };
+    return { items: rules.slice(0, top).map(describeRule), more: rules.length > top };
   },
 
   async putRule(call) {
-    const { rules } = call.services.catalog;
-    const owner = subscriptionName(call);
     const rule = { name: call.parameters.name, ...call.body };
-    return (await rules.find(owner, rule.name)) === null ? rules.create(owner, rule) : rules.update(owner, rule);
+    return describeRule(await call.services.catalog.rules.put(subscriptionName(call), rule, checkOf(call)));
   },
 
-  deleteRule: (call) => call.services.catalog.rules.delete(subscriptionName(call), call.parameters.name),
+  deleteRule: (call) => call.services.catalog.rules.delete(subscriptionName(call), call.parameters.name, checkOf(call)),
 
   testRule: async ({ services, body }) => explainRule(body.rule, asJustSent(services, body.message)),
 
@@ -44,13 +44,21 @@ export const ruleHandlers = {
         top: MAX_EXPLANATIONS + 1 - items.length,
       })) {
         if (items.length === MAX_EXPLANATIONS) return { items, truncated: true };
-        items.push({ subscription: name, rule, explanation: explainRule(rule, subject, "stored") });
+        items.push({ subscription: name, rule: describeRule(rule), explanation: explainRule(rule, subject, "stored") });
         if (items.length % 100 === 0) await setImmediate();
       }
     }
     return { items, truncated: false };
   },
 } satisfies Partial<Handlers>;
+
+function describeRule(rule: RuleDefinition): Rule {
+  return { ...rule, revision: revisionOf(rule) };
+}
+
+function checkOf({ parameters }: Pick<Call<"deleteRule">, "parameters">): (current: RuleDefinition | null) => void {
+  return revisionCheck(parameters.ifRevision, `The rule '${excerpt(parameters.name)}'`);
+}
 
 function asJustSent({ runtime }: Services, message: Message): RuleSubject {
   const bytes = messageFromJson(message, () => randomId(runtime.random));
