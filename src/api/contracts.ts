@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { LIMITS } from "../model/limits.ts";
 import { NO_REVISION, type Operation } from "./route-table.ts";
+import { access } from "./schemas/access.ts";
 import * as entities from "./schemas/entities.ts";
 import * as messages from "./schemas/messages.ts";
 import * as outcomes from "./schemas/outcomes.ts";
@@ -71,6 +72,7 @@ export const CONTRACTS = {
   getOpenApi: { reply: z.record(z.string(), z.unknown()) },
   getStatus: { reply: unit.status },
 
+  getAccess: { reply: access },
   getOwnNamespace: { reply: unit.namespace.extend({ unitRoot: z.boolean().describe("The token opens the unit too") }) },
   listNamespaces: { reply: listOf(unit.namespace) },
   getNamespace: { parameters: named, reply: unit.openedNamespace },
@@ -124,7 +126,7 @@ export const CONTRACTS = {
   putKey: {
     parameters: keyAt,
     body: z.strictObject({
-      rights: entities.rights.describe("Manage includes the other two"),
+      rights: entities.rights.describe("Manage includes the others"),
       primaryKey: z.string().optional().describe("Without it, the secret is kept, or made if the key is new"),
       secondaryKey: z.string().optional(),
     }),

@@ -17,6 +17,9 @@ const NEEDS: Readonly<Record<ApiEndpoint["needs"], string>> = {
   Send: "Needs the right Send.",
   Listen: "Needs the right Listen.",
   Manage: "Needs the right Manage.",
+  View: "Needs the right View or Manage.",
+  viewSome: "Needs the right View or Manage. A role that is limited is shown only what it covers.",
+  peek: "Needs the right View or Listen.",
   anyRight: "Needs any right.",
   unit: "Needs the default namespace's root key.",
 };

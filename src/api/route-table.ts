@@ -5,9 +5,10 @@ export interface ApiEndpoint {
   readonly path: string;
   /**
    * A right is needed on what the parameter `path` names, or without one on the whole namespace. "unit" is the
-   * default namespace's root key.
+   * default namespace's root key. Manage includes View. "peek" is View or Listen. "viewSome" is View on any part of
+   * the namespace, and the handler leaves out what `mayView` refuses.
    */
-  readonly needs: "nothing" | "Send" | "Listen" | "Manage" | "anyRight" | "unit";
+  readonly needs: "nothing" | "Send" | "Listen" | "Manage" | "View" | "viewSome" | "peek" | "anyRight" | "unit";
   readonly summary: string;
 }
 
@@ -22,28 +23,29 @@ export const ROUTES = {
   getOpenApi: route("GET", "/$api/openapi.json", "nothing", "This description"),
   getStatus: route("GET", "/$api/status", "unit", "Nodes, stores, containers and the latest moves"),
 
-  getOwnNamespace: route("GET", "/$api/namespace", "Manage", "The namespace that the token is for"),
+  getAccess: route("GET", "/$api/access", "anyRight", "Whose the token is, and what it may do"),
+  getOwnNamespace: route("GET", "/$api/namespace", "viewSome", "The namespace that the token is for"),
   listNamespaces: route("GET", "/$api/namespaces", "unit", "Every namespace"),
   getNamespace: route("GET", "/$api/namespaces/{name}", "unit", "A namespace and its connection string"),
   createNamespace: route("PUT", "/$api/namespaces/{name}", "unit", "Create a namespace with a root key of its own"),
   updateNamespace: route("PATCH", "/$api/namespaces/{name}", "unit", "Change a namespace's quotas"),
   deleteNamespace: route("DELETE", "/$api/namespaces/{name}", "unit", "Delete a namespace and all that it holds"),
-  exportConfig: route("GET", "/$api/config", "Manage", "The namespace's entities as a config file"),
+  exportConfig: route("GET", "/$api/config", "viewSome", "The namespace's entities as a config file"),
   importConfig: route("POST", "/$api/config", "Manage", "Create or update the entities of a config file"),
 
-  listEntities: route("GET", "/$api/entities", "Manage", "Queues, topics and relays in order of name, with counts"),
-  getEntity: route("GET", ENTITY, "Manage", "A queue, topic, subscription or relay, with counts"),
+  listEntities: route("GET", "/$api/entities", "viewSome", "Queues, topics and relays in order of name, with counts"),
+  getEntity: route("GET", ENTITY, "View", "A queue, topic, subscription or relay, with counts"),
   createEntity: route("PUT", ENTITY, "Manage", "Create a queue, topic, subscription or relay"),
   updateEntity: route("PATCH", ENTITY, "Manage", "Change the settings given, and keep the others"),
   deleteEntity: route("DELETE", ENTITY, "Manage", "Delete an entity and its messages"),
-  listSubscriptions: route("GET", `${ENTITY}/subscriptions`, "Manage", "A topic's subscriptions, with counts"),
-  listListeners: route("GET", `${ENTITY}/listeners`, "Manage", "A relay's listeners on all gateways"),
+  listSubscriptions: route("GET", `${ENTITY}/subscriptions`, "View", "A topic's subscriptions, with counts"),
+  listListeners: route("GET", `${ENTITY}/listeners`, "View", "A relay's listeners on all gateways"),
 
-  listRules: route("GET", `${ENTITY}/rules`, "Manage", "A subscription's rules"),
+  listRules: route("GET", `${ENTITY}/rules`, "View", "A subscription's rules"),
   putRule: route("PUT", `${ENTITY}/rules/{name}`, "Manage", "Create or replace a rule"),
   deleteRule: route("DELETE", `${ENTITY}/rules/{name}`, "Manage", "Delete a rule"),
-  testRule: route("POST", "/$api/rule-test", "Manage", "Why a rule would or would not select a message"),
-  testRouting: route("POST", `${ENTITY}/rule-test`, "Manage", "The same for a topic's or subscription's own rules"),
+  testRule: route("POST", "/$api/rule-test", "viewSome", "Why a rule would or would not select a message"),
+  testRouting: route("POST", `${ENTITY}/rule-test`, "View", "The same for a topic's or subscription's own rules"),
 
   listKeys: route("GET", "/$api/keys", "Manage", "The keys of the namespace or of an entity, with connection strings"),
   putKey: route("PUT", "/$api/keys/{name}", "Manage", "Create a key, or change its rights"),
@@ -51,28 +53,28 @@ export const ROUTES = {
   deleteKey: route("DELETE", "/$api/keys/{name}", "Manage", "Delete a key, which ends the links that it opened"),
 
   send: route("POST", `${ENTITY}/messages`, "Send", "Send messages, all or none, and say which were dropped"),
-  browse: route("GET", `${ENTITY}/messages`, "Listen", "A page of messages in order of sequence number"),
-  getMessage: route("GET", `${ENTITY}/messages/{sequenceNumber}`, "Listen", "One message with its whole body"),
+  browse: route("GET", `${ENTITY}/messages`, "peek", "A page of messages in order of sequence number"),
+  getMessage: route("GET", `${ENTITY}/messages/{sequenceNumber}`, "peek", "One message with its whole body"),
   receive: route("POST", `${ENTITY}/receive`, "Listen", "Lock messages as a receiver does"),
   settle: route("POST", `${ENTITY}/settle`, "Listen", "Complete or release what was received"),
 
-  search: route("POST", `${ENTITY}/search`, "Listen", "Find messages in the whole entity"),
-  countMessages: route("POST", `${ENTITY}/count`, "Listen", "Count the selected messages"),
-  exportMessages: route("POST", `${ENTITY}/export`, "Listen", "Copy messages out in a form that loses nothing"),
+  search: route("POST", `${ENTITY}/search`, "peek", "Find messages in the whole entity"),
+  countMessages: route("POST", `${ENTITY}/count`, "peek", "Count the selected messages"),
+  exportMessages: route("POST", `${ENTITY}/export`, "peek", "Copy messages out in a form that loses nothing"),
   importMessages: route("POST", `${ENTITY}/import`, "Send", "Check a JSON Lines file, then send its messages"),
   purge: route("POST", `${ENTITY}/purge`, "Manage", "Delete the selected messages"),
   deadLetter: route("POST", `${ENTITY}/dead-letter`, "Manage", "Move the selected messages to the dead-letter queue"),
   deliverNow: route("POST", `${ENTITY}/deliver-now`, "Manage", "Activate scheduled, deferred or retrying messages"),
-  groupDeadLetters: route("GET", `${ENTITY}/dead-letter-reasons`, "Listen", "Count dead letters by their reason"),
+  groupDeadLetters: route("GET", `${ENTITY}/dead-letter-reasons`, "peek", "Count dead letters by their reason"),
   resubmit: route("POST", `${ENTITY}/resubmit`, "Manage", "Move dead letters back to their queue or subscription"),
   resubmitEdited: route("POST", `${ENTITY}/resubmit/{sequenceNumber}`, "Manage", "Edit a dead letter and move it back"),
   stopOperation: route("DELETE", "/$api/operations/{id}", "anyRight", "Stop a long operation that this key began"),
 
-  listSessions: route("GET", `${ENTITY}/sessions`, "Listen", "Sessions in order of id, and who holds each"),
-  getSessionState: route("GET", `${ENTITY}/session-state`, "Listen", "A session's state, without locking it"),
+  listSessions: route("GET", `${ENTITY}/sessions`, "peek", "Sessions in order of id, and who holds each"),
+  getSessionState: route("GET", `${ENTITY}/session-state`, "peek", "A session's state, without locking it"),
   setSessionState: route("PUT", `${ENTITY}/session-state`, "Manage", "Set or clear the state of a free session"),
 
-  listConnections: route("GET", "/$api/connections", "Manage", "The namespace's AMQP connections on all gateways"),
+  listConnections: route("GET", "/$api/connections", "viewSome", "The namespace's AMQP connections on all gateways"),
   dropConnection: route("DELETE", "/$api/connections/{id}", "Manage", "Cut one connection"),
 
   createThrowawayNamespace: route("POST", "/$dev/namespaces", "unit", "Create a namespace with a random name"),

@@ -4,21 +4,13 @@ import type { AuthorizationRule, Right } from "../model/authorization-rule.ts";
 import { DEFAULT_NAMESPACE, type EntityDefinition, type NamespaceDefinition, nameKey } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
 import type { ClientInfo } from "../model/fronts.ts";
-import { ALL_RIGHTS, DEVELOPMENT_KEY, findAuthorizationRule, ROOT_KEY_NAME } from "../model/keys.ts";
+import { ALL_RIGHTS, DEVELOPMENT_KEY, findAuthorizationRule, includesRight, ROOT_KEY_NAME } from "../model/keys.ts";
 import { excerpt } from "../model/names.ts";
 import { type Resource, WHOLE_NAMESPACE } from "../model/paths.ts";
-import {
-  allows,
-  covers,
-  type Grant,
-  isUnauthorized,
-  missingRight,
-  type RequiredRight,
-  tokenExpired,
-  unauthorized,
-} from "./grants.ts";
+import { allows, covers, type Grant, isUnauthorized, missingRight, tokenExpired, unauthorized } from "./grants.ts";
 import { type IssuerSettings, JwtVerifier } from "./jwt.ts";
 import { RefusalBrake } from "./refusal-brake.ts";
+import type { RequiredRight } from "./rights.ts";
 import { rightsOfRoles } from "./roles.ts";
 import { isSignature, isSignedWith, parseSignature, secretsEqual } from "./signature.ts";
 
@@ -169,6 +161,7 @@ export class Authenticator {
       scope: claim.scope,
       expiresAtMs: claim.expiresAtMs,
       entity: null,
+      limited: [],
       isUnitRoot: isRoot && namespace.name === DEFAULT_NAMESPACE,
     };
 
@@ -199,11 +192,12 @@ export class Authenticator {
     const { subject, roles, expiresAtMs, namespace: home } = await this.jwts.verify(token);
     if (home === null) this.checkDevelopmentCaller(caller, "A development token");
     const namespace = this.namespaceFor(caller);
-    const rights = rightsOfRoles(
+    const { rights, limited } = rightsOfRoles(
       roles,
       (name) => this.directory.findNamespace(name ?? home ?? namespace.name)?.id === namespace.id,
     );
-    if (rights.length === 0) throw unauthorized(`The token has no role in the namespace '${namespace.name}'.`);
+    if (rights.length + limited.length === 0)
+      throw unauthorized(`The token has no role in the namespace '${namespace.name}'.`);
     return {
       namespace: namespace.name,
       namespaceId: namespace.id,
@@ -211,6 +205,7 @@ export class Authenticator {
       scope: "",
       entity: null,
       rights,
+      limited,
       expiresAtMs,
       isUnitRoot: false,
       isRevoked: () => this.current(namespace) === null,
@@ -266,7 +261,7 @@ function proveRule(
   const isRevoked = (): boolean => {
     const now = findAuthorizationRule(currentRules() ?? [], ruleName);
     if (now === null || (now.primaryKey !== key && now.secondaryKey !== key)) return true;
-    return !rule.rights.every((right) => now.rights.includes(right));
+    return !rule.rights.every((right) => includesRight(now.rights, right));
   };
   return { rights: rule.rights, isRevoked };
 }

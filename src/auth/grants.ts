@@ -1,11 +1,11 @@
-import type { Right } from "../model/authorization-rule.ts";
 import { nameKey } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
 import { excerpt } from "../model/names.ts";
-import { isWithin, type Resource } from "../model/paths.ts";
+import { isWithin, parseAddress, type Resource, WHOLE_NAMESPACE } from "../model/paths.ts";
+import { type HeldRights, holdsOn, type RequiredRight } from "./rights.ts";
 
 /** What a token or key has proved. It holds no secret, so it is safe to log. */
-export interface Grant {
+export interface Grant extends HeldRights {
   readonly namespace: string;
   readonly namespaceId: string;
   /** The rule's name, or the subject of a JWT. */
@@ -14,7 +14,6 @@ export interface Grant {
   readonly scope: string;
   /** In lower case. An entity's own key opens that entity alone, whatever the scope. */
   readonly entity: string | null;
-  readonly rights: readonly Right[];
   /** By `Runtime.wallTimeMs`. A key that was shown itself, as in SASL PLAIN, gives Infinity. */
   readonly expiresAtMs: number;
   /** Whether it came from the default namespace's root key, which operations on the whole unit need. */
@@ -22,9 +21,6 @@ export interface Grant {
   /** Whether its namespace, key or rights have since been taken away. Cheap: it looks only at memory. */
   isRevoked(): boolean;
 }
-
-/** One right, or several of which any will do. */
-export type RequiredRight = Right | readonly Right[];
 
 export function unauthorized(reason: string): RefusalError {
   return new RefusalError("unauthorized", `Unauthorized access. ${reason}`);
@@ -47,11 +43,20 @@ export function covers(grant: Grant, resource: Resource): boolean {
 
 /** Judges scope and rights, not expiry. */
 export function allows(grant: Grant, resource: Resource, required: RequiredRight): boolean {
-  const hasRight =
-    typeof required === "string"
-      ? grant.rights.includes(required)
-      : required.some((right) => grant.rights.includes(right));
-  return hasRight && covers(grant, resource);
+  return holdsOn(grant, resource, required) && covers(grant, resource);
+}
+
+/** Whether what lies at this path belongs in a list that is made for this grant. */
+export function mayView(grant: Grant, path: string): boolean {
+  return allows(grant, parseAddress(path), "View");
+}
+
+/** Those of a namespace's queues, topics and relays that the grant may view. */
+export function viewable<Entity extends { readonly name: string }>(
+  grant: Grant,
+  entities: readonly Entity[],
+): readonly Entity[] {
+  return allows(grant, WHOLE_NAMESPACE, "View") ? entities : entities.filter(({ name }) => mayView(grant, name));
 }
 
 export function missingRight(resource: Resource, required: RequiredRight): RefusalError {

@@ -1,11 +1,15 @@
 import type { Right } from "../model/authorization-rule.ts";
 import { nameKey } from "../model/definitions.ts";
-import { ALL_RIGHTS } from "../model/keys.ts";
+import { ALL_RIGHTS, normalizeRights } from "../model/keys.ts";
+import { isValidName } from "../model/names.ts";
+import { parseAddress } from "../model/paths.ts";
+import type { HeldRights } from "./rights.ts";
 
 const RIGHTS_OF_ROLE: ReadonlyMap<string, readonly Right[]> = new Map([
   ["manage", ALL_RIGHTS],
   ["send", ["Send"]],
   ["listen", ["Listen"]],
+  ["view", ["View"]],
   ["azureservicebusdataowner", ALL_RIGHTS],
   ["azureservicebusdatasender", ["Send"]],
   ["azureservicebusdatareceiver", ["Listen"]],
@@ -14,13 +18,29 @@ const RIGHTS_OF_ROLE: ReadonlyMap<string, readonly Right[]> = new Map([
   ["azurerelaylistener", ["Listen"]],
 ]);
 
-export const ROLE_FORM = "Send, Listen, Manage or the name of one of Azure's data roles, with @namespace or without";
+export const ROLE_FORM =
+  "Send, Listen, View, Manage or the name of one of Azure's data roles, then :entity or :prefix* to limit it, then @namespace";
+
+interface Role {
+  /** None if it is not one of ours, or if its limit cannot be understood. */
+  readonly rights: readonly Right[];
+  readonly on: string | null;
+  readonly namespace: string | null;
+}
 
 /** Entra ID allows no spaces in the value of an application role, so Azure's names come in several spellings. */
-function parseRole(role: string): { readonly rights: readonly Right[]; readonly namespace: string | null } {
-  const [name = "", ...qualifier] = nameKey(role).split("@");
+function parseRole(role: string): Role {
+  const [, name = "", on = null, namespace = null] = /^([^:@]*)(?::([^@]*))?(?:@([^:]*))?$/.exec(nameKey(role)) ?? [];
   const rights = RIGHTS_OF_ROLE.get(name.replace(/[ ._-]/g, "")) ?? [];
-  return { rights, namespace: qualifier.length === 0 ? null : qualifier.join("@") };
+  return { rights: on === null || isLimit(on) ? rights : [], on, namespace };
+}
+
+function isLimit(on: string): boolean {
+  // A prefix is good if some name can begin with it.
+  const example = on.replace(/(?<=.)\*$/, "x");
+  const { entity, subscription, subQueue, management, path } = parseAddress(example);
+  if (path !== example || subQueue !== "main" || management || !isValidName("queue", entity)) return false;
+  return subscription === null || (example === on && isValidName("subscription", subscription));
 }
 
 export function isRole(role: string): boolean {
@@ -48,8 +68,13 @@ export function rolesAssigned(
   return assignments.filter(([id]) => ids.includes(id)).map(([, role]) => role);
 }
 
-/** A role is `name`, which holds in the issuer's own namespace, or `name@namespace`. */
-export function rightsOfRoles(roles: readonly string[], isThisNamespace: (name: string | null) => boolean): Right[] {
-  const granted = roles.map(parseRole).flatMap(({ rights, namespace }) => (isThisNamespace(namespace) ? rights : []));
-  return ALL_RIGHTS.filter((right) => granted.includes(right));
+/** A role holds in the issuer's own namespace, unless it ends in `@namespace`. */
+export function rightsOfRoles(roles: readonly string[], isThisNamespace: (name: string | null) => boolean): HeldRights {
+  const granted = roles
+    .map(parseRole)
+    .filter(({ rights, namespace }) => rights.length > 0 && isThisNamespace(namespace));
+  return {
+    rights: normalizeRights(granted.flatMap(({ on, rights }) => (on === null ? rights : []))),
+    limited: granted.flatMap(({ on, rights }) => (on === null ? [] : { on, rights })),
+  };
 }

@@ -18,7 +18,7 @@ import { type CatalogContext, reading, requireNamespace, writing } from "./conte
 import { checkPremium } from "./premium.ts";
 import { checkQuotas, type QuotaPatch, withQuotas } from "./quotas.ts";
 import { CONFLICT } from "./serial.ts";
-import { admitQuotas } from "./upgrade-gate.ts";
+import { admitKeys, admitQuotas } from "./upgrade-gate.ts";
 
 export interface NamespacePatch extends QuotaPatch {
   readonly aliases?: readonly string[];
@@ -167,6 +167,7 @@ export class Namespaces {
       const next = change(current);
       if (isDeepStrictEqual(next, current)) return [current, current];
       this.check(next);
+      await admitKeys(this.context, name, next.authorizationRules);
       return [{ ...next, updatedAtMs: this.context.runtime.messageClock.nowMs() }, current];
     });
   }

@@ -23,6 +23,14 @@ export function admitQuotas(context: CatalogContext, namespace: string, patch: Q
   return admit(context, `The namespace '${excerpt(namespace)}'`, setsLimit ? "a limit on its rate or size" : null);
 }
 
+export function admitKeys(
+  context: CatalogContext,
+  namespace: string,
+  keys: readonly AuthorizationRule[],
+): Promise<void> {
+  return admit(context, `The namespace '${excerpt(namespace)}'`, newInRights(keys));
+}
+
 /** Gives the settings to store. `name` is null for a subscription. */
 export async function admitSettings<Settings extends Partial<AnySettings>>(
   context: CatalogContext,
@@ -44,7 +52,15 @@ function newInSettings(name: string | null, settings: Partial<AnySettings>): str
   }
   if (forwardTo && requiresSession) return "ForwardTo together with RequiresSession";
   const key = authorizationRules.find(hasNewKindOfSecret);
-  return key === undefined ? null : `a secret of '${excerpt(key.keyName)}' that is not 32 bytes in base64`;
+  return key === undefined
+    ? newInRights(authorizationRules)
+    : `a secret of '${excerpt(key.keyName)}' that is not 32 bytes in base64`;
+}
+
+/** Version 1 would refuse every later change to their holder, and write descriptions that the SDKs cannot read. */
+function newInRights(keys: readonly AuthorizationRule[]): string | null {
+  const key = keys.find(({ rights }) => rights.includes("View"));
+  return key === undefined ? null : `the right View for '${excerpt(key.keyName)}'`;
 }
 
 function hasNewKindOfSecret({ primaryKey, secondaryKey }: AuthorizationRule): boolean {

@@ -18,6 +18,7 @@ Any server in development mode accepts the token, and no other does.
 Examples:
   busway token                                  every right, in every namespace
   busway token --grant Send --grant Listen@shop
+  busway token --grant 'View:billing-*'         only entities whose names begin so
   curl -H "Authorization: Bearer $(busway token)" 'localhost:5672/$Resources/Queues'`;
 
 export function define(command: Command): void {

@@ -1,6 +1,6 @@
 /** These field names are part of the stored format. */
 
-export type Right = "Send" | "Listen" | "Manage";
+export type Right = "Send" | "Listen" | "Manage" | "View";
 
 export interface AuthorizationRule {
   readonly keyName: string;

@@ -10,7 +10,19 @@ export const ROOT_KEY_NAME = "RootManageSharedAccessKey";
 /** The key of Microsoft's emulator. Everyone knows it, so it is never stored and works only in development mode. */
 export const DEVELOPMENT_KEY = "SAS_KEY_VALUE";
 
+/** What a key that may do everything lists. Azure has no others, and Manage includes View without naming it. */
 export const ALL_RIGHTS: readonly Right[] = ["Listen", "Manage", "Send"];
+
+export const KNOWN_RIGHTS: readonly Right[] = [...ALL_RIGHTS, "View"];
+
+export function includesRight(held: readonly Right[], right: Right): boolean {
+  return held.includes(right) || (right === "View" && held.includes("Manage"));
+}
+
+/** In the usual order, and with Manage written as Azure writes it. */
+export function normalizeRights(rights: readonly Right[]): readonly Right[] {
+  return rights.includes("Manage") ? ALL_RIGHTS : KNOWN_RIGHTS.filter((right) => rights.includes(right));
+}
 
 /** The .NET SDK cannot read the description of an entity that has a key of any other form. Hexadecimal is of it. */
 const ENTITY_KEY = {
@@ -79,8 +91,8 @@ export function checkAuthorizationRules(rules: readonly AuthorizationRule[], hol
     };
     const { rights } = rule;
     if (findAuthorizationRule(rules, rule.keyName) !== rule) refuse("is given twice");
-    if (rights.length === 0 || !rights.every((right) => ALL_RIGHTS.includes(right))) {
-      refuse("needs one or more of the rights Send, Listen and Manage, and no others");
+    if (rights.length === 0 || !rights.every((right) => KNOWN_RIGHTS.includes(right))) {
+      refuse("needs one or more of the rights Send, Listen, View and Manage, and no others");
     }
     if (rights.includes("Manage") && !ALL_RIGHTS.every((right) => rights.includes(right))) {
       refuse("has the right Manage, so it must list Send and Listen as well");

@@ -23,6 +23,8 @@ const UNAUTHORIZED = "amqp:unauthorized-access";
 const SHOP_KEY = "root-key-of-the-shop-namespace";
 const OTHER_KEY = Buffer.alloc(32, 9).toString("base64");
 const EVERY_RIGHT: Right[] = ["Send", "Listen", "Manage"];
+const KINDS_OF_KEY: Right[] = [...EVERY_RIGHT, "View"];
+const TO_PEEK: Right[] = ["Listen", "View"];
 const LOCK = "1/00000000-0000-0000-0000-000000000000";
 
 let server: SecuredServer;
@@ -42,7 +44,7 @@ beforeAll(async () => {
   server = await startSecuredServer();
   const { namespaces, entities, subscriptions } = server.catalog;
   await namespaces.create("shop", { rootKey: SHOP_KEY });
-  for (const right of EVERY_RIGHT) {
+  for (const right of KINDS_OF_KEY) {
     const rights = right === "Manage" ? EVERY_RIGHT : [right];
     await namespaces.putAuthorizationRule("default", { keyName: right, rights, primaryKey: `key-with-${right}` });
   }
@@ -60,7 +62,7 @@ afterAll(() => server.stop());
 type Need = Right | "unit";
 
 function fallingShortOf(needs: Need[]) {
-  return EVERY_RIGHT.filter((right) => needs.includes("unit") || (right !== "Manage" && !needs.includes(right)));
+  return KINDS_OF_KEY.filter((right) => needs.includes("unit") || (right !== "Manage" && !needs.includes(right)));
 }
 
 /** Tries one way in with a token or none, and says whether it was refused for want of a right. */
@@ -73,12 +75,12 @@ function http(needs: Need[], method: string, path: string, body?: string, header
   return [`${method} ${path}${"If-Match" in headers ? " (update)" : ""}`, needs, door];
 }
 
-function administration(path: string, description: string, toRead: Right = "Manage"): Row[] {
+function administration(path: string, description: string, toRead: Right[] = ["View", "Manage"]): Row[] {
   const url = `${path}?api-version=2024-05`;
   return [
     http(["Manage"], "PUT", url, atomEntry(description), { "X-PROCESS-AT": "ServiceBus" }),
     http(["Manage"], "PUT", url, atomEntry(description), { "X-PROCESS-AT": "ServiceBus", "If-Match": "*" }),
-    http(description.startsWith("Hybrid") ? EVERY_RIGHT : [toRead], "GET", url, undefined, {
+    http(description.startsWith("Hybrid") ? KINDS_OF_KEY : toRead, "GET", url, undefined, {
       "X-PROCESS-AT": "ServiceBus",
     }),
     http(["Manage"], "DELETE", url, undefined, { "X-PROCESS-AT": "ServiceBus" }),
@@ -116,10 +118,21 @@ const receiver =
   (client: AmqpClient) =>
     client.opened(client.connection.open_receiver({ source: { address, filter }, credit_window: 0 }));
 
+const ONLY_LOOK = ["peek-message", "get-message-sessions", "enumerate-rules"];
+
+const ADMITTED: Record<string, Need[]> = {
+  View: ["View", "Manage"],
+  viewSome: ["View", "Manage"],
+  peek: [...TO_PEEK, "Manage"],
+  anyRight: KINDS_OF_KEY,
+};
+
 function management(operations: object, entity: string): Row[] {
   return Object.keys(operations).map((name) =>
-    amqp(name, name.includes("schedule") ? ["Send", "Listen"] : ["Listen"], (client) =>
-      client.request(`${entity}/$management`, { operation: `com.microsoft:${name}` }, {}),
+    amqp(
+      name,
+      name.includes("schedule") ? ["Send", "Listen"] : ONLY_LOOK.includes(name) ? TO_PEEK : ["Listen"],
+      (client) => client.request(`${entity}/$management`, { operation: `com.microsoft:${name}` }, {}),
     ),
   );
 }
@@ -132,13 +145,13 @@ const DOORS: Row[] = [
     "$Resources/HybridConnections",
     "t/Subscriptions",
     "q",
-  ].map((path) => http(["Manage"], "GET", `/${path}`)),
-  http(["Listen"], "GET", "/t/Subscriptions/s/Rules"),
+  ].map((path) => http(["View", "Manage"], "GET", `/${path}`)),
+  http(TO_PEEK, "GET", "/t/Subscriptions/s/Rules"),
   ...administration("/new-queue", "QueueDescription"),
   ...administration("/new-topic", "TopicDescription"),
   ...administration("/new-relay", "HybridConnectionDescription"),
   ...administration("/t/Subscriptions/new", "SubscriptionDescription"),
-  ...administration("/t/Subscriptions/s/Rules/new", "RuleDescription", "Listen"),
+  ...administration("/t/Subscriptions/s/Rules/new", "RuleDescription", TO_PEEK),
 
   http(["Send"], "POST", "/q/messages", "body"),
   http(["Send"], "POST", "/t/messages", "body"),
@@ -149,9 +162,7 @@ const DOORS: Row[] = [
 
   // The parameters name nothing, so that whoever is let in changes nothing.
   ...Object.values(ROUTES).flatMap(({ method, path, needs }) =>
-    needs === "nothing"
-      ? []
-      : [http(needs === "anyRight" ? ["Send", "Listen"] : [needs], method, path.replace(PATH_PARAMETER, "0_"))],
+    needs === "nothing" ? [] : [http(ADMITTED[needs] ?? [needs as Need], method, path.replace(PATH_PARAMETER, "0_"))],
   ),
   http(["unit"], "GET", "/metrics"),
 
@@ -164,6 +175,9 @@ const DOORS: Row[] = [
   amqp("send to other via q", ["Send"], sender("q", { "com.microsoft:transfer-destination-address": "other" })),
   ...["q", "q/$DeadLetterQueue", "q/$Transfer/$DeadLetterQueue", "t/Subscriptions/s"].map((path) =>
     amqp(`receive from ${path}`, ["Listen"], receiver(path)),
+  ),
+  amqp("browse copies", TO_PEEK, (client) =>
+    client.opened(client.connection.open_receiver({ source: { address: "q", distribution_mode: "copy" } })),
   ),
   amqp("accept a session", ["Listen"], receiver("sessions", { "com.microsoft:session-filter": "one" })),
   ...management(MESSAGE_OPERATIONS, "q"),

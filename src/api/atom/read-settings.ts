@@ -1,6 +1,6 @@
 import type { Randomness } from "../../base/runtime.ts";
 import type { AuthorizationRule, Right } from "../../model/authorization-rule.ts";
-import { completeRule, findAuthorizationRule } from "../../model/keys.ts";
+import { completeRule, findAuthorizationRule, includesRight } from "../../model/keys.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { type AnySettings, rowsOf, SETTING_ROWS, type SendSettings } from "../../model/setting-table.ts";
 import type { Setting, SettingHolder } from "../../model/setting-types.ts";
@@ -47,22 +47,38 @@ export function settingsToKeep(
   return Object.fromEntries(unknown.map(({ key }) => [key, current[key]]));
 }
 
-/** A key that is left out stays as it is, or for a new rule is random. */
+/** The .NET SDK cannot read a description that names a right which Azure lacks, or a rule with no right. */
+export function asAzureRules(rules: readonly AuthorizationRule[]): AuthorizationRule[] {
+  return rules
+    .map((rule) => ({ ...rule, rights: rule.rights.filter((right) => right !== "View") }))
+    .filter(({ rights }) => rights.length > 0);
+}
+
+/**
+ * A key that is left out stays as it is, or for a new rule is random. What `asAzureRules` hid from the client stays
+ * too, so that an update of something else does not take it away.
+ */
 export function readAuthorizationRules(
   description: XmlElement,
   current: readonly AuthorizationRule[],
   random: Randomness,
 ): AuthorizationRule[] {
-  return (description.child("AuthorizationRules")?.children() ?? []).map((rule) => {
+  const shown = asAzureRules(current);
+  const isShown = (keyName: string): boolean => findAuthorizationRule(shown, keyName) !== null;
+  const named = (description.child("AuthorizationRules")?.children() ?? []).map((rule) => {
     const keyName = rule.word("KeyName") ?? "";
+    const before = findAuthorizationRule(current, keyName);
+    const rights = (rule.child("Rights")?.children() ?? []).map((right) => right.text.trim() as Right);
+    if (isShown(keyName) && before?.rights.includes("View") && !includesRight(rights, "View")) rights.push("View");
     const asked = {
       keyName,
       primaryKey: rule.word("PrimaryKey"),
       secondaryKey: rule.word("SecondaryKey"),
-      rights: (rule.child("Rights")?.children() ?? []).map((right) => right.text.trim() as Right),
+      rights,
     };
-    return { ...completeRule(asked, findAuthorizationRule(current, keyName), random), keyName };
+    return { ...completeRule(asked, before, random), keyName };
   });
+  return [...named, ...current.filter(({ keyName }) => !isShown(keyName) && !findAuthorizationRule(named, keyName))];
 }
 
 /** A partitioned entity reports the size of all its fragments together. */

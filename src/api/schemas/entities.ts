@@ -140,7 +140,7 @@ export const explanation = z
   })
   .meta({ id: "Explanation" });
 
-export const rights = z.array(choice(["Send", "Listen", "Manage"])).readonly();
+export const rights = z.array(choice(["Send", "Listen", "Manage", "View"])).readonly();
 
 export const key = z
   .object({

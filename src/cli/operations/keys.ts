@@ -5,7 +5,7 @@ import { parseConnectionString } from "../../auth/connection-string.ts";
 import { createSignature } from "../../auth/signature.ts";
 import type { Right } from "../../model/authorization-rule.ts";
 import { nameKey } from "../../model/definitions.ts";
-import { ALL_RIGHTS } from "../../model/keys.ts";
+import { KNOWN_RIGHTS } from "../../model/keys.ts";
 import { oneOf } from "../../model/readers.ts";
 import { parserOf, repeatable } from "../flags.ts";
 import { type Invocation, runs } from "./connect.ts";
@@ -46,13 +46,17 @@ export function key(command: Command): void {
   const withRights = (added: Command): Command =>
     added.requiredOption(
       "--rights <rights>",
-      "Send, Listen or Manage; repeatable",
-      repeatable(parserOf(oneOf(ALL_RIGHTS))),
+      "Send, Listen, View or Manage; repeatable",
+      repeatable(parserOf(oneOf(KNOWN_RIGHTS))),
     );
 
   runs<HolderFlags & { rights: Right[] }>(
     withRights(named("create", "Create a key, and print its connection string")),
-    ["key create web --rights Send --entity orders", "key create worker --rights Send,Listen"],
+    [
+      "key create web --rights Send --entity orders",
+      "key create worker --rights Send,Listen",
+      "key create support --rights View",
+    ],
     async ({ api, flags, args: [name = ""] }) => {
       const address = { path: flags.entity, name, ifRevision: NO_REVISION };
       const created = await api.call("putKey", address, { rights: flags.rights });

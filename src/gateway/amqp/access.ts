@@ -1,5 +1,6 @@
 import type { Link } from "../../amqp/link.ts";
-import { type Grant, GrantSet, missingRight, type RequiredRight, unauthorized } from "../../auth/grants.ts";
+import { type Grant, GrantSet, missingRight, unauthorized } from "../../auth/grants.ts";
+import type { RequiredRight } from "../../auth/rights.ts";
 import type { Runtime, Timer } from "../../base/runtime.ts";
 import type { Resource } from "../../model/paths.ts";
 import type { RefusalLog } from "./refusal-log.ts";

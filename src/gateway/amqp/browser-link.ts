@@ -4,6 +4,7 @@ import type { Writer } from "../../amqp/codec/writer.ts";
 import { type PeerOutcome, rejected } from "../../amqp/delivery-state.ts";
 import { Condition } from "../../amqp/errors.ts";
 import { OutgoingDelivery, type OutgoingHandler, type OutgoingLink } from "../../amqp/outgoing-link.ts";
+import { TO_PEEK } from "../../auth/rights.ts";
 import type { Timer } from "../../base/runtime.ts";
 import type { Browser } from "../../entity-client/index.ts";
 import { writeDelivery } from "../../message/index.ts";
@@ -31,7 +32,7 @@ export async function attachBrowser(
   address: Address,
   request: LinkRequest,
 ): Promise<void> {
-  const namespace = client.access.guard(link, address, "Listen");
+  const namespace = client.access.guard(link, address, TO_PEEK);
   const filter = sessionFilterOf(request);
   const sessionId = filter?.sessionId ?? null;
   if (filter !== null && sessionId === null) {

@@ -10,7 +10,7 @@ import type { Grant } from "../../auth/grants.ts";
 import { randomId, type Timer } from "../../base/runtime.ts";
 import { RefusalError } from "../../model/errors.ts";
 import type { ClientInfo } from "../../model/fronts.ts";
-import { ALL_RIGHTS } from "../../model/keys.ts";
+import { KNOWN_RIGHTS } from "../../model/keys.ts";
 import { excerpt } from "../../model/names.ts";
 import { normalizePath, parseAddress } from "../../model/paths.ts";
 import { Access } from "./access.ts";
@@ -205,7 +205,7 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
     if (address.path === "") throw new RefusalError("notAllowed", "A link needs the address of an entity.");
     this.track(link, text);
     if (address.management) {
-      this.access.guard(link, address, ALL_RIGHTS);
+      this.access.guard(link, address, KNOWN_RIGHTS);
       attachToNode(this.managementRequests, link, request, new ManagementNode(this, address));
       return;
     }

@@ -4,7 +4,7 @@ import type { Caller } from "../../auth/authenticator.ts";
 import { allows, type Grant } from "../../auth/grants.ts";
 import { isSignature } from "../../auth/signature.ts";
 import { RefusalError } from "../../model/errors.ts";
-import { ALL_RIGHTS } from "../../model/keys.ts";
+import { KNOWN_RIGHTS } from "../../model/keys.ts";
 import { type Address, parseAddress } from "../../model/paths.ts";
 import type { ClientContext } from "./context.ts";
 import { FRONT_LIMITS } from "./limits.ts";
@@ -53,7 +53,7 @@ export class TokenNode implements RequestNode {
    * the .NET SDK does not retry a renewal that fails.
    */
   private async requireEntity(grant: Grant, audience: Address): Promise<void> {
-    if (audience.path === "" || !allows(grant, audience, ALL_RIGHTS)) return;
+    if (audience.path === "" || !allows(grant, audience, KNOWN_RIGHTS)) return;
     await this.client.front.entities.resolve(grant.namespace, audience).catch((error: unknown) => {
       if (error instanceof RefusalError && error.kind === "entityNotFound") throw error;
     });

@@ -1,9 +1,10 @@
 import type { IncomingMessage } from "node:http";
-import { allows, missingRight, type RequiredRight } from "../../auth/grants.ts";
+import { allows, missingRight } from "../../auth/grants.ts";
+import { holdsAnywhere, type RequiredRight, TO_PEEK } from "../../auth/rights.ts";
 import { ADMINISTRATION_COST } from "../../entity-client/index.ts";
 import { RefusalError } from "../../model/errors.ts";
 import type { HttpExchange, HttpFront } from "../../model/fronts.ts";
-import { ALL_RIGHTS } from "../../model/keys.ts";
+import { KNOWN_RIGHTS } from "../../model/keys.ts";
 import { BOOLEAN, readOrRefuse } from "../../model/readers.ts";
 import { readParameters } from "../query-parameters.ts";
 import { writeEntry, writeFeed } from "./atom.ts";
@@ -38,11 +39,11 @@ const HANDLERS: { readonly [Kind in AtomResource["kind"]]: Partial<Record<Verb, 
   rule: { get: rule.getRule, create: rule.createRule, update: rule.updateRule, delete: rule.deleteRule },
 };
 
-/** What reading needs where Manage is not the only way. `getEntity` shows the lesser rights no queue or topic. */
+/** What reading needs where View is not the only way. `getEntity` shows Send and Listen no queue or topic. */
 const READ_RIGHTS: Partial<Record<AtomResource["kind"], RequiredRight>> = {
-  entity: ALL_RIGHTS,
-  rules: "Listen",
-  rule: "Listen",
+  entity: KNOWN_RIGHTS,
+  rules: TO_PEEK,
+  rule: TO_PEEK,
 };
 
 const LISTS: ReadonlyArray<AtomResource["kind"]> = ["entities", "subscriptions", "rules"];
@@ -76,7 +77,7 @@ export class AtomFront implements HttpFront {
 
   async serve(exchange: HttpExchange): Promise<boolean> {
     const operation = operationOf(exchange);
-    if (operation === null || !(await unlessRefused(this.outranksRelays(exchange, operation.route)))) return false;
+    if (operation === null || !(await unlessRefused(this.outranksRelays(exchange, operation)))) return false;
     return this.answer(exchange, operation);
   }
 
@@ -91,7 +92,7 @@ export class AtomFront implements HttpFront {
   }
 
   /** A relay takes every path under its name, except those of queues and topics and those of its own management. */
-  private async outranksRelays({ request, context }: HttpExchange, route: AtomResource): Promise<boolean> {
+  private async outranksRelays({ request, context }: HttpExchange, { route, verb }: Operation): Promise<boolean> {
     const { catalog, authenticator } = this.options;
     if (route.entity === null || request.headers["x-process-at"] === "ServiceBus") return true;
     const token = request.headers.authorization;
@@ -103,7 +104,7 @@ export class AtomFront implements HttpFront {
     const named = await catalog.findEntity(namespace, route.entity);
     if (named !== null && named.kind !== "relay") return true;
     if (!KNOWN_API_VERSIONS.includes(apiVersion ?? "")) return false;
-    return authenticator.wouldAuthorize(token, context, route, "Manage");
+    return authenticator.wouldAuthorize(token, context, route, verb === "get" ? "View" : "Manage");
   }
 
   private async answer(exchange: HttpExchange, operation: Operation): Promise<true> {
@@ -121,9 +122,9 @@ export class AtomFront implements HttpFront {
   private async admit(exchange: HttpExchange, { route, verb }: Operation): Promise<Call> {
     const { request, context } = exchange;
     const grant = await this.options.authenticator.authenticate(request.headers.authorization, context, route);
-    const right = (verb === "get" ? READ_RIGHTS[route.kind] : undefined) ?? "Manage";
-    if (!allows(grant, route, right))
-      throw right === "Manage" ? manageRequired(route, verb) : missingRight(route, right);
+    const right = verb === "get" ? (READ_RIGHTS[route.kind] ?? "View") : "Manage";
+    const isAllowed = route.entity === null ? holdsAnywhere(grant, right) : allows(grant, route, right);
+    if (!isAllowed) throw typeof right === "string" ? manageRequired(route, verb) : missingRight(route, right);
     this.options.entities.throttleOf(grant.namespace)?.spend(ADMINISTRATION_COST);
     // As on Azure, counts come whatever `enrich` says.
     const parameters = readParameters(context.query, [

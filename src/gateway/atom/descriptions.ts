@@ -1,7 +1,7 @@
 /** Descriptions, with their elements in Azure's order, which .NET's readers depend on. */
 
 import { description } from "../../api/atom/description.ts";
-import { reportedSize } from "../../api/atom/read-settings.ts";
+import { asAzureRules, reportedSize } from "../../api/atom/read-settings.ts";
 import type { AuthorizationRule } from "../../model/authorization-rule.ts";
 import type { QueueStats } from "../../model/commands.ts";
 import type {
@@ -125,12 +125,12 @@ function authorizationRules(rules: readonly AuthorizationRule[]): Xml {
   const type = { "i:type": "SharedAccessAuthorizationRule" };
   return element(
     "AuthorizationRules",
-    rules.map((rule) => element("AuthorizationRule", write(rule), type)),
+    asAzureRules(rules).map((rule) => element("AuthorizationRule", write(rule), type)),
   );
 }
 
 /** With no usage, the counts are left out: a zero would be believed. */
-export function describeQueue(queue: QueueDefinition, usage: Usage | null, baseUrl: string): Xml {
+export function describeQueue(queue: QueueDefinition, usage: Usage | null, baseUrl: string, showKeys: boolean): Xml {
   const settings = new SettingElements(
     "queue",
     { ...queue.settings, maxSizeInMegabytes: reportedSize(queue.settings) },
@@ -144,7 +144,7 @@ export function describeQueue(queue: QueueDefinition, usage: Usage | null, baseU
     leaf("SizeInBytes", usage?.sizeBytes),
     messageCount(usage),
     leaf("IsAnonymousAccessible", false),
-    authorizationRules(queue.settings.authorizationRules),
+    authorizationRules(showKeys ? queue.settings.authorizationRules : []),
     ...settings.take("status", "forwardTo"),
     ...times(queue),
     accessedAt(usage),
@@ -157,7 +157,12 @@ export function describeQueue(queue: QueueDefinition, usage: Usage | null, baseU
   ]);
 }
 
-export function describeTopic(topic: TopicDefinition, usage: Usage | null, counts: TopicCounts): Xml {
+export function describeTopic(
+  topic: TopicDefinition,
+  usage: Usage | null,
+  counts: TopicCounts,
+  showKeys: boolean,
+): Xml {
   const settings = new SettingElements("topic", {
     ...topic.settings,
     maxSizeInMegabytes: reportedSize(topic.settings),
@@ -173,7 +178,7 @@ export function describeTopic(topic: TopicDefinition, usage: Usage | null, count
     leaf("SizeInBytes", usage?.sizeBytes),
     leaf("FilteringMessagesBeforePublishing", false),
     leaf("IsAnonymousAccessible", false),
-    authorizationRules(topic.settings.authorizationRules),
+    authorizationRules(showKeys ? topic.settings.authorizationRules : []),
     ...settings.take("status"),
     ...times(topic),
     accessedAt(usage),

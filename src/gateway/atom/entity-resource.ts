@@ -1,9 +1,12 @@
 /** Queues, topics and relays, and the namespace that holds them. */
 
 import { fragmentSize, readAuthorizationRules, readSettings, settingsToKeep } from "../../api/atom/read-settings.ts";
+import { allows, mayView, viewable } from "../../auth/grants.ts";
+import type { Page } from "../../base/pages.ts";
 import type { EntityDefinition, EntityKind, MessagingDefinition } from "../../model/definitions.ts";
 import { entityNotFound } from "../../model/errors.ts";
 import { isValidName } from "../../model/names.ts";
+import { entityResource, WHOLE_NAMESPACE } from "../../model/paths.ts";
 import type { AnySettings } from "../../model/setting-table.ts";
 import type { XmlElement } from "../../text/xml-reader.ts";
 import type { Xml } from "../../text/xml-writer.ts";
@@ -12,7 +15,7 @@ import { apiVersionOf, type Entry } from "./atom.ts";
 import { type Answer, authorizeForwarding, type Call, NO_SUCH_ENTITY, readDescription, unlessRefused } from "./call.ts";
 import { checkDynamic, checkElements } from "./check-elements.ts";
 import { describeNamespace, describeQueue, describeRelay, describeTopic, UNUSED, type Usage } from "./descriptions.ts";
-import { LIST_BATCH, readPage } from "./listing.ts";
+import { EVERYTHING, LIST_BATCH, readPage } from "./listing.ts";
 import { manageRequired } from "./refusals.ts";
 import { type AtomResourceOf, LIST_TITLES } from "./routes.ts";
 
@@ -25,16 +28,18 @@ const KINDS: ReadonlyMap<string, EntityKind> = new Map([
 type UsageSource = (entity: MessagingDefinition) => Promise<Usage | null>;
 
 async function describe(call: Call, entity: EntityDefinition, usageOf: UsageSource): Promise<Xml> {
+  const showKeys = allows(call.grant, entityResource(entity.name), "Manage");
   switch (entity.kind) {
     case "queue":
-      return describeQueue(entity, await usageOf(entity), call.context.baseUrl);
+      return describeQueue(entity, await usageOf(entity), call.context.baseUrl, showKeys);
     case "topic":
       return describeTopic(
         entity,
         ...(await Promise.all([usageOf(entity), call.catalog.subscriptions.counts(entity)])),
+        showKeys,
       );
     case "relay":
-      return describeRelay(entity, await call.listenerCount(entity), call.grant.rights.includes("Manage"));
+      return describeRelay(entity, await call.listenerCount(entity), showKeys);
   }
 }
 
@@ -64,11 +69,22 @@ export async function getNamespace({ catalog, grant }: Call): Promise<Answer> {
   return { entry: { path: "$namespaceinfo", title: name, author: name, createdAtMs, updatedAtMs, ...described } };
 }
 
+/** Pages are counted among what the caller may view, so that a short one is still the last. */
+async function listViewable(
+  { catalog, grant }: Call,
+  kind: EntityKind,
+  page: Page,
+): Promise<readonly EntityDefinition[]> {
+  if (allows(grant, WHOLE_NAMESPACE, "View")) return catalog.entities.list(grant.namespace, kind, page);
+  const all = await catalog.entities.list(grant.namespace, kind, EVERYTHING);
+  return viewable(grant, all).slice(page.skip, page.skip + page.top);
+}
+
 export async function listEntities(call: Call, route: AtomResourceOf<"entities">): Promise<Answer> {
   const usagesOf = (batch: readonly EntityDefinition[]): Promise<Array<Usage | null>> =>
     Promise.all((batch as readonly MessagingDefinition[]).map(usageIfKnown(call)));
   const { items, next } = await readPage(call.parameters, {
-    list: (page) => call.catalog.entities.list(call.grant.namespace, route.of, page),
+    list: (page) => listViewable(call, route.of, page),
     ...(route.of !== "relay" && { usagesOf }),
   });
   const entries: Entry[] = [];
@@ -84,7 +100,7 @@ export async function getEntity(call: Call, route: AtomResourceOf<"entity">): Pr
   const entity = await call.catalog.findEntity(call.grant.namespace, route.entity, { stored: true });
   // As on Azure, any right may read a relay's runtime information, or learn that a name is free.
   const isOpenToAll = entity === null ? isValidName("queue", route.entity) : entity.kind === "relay";
-  if (!isOpenToAll && !call.grant.rights.includes("Manage")) throw manageRequired(route, "get");
+  if (!isOpenToAll && !mayView(call.grant, route.entity)) throw manageRequired(route, "get");
   if (entity === null) return NO_SUCH_ENTITY;
   return { entry: await entryOf(call, entity, (each) => call.entities.stats(each)) };
 }

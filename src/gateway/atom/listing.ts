@@ -13,7 +13,7 @@ export const LIST_PARAMETERS = ["$filter", "$orderby", "$skip", "$top"];
 const DEFAULT_PAGE_SIZE = 100;
 /** Some clients take a short page for the last one, so this is no less than a full namespace. */
 const MAX_PAGE_SIZE = 10_000;
-const EVERYTHING: Page = { skip: 0, top: 2 ** 31 - 1 };
+export const EVERYTHING: Page = { skip: 0, top: 2 ** 31 - 1 };
 
 /** How many members of a list are asked for their counts at once. */
 export const LIST_BATCH = 100;

@@ -1,6 +1,7 @@
 import type { ClientConnection } from "../../api/types.ts";
+import { allows, type Grant, mayView } from "../../auth/grants.ts";
 import type { Peers } from "../../cluster/peers/peers.ts";
-import { isWithin, parseAddress } from "../../model/paths.ts";
+import { isWithin, parseAddress, WHOLE_NAMESPACE } from "../../model/paths.ts";
 import type { AmqpFront, ConnectionSummary } from "../amqp/amqp-front.ts";
 import { askGateways, type GatewayAnswers } from "./gateways.ts";
 
@@ -26,15 +27,24 @@ export class UnitConnections {
     peers.handle(DROP_TOPIC, (query) => find(query).filter(({ id }) => amqp.drop(id)).length);
   }
 
-  async list(namespace: string): Promise<{ items: ClientConnection[]; silentNodes: string[] }> {
+  async list(grant: Grant): Promise<{ items: ClientConnection[]; silentNodes: string[] }> {
+    const { namespace } = grant;
     const { answers, silentNodes } = await askGateways<ClientConnection[]>(this.peers, LIST_TOPIC, { namespace });
-    return { items: answers.flat().sort((left, right) => left.openedAtMs - right.openedAtMs), silentNodes };
+    const items = allows(grant, WHOLE_NAMESPACE, "View") ? answers.flat() : viewablePart(grant, answers.flat());
+    return { items: items.sort((left, right) => left.openedAtMs - right.openedAtMs), silentNodes };
   }
 
   /** Each gateway answers with how many it cut. */
   drop(query: ConnectionQuery): Promise<GatewayAnswers<number>> {
     return askGateways(this.peers, DROP_TOPIC, query);
   }
+}
+
+/** The links that a limited role covers, and the connections that have one. */
+function viewablePart(grant: Grant, connections: readonly ClientConnection[]): ClientConnection[] {
+  return connections
+    .map((connection) => ({ ...connection, links: connection.links.filter(({ address }) => mayView(grant, address)) }))
+    .filter(({ links }) => links.length > 0);
 }
 
 function matches(connection: ConnectionSummary, { namespace, id, path }: ConnectionQuery): boolean {

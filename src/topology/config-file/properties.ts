@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AuthorizationRule } from "../../model/authorization-rule.ts";
 import { formatDuration } from "../../model/durations.ts";
-import { ALL_RIGHTS } from "../../model/keys.ts";
+import { KNOWN_RIGHTS, normalizeRights } from "../../model/keys.ts";
 import { BOOLEAN, DURATION, NUMBER, oneOf } from "../../model/readers.ts";
 import {
   type AnySettings,
@@ -69,13 +69,13 @@ export function readAuthorizationRules(value: Value): readonly AuthorizationRule
     const rights = section
       .require("Rights")
       .list()
-      .map((right) => right.as(oneOf(ALL_RIGHTS)));
+      .map((right) => right.as(oneOf(KNOWN_RIGHTS)));
     return {
       keyName: section.require("KeyName").text(),
       primaryKey,
       // Two alike count as one secret when the file is applied.
       secondaryKey: section.get("SecondaryKey")?.text() || primaryKey,
-      rights: ALL_RIGHTS.filter((right) => rights.includes(right) || rights.includes("Manage")),
+      rights: normalizeRights(rights),
     };
   });
 }

@@ -77,9 +77,7 @@ describe("every route refuses", () => {
         .sort()
         .join(" ");
     expect(needing("Send")).toBe("importMessages send");
-    expect(needing("Listen")).toBe(
-      "browse countMessages exportMessages getMessage getSessionState groupDeadLetters listSessions receive search settle",
-    );
+    expect(needing("Listen")).toBe("receive settle");
   });
 });
 

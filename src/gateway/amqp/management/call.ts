@@ -1,5 +1,5 @@
 import { type AmqpValue, asBigInt, asItems, asMembers, asText, isTagged } from "../../../amqp/codec/values.ts";
-import type { RequiredRight } from "../../../auth/grants.ts";
+import type { RequiredRight } from "../../../auth/rights.ts";
 import type { Catalog } from "../../../catalog/index.ts";
 import { type Lock, lockFromUuid, type MessageSource, type Transaction } from "../../../entity-client/index.ts";
 import type { SessionRef } from "../../../model/commands.ts";

@@ -1,4 +1,5 @@
 import { array, int, long, stringMap, timestamp, uuid } from "../../../amqp/codec/values.ts";
+import { TO_PEEK } from "../../../auth/rights.ts";
 import { refusalToSend } from "../../../entity-client/access.ts";
 import { COMPLETE, lockTokenUuid, type Sender } from "../../../entity-client/index.ts";
 import { checkedPatch, encodeDelivery, normalizeMessage, replaceBody } from "../../../message/index.ts";
@@ -20,7 +21,7 @@ const SCHEDULED_MEMBERS = ["message", "message-id", "session-id", "partition-key
 
 export const MESSAGE_OPERATIONS: Readonly<Record<string, Operation>> = {
   "peek-message": {
-    right: "Listen",
+    right: TO_PEEK,
     members: ["from-sequence-number", "message-count", "omit-message-body"],
     run: peek,
   },

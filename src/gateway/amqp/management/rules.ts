@@ -1,4 +1,5 @@
 import { type AmqpValue, described, int, isTagged, long, stringMap, timestamp } from "../../../amqp/codec/values.ts";
+import { TO_PEEK } from "../../../auth/rights.ts";
 import type { SubscriptionName } from "../../../catalog/index.ts";
 import { fromPropertyValue, toPropertyValue } from "../../../message/index.ts";
 import {
@@ -60,7 +61,7 @@ export const RULE_OPERATIONS: Readonly<Record<string, Operation>> = {
     isAdministration: true,
     run: remove,
   },
-  "enumerate-rules": { right: "Listen", members: ["skip", "top"], isAdministration: true, run: enumerate },
+  "enumerate-rules": { right: TO_PEEK, members: ["skip", "top"], isAdministration: true, run: enumerate },
 };
 
 async function add(call: Call): Promise<Answer> {

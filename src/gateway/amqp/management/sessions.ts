@@ -1,4 +1,5 @@
 import { array, int, timestamp } from "../../../amqp/codec/values.ts";
+import { TO_PEEK } from "../../../auth/rights.ts";
 import { END_OF_TIME_MS } from "../../../model/limits.ts";
 import { type Answer, type Call, expected, type Operation } from "./call.ts";
 
@@ -12,7 +13,7 @@ export const SESSION_OPERATIONS: Readonly<Record<string, Operation>> = {
   "set-session-state": { right: "Listen", members: ["session-state"], run: setState },
   // Java names the last session that it saw, beside the `skip` that says the same.
   "get-message-sessions": {
-    right: "Listen",
+    right: TO_PEEK,
     members: ["last-updated-time", "skip", "top", "last-session-id"],
     run: list,
   },

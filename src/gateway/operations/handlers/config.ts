@@ -1,25 +1,29 @@
-import { unauthorized } from "../../../auth/grants.ts";
+import { unauthorized, viewable } from "../../../auth/grants.ts";
 import { readAll } from "../../../base/pages.ts";
 import type { TopicDefinition } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
+import { WHOLE_NAMESPACE } from "../../../model/paths.ts";
 import { applyEntities } from "../../../topology/apply.ts";
 import { applyKeys } from "../../../topology/apply-keys.ts";
 import { readConfig } from "../../../topology/config-file/read.ts";
 import { type NamespaceContents, writeConfig } from "../../../topology/config-file/write.ts";
 import type { Call, Handlers } from "../services.ts";
 import { checkMayChangeKey } from "./keys.ts";
+import { requireManage } from "./lookup.ts";
 
 export const configHandlers = {
   async exportConfig(call) {
     const { services, grant, parameters } = call;
-    const all = await services.inventory.entitiesOf(grant.namespace);
+    const withKeys = parameters.keys === "include";
+    if (withKeys) requireManage(call, WHOLE_NAMESPACE);
+    const all = viewable(grant, await services.inventory.entitiesOf(grant.namespace));
     const topics = await withSubscriptions(
       call,
       all.filter((entity) => entity.kind === "topic"),
     );
     const queues = all.filter((entity) => entity.kind === "queue");
     const relays = all.filter((entity) => entity.kind === "relay");
-    return writeConfig({ name: grant.namespace, queues, topics, relays }, { withKeys: parameters.keys === "include" });
+    return writeConfig({ name: grant.namespace, queues, topics, relays }, { withKeys });
   },
 
   /** A file's only namespace is taken whatever its name. Of several, the one that has this namespace's name. */

@@ -1,5 +1,6 @@
 import { SETTINGS_SCHEMAS } from "../../../api/schemas/settings.ts";
 import type { Entity, Settings } from "../../../api/types.ts";
+import { viewable } from "../../../auth/grants.ts";
 import type { SubscriptionName } from "../../../catalog/index.ts";
 import { DEFAULT_RULE_NAME, nameKey, type RelayDefinition, type TopicDefinition } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
@@ -12,7 +13,7 @@ import { entityAddress, findEntity, readEntity, requireManage } from "./lookup.t
 
 export const entityHandlers = {
   async listEntities({ services, grant, parameters }) {
-    const all = await services.inventory.entitiesOf(grant.namespace);
+    const all = viewable(grant, await services.inventory.entitiesOf(grant.namespace));
     const ofKind = all.filter(({ kind }) => kind === (parameters.kind ?? kind));
     const { page, total } = pageOf(ofKind, parameters);
     return { items: await describeEntities(services, page), total };

@@ -13,6 +13,13 @@ import { injectFault, requireFaults, throwawayName } from "../test-controls.ts";
 export const unitHandlers = {
   getStatus: async ({ services }) => services.status(),
 
+  getAccess: async ({ grant: { namespace, principal, rights, limited, isUnitRoot } }) => ({
+    namespace,
+    principal,
+    rights,
+    limited,
+    unitRoot: isUnitRoot,
+  }),
   getOwnNamespace: async ({ services, grant }) => ({
     ...describe(requireNamespace(services, grant.namespace)),
     unitRoot: grant.isUnitRoot,
@@ -26,7 +33,7 @@ export const unitHandlers = {
   deleteNamespace: ({ services, parameters, report }) =>
     services.catalog.namespaces.delete(parameters.name, (finished, total) => report({ finished, total })),
 
-  listConnections: ({ services, grant }) => services.connections.list(grant.namespace),
+  listConnections: ({ services, grant }) => services.connections.list(grant),
   async dropConnection({ services, grant, parameters }) {
     const { answers, silentNodes } = await services.connections.drop({ namespace: grant.namespace, id: parameters.id });
     if (answers.some((count) => count > 0)) return;
