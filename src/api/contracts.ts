@@ -9,6 +9,7 @@ import * as messages from "./schemas/messages.ts";
 import * as outcomes from "./schemas/outcomes.ts";
 import { choice, duration, flag, number, type Spelled, text } from "./schemas/scalars.ts";
 import { anySettings } from "./schemas/settings.ts";
+import { tailEvent } from "./schemas/tail.ts";
 import * as unit from "./schemas/unit.ts";
 
 export interface Contract {
@@ -159,6 +160,13 @@ export const CONTRACTS = {
   getMessage: {
     parameters: messageAt.extend({ exact: flag.default(false).describe("As in an export, with amqp") }),
     reply: messages.storedMessage,
+  },
+  tail: {
+    parameters: at.extend({
+      last: whole(0, 1_000_000, 0).describe("Start so many sequence numbers before the end of each partition"),
+      maxBodyBytes,
+    }),
+    events: tailEvent,
   },
   receive: {
     parameters: at,

@@ -55,6 +55,7 @@ export const ROUTES = {
   send: route("POST", `${ENTITY}/messages`, "Send", "Send messages, all or none, and say which were dropped"),
   browse: route("GET", `${ENTITY}/messages`, "peek", "A page of messages in order of sequence number"),
   getMessage: route("GET", `${ENTITY}/messages/{sequenceNumber}`, "peek", "One message with its whole body"),
+  tail: route("GET", `${ENTITY}/tail`, "peek", "Be sent each message as it arrives, without locking it"),
   receive: route("POST", `${ENTITY}/receive`, "Listen", "Lock messages as a receiver does"),
   settle: route("POST", `${ENTITY}/settle`, "Listen", "Complete or release what was received"),
 

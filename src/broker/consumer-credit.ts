@@ -18,13 +18,16 @@ export interface DemandSource extends Recipient, Conduit {
   readonly demands: Map<number, ConsumerCredit>;
 }
 
+/** A delivery queue, or a tail's tap. */
+type Supply = Pick<DeliveryQueue, "attach" | "detach" | "offer">;
+
 /** A gateway's standing demand for messages. Its limits are totals, so restating them is harmless. */
 export class ConsumerCredit implements Consumer {
   readonly epoch: Epoch;
   keptFrom: number | null = null;
   private readonly outgoing: OutgoingQueue;
   private readonly work: WorkCounter;
-  private deliveryQueue: DeliveryQueue | null = null;
+  private deliveryQueue: Supply | null = null;
   private closed = false;
   private messageLimit = 0;
   private byteLimit = 0;
@@ -53,7 +56,7 @@ export class ConsumerCredit implements Consumer {
     return !this.closed;
   }
 
-  attach(deliveryQueue: DeliveryQueue): void {
+  attach(deliveryQueue: Supply): void {
     this.deliveryQueue = deliveryQueue;
     deliveryQueue.attach(this);
     deliveryQueue.offer();

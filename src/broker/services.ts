@@ -1,6 +1,7 @@
 import type { Logger } from "../base/logger.ts";
 import type { Runtime } from "../base/runtime.ts";
 import type { StepLimits } from "../messaging/budget.ts";
+import type { TapRoom } from "../messaging/tail/tap.ts";
 import type { Directory } from "../model/broker-port.ts";
 import type { Router } from "../model/router.ts";
 import type { CommitShares } from "./commit-shares.ts";
@@ -21,6 +22,7 @@ export interface BrokerServices {
   /** By the name of their store. */
   readonly commitShares: ReadonlyMap<string, CommitShares>;
   readonly sizes: NamespaceSizes;
+  readonly tapRoom: TapRoom;
   readonly stepLimits: StepLimits;
   readonly crashedCommands: CrashedCommands;
   readonly failedFragments: FailedFragments;

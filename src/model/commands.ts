@@ -2,6 +2,7 @@
 
 import type { Refusal } from "./errors.ts";
 import type { PropertyPatch } from "./properties.ts";
+import type { TapPage, TapRequest } from "./tail.ts";
 
 /** One fragment of a queue or topic, at the version that the caller saw. An unpartitioned entity has only fragment 0. */
 export interface FragmentRef {
@@ -243,6 +244,8 @@ export interface Exchanges {
     },
     readonly BrowsedMessage[]
   >;
+  /** What has arrived for a tail. Null unless its demand is open. Version 1 does not know it. */
+  readTap: Exchange<TapRequest, TapPage | null>;
   /** With no id, takes the free session that has waited longest, and answers null at once if there is none. */
   acceptSession: Exchange<Locking & { readonly sessionId: string | null }, SessionLock | null>;
   /** Its unsettled messages return uncounted. A lock that is already lost is no error. */

@@ -7,9 +7,9 @@ export interface DemandTarget {
   readonly source: Source;
   /**
    * "messages" is a plain receiver. "freeSessions" is never given messages: it only hears `available` when a session
-   * can be accepted. The third is a receiver that holds a session.
+   * can be accepted, and "arrivals" when a tail has something to read. The last is a receiver that holds a session.
    */
-  readonly wants: "messages" | "freeSessions" | { readonly sessionId: string; readonly lockNonce: number };
+  readonly wants: "messages" | "freeSessions" | "arrivals" | { readonly sessionId: string; readonly lockNonce: number };
   /** Shown to operators as the holder of its locks. */
   readonly holder: string;
 }

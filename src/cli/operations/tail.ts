@@ -1,76 +1,60 @@
-import { setTimeout } from "node:timers/promises";
 import type { Command } from "commander";
-import type { OperationsClient } from "../../api/client.ts";
-import { publicSequence, splitSequence } from "../../model/partitioning.ts";
+import { ApiError } from "../../api/client.ts";
+import type { EventOf } from "../../api/types.ts";
 import { stopRequested, wholeNumber } from "../flags.ts";
 import { runs } from "./connect.ts";
 import { addSourceFlags, pathOf, type SourceFlags } from "./message-flags.ts";
 import { bodyLimit, MessagePrinter } from "./message-printer.ts";
 import { remark } from "./output.ts";
-
-const POLL_MS = 200;
-
-/** For each partition, the first sequence number that has not been shown. */
-type Cursors = Map<number, bigint>;
-
-const fragmentOf = (sequenceNumber: bigint): number => splitSequence(sequenceNumber).fragment;
+import { poll } from "./tail-by-polling.ts";
 
 export function tail(command: Command): void {
   addSourceFlags(command)
     .option("-n, --last <count>", "start this many sequence numbers before the end", wholeNumber(0, 1_000_000), 10)
-    .addHelpText("after", "\nIt looks five times a second, and misses what a receiver completes in between.");
+    .addHelpText("after", "\nIt shows even those that a receiver completes at once. If it misses any, it says so.");
   const examples = ["tail orders", "tail events -s audit --json | jq .body"];
   runs<SourceFlags & { last: number }>(command, examples, async ({ api, flags, args }) => {
-    const path = pathOf(args, flags);
+    const parameters = { path: pathOf(args, flags), last: flags.last, maxBodyBytes: bodyLimit(flags) };
     const printer = new MessagePrinter(flags.json ? "lines" : "table");
-    const cursors = await findEnds(api, path, BigInt(flags.last));
-    const unseenFrom = (number: bigint): bigint => larger(number, cursors.get(fragmentOf(number)) ?? 0n);
-    let isStopped = false;
-    void stopRequested().then(() => {
-      isStopped = true;
-    });
-    remark(`Watching '${path}'. Ctrl-C ends it.`);
-    for (let from = 0n; !isStopped; ) {
-      const { items, next } = await api.call("browse", {
-        path,
-        from: String(unseenFrom(from)),
-        maxBodyBytes: bodyLimit(flags),
-      });
-      const unseen = items.filter(
-        ({ sequenceNumber }) => unseenFrom(BigInt(sequenceNumber)) === BigInt(sequenceNumber),
+    const stopping = new AbortController();
+    void stopRequested().then(() => stopping.abort());
+    let unreachable: number | null = null;
+    try {
+      for await (const event of api.stream("tail", parameters, undefined, stopping.signal)) {
+        if (event.type === "messages") await printer.add(event.items);
+        else if (event.type === "missed") remark(describeMissed(event));
+        else {
+          if (unreachable === null) remark(`Watching '${parameters.path}'. Ctrl-C ends it.`);
+          if (event.unreachable !== (unreachable ?? 0)) remark(describeReach(event.unreachable));
+          unreachable = event.unreachable;
+        }
+      }
+    } catch (error) {
+      if (stopping.signal.aborted) return;
+      if (unreachable !== null || !cannotPush(error)) throw error;
+      remark(
+        "A node of version 1 cannot push. Looking five times a second, which misses what is completed in between.",
       );
-      for (const { sequenceNumber } of unseen)
-        cursors.set(fragmentOf(BigInt(sequenceNumber)), BigInt(sequenceNumber) + 1n);
-      await printer.add(unseen);
-      from = BigInt(next ?? 0);
-      if (next === null) await setTimeout(POLL_MS);
+      await poll(api, parameters, printer, stopping.signal);
     }
   });
 }
 
-/** Finds each partition's last message by halving, since reading up to it could take minutes. */
-async function findEnds(api: OperationsClient, path: string, back: bigint): Promise<Cursors> {
-  const firstFrom = async (from: bigint): Promise<bigint | null> => {
-    const [message] = (await api.call("browse", { path, from: String(from), count: 1, maxBodyBytes: 0 })).items;
-    return message === undefined ? null : BigInt(message.sequenceNumber);
-  };
-  const cursors: Cursors = new Map();
-  for (let first = await firstFrom(0n); first !== null; ) {
-    const fragment = fragmentOf(first);
-    const nextFragment = publicSequence(fragment + 1, 0);
-    let last = first;
-    // The step doubles until it overshoots, and from then on halves.
-    for (let step = 1n, isGrowing = true; step > 0n; step = isGrowing ? step * 2n : step / 2n) {
-      const found = await firstFrom(last + step);
-      if (found !== null && found < nextFragment) last = found;
-      else isGrowing = false;
-    }
-    cursors.set(fragment, larger(first, last + 1n - back));
-    first = await firstFrom(nextFragment);
-  }
-  return cursors;
+function cannotPush(error: unknown): boolean {
+  return (
+    error instanceof ApiError && (error.code === "notImplemented" || error.message.startsWith("There is no route"))
+  );
 }
 
-function larger(left: bigint, right: bigint): bigint {
-  return left > right ? left : right;
+function describeMissed({ cause, count }: EventOf<"tail"> & { type: "missed" }): string {
+  if (count === null) return "Its container moved. Any dead letters that came meanwhile are not shown.";
+  const messages = `${count.toLocaleString("en")} ${count === 1 ? "message" : "messages"}`;
+  return cause === "behind"
+    ? `Missed ${messages}: they came faster than they were read here.`
+    : `Missed up to ${messages} that came and went while its container moved.`;
+}
+
+function describeReach(unreachable: number): string {
+  if (unreachable === 0) return "It answers again.";
+  return `Waiting for ${unreachable === 1 ? "a container that does" : `${unreachable} containers that do`} not answer.`;
 }

@@ -9,6 +9,8 @@ import type { Fragment } from "../fragment.ts";
 import type { DeliveryQueue } from "../queue/delivery-queue.ts";
 import type { Queue } from "../queue/queue.ts";
 import { resumeSession } from "../queue/session-resumption.ts";
+import type { Tap, TapRoom } from "../tail/tap.ts";
+import { openTap } from "../tail/taps.ts";
 
 /** The queue or subscription that a command names. */
 export function queueOf(fragment: Fragment, source: Source): Queue {
@@ -35,9 +37,11 @@ export function checkSessionUse(queue: Queue, subQueue: SubQueue, withSession: b
 /** Where a standing receiver waits. */
 export function deliveryQueueFor(
   fragment: Fragment,
-  { source, wants }: DemandTarget,
+  { source, wants, holder }: DemandTarget,
   received: SessionReceipts,
-): DeliveryQueue {
+  tapRoom: TapRoom,
+): DeliveryQueue | Tap {
+  if (wants === "arrivals") return openTap(queueOf(fragment, source), source.subQueue, holder, tapRoom);
   const queue = queueToReceiveFrom(fragment, source, wants !== "messages");
   if (wants === "messages") return queue.subQueues[source.subQueue];
   if (wants === "freeSessions") return queue.sessions.free;

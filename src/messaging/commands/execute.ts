@@ -8,6 +8,7 @@ import { type Arrival, arrivalOf } from "../sending/arrival.ts";
 import { acceptAndReport } from "../sending/drops.ts";
 import type { Message } from "../storage/message.ts";
 import { slicesOf } from "../storage/message-bytes.ts";
+import { readTap } from "../tail/taps.ts";
 import { arrivalsOf } from "../transfer/inbox.ts";
 import { checkSessionUse, queueOf, queueToReceiveFrom } from "./access.ts";
 import { peek } from "./browse.ts";
@@ -59,6 +60,8 @@ export function execute(fragment: Fragment, command: Command): Reply {
       return receiveDeferred(fragment, command);
     case "peek":
       return peek(fragment, command);
+    case "readTap":
+      return readTap(queueOf(fragment, command.source), command);
     case "acceptSession": {
       const { sessions } = queueToReceiveFrom(fragment, command.source, true);
       return sessions.accept(command.sessionId, command.holder, command.lockNonce);
@@ -115,6 +118,7 @@ export function isRepeatable(command: Command): boolean {
     case "renewLocks":
     case "receiveDeferred":
     case "peek":
+    case "readTap":
     case "acceptSession":
     case "releaseSession":
     case "renewSession":

@@ -11,6 +11,7 @@ import { bytesOf, storePatch } from "../storage/message-bytes.ts";
 import { MessageTable } from "../storage/message-table.ts";
 import type { PackKind, PackSet } from "../storage/pack-set.ts";
 import type { LoadedRecords } from "../storage/records.ts";
+import type { Taps } from "../tail/taps.ts";
 import { DeadLetterPace } from "../transfer/dead-letter-pace.ts";
 import { type ActivatingQueue, Activation } from "./activation.ts";
 import { Activity } from "./activity.ts";
@@ -55,6 +56,8 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
   readonly unsynced: Unsynced;
   readonly deadLetterPace: DeadLetterPace;
   readonly subQueues: Readonly<Record<SubQueue, DeliveryQueue>>;
+  /** Null while nobody tails it. */
+  taps: Taps | null = null;
   private readonly activation: Activation;
 
   constructor(
@@ -100,6 +103,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
 
   /** Adds, changes or removes a message, and ends any lock on it. */
   replace(before: Message | null, after: Message | null): void {
+    this.taps?.replacing(before, after);
     if (before !== null) this.withdraw(before, after === null);
     this.messages.replace(before, after);
     if (this.settings.requiresSession) this.sessions.index.update(before, after);
@@ -205,10 +209,10 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
   }
 
   /** The message as the holder of `lock` sees it. Its slices must have been required. */
-  read(message: Message, lock: MessageLock | null): StoredMessage {
+  read(message: Message, lock: MessageLock | null, bytes = bytesOf(this.packSet, message)): StoredMessage {
     const { state } = message;
     return {
-      bytes: bytesOf(this.packSet, message),
+      bytes,
       sequence: message.sequence,
       originSequence: message.originSequence,
       wasSentHere: state === "scheduled" || (this.id === ROOT_QUEUE_ID && message.hops === 0),

@@ -42,6 +42,7 @@ export function publish(topic: Topic, arrival: Arrival, sequence: number): numbe
   const { context, packSet, root } = topic;
   let shared: Slice | undefined;
   root.activity.enqueuedTotal++;
+  root.taps?.published(sequence, factsOnArrival(context, root, arrival, sequence), arrival.bytes);
   return route(topic, arrival, sequence, (queue, copy, reason, dueAtMs) => {
     const kind = arrival.envelope.sessionId === null ? "inOrder" : "scattered";
     if (copy === arrival) shared ??= store(packSet, arrival, kind);

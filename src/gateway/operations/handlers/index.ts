@@ -1,4 +1,5 @@
 import type { Handlers } from "../services.ts";
+import { tailHandlers } from "../tail/handler.ts";
 import { configHandlers } from "./config.ts";
 import { entityHandlers } from "./entities.ts";
 import { interventionHandlers } from "./interventions.ts";
@@ -19,6 +20,7 @@ export const HANDLERS: Omit<Handlers, "getServer" | "getOpenApi"> = {
   ...keyHandlers,
   ...sendingHandlers,
   ...messageHandlers,
+  ...tailHandlers,
   ...receivingHandlers,
   ...interventionHandlers,
   ...sessionHandlers,

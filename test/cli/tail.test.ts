@@ -1,0 +1,137 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import type { OperationsClient } from "../../src/api/client.ts";
+import type { StoredMessage } from "../../src/api/types.ts";
+import { apiFor, finish, text, useNamespace } from "../gateway/operations/api.ts";
+import { eventually, range, takeOne } from "../support/bus.ts";
+import { describeWithPostgres } from "../support/postgres.ts";
+import { Program } from "../support/server.ts";
+import { useUnit } from "../support/unit.ts";
+
+type Api = Pick<OperationsClient, "call" | "stream">;
+
+/** Reads only when it is asked to, so in between it is a tail that has stopped reading. */
+async function startTail(api: Api, path: string, more = {}) {
+  const leaving = new AbortController();
+  onTestFinished(() => leaving.abort());
+  const events = api.stream("tail", { path, ...more }, undefined, leaving.signal);
+  expect((await events.next()).value).toEqual({ type: "progress", unreachable: 0 });
+  const seen = { messages: [] as StoredMessage[], missed: [] as Array<{ cause: string; count: number }> };
+  const missedCount = () => seen.missed.reduce((sum, { count }) => sum + count, 0);
+  return async (count: number) => {
+    while (seen.messages.length + missedCount() < count) {
+      const { value } = await events.next();
+      if (value.type === "messages") seen.messages.push(...value.items);
+      if (value.type === "missed") seen.missed.push(value);
+    }
+    return { ...seen, bodies: seen.messages.map(({ body }) => body), missedCount: missedCount() };
+  };
+}
+
+const numbered = (count: number, from = 0) => range(count).map((n) => String(from + n));
+const send = (api: Api, path: string, bodies: string[]) =>
+  api.call("send", { path }, { messages: bodies.map((body) => ({ body })) });
+
+describe("on one server", () => {
+  const { namespace, bus, api } = useNamespace();
+
+  test.each([false, true])("it shows all that a receiver completes at once (partitioned: %s)", async (partitioned) => {
+    const queue = await bus.queue({ enablePartitioning: partitioned });
+    const tail = new Program(["tail", queue.name, "--json"], {
+      env: { BUSWAY_CONNECTION_STRING: namespace.connectionString },
+    });
+    onTestFinished(() => void tail.end("SIGKILL"));
+    await eventually(() => expect(tail.stderr).toContain("Watching"));
+    const taken = queue.take(200);
+    for (const body of numbered(200)) await queue.send(text(body));
+    expect((await taken).map(({ deliveryCount }) => deliveryCount)).toEqual(range(200).map(() => 0));
+    const shown = () => tail.stdout.split("\n").slice(0, -1);
+    await eventually(() => expect(shown()).toHaveLength(200));
+    const bodies = shown().map((line) => JSON.parse(line).body);
+    expect(partitioned ? bodies.sort((a, b) => a - b) : bodies).toEqual(numbered(200));
+    expect(await tail.end("SIGINT")).toBe(0);
+    expect(tail.stderr).not.toContain("Missed");
+  });
+
+  test("a topic shows all that is sent to it, and a subscription what its rules take, even if it forwards", async () => {
+    const [topic, target] = await Promise.all([bus.topic(), bus.queue()]);
+    const defaultRuleOptions = { name: "eu", filter: { sqlExpression: "region = 'eu'" } };
+    const subscription = await topic.subscription({ defaultRuleOptions, forwardTo: target.name });
+    const tails = await Promise.all([topic.name, subscription.path, target.name].map((path) => startTail(api, path)));
+    await topic.send(...["us", "eu"].map((region) => text(region, { applicationProperties: { region } })));
+    await target.take(1);
+    const seen = await Promise.all(tails.map((until, index) => until(index === 0 ? 2 : 1)));
+    expect(seen.map(({ bodies }) => bodies)).toEqual([["us", "eu"], ["eu"], ["eu"]]);
+  });
+
+  test("dead letters show in the order they die, with their reason, and a redelivery is no arrival", async () => {
+    const queue = await bus.queue();
+    const [main, dead] = [await startTail(api, queue.name), await startTail(api, `${queue.name}/$DeadLetterQueue`)];
+    await queue.send(text("a"), text("b"));
+    const receiver = queue.receiver();
+    const first = await takeOne(receiver);
+    await receiver.deadLetterMessage(await takeOne(receiver), {
+      deadLetterReason: "bad",
+      deadLetterErrorDescription: "",
+    });
+    await receiver.abandonMessage(first);
+    await receiver.deadLetterMessage(await takeOne(receiver));
+    await queue.takeDeadLetters(2);
+    await queue.send(text("c"));
+    expect((await dead(2)).messages).toMatchObject([
+      { body: "b", applicationProperties: { DeadLetterReason: "bad" } },
+      { body: "a" },
+    ]);
+    expect((await main(3)).bodies).toEqual(["a", "b", "c"]);
+  });
+
+  test("it is no receiver, and ends when its entity is deleted", async () => {
+    const queue = await bus.queue({ requiresSession: true });
+    const until = await startTail(api, queue.name);
+    expect(await api.call("getEntity", { path: queue.name })).toMatchObject({ counts: { receivers: 0 } });
+    await api.call("deleteEntity", { path: queue.name });
+    await expect(until(1)).rejects.toMatchObject({ code: "entityNotFound" });
+  });
+
+  test("one that stopped reading catches up from the store, and counts exactly what has gone", async () => {
+    const { name: path } = await bus.queue();
+    const until = await startTail(api, path, { maxBodyBytes: 200_000 });
+    const large = (from: number) => numbered(50, from).map((number) => number.padEnd(200_000));
+    for (let from = 0; from < 300; from += 50) await send(api, path, large(from));
+    await finish(api.stream("purge", { path }, {}));
+    await send(api, path, large(300));
+    const { bodies, missed, missedCount } = await until(350);
+    expect(missedCount).toBeGreaterThan(0);
+    expect(new Set(missed.map(({ cause }) => cause))).toEqual(new Set(["behind"]));
+    expect(bodies.map((body) => body.trim())).toEqual([...numbered(300 - missedCount), ...numbered(50, 300)]);
+  });
+
+  test("far behind, it still accounts for every message", async () => {
+    const { name: path } = await bus.queue();
+    const until = await startTail(api, path);
+    const padded = (count: number, from: number) => numbered(count, from).map((number) => number.padEnd(700));
+    for (let from = 0; from < 80_000; from += 4000) await send(api, path, padded(4000, from));
+    await finish(api.stream("purge", { path }, {}));
+    await send(api, path, padded(1000, 80_000));
+    const { bodies, missedCount } = await until(81_000);
+    expect(missedCount).toBeGreaterThan(0);
+    expect(bodies.length + missedCount).toBe(81_000);
+    expect(bodies.slice(-1000)).toEqual(padded(1000, 80_000));
+  });
+});
+
+describeWithPostgres("in a unit", () => {
+  const unit = useUnit({ brokers: 2, stores: ["store-1"], proxy: false });
+
+  test("it follows its container to another broker, through another gateway than the sender's", async () => {
+    const [queue] = await unit().createQueues(1);
+    const [sending, tailing] = unit().gateways.map(({ connectionString }) => apiFor(connectionString)
+    );
+    const until = await startTail(tailing!, queue!.name);
+    await send(sending!, queue!.name, numbered(10));
+    await finish(sending!.stream("purge", { path: queue!.name }, {}));
+    expect((await until(10)).bodies).toEqual(numbered(10));
+    await unit().nodes.get(queue!.owner).kill();
+    for (const body of numbered(20, 10)) await send(sending!, queue!.name, [body]);
+    expect(await until(30)).toMatchObject({ bodies: numbered(30), missed: [] });
+  });
+});
