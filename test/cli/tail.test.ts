@@ -124,8 +124,7 @@ describeWithPostgres("in a unit", () => {
 
   test("it follows its container to another broker, through another gateway than the sender's", async () => {
     const [queue] = await unit().createQueues(1);
-    const [sending, tailing] = unit().gateways.map(({ connectionString }) => apiFor(connectionString)
-    );
+    const [sending, tailing] = unit().gateways.map(({ connectionString }) => apiFor(connectionString));
     const until = await startTail(tailing!, queue!.name);
     await send(sending!, queue!.name, numbered(10));
     await finish(sending!.stream("purge", { path: queue!.name }, {}));
