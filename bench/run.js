@@ -4,6 +4,7 @@ import { ensureBuilt } from "../scripts/project.js";
 import { BACKLOG_KINDS, backlog } from "./cases/backlog.js";
 import * as breadth from "./cases/breadth.js";
 import * as depth from "./cases/depth.js";
+import { lists } from "./cases/lists.js";
 import { locks } from "./cases/locks.js";
 import { neighbour } from "./cases/neighbour.js";
 import * as peers from "./cases/peers.js";
@@ -26,6 +27,7 @@ const CASES = {
   filters: breadth.filters,
   sessions: breadth.sessionsAndSchedules,
   idle: breadth.idle,
+  lists,
   large: breadth.largeMessage,
   soak: depth.soak,
   sdk,
@@ -45,7 +47,7 @@ await new Command("npm run bench --")
   .option("--queues <count>", "alone: how many queues", Number, 1)
   .option("--in-flight <count>", "alone: unacknowledged sends on each queue", Number, 1_000)
   .addOption(
-    new Option("--store <kind>", "alone, backlog, neighbour, tenants: what to run on")
+    new Option("--store <kind>", "alone, backlog, lists, neighbour, tenants: what to run on")
       .choices(["sqlite", "postgres", "split"])
       .default("sqlite"),
   )

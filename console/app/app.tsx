@@ -3,16 +3,18 @@ import { useErrorBoundary, useLayoutEffect } from "preact/hooks";
 import { describeError, isRefusal } from "../lib/errors.ts";
 import { useLive } from "../lib/live.ts";
 import { linkTo, route } from "../lib/route.ts";
+import { followWindowScroll } from "../lib/scroll.ts";
 import { useStore } from "../lib/store.ts";
 import { Button } from "../ui/button.tsx";
 import { closeDialogs, DialogHost } from "../ui/dialog.tsx";
-import { Empty, Loading, Notice } from "../ui/states.tsx";
+import { Empty, Loading } from "../ui/states.tsx";
 import { ToastHost } from "../ui/toasts.tsx";
 import { storedToken } from "./credentials.ts";
 import { pageAt } from "./sections.tsx";
 import { openSession, SessionContext } from "./session.ts";
 import { Sidebar } from "./sidebar.tsx";
 import { SignIn } from "./sign-in.tsx";
+import { StaleNotice } from "./stale-notice.tsx";
 
 /** Asking again notices a key that was revoked, a clock that was advanced and a server that has gone. */
 const SESSION_CHECK_MS = 5000;
@@ -45,7 +47,7 @@ export function App(): VNode {
     <SessionContext.Provider value={session}>
       <div class="shell">
         <Sidebar section={segments[0] ?? "entities"} />
-        <Content key={segments.slice(0, 2).join("/")} segments={segments} isCutOff={error !== undefined} />
+        <Content key={segments.slice(0, 2).join("/")} segments={segments} />
       </div>
       <DialogHost />
       <ToastHost />
@@ -53,17 +55,17 @@ export function App(): VNode {
   );
 }
 
-function Content({ segments, isCutOff }: { readonly segments: readonly string[]; readonly isCutOff: boolean }): VNode {
+function Content({ segments }: { readonly segments: readonly string[] }): VNode {
   const [crash] = useErrorBoundary(reportError);
   // On a new page, the keyboard starts at its content and not in the sidebar.
   useLayoutEffect(() => {
     document.querySelector("main")?.focus({ preventScroll: true });
-    scrollTo(0, 0);
     return closeDialogs;
   }, []);
+  useLayoutEffect(followWindowScroll, []);
   return (
     <main tabIndex={-1}>
-      {isCutOff && <Notice>The server is not answering, so this page may be out of date. It keeps trying.</Notice>}
+      <StaleNotice />
       {crash === undefined ? (
         pageAt(segments)
       ) : (

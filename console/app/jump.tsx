@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Entity } from "../../src/api/types.ts";
+import type { ReplyOf } from "../../src/api/types.ts";
+import { formatCount } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { entityLink, navigate } from "../lib/route.ts";
 import { Dialog, useClose } from "../ui/dialog.tsx";
@@ -15,12 +16,17 @@ export function JumpDialog(): VNode {
   const { api } = useSession();
   const close = useClose();
   const [contains, setContains] = useState("");
-  const find = async (signal?: AbortSignal): Promise<readonly Entity[]> =>
-    (await api.call("listEntities", { contains, top: 8 }, undefined, signal)).items;
+  const find = (signal?: AbortSignal): Promise<ReplyOf<"listEntities">> =>
+    api.call(
+      "listEntities",
+      { contains: contains.trim(), subscriptions: true, sort: "match", top: 8 },
+      undefined,
+      signal,
+    );
   const live = useLive([contains], find, { everyMs: null, keep: true });
   // Enter may come before the answer to the last letter, so it asks for itself.
   const { submit } = useSubmission(async () => {
-    const [first] = await find();
+    const [first] = (await find()).items;
     if (first === undefined) return null;
     navigate(entityLink(first.path));
     close();
@@ -29,18 +35,26 @@ export function JumpDialog(): VNode {
   return (
     <Dialog title="Go to">
       <form class="dialog-body jump-list" onKeyDown={moveAmongRows} onSubmit={submit}>
-        <SearchBox label="Name of a queue, topic or relay" value={contains} onChange={setContains} />
+        <SearchBox label="Name of a queue, topic, subscription or relay" value={contains} onChange={setContains} />
         <Loaded live={live}>
-          {(entities) => (
+          {({ items: entities, total, warnings }) => (
             <ul>
               {entities.length === 0 && <li class="footnote">Nothing has such a name.</li>}
               {entities.map(({ kind, path }) => (
                 <li key={path}>
                   <a class={ROW_OPENER} href={entityLink(path)} onClick={close}>
                     <Icon name={kind} />
-                    <span>{path}</span>
+                    <span>{path.replace("/Subscriptions/", " / ")}</span>
                     <small>{kind}</small>
                   </a>
+                </li>
+              ))}
+              {total > entities.length && (
+                <li class="footnote">{formatCount(total - entities.length)} more. Go on typing.</li>
+              )}
+              {warnings.map((warning) => (
+                <li key={warning} class="footnote">
+                  {warning}
                 </li>
               ))}
             </ul>

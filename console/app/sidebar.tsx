@@ -61,13 +61,20 @@ export function Sidebar({ section }: { readonly section: string }): VNode {
 function NamespaceChoice(): VNode {
   const { unitApi, namespace } = useSession();
   const all = useLive([], async () => unitApi?.call("listNamespaces", {}), { everyMs: 10_000 }).value?.items;
+  if (unitApi === null) {
+    return (
+      <div class="namespace-choice">
+        <small>Namespace</small>
+        <b>{namespace.name}</b>
+      </div>
+    );
+  }
   return (
     <div class="namespace-choice">
       <label for="namespace">Namespace</label>
       <Select
         id="namespace"
         value={namespace.name}
-        disabled={unitApi === null}
         choices={(all ?? [namespace]).map(({ name }) => [name, name])}
         onChange={(name) => navigate(linkTo(["entities"], name))}
       />

@@ -1,16 +1,36 @@
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
+import {
+  CONCERNS,
+  type Concern,
+  MEASURES,
+  type Measure,
+  measureOf,
+  type SortKey,
+} from "../../src/api/entity-measures.ts";
 import type { Counts, Entity, Relay } from "../../src/api/types.ts";
 import { SETTINGS } from "../../src/model/setting-table.ts";
-import { formatRoughly, plural } from "../lib/format.ts";
-import { entityLink } from "../lib/route.ts";
+import { formatAge, formatBytes, formatCount, formatRoughly, plural } from "../lib/format.ts";
+import { changeQuery, entityLink } from "../lib/route.ts";
 import { Icon } from "../ui/icon.tsx";
 import { type Column, ROW_OPENER } from "../ui/table.tsx";
-import { Badge, Count } from "../ui/text.tsx";
-import { Plot } from "./chart.tsx";
-import { samplesOf } from "./rates.ts";
+import { Badge, Count, type Tone } from "../ui/text.tsx";
+import { Sparkline } from "./chart.tsx";
+import { comparedMeasures, type ListQuery, usualOrder } from "./list-query.ts";
 
 export function countsOf(entity: Entity): Counts | null {
   return entity.kind === "relay" ? null : entity.counts;
+}
+
+export const CONCERN_TONES: Readonly<Record<Concern, Tone>> = {
+  unavailable: "bad",
+  nearlyFull: "bad",
+  stalled: "warning",
+  behind: "warning",
+  deadLetters: "bad",
+};
+
+export function ConcernBadge({ concern }: { readonly concern: Concern }): VNode {
+  return <Badge tone={CONCERN_TONES[concern]}>{CONCERNS[concern]}</Badge>;
 }
 
 /** What is unusual about an entity. */
@@ -23,11 +43,16 @@ export function Traits({ entity }: { readonly entity: Entity }): VNode {
       </>
     );
   }
-  const { counts, settings } = entity;
+  const { counts, settings, concerns } = entity;
+  // The others are told by a count, or by the two badges before.
+  const flagged = concerns.filter((concern) => concern !== "unavailable" && concern !== "deadLetters");
   return (
     <>
       {counts === null && <Badge tone="bad">Unavailable</Badge>}
       {counts?.limited && <Badge tone="warning">Partly available</Badge>}
+      {flagged.map((concern) => (
+        <ConcernBadge key={concern} concern={concern} />
+      ))}
       {settings.status !== "Active" && <Badge tone="warning">{SETTINGS.status.choices[settings.status]}</Badge>}
       {"requiresSession" in settings && settings.requiresSession && <Badge>Sessions</Badge>}
       {"enablePartitioning" in settings && settings.enablePartitioning && <Badge>Partitioned</Badge>}
@@ -42,58 +67,95 @@ function noteOn(entity: Entity): string | null {
   return plural(entity.subscriptionCount, "subscription");
 }
 
-function nameOf(entity: Entity, note: string | null): VNode {
+interface EntityNameProps {
+  readonly entity: Entity;
+  /** Names a subscription's topic too. */
+  readonly withTopic?: boolean;
+  readonly href?: string;
+  readonly children?: ComponentChildren;
+}
+
+export function EntityName({ entity, withTopic, href = entityLink(entity.path), children }: EntityNameProps): VNode {
   return (
     <div class="named">
       <span class="kind" data-kind={entity.kind} title={entity.kind}>
         <Icon name={entity.kind} />
       </span>
-      <a class={ROW_OPENER} href={entityLink(entity.path)}>
-        {entity.name}
+      <a class={ROW_OPENER} href={href}>
+        {withTopic && entity.kind === "subscription" && <span class="parent">{entity.topic} / </span>}
+        <span>{entity.name}</span>
       </a>
-      <span class="traits minor">
-        {note && <small>{note}</small>}
-        <Traits entity={entity} />
-      </span>
+      {children}
     </div>
   );
 }
 
-function rateColumn(title: string, measure: "inPerSecond" | "outPerSecond"): Column<Entity> {
-  const cell = (entity: Entity): VNode => {
-    const rate = samplesOf(entity).at(-1)?.[measure];
-    return rate ? <span>{formatRoughly(rate)}</span> : <Count of={rate} />;
-  };
-  return { title, width: 5, isNumeric: true, isMinor: true, cell };
+function nameOf(entity: Entity, note: string | null, withTopic = false): VNode {
+  return (
+    <EntityName entity={entity} withTopic={withTopic}>
+      <span class="traits minor">
+        {note && <small>{note}</small>}
+        <Traits entity={entity} />
+      </span>
+    </EntityName>
+  );
+}
+
+function formatMeasure(measure: Measure, value: number): string {
+  if (measure === "oldestAge") return formatAge(value);
+  if (measure === "sizeBytes") return formatBytes(value);
+  return measure === "inPerSecond" || measure === "outPerSecond" ? formatRoughly(value) : formatCount(value);
+}
+
+function sortable(
+  query: ListQuery,
+  sort: SortKey,
+  title: string,
+): Pick<Column<Entity>, "title" | "heading" | "sorted"> {
+  const isSorted = query.sort === sort;
+  const turned = query.order === "asc" ? "desc" : "asc";
+  const order = isSorted && turned !== usualOrder(sort) ? turned : "";
+  const heading = (
+    <button type="button" class="sorter" onClick={() => changeQuery({ sort, order })}>
+      {title}
+    </button>
+  );
+  const way = query.order === "asc" ? "ascending" : "descending";
+  return { title, heading, sorted: isSorted ? way : undefined };
+}
+
+function measureCell(entity: Entity, measure: Measure, nowMs: number): VNode {
+  const value = entity.kind === "relay" ? null : measureOf(entity, measure, nowMs);
+  if (!value) return <Count of={value} />;
+  if (measure === "deadLetter" || measure === "transferDeadLetter") return <Count of={value} tone="bad" />;
+  return <span>{formatMeasure(measure, value)}</span>;
 }
 
 function sparkline(entity: Entity): VNode | null {
-  const samples = samplesOf(entity).slice(-30);
-  return samples.some(({ inPerSecond }) => inPerSecond > 0) ? (
-    <Plot samples={samples} measures={["inPerSecond"]} />
-  ) : null;
+  const trend = entity.kind === "relay" ? undefined : entity.rates?.trend;
+  return trend?.some((rate) => rate > 0) ? <Sparkline rates={trend} /> : null;
 }
 
-export const ENTITY_COLUMNS: ReadonlyArray<Column<Entity>> = [
-  { title: "Name", cell: (entity) => nameOf(entity, noteOn(entity)) },
-  { title: "Active", width: 5.5, isNumeric: true, cell: (entity) => <Count of={countsOf(entity)?.active} /> },
-  {
-    title: "Scheduled",
-    width: 6.5,
-    isNumeric: true,
-    isMinor: true,
-    cell: (entity) => <Count of={countsOf(entity)?.scheduled} />,
-  },
-  {
-    title: "Dead letters",
-    width: 7,
-    isNumeric: true,
-    cell: (entity) => <Count of={countsOf(entity)?.deadLetter} tone="bad" />,
-  },
-  rateColumn("In/s", "inPerSecond"),
-  rateColumn("Out/s", "outPerSecond"),
-  { title: "Traffic", width: 7.5, isMinor: true, cell: sparkline },
-];
+const USUAL_MEASURES: readonly Measure[] = ["active", "deadLetter", "oldestAge", "inPerSecond", "outPerSecond"];
+const MAX_ADDED_COLUMNS = 2;
+
+/** What the list is sorted or filtered by gets a column, which takes the place of another on a narrow screen. */
+export function entityColumns(query: ListQuery, nowMs: () => number, withTopic: boolean): Array<Column<Entity>> {
+  const compared = comparedMeasures(query);
+  const added = compared.filter((measure) => !USUAL_MEASURES.includes(measure)).slice(0, MAX_ADDED_COLUMNS);
+  const major = [...new Set([...compared, ...USUAL_MEASURES])].slice(0, 2);
+  return [
+    { ...sortable(query, "name", "Name"), cell: (entity) => nameOf(entity, noteOn(entity), withTopic) },
+    ...[...USUAL_MEASURES, ...(added.length === 0 && withTopic ? (["scheduled"] as const) : added)].map((measure) => ({
+      ...sortable(query, measure, MEASURES[measure]),
+      width: Math.max(measure.endsWith("Second") ? 4.5 : 5.5, 2.6 + 0.4 * MEASURES[measure].length),
+      isNumeric: true,
+      isMinor: !major.includes(measure),
+      cell: (entity: Entity) => measureCell(entity, measure, nowMs()),
+    })),
+    { title: "Traffic", width: 6, isMinor: true, cell: sparkline },
+  ];
+}
 
 export const RELAY_COLUMNS: ReadonlyArray<Column<Relay>> = [
   { title: "Name", cell: (relay) => nameOf(relay, null) },

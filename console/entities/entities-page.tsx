@@ -1,24 +1,37 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { MEASURE_NAMES } from "../../src/api/entity-measures.ts";
 import { useSession } from "../app/session.ts";
 import { chooseFile } from "../lib/files.ts";
-import { linkTo } from "../lib/route.ts";
+import { changeQuery, linkTo, route } from "../lib/route.ts";
+import { useStore } from "../lib/store.ts";
 import { Button } from "../ui/button.tsx";
 import { openDialog } from "../ui/dialog.tsx";
 import { Segments } from "../ui/fields.tsx";
 import { Page } from "../ui/page.tsx";
 import { Empty } from "../ui/states.tsx";
-import { ENTITY_COLUMNS, RELAY_COLUMNS } from "./columns.tsx";
+import { Attention } from "./attention.tsx";
+import { entityColumns, RELAY_COLUMNS } from "./columns.tsx";
 import { ExportConfigDialog, ImportConfigDialog } from "./config-dialogs.tsx";
 import { CreateButton } from "./create-entity.tsx";
 import { EntityList } from "./entity-list.tsx";
+import { isNarrowed, SUBSCRIPTION_MEASURES, useListQuery } from "./list-query.ts";
 
-const NOUNS = { all: ["entity", "entities"], queue: ["queue", "queues"], topic: ["topic", "topics"] } as const;
+const NOUNS = {
+  all: ["entity", "entities"],
+  queue: ["queue", "queues"],
+  topic: ["topic", "topics"],
+  subscription: ["subscription", "subscriptions"],
+} as const;
 
 export function EntitiesPage(): VNode {
-  const { api } = useSession();
-  const [shown, setShown] = useState<keyof typeof NOUNS>("all");
-  const kind = shown === "all" ? undefined : shown;
+  const { api, nowMs } = useSession();
+  const query = useListQuery();
+  const asked = useStore(route).query.get("kind");
+  const kind = (["queue", "topic", "subscription"] as const).find((each) => each === asked);
+  const shown = kind ?? "all";
+  const newKind = kind === "topic" || kind === "subscription" ? "topic" : "queue";
+  // By name alone, one large topic would bury the rest. Whoever looks for something wants them all.
+  const subscriptions = kind === undefined ? query.sort !== "name" || isNarrowed(query) : undefined;
   const actions = (
     <>
       <Button icon="upload" onClick={() => chooseFile((file) => openDialog(<ImportConfigDialog file={file} />))}>
@@ -27,35 +40,36 @@ export function EntitiesPage(): VNode {
       <Button icon="download" onClick={() => openDialog(<ExportConfigDialog />)}>
         Export
       </Button>
-      <CreateButton kind={kind ?? "queue"} label="New entity" />
+      <CreateButton kind={newKind} label="New entity" />
     </>
   );
   const empty = (
-    <Empty
-      icon={kind ?? "entities"}
-      title={`No ${NOUNS[shown][1]} yet`}
-      action={<CreateButton kind={kind ?? "queue"} />}
-    >
+    <Empty icon={kind ?? "entities"} title={`No ${NOUNS[shown][1]} yet`} action={<CreateButton kind={newKind} />}>
       A queue gives each message to one receiver, and a topic gives a copy to each subscription. Create one here, import
       a config file, or <a href={linkTo(["connect"])}>start from code</a>.
     </Empty>
   );
   return (
     <Page title="Entities" actions={actions}>
+      <Attention />
       <EntityList
         noun={NOUNS[shown]}
-        columns={ENTITY_COLUMNS}
-        load={(query, signal) => api.call("listEntities", { ...query, kind }, undefined, signal)}
+        columns={entityColumns(query, nowMs, true)}
+        measures={kind === "subscription" ? SUBSCRIPTION_MEASURES : MEASURE_NAMES}
+        load={(slice, signal) =>
+          api.call("listEntities", { ...slice, kind, subscriptions, trend: true }, undefined, signal)
+        }
         empty={empty}
       >
         <Segments
           label="Kind"
           value={shown}
-          onChange={setShown}
+          onChange={(chosen) => changeQuery({ kind: chosen === "all" ? "" : chosen })}
           choices={[
             ["all", "All"],
             ["queue", "Queues"],
             ["topic", "Topics"],
+            ["subscription", "Subscriptions"],
           ]}
         />
       </EntityList>
@@ -74,9 +88,10 @@ export function RelaysPage(): VNode {
       <EntityList
         noun={["relay", "relays"]}
         columns={RELAY_COLUMNS}
+        measures={[]}
         load={async (query, signal) => {
-          const { items, total } = await api.call("listEntities", { ...query, kind: "relay" }, undefined, signal);
-          return { items: items.filter((item) => item.kind === "relay"), total };
+          const { items, ...rest } = await api.call("listEntities", { ...query, kind: "relay" }, undefined, signal);
+          return { items: items.filter((item) => item.kind === "relay"), ...rest };
         }}
         empty={
           <Empty icon="relay" title="No relays yet">

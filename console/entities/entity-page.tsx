@@ -10,17 +10,11 @@ import { Page } from "../ui/page.tsx";
 import { Empty, Loaded, Notice } from "../ui/states.tsx";
 import { Traits } from "./columns.tsx";
 import { Overview } from "./overview.tsx";
-import { recordCounts } from "./rates.ts";
 import { type Tab, tabsOf } from "./tabs.tsx";
 
 export function EntityPage({ path, tab }: { readonly path: string; readonly tab: string | undefined }): VNode {
   const { api } = useSession();
-  const load = async (signal: AbortSignal): Promise<Entity> => {
-    const entity = await api.call("getEntity", { path }, undefined, signal);
-    recordCounts(entity);
-    return entity;
-  };
-  const live = useLive([path], load, { everyMs: 1000 });
+  const live = useLive([path], (signal) => api.call("getEntity", { path }, undefined, signal), { everyMs: 1000 });
   if (isRefusal(live.error, "entityNotFound")) {
     return (
       <Empty icon="search" title="No such entity" action={<a href={linkTo(["entities"])}>See all entities</a>}>

@@ -12,9 +12,10 @@ import { Rules } from "../rules/rules.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 import { Time } from "../ui/text.tsx";
-import { ENTITY_COLUMNS } from "./columns.tsx";
+import { entityColumns } from "./columns.tsx";
 import { CreateButton } from "./create-entity.tsx";
 import { EntityList } from "./entity-list.tsx";
+import { SUBSCRIPTION_MEASURES, useListQuery } from "./list-query.ts";
 import { SettingsTab } from "./settings-tab.tsx";
 
 export interface Tab {
@@ -50,12 +51,13 @@ export function tabsOf(entity: Entity): Tab[] {
 }
 
 function Subscriptions({ topic: { path } }: { readonly topic: Topic }): VNode {
-  const { api } = useSession();
+  const { api, nowMs } = useSession();
   return (
     <EntityList
       noun={["subscription", "subscriptions"]}
-      columns={ENTITY_COLUMNS.filter(({ title }) => title !== "Scheduled")}
-      load={(query, signal) => api.call("listSubscriptions", { ...query, path }, undefined, signal)}
+      columns={entityColumns(useListQuery(), nowMs, false)}
+      measures={SUBSCRIPTION_MEASURES}
+      load={(query, signal) => api.call("listSubscriptions", { ...query, path, trend: true }, undefined, signal)}
       empty={
         <Empty icon="subscription" title="No subscriptions yet">
           Until it has one, this topic drops every message that it is sent.

@@ -36,12 +36,16 @@ export function formatSpan(spanMs: number): string {
   return `${Number((spanMs / ms).toFixed(1))} ${short}`;
 }
 
+/** In whole ones of its largest unit, from seconds up. */
+export function formatAge(ageMs: number): string {
+  const { ms, short } = TIME_UNITS.find((unit) => Math.max(ageMs, 1000) >= unit.ms) ?? TIME_UNITS[3];
+  return `${formatCount(Math.floor(Math.max(0, ageMs) / ms))} ${short}`;
+}
+
 export function formatRelative(atMs: number, nowMs: number): string {
   const distanceMs = Math.abs(nowMs - atMs);
-  const { ms, short } = TIME_UNITS.find((unit) => distanceMs >= unit.ms) ?? TIME_UNITS[4];
-  if (ms === 1) return "now";
-  const distance = `${formatCount(Math.floor(distanceMs / ms))} ${short}`;
-  return atMs < nowMs ? `${distance} ago` : `in ${distance}`;
+  if (distanceMs < 1000) return "now";
+  return atMs < nowMs ? `${formatAge(distanceMs)} ago` : `in ${formatAge(distanceMs)}`;
 }
 
 export function formatMoment(atMs: number): string {

@@ -7,12 +7,14 @@ export interface Route {
   readonly segments: readonly string[];
   /** Null is the namespace that the user signed in to. */
   readonly namespace: string | null;
+  readonly query: URLSearchParams;
 }
 
 function currentRoute(): Route {
-  const [path = "", query] = location.hash.slice(1).split("?");
+  const [path = "", search] = location.hash.slice(1).split("?");
   const segments = path.split("/").filter(Boolean).map(percentDecode);
-  return { segments, namespace: new URLSearchParams(query).get("namespace") };
+  const query = new URLSearchParams(search);
+  return { segments, namespace: query.get("namespace"), query };
 }
 
 export const route = new Store(currentRoute());
@@ -37,4 +39,18 @@ export function entityLink(path: string, tab?: string): string {
 
 export function navigate(link: string): void {
   location.hash = link;
+}
+
+/** Changes how this page is viewed, without a step for Back to undo. An empty value takes its name out. */
+export function changeQuery(changes: Readonly<Record<string, string>>): void {
+  const { query } = currentRoute();
+  const before = String(query);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value === "") query.delete(name);
+    else query.set(name, value);
+  }
+  if (String(query) === before) return;
+  const [path] = location.hash.split("?");
+  history.replaceState(history.state, "", `${path || "#/"}${query.size === 0 ? "" : `?${query}`}`);
+  route.set(currentRoute());
 }

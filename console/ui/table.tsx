@@ -10,6 +10,7 @@ export interface Column<Row> {
   readonly isNumeric?: boolean;
   /** Left out on a narrow screen. */
   readonly isMinor?: boolean;
+  readonly sorted?: "ascending" | "descending";
   readonly cell: (row: Row) => ComponentChildren;
 }
 
@@ -25,7 +26,12 @@ export function TableHead<Row>({ columns }: { readonly columns: ReadonlyArray<Co
     <thead>
       <tr>
         {columns.map((column) => (
-          <th key={column.title} class={classesOf(column)} style={{ width: column.width && `${column.width}rem` }}>
+          <th
+            key={column.title}
+            aria-sort={column.sorted}
+            class={classesOf(column)}
+            style={{ "--width": column.width && `${column.width}rem` }}
+          >
             {column.heading ?? column.title}
           </th>
         ))}

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useLive } from "../lib/live.ts";
+import { keepScroll, keptScroll } from "../lib/scroll.ts";
 import { Loaded } from "./states.tsx";
 import { type Column, cellsOf, ROW_OPENER, TableHead } from "./table.tsx";
 
@@ -24,12 +25,19 @@ const ROW_HEIGHT_PX = 44;
 /** The slice moves by this many rows at once, and reaches as far beyond each edge of the view. */
 const STEP_ROWS = 15;
 
+function skipFor(scrollTopPx: number): number {
+  return Math.max(0, Math.floor(scrollTopPx / ROW_HEIGHT_PX / STEP_ROWS) - 1) * STEP_ROWS;
+}
+
 /** Asks for, and draws, only the rows in and near the view. */
 export function VirtualTable<Row>(props: VirtualTableProps<Row>): VNode {
   const { label, columns, question, load, keyOf, describeTotal, empty } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const awaitingFocus = useRef<number | null>(null);
-  const [skip, setSkip] = useState(0);
+  /** Where Back left it, until there are rows to scroll there. */
+  const awaitedScroll = useRef<number | null>(keptScroll("list"));
+  const [skip, setSkip] = useState(skipFor(awaitedScroll.current ?? 0));
+  const lastQuestion = useRef(question);
   const viewRows = Math.ceil(innerHeight / ROW_HEIGHT_PX);
   const top = viewRows + 3 * STEP_ROWS;
   const live = useLive([question, skip], async (signal) => ({ ...(await load({ skip, top }, signal)), skip }), {
@@ -46,9 +54,17 @@ export function VirtualTable<Row>(props: VirtualTableProps<Row>): VNode {
   };
   useLayoutEffect(focusAwaitedRow);
   useLayoutEffect(() => {
-    scroller.current?.scrollTo(0, 0);
-    setSkip(0);
-  }, [question]);
+    if (lastQuestion.current !== question) {
+      lastQuestion.current = question;
+      awaitedScroll.current = 0;
+      setSkip(0);
+    }
+    if (scroller.current === null || awaitedScroll.current === null) return;
+    scroller.current.scrollTo(0, awaitedScroll.current);
+    awaitedScroll.current = null;
+    // The list may have become shorter meanwhile.
+    follow(scroller.current.scrollTop);
+  });
 
   const moveFocus = (event: KeyboardEvent, total: number): void => {
     const from = Number((event.target as HTMLElement).closest("tr")?.dataset.index);
@@ -61,8 +77,10 @@ export function VirtualTable<Row>(props: VirtualTableProps<Row>): VNode {
     focusAwaitedRow();
     if (awaitingFocus.current !== null) scroller.current?.scrollTo(0, index * ROW_HEIGHT_PX);
   };
-  const follow = (scrollTopPx: number): void =>
-    setSkip(Math.max(0, Math.floor(scrollTopPx / ROW_HEIGHT_PX / STEP_ROWS) - 1) * STEP_ROWS);
+  const follow = (scrollTopPx: number): void => {
+    keepScroll("list", scrollTopPx);
+    setSkip(skipFor(scrollTopPx));
+  };
 
   return (
     <Loaded live={live}>

@@ -2,17 +2,48 @@ import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Status } from "../../src/api/types.ts";
 import { capitalized, formatRoughly, plural } from "../lib/format.ts";
+import { Button } from "../ui/button.tsx";
 import { Icon } from "../ui/icon.tsx";
-import { Badge } from "../ui/text.tsx";
+import { Badge, Time } from "../ui/text.tsx";
 
 type Container = Status["containers"][number];
-type Part = Status["nodes"][number] | Status["stores"][number];
+type Node = Pick<Status["nodes"][number], "id" | "role" | "state" | "address" | "containers" | "load" | "reservedFor">;
+type Part = Node | Status["stores"][number];
 
-const STATE_TONES = { up: "good", draining: "warning", unreachable: "bad", down: "bad" } as const;
+const STATE_TONES = { up: "good", draining: "warning", unreachable: "bad", down: "bad", unknown: undefined } as const;
 const STORE_HUES = [175, 275, 70, 235, 330, 130];
 const TRAVEL_MS = 900;
 
-export function Diagram({ nodes, stores, containers }: Status): VNode {
+/** Lost nodes keep their places. */
+function nodesOf({ nodes, lostNodes }: Status): Node[] {
+  const gone = lostNodes.filter(({ id }) => !nodes.some((node) => node.id === id));
+  return [
+    ...nodes,
+    ...gone.map((node): Node => ({ ...node, state: "unreachable", containers: 0, load: 0, reservedFor: null })),
+  ].sort((left, right) => left.id.localeCompare(right.id, "en", { numeric: true }));
+}
+
+interface DiagramProps {
+  readonly status: Status;
+  readonly onForget: (node: string) => void;
+}
+
+export function Diagram({ status, onForget }: DiagramProps): VNode {
+  const { stores, containers } = status;
+  const nodes = nodesOf(status);
+  const lossOf = ({ id }: Node): VNode | undefined => {
+    const lost = status.lostNodes.find((node) => node.id === id);
+    return (
+      lost && (
+        <div class="spread">
+          <small>
+            Last heard <Time atMs={lost.lastHeardAtMs} />
+          </small>
+          {!status.nodes.some((node) => node.id === id) && <Button onClick={() => onForget(id)}>Forget</Button>}
+        </div>
+      )
+    );
+  };
   const gateways = nodes.filter(({ role }) => role !== "broker");
   const brokers = nodes.filter(({ role }) => role !== "gateway");
   const unserved = containers.filter(({ owner }) => !brokers.some(({ id }) => id === owner));
@@ -27,10 +58,12 @@ export function Diagram({ nodes, stores, containers }: Status): VNode {
   );
   return (
     <div ref={useTravel()} class="card diagram">
-      <div style={{ minWidth: `${8 + 15 * Math.max(gateways.length, brokers.length, stores.length)}rem` }}>
+      <div style={{ "--columns": Math.max(gateways.length, brokers.length, stores.length) }}>
         <Tier title="Gateways">
           {gateways.map((node) => (
-            <PartCard key={node.id} kind="gateway" name={node.id} part={node} />
+            <PartCard key={node.id} kind="gateway" name={node.id} part={node}>
+              {lossOf(node)}
+            </PartCard>
           ))}
         </Tier>
         <Wires
@@ -41,6 +74,7 @@ export function Diagram({ nodes, stores, containers }: Status): VNode {
         <Tier title="Brokers">
           {brokers.map((node) => (
             <PartCard key={node.id} kind="broker" name={node.id} part={node}>
+              {lossOf(node)}
               {tiles(containers.filter(({ owner }) => owner === node.id))}
             </PartCard>
           ))}
@@ -95,6 +129,7 @@ function PartCard({ kind, name, part, hue, children }: PartCardProps): VNode {
         <Badge tone={STATE_TONES[state]}>{capitalized(state)}</Badge>
       </header>
       <small>{kind === "gateway" ? address : work}</small>
+      {state === "unknown" && <small>No broker is there to try it</small>}
       {reservedFor && <small>Reserved for {reservedFor}</small>}
       {children}
     </article>

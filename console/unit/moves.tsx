@@ -32,7 +32,7 @@ function wavesOf(moves: readonly Move[]): Wave[] {
 }
 
 const COLUMNS: ReadonlyArray<Column<Wave>> = [
-  { title: "Reason", width: 7, cell: ({ reason }) => <Badge tone={REASONS[reason][1]}>{REASONS[reason][0]}</Badge> },
+  { title: "Reason", width: 5.75, cell: ({ reason }) => <Badge tone={REASONS[reason][1]}>{REASONS[reason][0]}</Badge> },
   { title: "From", cell: ({ from }) => from },
   { title: "To", cell: ({ to }) => to },
   {
@@ -40,7 +40,7 @@ const COLUMNS: ReadonlyArray<Column<Wave>> = [
     isMinor: true,
     cell: ({ containers }) => containers.toSorted((left, right) => left - right).join(", "),
   },
-  { title: "When", width: 7, isNumeric: true, cell: ({ atMs }) => <Time atMs={atMs} /> },
+  { title: "When", width: 6, isNumeric: true, cell: ({ atMs }) => <Time atMs={atMs} /> },
 ];
 
 export function Moves({ moves, nodes }: Status): VNode {

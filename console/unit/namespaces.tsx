@@ -57,7 +57,13 @@ const COLUMNS: ReadonlyArray<Column<Namespace>> = [
     isMinor: true,
     cell: ({ maxSizeInMegabytes: size }) => (size === null ? "None" : `${formatCount(size)} MB`),
   },
-  { title: "Created", width: 7, isNumeric: true, cell: ({ createdAtMs }) => <Time atMs={createdAtMs} /> },
+  {
+    title: "Created",
+    width: 7,
+    isNumeric: true,
+    isMinor: true,
+    cell: ({ createdAtMs }) => <Time atMs={createdAtMs} />,
+  },
 ];
 
 export const NamespacesPage = withUnit(({ api }) => {
@@ -81,12 +87,9 @@ export const NamespacesPage = withUnit(({ api }) => {
         label={`Change the limits of ${namespace.name}`}
         onClick={() => openDialog(<NamespaceDialog api={api} old={namespace} />)}
       />
-      <Button
-        icon="trash"
-        label={`Delete ${namespace.name}`}
-        disabled={namespace.name === DEFAULT_NAMESPACE}
-        onClick={() => askToDelete(namespace.name)}
-      />
+      {namespace.name !== DEFAULT_NAMESPACE && (
+        <Button icon="trash" label={`Delete ${namespace.name}`} onClick={() => askToDelete(namespace.name)} />
+      )}
     </>
   ));
   const create = (

@@ -5,6 +5,7 @@ import { LIMITS } from "../model/limits.ts";
 import { NO_REVISION, type Operation } from "./route-table.ts";
 import { access } from "./schemas/access.ts";
 import * as entities from "./schemas/entities.ts";
+import * as lists from "./schemas/entity-lists.ts";
 import * as messages from "./schemas/messages.ts";
 import * as outcomes from "./schemas/outcomes.ts";
 import { choice, duration, flag, number, type Spelled, text } from "./schemas/scalars.ts";
@@ -42,7 +43,11 @@ const path = z
 const at = z.strictObject({ path });
 const named = z.strictObject({ name: z.string() });
 const page = { skip: whole(0, 10_000_000, 0), top: whole(1, 1000, 100) };
-const searchablePage = { ...page, contains: z.string().optional().describe("Part of the name, in any case") };
+const searchablePage = {
+  ...page,
+  ...lists.comparing,
+  contains: z.string().optional().describe("Part of the name, in any case"),
+};
 const total = { total: z.int().describe("On all pages") };
 const more = { more: z.boolean().describe("Whether another page follows") };
 const keyHolder = z.strictObject({ path: path.optional().describe("An entity. Without it, the namespace") });
@@ -72,6 +77,7 @@ export const CONTRACTS = {
   },
   getOpenApi: { reply: z.record(z.string(), z.unknown()) },
   getStatus: { reply: unit.status },
+  forgetNode: { parameters: z.strictObject({ id: z.string() }) },
 
   getAccess: { reply: access },
   getOwnNamespace: { reply: unit.namespace.extend({ unitRoot: z.boolean().describe("The token opens the unit too") }) },
@@ -92,9 +98,15 @@ export const CONTRACTS = {
   },
 
   listEntities: {
-    parameters: z.strictObject({ kind: choice(["queue", "topic", "relay"]).optional(), ...searchablePage }),
-    reply: listOf(z.discriminatedUnion("kind", [entities.queue, entities.topic, entities.relay])).extend(total),
+    parameters: z.strictObject({
+      kind: choice(["queue", "topic", "relay", "subscription"]).optional(),
+      subscriptions: flag.optional().describe("Lists the subscriptions of all topics too"),
+      ...searchablePage,
+    }),
+    reply: listOf(entities.entity).extend({ ...total, ...lists.warnings }),
   },
+  getOverview: { reply: lists.overview },
+  getHistory: { parameters: at.extend({ spanMs: lists.historySpan }), reply: lists.history },
   getEntity: { parameters: at, reply: entities.entity },
   createEntity: { parameters: at, body: entities.newEntity, reply: entities.entity },
   updateEntity: {
@@ -103,7 +115,10 @@ export const CONTRACTS = {
     reply: entities.entity,
   },
   deleteEntity: { parameters: at.extend(conditional) },
-  listSubscriptions: { parameters: at.extend(searchablePage), reply: listOf(entities.subscription).extend(total) },
+  listSubscriptions: {
+    parameters: at.extend(searchablePage),
+    reply: listOf(entities.subscription).extend({ ...total, ...lists.warnings }),
+  },
   listListeners: { parameters: at, reply: listOf(entities.listener) },
 
   listRules: { parameters: at.extend(page), reply: listOf(entities.rule).extend(more) },

@@ -22,6 +22,7 @@ export const ROUTES = {
   getServer: route("GET", "/$api", "nothing", "The server's version, and whether this caller needs a token"),
   getOpenApi: route("GET", "/$api/openapi.json", "nothing", "This description"),
   getStatus: route("GET", "/$api/status", "unit", "Nodes, stores, containers and the latest moves"),
+  forgetNode: route("DELETE", "/$api/status/lost-nodes/{id}", "unit", "Stop reporting a node that will not come back"),
 
   getAccess: route("GET", "/$api/access", "anyRight", "Whose the token is, and what it may do"),
   getOwnNamespace: route("GET", "/$api/namespace", "viewSome", "The namespace that the token is for"),
@@ -33,7 +34,9 @@ export const ROUTES = {
   exportConfig: route("GET", "/$api/config", "viewSome", "The namespace's entities as a config file"),
   importConfig: route("POST", "/$api/config", "Manage", "Create or update the entities of a config file"),
 
-  listEntities: route("GET", "/$api/entities", "viewSome", "Queues, topics and relays in order of name, with counts"),
+  listEntities: route("GET", "/$api/entities", "viewSome", "Entities with their counts, sorted and filtered by any"),
+  getOverview: route("GET", "/$api/overview", "viewSome", "The namespace's totals, and what needs attention"),
+  getHistory: route("GET", `${ENTITY}/history`, "View", "Its backlog and rates through up to a day"),
   getEntity: route("GET", ENTITY, "View", "A queue, topic, subscription or relay, with counts"),
   createEntity: route("PUT", ENTITY, "Manage", "Create a queue, topic, subscription or relay"),
   updateEntity: route("PATCH", ENTITY, "Manage", "Change the settings given, and keep the others"),

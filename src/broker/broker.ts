@@ -12,6 +12,7 @@ import type {
   ToBroker,
 } from "../model/broker-port.ts";
 import { FORMAT } from "../model/broker-port.ts";
+import type { ContainerCounts, CountsRequest } from "../model/container-counts.ts";
 import type { Router } from "../model/router.ts";
 import type { MessagingStore } from "../store/messaging-store.ts";
 import { CommitShares } from "./commit-shares.ts";
@@ -124,6 +125,11 @@ export class Broker implements ContainerHost {
 
   usage(): readonly ContainerUsage[] {
     return [...this.containers.values()].map((container) => container.usage());
+  }
+
+  /** Null if the container is not here. */
+  counts(request: CountsRequest): ContainerCounts | null {
+    return this.containers.get(request.container)?.counts(request) ?? null;
   }
 
   private route(channel: RouterChannel, message: ToBroker): void {

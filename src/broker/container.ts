@@ -4,6 +4,7 @@ import type { HandedLocks } from "../messaging/queue/lock-recovery.ts";
 import { decodeValue, encodeValue } from "../messaging/storage/records.ts";
 import type { ContainerGrant, ContainerUsage, ToBroker } from "../model/broker-port.ts";
 import type { Command } from "../model/commands.ts";
+import type { ContainerCounts, CountsRequest } from "../model/container-counts.ts";
 import { DamagedStoreError, type LoadedScope, type MessagingStore } from "../store/messaging-store.ts";
 import { CommandLogs } from "./command-logs.ts";
 import { CommitLoop, type Writer } from "./commit-loop.ts";
@@ -127,6 +128,12 @@ export class Container {
 
   sizes(): Sizes {
     return this.executors.sizes();
+  }
+
+  counts({ namespace, unlessMark }: CountsRequest): ContainerCounts {
+    const epoch = this.epoch.number;
+    const mark = `${epoch}.${this.commits.durable}`;
+    return { epoch, mark, fragments: mark === unlessMark ? null : this.executors.counts(namespace) };
   }
 
   async handOver(keepLocks: boolean): Promise<Buffer | null> {

@@ -1,7 +1,9 @@
 import type { Timer } from "../base/runtime.ts";
+import { statsUnlessBlank } from "../messaging/commands/stats.ts";
 import { QUEUED_STATES } from "../messaging/storage/message.ts";
 import type { ContainerUsage, SetAsideEntity } from "../model/broker-port.ts";
-import { type FragmentRef, fragmentKey } from "../model/commands.ts";
+import { type FragmentRef, type FragmentStats, fragmentKey } from "../model/commands.ts";
+import type { ContainerCounts } from "../model/container-counts.ts";
 import type { ExecutionContext } from "./execution-context.ts";
 import { type ExecutionSchedule, FragmentExecutor } from "./fragment-executor.ts";
 import type { Sizes } from "./namespace-sizes.ts";
@@ -115,6 +117,16 @@ export class FragmentTable implements ExecutionSchedule {
     return [...this.all()].flatMap(({ scope, fragment }) =>
       fragment?.deleted === false ? [[scope.namespace, fragment.context.sizeBytes] as const] : [],
     );
+  }
+
+  counts(namespace: string | undefined): ContainerCounts["fragments"] {
+    const counts: Array<[string, FragmentStats | null]> = [];
+    for (const { fragment, setAsideReason, scope, entityId } of this.all()) {
+      if (namespace !== undefined && scope.namespace !== namespace) continue;
+      const stats = fragment === null || fragment.deleted ? null : statsUnlessBlank(fragment);
+      if (stats !== null || setAsideReason !== null) counts.push([entityId, stats]);
+    }
+    return counts;
   }
 
   /** Catches up on changes that nobody told us of, such as a deletion while the container had no owner. */

@@ -15,10 +15,10 @@ const REGISTRATION_LEASES = 3;
 export class Membership {
   containers: readonly ContainerEntry[] = [];
   reservations = new Reservations([]);
+  isStoreDown = false;
   private revision: number | null = null;
   private self: Member | null = null;
   private poll: Timer | null = null;
-  private isStoreDown = false;
 
   constructor(
     private readonly context: ClusterContext,

@@ -6,6 +6,7 @@ import type { Router } from "../model/router.ts";
 import type { GatewayStore } from "../store/gateway-store.ts";
 import type { MessagingStore } from "../store/messaging-store.ts";
 import { type ClusterContext, newProcessId } from "./context.ts";
+import { FORGET_NODE_TOPIC, LostNodes } from "./lost-nodes.ts";
 import { Membership } from "./membership.ts";
 import { HAND_OVER_TOPIC, OwnershipManager } from "./ownership/ownership-manager.ts";
 import { type DialledPeer, Mesh } from "./peers/mesh.ts";
@@ -72,7 +73,8 @@ export class ClusterNode {
       () => this.isCutOff,
     );
     this.membership = new Membership(this.context, options.gatewayStore);
-    this.view = new UnitView(this.membership, this.containerRouter, () => [
+    const lostNodes = new LostNodes(() => runtime.wallTimeMs());
+    this.view = new UnitView(this.membership, this.containerRouter, lostNodes, () => [
       { member: this.self, report: this.report() },
       ...(this.mesh?.peers() ?? []),
     ]);
@@ -87,9 +89,11 @@ export class ClusterNode {
         answer: (topic, payload) => this.calls.answer(topic, payload),
         recentMoves: () => this.view.moves,
         learnMoves: (moves) => this.view.learnMoves(moves),
+        reported: (member, report) => lostNodes.note(member, report),
         deathSuspected: () => this.ownership?.lookForFreeContainers(),
       });
     this.calls = new PeerCalls({ id: nodeId, role }, this.mesh, logger);
+    this.calls.handle(FORGET_NODE_TOPIC, (id) => lostNodes.forget(id as string));
   }
 
   get router(): Router {
@@ -151,6 +155,15 @@ export class ClusterNode {
   /** Needs no database, so it answers during any outage. */
   status(): UnitStatus {
     return this.view.status();
+  }
+
+  /** A node of version 1 refuses, and remembers none anyway. */
+  async forgetNode(id: string): Promise<void> {
+    await Promise.allSettled(this.calls.nodes().map((node) => this.calls.call(node.id, FORGET_NODE_TOPIC, id)));
+  }
+
+  containerOwners(): ReadonlyArray<Pick<ContainerStatus, "id" | "owner">> {
+    return this.membership.containers.map(({ id }) => ({ id, owner: this.containerRouter.ownership(id).owner }));
   }
 
   containerLoads(): readonly ContainerStatus[] {

@@ -19,10 +19,15 @@ export interface NodeStatus {
   readonly reservedFor: string | null;
 }
 
+/** A node that fell silent without saying that it would leave. */
+export interface LostNode extends Pick<NodeStatus, "id" | "role" | "address"> {
+  readonly lastHeardAtMs: number;
+}
+
 export interface StoreStatus {
   readonly name: string;
-  /** Up while any broker can use it. */
-  readonly state: "up" | "down";
+  /** Up while any broker can use it, and down if those that try cannot. Unknown while no broker tries. */
+  readonly state: "up" | "down" | "unknown";
   readonly containers: number;
   readonly load: number;
   /** The premium namespace that has this store to itself. */
@@ -58,6 +63,10 @@ export interface Move {
 
 export interface UnitStatus {
   readonly nodes: readonly NodeStatus[];
+  /** Also among `nodes`, as unreachable, until their registration lapses. */
+  readonly lostNodes: readonly LostNode[];
+  /** As the node that was asked finds it. */
+  readonly gatewayStore: "up" | "down";
   readonly stores: readonly StoreStatus[];
   readonly containers: readonly ContainerStatus[];
   /** The latest ones, oldest first. */

@@ -1,5 +1,6 @@
 import { FORMAT } from "../model/broker-port.ts";
 import { nodeIdOf } from "./context.ts";
+import type { LostNodes } from "./lost-nodes.ts";
 import type { Membership } from "./membership.ts";
 import type { Peer } from "./peers/mesh.ts";
 import { type PlacedBroker, type PlacedContainer, totalLoad } from "./placement/plan.ts";
@@ -20,6 +21,7 @@ export class UnitView {
   constructor(
     private readonly membership: Membership,
     private readonly router: ContainerRouter,
+    private readonly lostNodes: LostNodes,
     /** This node and all others. */
     private readonly nodes: () => readonly Peer[],
   ) {}
@@ -91,8 +93,12 @@ export class UnitView {
 
   status(): UnitStatus {
     const containers = this.containers();
+    const nodes = this.nodeStatuses(containers);
+    const heard = new Set(nodes.flatMap(({ id, state }) => (state === "unreachable" ? [] : id)));
     return {
-      nodes: this.nodeStatuses(containers),
+      nodes,
+      lostNodes: this.lostNodes.except(heard),
+      gatewayStore: this.membership.isStoreDown ? "down" : "up",
       stores: this.storeStatuses(containers),
       containers,
       moves: this.moves,
@@ -124,11 +130,13 @@ export class UnitView {
 
   private storeStatuses(containers: readonly ContainerStatus[]): StoreStatus[] {
     const up = new Set(this.nodes().flatMap(({ report }) => report?.storesUp ?? []));
+    const down = this.storesDown();
     return [...new Set(containers.map(({ store }) => store))].map((name) => {
       const held = containers.filter(({ store }) => store === name);
+      const unusedState = down.has(name) ? "down" : "unknown";
       return {
         name,
-        state: up.has(name) ? "up" : "down",
+        state: up.has(name) ? "up" : unusedState,
         containers: held.length,
         load: totalLoad(held),
         reservedFor: this.reservations.ofStore(name),

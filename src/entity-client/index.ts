@@ -14,6 +14,6 @@ export {
 export type { Endpoint, MessageSource } from "./message-source.ts";
 export type { ReceiveMode, Receiver, ReceiverListener, ReceiverOptions } from "./receiver.ts";
 export type { Sender } from "./sender.ts";
-export type { EntityStats } from "./stats.ts";
+export { type EntityStats, NO_STATS, sumFragments } from "./stats.ts";
 export { ADMINISTRATION_COST } from "./throttle.ts";
 export type { Transaction } from "./transaction.ts";

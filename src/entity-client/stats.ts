@@ -24,12 +24,34 @@ export async function gatherStats(
   for (const result of results) {
     if (result.status === "rejected" && (answers.length === 0 || !isOutage(result.reason))) throw result.reason;
   }
-  const { subscriptions: _, ...totals } = answers.reduce(addFragments);
-  return {
-    ...totals,
-    subscriptions: mergeSubscriptions(answers),
-    availability: answers.length === fragments.all.length ? "Available" : "Limited",
-  };
+  return sumFragments(answers, answers.length === fragments.all.length);
+}
+
+export const NO_STATS: EntityStats = {
+  active: 0,
+  locked: 0,
+  deferred: 0,
+  retrying: 0,
+  deadLetter: 0,
+  transfer: 0,
+  transferDeadLetter: 0,
+  oldestEnqueuedAtMs: null,
+  accessedAtMs: null,
+  idleSinceMs: 0,
+  receivers: 0,
+  enqueuedTotal: 0,
+  completedTotal: 0,
+  scheduled: 0,
+  sizeBytes: 0,
+  subscriptions: new Map(),
+  availability: "Available",
+};
+
+/** `isWhole` says that any other fragments are known to be empty. */
+export function sumFragments(answers: readonly FragmentStats[], isWhole: boolean): EntityStats {
+  const availability = isWhole ? "Available" : "Limited";
+  if (answers.length === 0) return isWhole ? NO_STATS : { ...NO_STATS, availability };
+  return { availability, ...answers.reduce(addFragments), subscriptions: mergeSubscriptions(answers) };
 }
 
 function addFragments(sum: FragmentStats, next: FragmentStats): FragmentStats {

@@ -4,6 +4,7 @@ import { AmqpFront } from "../gateway/amqp/amqp-front.ts";
 import { ConsoleFront } from "../gateway/console/console-front.ts";
 import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
 import { UnitConnections } from "../gateway/operations/connections.ts";
+import { Census } from "../gateway/operations/counts/census.ts";
 import { Faults } from "../gateway/operations/faults.ts";
 import { Inventory } from "../gateway/operations/inventory.ts";
 import { RunningOperations } from "../gateway/operations/running-operations.ts";
@@ -82,9 +83,22 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
   });
 
   const { definitions } = member.stores.gatewayStore;
-  const inventory = new Inventory({ catalog, definitions, entities, router: node.router, clock: runtime.steadyClock });
+  const census = closeLater(new Census({ runtime, peers: node.peers, owners: () => node.containerOwners() }));
+  const inventory = new Inventory({
+    catalog,
+    definitions,
+    entities,
+    census,
+    router: node.router,
+    clock: runtime.steadyClock,
+  });
   const controls = { entities, faults, connections: new UnitConnections(node.peers, amqp) };
-  const unit = { router: node.router, status: () => node.status(), version: VERSION };
+  const unit = {
+    router: node.router,
+    status: () => node.status(),
+    forgetNode: (id: string) => node.forgetNode(id),
+    version: VERSION,
+  };
   const running = new RunningOperations(node.peers);
   const operations = closeLater(operationsFront({ running, ...services, ...controls, ...unit, inventory, relay }));
   const metrics = metricsFront(member, authenticator, {

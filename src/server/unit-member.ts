@@ -5,6 +5,7 @@ import { Catalog } from "../catalog/index.ts";
 import { ClusterNode } from "../cluster/node.ts";
 import type { PeerTransport } from "../cluster/peers/transport.ts";
 import { Measurements } from "../gateway/metrics/measurements.ts";
+import { COUNTS_TOPIC, type CountsRequest } from "../model/container-counts.ts";
 import { checkRule, newInRule } from "../rules/index.ts";
 import type { Stores } from "../store/stores.ts";
 import { DevelopmentClock } from "./development-clock.ts";
@@ -65,6 +66,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   };
   const broker = role === "gateway" ? null : new Broker({ ...brokerOptions, onCommit: measurements.onCommit });
   if (broker !== null) followSizeLimits(broker.sizes, catalog, node.peers, runtime);
+  if (broker !== null) node.peers.handle(COUNTS_TOPIC, (request) => broker.counts(request as CountsRequest));
   await node.start(broker);
   void clock.catchUp();
   return { runtime, logger, stores, catalog, node, broker, clock, measurements, isDevelopment };

@@ -71,7 +71,7 @@ describeWithChromium("the console", () => {
     const [message] = await client.createReceiver("shop/orders").receiveMessages(1);
     expect([String(message.body), message.applicationProperties]).toEqual(["hello", { total: 42 }]);
     await textOf(page.getByLabel("Counts")).toContain("Active 3 Locked 1");
-    await expect.poll(() => page.getByLabel("Backlog").locator("polyline").count()).toBe(1);
+    await expect.poll(() => page.getByLabel("Backlog").locator("polyline").count()).toBe(2);
 
     await tab(page, "Settings");
     await fill(page, "Message time to live", "90");

@@ -124,7 +124,7 @@ async function surveyKeys(api, holder) {
   }));
 }
 
-async function surveyEntity(api, { counts, ...entity }) {
+async function surveyEntity(api, { counts, rates: _rates, concerns: _concerns, ...entity }) {
   const { kind, path, settings } = entity;
   if (kind === "relay") return entity;
   const { enqueuedTotal: _enqueued, completedTotal: _completed, receivers: _receivers, ...lasting } = counts;

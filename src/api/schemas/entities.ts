@@ -2,6 +2,7 @@ import { z } from "zod";
 import { CORRELATION_FIELDS } from "../../model/definitions.ts";
 import { oneOf, readOrRefuse } from "../../model/readers.ts";
 import { isJsonObject, scalarText } from "../../text/json-text.ts";
+import { CONCERN_NAMES } from "../entity-measures.ts";
 import { choice, respelled, text } from "./scalars.ts";
 import { anySettings, SETTINGS_SCHEMAS } from "./settings.ts";
 import { ruleValue } from "./typed-values.ts";
@@ -36,7 +37,22 @@ const named = {
   updatedAtMs: timeMs,
   revision: revision.optional().describe("Left out of lists. Give it as ifRevision"),
 };
-const counted = { ...named, counts: counts.nullable().describe("Null while its container is not serving") };
+
+export const rates = z
+  .object({
+    inPerSecond: z.number(),
+    outPerSecond: z.number().describe("Completed or forwarded"),
+    trend: z.array(z.number()).optional().describe("inPerSecond through the last five minutes, oldest first"),
+  })
+  .meta({ id: "Rates", description: "Over the last ten seconds that were sampled" });
+export const concern = z.enum(CONCERN_NAMES);
+
+const counted = {
+  ...named,
+  counts: counts.nullable().describe("Null while its container is not serving"),
+  rates: rates.nullable().describe("Null until it has been sampled twice, and while its broker is of version 1"),
+  concerns: z.array(concern).describe("Why it needs attention, the gravest first"),
+};
 const containers = z.array(z.int()).describe("The container of each partition");
 
 export const queue = z

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { choice, duration, number } from "./scalars.ts";
 
 const reservedFor = z.string().nullable().describe("The premium namespace that has it to itself");
+const role = z.enum(["all", "gateway", "broker"]);
 const load = z.number().describe("Operations a second");
 
 function list<Item extends z.ZodType>(item: Item): z.ZodReadonly<z.ZodArray<Item>> {
@@ -17,7 +18,7 @@ export const status = z
     nodes: list(
       z.object({
         id: z.string(),
-        role: z.enum(["all", "gateway", "broker"]),
+        role,
         state: z.enum(["up", "draining", "unreachable"]),
         address: z.string().nullable(),
         startedAtMs: z.number(),
@@ -27,7 +28,19 @@ export const status = z
         reservedFor,
       }),
     ),
-    stores: list(z.object({ name: z.string(), state: z.enum(["up", "down"]), containers: z.int(), load, reservedFor })),
+    lostNodes: list(
+      z.object({ id: z.string(), role, address: z.string().nullable(), lastHeardAtMs: z.number() }),
+    ).describe("Nodes that fell silent in the last day without leaving, and have not come back"),
+    gatewayStore: z.enum(["up", "down"]),
+    stores: list(
+      z.object({
+        name: z.string(),
+        state: z.enum(["up", "down", "unknown"]).describe("Unknown while no broker tries it"),
+        containers: z.int(),
+        load,
+        reservedFor,
+      }),
+    ),
     containers: list(
       z.object({
         id: z.int(),

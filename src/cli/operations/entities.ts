@@ -3,18 +3,9 @@ import type { OperationsClient } from "../../api/client.ts";
 import type { Entity } from "../../api/types.ts";
 import { subscriptionPath } from "../../model/paths.ts";
 import { runs } from "./connect.ts";
+import { defineList } from "./entity-list.ts";
 import { pathOf } from "./message-flags.ts";
-import {
-  addYesFlag,
-  type Columns,
-  type ConfirmFlags,
-  confirm,
-  formatFields,
-  plural,
-  report,
-  reportList,
-} from "./output.ts";
-import { allPages } from "./pages.ts";
+import { addYesFlag, type ConfirmFlags, confirm, formatFields, plural, report } from "./output.ts";
 import { addRevisionFlag, type RevisionFlags } from "./revision-flag.ts";
 import { addSettingFlags, type MessagingKind } from "./setting-flags.ts";
 
@@ -26,27 +17,16 @@ const EXAMPLES: Readonly<Record<MessagingKind, { name: string; create: string; u
   subscription: { name: "events audit", create: `--filter "region = 'eu'"`, update: "--forward-to archive" },
 };
 
-const COLUMNS: Columns<Counted> = {
-  NAME: ({ name }) => name,
-  STATUS: ({ settings }) => settings.status,
-  ACTIVE: ({ counts }) => counts?.active,
-  LOCKED: ({ counts }) => counts?.locked,
-  SCHEDULED: ({ counts }) => counts?.scheduled,
-  "DEAD LETTERS": ({ counts }) => counts?.deadLetter,
-  RECEIVERS: ({ counts }) => counts?.receivers,
-};
-
 export const queue = (command: Command): void => defineEntity(command, "queue");
 export const topic = (command: Command): void => defineEntity(command, "topic");
 export const subscription = (command: Command): void => defineEntity(command, "subscription");
 
 function defineEntity(command: Command, kind: MessagingKind): void {
   const example = EXAMPLES[kind];
-  const subcommand = (name: string, description: string): Command => {
+  const named = (name: string, description: string): Command => {
     const added = command.command(name).description(description);
-    return kind === "subscription" ? added.argument("<topic>") : added;
+    return (kind === "subscription" ? added.argument("<topic>") : added).argument("<name>");
   };
-  const named = (name: string, description: string): Command => subcommand(name, description).argument("<name>");
   const pathIn = (args: readonly string[]): string => pathOf(args, { subscription: args[1] });
   /** So that `queue delete` cannot delete a topic. */
   const find = async (api: OperationsClient, args: readonly string[]): Promise<Counted> => {
@@ -68,17 +48,7 @@ function defineEntity(command: Command, kind: MessagingKind): void {
     await report(flags, entity, `Created the ${kind} '${entity.path}'.`);
   });
 
-  const list = subcommand("list", `List ${kind}s with their counts`).option("--contains <text>", "part of the name");
-  const listExample = kind === "subscription" ? "subscription list events" : `${kind} list`;
-  runs<{ contains?: string }>(list, [listExample], async ({ api, flags, args: [path = ""] }) => {
-    const { contains } = flags;
-    const all = await allPages<Entity>((page) =>
-      kind === "subscription"
-        ? api.call("listSubscriptions", { path, contains, ...page })
-        : api.call("listEntities", { kind, contains, ...page }),
-    );
-    await reportList(flags, all as Counted[], COLUMNS, `There are no ${kind}s.`);
-  });
+  defineList(command.command("list").description(`List ${kind}s with their counts, sorted and filtered by any`), kind);
 
   runs(
     named("show", "Show its settings and counts"),

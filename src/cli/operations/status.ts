@@ -1,18 +1,29 @@
 import type { Command } from "commander";
 import type { Status } from "../../api/types.ts";
+import { problemsOf } from "../../api/unit-problems.ts";
 import { EXIT_INCOMPLETE, runs } from "./connect.ts";
 import { formatTable, formatTime, remark, report, reportList } from "./output.ts";
 
 const MOVES_SHOWN = 10;
 
+/** A frozen gateway accepts the connection and then says nothing. */
+const PATIENCE_MS = 5_000;
+
 export function status(command: Command): void {
-  runs(command, ["status", "status --json | jq '.containers[] | select(.owner == null)'"], async ({ api, flags }) => {
-    const unit = await api.call("getStatus", {});
+  command.option("--forget <node>", "first stop reporting a lost node that will not come back");
+  const examples = ["status", "status --json | jq '.containers[] | select(.owner == null)'"];
+  runs<{ forget?: string }>(command, examples, async ({ api, flags }) => {
+    if (flags.forget !== undefined) await api.call("forgetNode", { id: flags.forget });
+    const patience = AbortSignal.timeout(PATIENCE_MS);
+    const unit = await api.call("getStatus", {}, undefined, patience).catch((error: unknown) => {
+      throw patience.aborted ? new Error(`The server did not answer within ${PATIENCE_MS / 1000} s.`) : error;
+    });
     await report(flags, unit, formatStatus(unit));
+    for (const problem of problemsOf(unit)) remark(`${problem}.`);
   });
 }
 
-function formatStatus({ nodes, stores, containers, moves }: Status): string {
+function formatStatus({ nodes, lostNodes = [], stores, containers, moves }: Status): string {
   const load = ({ load }: { readonly load: number }): number => Math.round(load);
   const tables = [
     formatTable(nodes, {
@@ -42,6 +53,13 @@ function formatStatus({ nodes, stores, containers, moves }: Status): string {
       "OPS/S": load,
     }),
   ];
+  const lost = formatTable(lostNodes, {
+    "LOST NODE": (node) => node.id,
+    ROLE: (node) => node.role,
+    ADDRESS: (node) => node.address,
+    "LAST HEARD": (node) => formatTime(node.lastHeardAtMs),
+  });
+  if (lostNodes.length > 0) tables.splice(1, 0, lost);
   const latestMoves = formatTable(moves.slice(-MOVES_SHOWN), {
     MOVED: (move) => formatTime(move.atMs),
     CONTAINER: (move) => move.container,

@@ -11,6 +11,7 @@ export interface OutboundServices extends ClusterContext {
   readonly transport: PeerTransport;
   readonly router: ContainerRouter;
   learnMoves(moves: readonly Move[]): void;
+  reported(member: Member, report: NodeReport): void;
 }
 
 /** The other end has closed or refused the connection, as the machine of a dead process does. */
@@ -94,6 +95,7 @@ export class Outbound implements ConnectionListener {
     } else if (message.kind === "report") {
       if (this.report === null) this.services.logger.info({ peer: this.nodeId }, "Connected to a node");
       this.report = message.report;
+      this.services.reported(this.member, message.report);
     }
   }
 

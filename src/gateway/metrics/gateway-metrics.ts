@@ -31,12 +31,12 @@ export async function writeGatewayMetrics(out: Exposition, parts: GatewayParts):
   const listed = out.family("gauge", "namespace_listed", "Whether a namespace's entities could be listed.");
   const write = entityWriter(out, messageClock);
   for (const { name } of catalog.namespaces.list()) {
-    const all = await inventory.entitiesOf(name).catch((error: unknown) => {
+    const listing = await inventory.listings.entitiesOf(name).catch((error: unknown) => {
       if (error instanceof RefusalError) return null;
       throw error;
     });
-    listed.add(Number(all !== null), formatLabels({ namespace: name }));
-    const entities = all?.filter((entity) => entity.kind !== "relay") ?? [];
+    listed.add(Number(listing?.isCurrent ?? false), formatLabels({ namespace: name }));
+    const entities = listing?.entities.filter((entity) => entity.kind !== "relay") ?? [];
     for (let start = 0; start < entities.length; start += ENTITIES_AT_ONCE) {
       const some = entities.slice(start, start + ENTITIES_AT_ONCE);
       await Promise.all(some.map(async (entity) => write(entity, await inventory.statsOf(entity, "all"))));

@@ -1,50 +1,32 @@
 import { readAll } from "../../base/pages.ts";
-import type { Clock } from "../../base/runtime.ts";
 import { within } from "../../base/scheduling.ts";
-import type { Catalog } from "../../catalog/index.ts";
 import type { EntityClient, EntityStats } from "../../entity-client/index.ts";
-import type {
-  EntityDefinition,
-  MessagingDefinition,
-  SubscriptionDefinition,
-  TopicDefinition,
-} from "../../model/definitions.ts";
+import type { MessagingDefinition, SubscriptionDefinition, TopicDefinition } from "../../model/definitions.ts";
 import type { Router } from "../../model/router.ts";
-import type { DefinitionStore } from "../../store/gateway-store.ts";
+import type { Census } from "./counts/census.ts";
+import type { History } from "./counts/history.ts";
+import { Listings, type ListingsOptions } from "./listings.ts";
 
-export interface InventoryOptions {
-  readonly catalog: Catalog;
-  readonly definitions: Pick<DefinitionStore, "changedSince">;
+export interface InventoryOptions extends ListingsOptions {
   readonly entities: EntityClient;
   readonly router: Router;
-  readonly clock: Clock;
+  readonly census: Census;
 }
 
-const MAX_LISTINGS = 8;
 const COUNTS_PATIENCE_MS = 5_000;
+const ENTITIES_AT_ONCE = 250;
 
-/** Everything that a namespace holds, and how full it is, for those who ask every few seconds. */
+/** Everything that a namespace holds, how full it is, and how full it was. */
 export class Inventory {
-  private readonly listings = new Map<string, readonly EntityDefinition[]>();
-  private revision = -1;
+  readonly listings: Listings;
+  readonly history: History;
 
-  constructor(private readonly options: InventoryOptions) {}
-
-  /** In order of name. A listing is used again only while the gateway store says that nothing has changed. */
-  async entitiesOf(namespace: string): Promise<readonly EntityDefinition[]> {
-    const { catalog, definitions } = this.options;
-    // While the store is down the last listing stands. If there is none, the catalog words the refusal.
-    const { revision } = await definitions.changedSince(null).catch(() => ({ revision: this.revision }));
-    if (revision !== this.revision) this.listings.clear();
-    this.revision = revision;
-    const known = this.listings.get(namespace);
-    if (known !== undefined) return known;
-    const listing = await readAll((page) => catalog.entities.list(namespace, null, page));
-    if (this.listings.size >= MAX_LISTINGS) this.listings.clear();
-    if (revision === this.revision) this.listings.set(namespace, listing);
-    return listing;
+  constructor(private readonly options: InventoryOptions) {
+    this.listings = new Listings(options);
+    this.history = options.census.history;
   }
 
+  /** As they are stored now. */
   subscriptionsOf(topic: TopicDefinition): Promise<readonly SubscriptionDefinition[]> {
     return readAll((page) => this.options.catalog.subscriptions.list(topic, page));
   }
@@ -57,5 +39,25 @@ export class Inventory {
     const { entities, router, clock } = this.options;
     if (!definition.containers.some((container) => router.isServing(container))) return null;
     return within(clock, COUNTS_PATIENCE_MS, entities.stats(definition, subscriptions)).catch(() => null);
+  }
+
+  /** The same for a whole namespace, by entity id. Subscriptions whose counts are all 0 may be left out. */
+  async statsOfAll(
+    namespace: string,
+    definitions: readonly MessagingDefinition[],
+  ): Promise<ReadonlyMap<string, EntityStats | null>> {
+    const countsOf = await this.options.census.count(namespace);
+    const all = new Map<string, EntityStats | null>();
+    const toAsk: MessagingDefinition[] = [];
+    for (const definition of definitions) {
+      const stats = countsOf(definition);
+      if (stats === "ask") toAsk.push(definition);
+      else all.set(definition.id, stats);
+    }
+    while (toAsk.length > 0) {
+      const some = toAsk.splice(-ENTITIES_AT_ONCE);
+      await Promise.all(some.map(async (definition) => all.set(definition.id, await this.statsOf(definition, "all"))));
+    }
+    return all;
   }
 }

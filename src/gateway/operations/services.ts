@@ -31,6 +31,8 @@ export interface Services {
   /** Null outside development mode. */
   readonly faults: Faults | null;
   status(): UnitStatus;
+  /** On every node that answers. */
+  forgetNode(id: string): Promise<void>;
 }
 
 /** A request that has been authorized, and checked against its contract. */

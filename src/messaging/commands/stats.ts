@@ -25,6 +25,19 @@ export function fragmentStats(fragment: Fragment, wanted: readonly string[] | "a
   };
 }
 
+/** Null if all its counts are 0. Subscriptions of which that is true are left out. */
+export function statsUnlessBlank(fragment: Fragment): FragmentStats | null {
+  const { root, schedule, outbox, subscriptions } = fragment;
+  const inUse: string[] = [];
+  for (const [name, { queue }] of subscriptions.byName) if (!isBlank(queue)) inUse.push(name);
+  const holdsAny = inUse.length + schedule.size + outbox.messages.size > 0 || !isBlank(root);
+  return holdsAny ? fragmentStats(fragment, inUse) : null;
+}
+
+function isBlank({ messages, inTransfer, activity }: Queue): boolean {
+  return messages.size + inTransfer + activity.receivers + activity.enqueuedTotal + activity.completedTotal === 0;
+}
+
 function queueStats(queue: Queue): QueueStats {
   const { activity, messages } = queue;
   const { oldestMs } = messages.summary;

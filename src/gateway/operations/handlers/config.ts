@@ -7,6 +7,7 @@ import { applyEntities } from "../../../topology/apply.ts";
 import { applyKeys } from "../../../topology/apply-keys.ts";
 import { readConfig } from "../../../topology/config-file/read.ts";
 import { type NamespaceContents, writeConfig } from "../../../topology/config-file/write.ts";
+import { storeIsDown } from "../listings.ts";
 import type { Call, Handlers } from "../services.ts";
 import { checkMayChangeKey } from "./keys.ts";
 import { requireManage } from "./lookup.ts";
@@ -16,7 +17,9 @@ export const configHandlers = {
     const { services, grant, parameters } = call;
     const withKeys = parameters.keys === "include";
     if (withKeys) requireManage(call, WHOLE_NAMESPACE);
-    const all = viewable(grant, await services.inventory.entitiesOf(grant.namespace));
+    const { entities, isCurrent } = await services.inventory.listings.entitiesOf(grant.namespace);
+    if (!isCurrent) throw storeIsDown("an export could leave entities out");
+    const all = viewable(grant, entities);
     const topics = await withSubscriptions(
       call,
       all.filter((entity) => entity.kind === "topic"),

@@ -1,24 +1,16 @@
 import { SETTINGS_SCHEMAS } from "../../../api/schemas/settings.ts";
 import type { Entity, Settings } from "../../../api/types.ts";
-import { viewable } from "../../../auth/grants.ts";
 import type { SubscriptionName } from "../../../catalog/index.ts";
-import { DEFAULT_RULE_NAME, nameKey, type RelayDefinition, type TopicDefinition } from "../../../model/definitions.ts";
+import { DEFAULT_RULE_NAME, type RelayDefinition } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
 import { entityResource, normalizePath } from "../../../model/paths.ts";
 import { checkNewPath } from "../../../model/written-paths.ts";
 import { revisionCheck, revisionOf } from "../../revisions.ts";
 import type { Call, EntityCall, Handlers } from "../services.ts";
-import { describeEntities, describeSubscriptions } from "./entity-views.ts";
+import { describeAll } from "./entity-views.ts";
 import { entityAddress, findEntity, readEntity, requireManage } from "./lookup.ts";
 
 export const entityHandlers = {
-  async listEntities({ services, grant, parameters }) {
-    const all = viewable(grant, await services.inventory.entitiesOf(grant.namespace));
-    const ofKind = all.filter(({ kind }) => kind === (parameters.kind ?? kind));
-    const { page, total } = pageOf(ofKind, parameters);
-    return { items: await describeEntities(services, page), total };
-  },
-
   getEntity: describe,
 
   async createEntity(call) {
@@ -66,12 +58,6 @@ export const entityHandlers = {
     else await catalog.entities.delete(definition.namespace, definition.name, checkOf(call));
   },
 
-  async listSubscriptions(call) {
-    const topic = (await findEntity(call, "topic")).definition as TopicDefinition;
-    const { page, total } = pageOf(await call.services.inventory.subscriptionsOf(topic), call.parameters);
-    return { items: await describeSubscriptions(call.services, topic, page), total };
-  },
-
   async listListeners(call) {
     const relay = (await findEntity(call, "relay")).definition as RelayDefinition;
     const listeners = (await call.services.relay.activity([relay])).flatMap((activity) => activity.listeners);
@@ -86,24 +72,13 @@ export function subscriptionName(call: EntityCall): SubscriptionName {
 }
 
 async function describe(call: EntityCall): Promise<Entity> {
-  const { definition, subscription } = await readEntity(call);
-  const [described] = await (subscription === null
-    ? describeEntities(call.services, [definition])
-    : describeSubscriptions(call.services, definition as TopicDefinition, [subscription]));
-  return { ...(described as Entity), revision: revisionOf(subscription ?? definition) };
+  const found = await readEntity(call);
+  const [described] = await describeAll(call.services, [found]);
+  return { ...(described as Entity), revision: revisionOf(found.subscription ?? found.definition) };
 }
 
 function checkOf({ parameters }: Pick<Call<"deleteEntity">, "parameters">): (current: object) => void {
   return revisionCheck(parameters.ifRevision, `'${parameters.path}'`);
-}
-
-function pageOf<Item extends { readonly name: string }>(
-  all: readonly Item[],
-  { contains = "", skip, top }: { readonly contains?: string; readonly skip: number; readonly top: number },
-): { page: readonly Item[]; total: number } {
-  const wanted = nameKey(contains);
-  const matches = all.filter(({ name }) => nameKey(name).includes(wanted));
-  return { page: matches.slice(skip, skip + top), total: matches.length };
 }
 
 function checkSettings(call: EntityCall, kind: Entity["kind"], asked: Settings, current: Settings): void {

@@ -2,6 +2,7 @@ import type { Handlers } from "../services.ts";
 import { tailHandlers } from "../tail/handler.ts";
 import { configHandlers } from "./config.ts";
 import { entityHandlers } from "./entities.ts";
+import { entityListHandlers } from "./entity-lists.ts";
 import { interventionHandlers } from "./interventions.ts";
 import { keyHandlers } from "./keys.ts";
 import { messageHandlers } from "./messages.ts";
@@ -16,6 +17,7 @@ export const HANDLERS: Omit<Handlers, "getServer" | "getOpenApi"> = {
   ...unitHandlers,
   ...configHandlers,
   ...entityHandlers,
+  ...entityListHandlers,
   ...ruleHandlers,
   ...keyHandlers,
   ...sendingHandlers,

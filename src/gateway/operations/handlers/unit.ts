@@ -12,6 +12,14 @@ import { injectFault, requireFaults, throwawayName } from "../test-controls.ts";
 
 export const unitHandlers = {
   getStatus: async ({ services }) => services.status(),
+  async forgetNode({ services, parameters: { id } }) {
+    const { nodes, lostNodes } = services.status();
+    if (nodes.some((node) => node.id === id))
+      throw new RefusalError("badArgument", `The node '${id}' is still registered. Only a lost one can be forgotten.`);
+    if (!lostNodes.some((node) => node.id === id))
+      throw new RefusalError("entityNotFound", `This gateway misses no node '${excerpt(id)}'.`);
+    await services.forgetNode(id);
+  },
 
   getAccess: async ({ grant: { namespace, principal, rights, limited, isUnitRoot } }) => ({
     namespace,
