@@ -59,6 +59,8 @@ export const MAX_TOKEN_LENGTH = 32 * 1024;
  */
 export class Authenticator {
   readonly brake: RefusalBrake;
+  /** Since the start, on every front. */
+  failureCount = 0;
   private readonly directory: KeyDirectory;
   private readonly jwts: JwtVerifier;
 
@@ -117,8 +119,14 @@ export class Authenticator {
     return this.byKey(claim, caller, null).catch((error: unknown) => this.refuse(caller, error));
   }
 
+  /** For a key or token that proved nothing. Resolves when the client may be told. */
+  noteFailure(caller: Caller): Promise<void> {
+    this.failureCount++;
+    return this.brake.hold(caller.remoteAddress);
+  }
+
   private async refuse(caller: Caller, error: unknown): Promise<never> {
-    if (isUnauthorized(error)) await this.brake.hold(caller.remoteAddress);
+    if (isUnauthorized(error)) await this.noteFailure(caller);
     throw error;
   }
 

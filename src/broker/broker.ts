@@ -35,6 +35,7 @@ export interface BrokerOptions {
   /** For transfers to other containers. */
   readonly router: Router;
   readonly onCommit?: (durationMs: number) => void;
+  readonly onMishap?: BrokerServices["onMishap"];
   /** Hears how many rows each step of a container has read or written. */
   readonly onStep?: BrokerServices["onStep"];
   /** How much of the messages and their index to keep in memory. */
@@ -53,7 +54,8 @@ export class Broker implements ContainerHost {
   private readonly channels = new Set<RouterChannel>();
   private notices: Outgoing[] = [];
 
-  constructor({ runtime, logger, stores, directory, router, onCommit, onStep, cacheBytes, stepLimits }: BrokerOptions) {
+  constructor(options: BrokerOptions) {
+    const { runtime, logger, stores, directory, router, onCommit, onMishap, onStep, cacheBytes, stepLimits } = options;
     const cache = new MemoryCache(cacheBytes ?? DEFAULT_CACHE_BYTES);
     this.stores = stores;
     this.services = {
@@ -69,6 +71,7 @@ export class Broker implements ContainerHost {
       failedFragments: new FailedFragments(),
       stepLimits: stepLimits ?? STEP_LIMITS,
       onCommit: onCommit ?? (() => {}),
+      onMishap: onMishap ?? (() => {}),
       onStep: onStep ?? (() => {}),
     };
   }

@@ -10,6 +10,7 @@ import { Journal, type Writes } from "../messaging/storage/journal.ts";
 import type { Command, FragmentAddress, TransferBatch, TransferRefusal } from "../model/commands.ts";
 import type { DefinitionUpdate } from "../model/definitions.ts";
 import { entityNotFound, type Refusal, type Result } from "../model/errors.ts";
+import type { Mishap } from "../model/mishaps.ts";
 import { messageOf } from "../store/errors.ts";
 import { DamagedStoreError, type LoadedScope, type Scope } from "../store/messaging-store.ts";
 import { BackgroundWork } from "./background-work.ts";
@@ -86,6 +87,10 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
 
   get namespaceRoomBytes(): number {
     return this.context.services.sizes.roomOf(this.scope.namespace);
+  }
+
+  count(mishap: Mishap): void {
+    this.context.services.onMishap(mishap);
   }
 
   grew(bytes: number): void {

@@ -3,6 +3,7 @@ import type { Runtime } from "../base/runtime.ts";
 import type { StepLimits } from "../messaging/budget.ts";
 import type { TapRoom } from "../messaging/tail/tap.ts";
 import type { Directory } from "../model/broker-port.ts";
+import type { Mishap } from "../model/mishaps.ts";
 import type { Router } from "../model/router.ts";
 import type { CommitShares } from "./commit-shares.ts";
 import type { CrashedCommands } from "./crashed-commands.ts";
@@ -27,5 +28,6 @@ export interface BrokerServices {
   readonly crashedCommands: CrashedCommands;
   readonly failedFragments: FailedFragments;
   readonly onCommit: (durationMs: number) => void;
+  readonly onMishap: (mishap: Mishap) => void;
   readonly onStep: (kind: StepKind, rows: number) => void;
 }

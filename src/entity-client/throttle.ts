@@ -23,6 +23,8 @@ interface Waiter {
 export class Throttle {
   /** Since it was made, in operations. */
   spent = 0;
+  /** Since it was made, in requests. */
+  readonly held = { delayed: 0, refused: 0 };
   readonly refusal: Refusal;
   private balance: number;
   private perSecond: number;
@@ -77,13 +79,19 @@ export class Throttle {
 
   /** For a request that cannot wait, because renewals would queue behind it. Throws the refusal. */
   spend(cost: number): void {
-    if (this.isOverdrawn) throw RefusalError.from(this.refusal);
+    if (this.isOverdrawn) {
+      this.held.refused++;
+      throw RefusalError.from(this.refusal);
+    }
     this.charge(cost);
   }
 
   /** Calls `go` now or in its turn. False if it is refused instead, which costs nothing. */
   spendInTurn(cost: number, bytes: number, go: () => void): boolean {
-    if (this.isOverdrawn || this.waitingBytes >= MOST_WAITING_BYTES) return false;
+    if (this.isOverdrawn || this.waitingBytes >= MOST_WAITING_BYTES) {
+      this.held.refused++;
+      return false;
+    }
     const waits = this.waitForTurn(go, bytes + BYTES_PER_WAITER);
     this.charge(cost);
     if (waits === null) go();
@@ -94,6 +102,7 @@ export class Throttle {
   waitForTurn(go: () => void, bytes = 0): Timer | null {
     if (this.shortfall === 0 && this.waiting.size === 0) return null;
     const waiter = { after: this.spent, bytes, go };
+    this.held.delayed++;
     this.waiting.add(waiter);
     this.waitingBytes += bytes;
     if (this.timer === null) this.wakeFor(waiter);

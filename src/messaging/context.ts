@@ -2,6 +2,7 @@ import type { Randomness } from "../base/runtime.ts";
 import type { FragmentAddress, TransferBatch, TransferRefusal } from "../model/commands.ts";
 import type { MessagingDefinition } from "../model/definitions.ts";
 import type { Result } from "../model/errors.ts";
+import type { Mishap } from "../model/mishaps.ts";
 import type { Budget } from "./budget.ts";
 import type { JobRunner } from "./job.ts";
 import type { Cache } from "./storage/cache.ts";
@@ -25,6 +26,8 @@ export interface FragmentHost extends JobRunner {
   readonly namespaceRoomBytes: number;
   /** Follows each change of the fragment's size after it has loaded. */
   grew(bytes: number): void;
+  /** For metrics. */
+  count(mishap: Mishap): void;
   /** Never goes back. */
   nowMs(): number;
   /** Something is going to add about this much to the open commit. */

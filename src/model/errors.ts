@@ -50,6 +50,14 @@ export class RefusalError extends Error implements Refusal {
   }
 }
 
+/** Hears of each refusal that a front gives, for metrics. */
+export type RefusalCounter = (kind: RefusalKind) => void;
+
+/** What a client is told of whatever was thrown. */
+export function kindOf(error: unknown): RefusalKind {
+  return error instanceof RefusalError ? error.kind : "internal";
+}
+
 export function unwrap<T>(result: Result<T>): T {
   if (result.ok) return result.value;
   throw RefusalError.from(result.error);

@@ -41,7 +41,7 @@ export class RelayAccess {
     try {
       return this.authenticator.namespaceFor(client.context, token);
     } catch (error) {
-      if (relayTokenOf(client) !== null) await this.authenticator.brake.hold(client.context.remoteAddress);
+      if (relayTokenOf(client) !== null) await this.authenticator.noteFailure(client.context);
       throw error;
     }
   }
@@ -67,7 +67,8 @@ export class RelayAccess {
   async authorize(token: string | null, caller: Caller, resource: Resource, right: Right): Promise<Grant> {
     const ownScope = { ...resource, path: parseSignature(token ?? "")?.scope ?? resource.path };
     const grant = await this.authenticator.authenticate(token, caller, ownScope);
-    if (!allows(grant, resource, right)) throw new RelayError(403, missingRight(resource, right).message);
+    if (!allows(grant, resource, right))
+      throw new RelayError(403, missingRight(resource, right).message, "unauthorized");
     return grant;
   }
 

@@ -23,6 +23,16 @@ const STATUS_OF_REFUSAL: Readonly<Partial<Record<RefusalKind, number>>> = {
   entityNotFound: 404,
 };
 
+const KIND_OF_STATUS: Readonly<Record<number, RefusalKind>> = {
+  400: "badArgument",
+  401: "unauthorized",
+  403: "notAllowed",
+  404: "entityNotFound",
+  413: "messageTooLarge",
+  431: "messageTooLarge",
+  504: "timeout",
+};
+
 /** A refusal with the status that the Hybrid Connections protocol gives it. */
 export class RelayError extends Error {
   override readonly name = "RelayError";
@@ -30,6 +40,8 @@ export class RelayError extends Error {
   constructor(
     readonly status: number,
     message: string,
+    /** For metrics. */
+    readonly kind = KIND_OF_STATUS[status] ?? "serverBusy",
   ) {
     super(message);
   }
@@ -38,9 +50,10 @@ export class RelayError extends Error {
 /** What is no refusal is most likely the gateway store, so the client is told to try again. */
 export function toRelayError(error: unknown, logger: Logger): RelayError {
   if (error instanceof RelayError) return error;
-  if (error instanceof RefusalError) return new RelayError(STATUS_OF_REFUSAL[error.kind] ?? 503, error.message);
+  if (error instanceof RefusalError)
+    return new RelayError(STATUS_OF_REFUSAL[error.kind] ?? 503, error.message, error.kind);
   logger.error({ err: error }, "a relay request failed");
-  return new RelayError(503, "The gateway could not handle the request. Its log says why.");
+  return new RelayError(503, "The gateway could not handle the request. Its log says why.", "internal");
 }
 
 /** Clients look for the wording of these three. */

@@ -6,6 +6,7 @@ import { repeat, until } from "../base/scheduling.ts";
 import type { Catalog } from "../catalog/index.ts";
 import type { Peers } from "../cluster/peers/peers.ts";
 import type { NamespaceDefinition, RelayDefinition } from "../model/definitions.ts";
+import type { RefusalCounter } from "../model/errors.ts";
 import type { HttpExchange, HttpFront, UpgradeExchange, UpgradeFront } from "../model/fronts.ts";
 import type { Registry } from "../store/gateway-store.ts";
 import { type ClientRequest, RelayAccess, relayTokenOf } from "./access.ts";
@@ -44,6 +45,7 @@ const MAX_ID_LENGTH = 128;
 export interface RelayOptions extends RelayConfiguration {
   readonly runtime: Runtime;
   readonly logger: Logger;
+  readonly countRefusal?: RefusalCounter;
   readonly catalog: Catalog;
   readonly authenticator: Authenticator;
   readonly peers: Peers;
@@ -102,6 +104,7 @@ export class RelayGateway implements HttpFront, UpgradeFront {
       else throw new RelayError(400, `${PARAMETER.action} must be listen, connect, accept or request.`);
     } catch (error) {
       const failure = toRelayError(error, this.options.logger);
+      this.options.countRefusal?.(failure.kind);
       // A hyco-ws listener tries again with no pause, whatever the cause. A bad token's refusal has been held already.
       const isSlowed = action === "listen" && !this.closed && !isUnauthorized(error);
       if (isSlowed) await this.options.authenticator.brake.hold(`${context.remoteAddress}${context.path}`);
@@ -131,6 +134,7 @@ export class RelayGateway implements HttpFront, UpgradeFront {
     } catch (error) {
       const failure = toRelayError(error, this.options.logger);
       if (!isOurs && failure.status !== 503) return false;
+      this.options.countRefusal?.(failure.kind);
       refuseRequest(response, failure.status, explain(failure, context, this.options.runtime));
     }
     return true;

@@ -3,6 +3,7 @@ import { EntityClient } from "../entity-client/index.ts";
 import { AmqpFront } from "../gateway/amqp/amqp-front.ts";
 import { ConsoleFront } from "../gateway/console/console-front.ts";
 import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
+import { TimedRouter } from "../gateway/metrics/timed-router.ts";
 import { UnitConnections } from "../gateway/operations/connections.ts";
 import { Census } from "../gateway/operations/counts/census.ts";
 import { Faults } from "../gateway/operations/faults.ts";
@@ -48,7 +49,9 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
   const { runtime, logger, catalog, node, isDevelopment } = member;
   const authenticator = authenticatorOf(member, options);
   const faults = isDevelopment ? new Faults(node.router, node.peers, runtime) : null;
-  const entities = new EntityClient({ router: faults ?? node.router, catalog, runtime, peers: node.peers });
+  const { refusals } = member.measurements;
+  const timedRouter = new TimedRouter(faults ?? node.router, runtime.steadyClock);
+  const entities = new EntityClient({ router: timedRouter, catalog, runtime, peers: node.peers });
   const services = { runtime, logger, catalog, authenticator, entities };
 
   const opened: { close(): Promise<void> }[] = [];
@@ -57,10 +60,11 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     return front;
   };
 
-  const amqp = closeLater(new AmqpFront({ ...services, version: VERSION }));
+  const amqp = closeLater(new AmqpFront({ ...services, version: VERSION, countRefusal: refusals.amqp.add }));
   const relay = closeLater(
     new RelayGateway({
       ...services,
+      countRefusal: refusals.relay.add,
       peers: node.peers,
       registry: member.stores.gatewayStore.registry,
       ...(options.relay ?? DEFAULT_RELAY_CONFIGURATION),
@@ -69,7 +73,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
   let endPolls = (): void => {};
   const messaging = lazy(async () => {
     const { HttpMessagingFront } = await import("../gateway/http/index.ts");
-    const front = new HttpMessagingFront(services);
+    const front = new HttpMessagingFront({ ...services, countRefusal: refusals.http.add });
     endPolls = (): void => front.endPolls();
     return closeLater(front);
   });
@@ -79,7 +83,11 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
   });
   const admin = lazy(async () => {
     const { AtomFront } = await import("../gateway/atom/atom-front.ts");
-    return new AtomFront({ ...services, listenerCount: (definition) => relay.listenerCount(definition) });
+    return new AtomFront({
+      ...services,
+      countRefusal: refusals.administration.add,
+      listenerCount: (definition) => relay.listenerCount(definition),
+    });
   });
 
   const { definitions } = member.stores.gatewayStore;
@@ -100,9 +108,22 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     version: VERSION,
   };
   const running = new RunningOperations(node.peers);
-  const operations = closeLater(operationsFront({ running, ...services, ...controls, ...unit, inventory, relay }));
+  const operations = closeLater(
+    operationsFront({
+      running,
+      ...services,
+      ...controls,
+      ...unit,
+      inventory,
+      relay,
+      countRefusal: refusals.operations.add,
+    }),
+  );
   const metrics = metricsFront(member, authenticator, {
     catalog,
+    entities,
+    refusals,
+    timedRouter,
     inventory,
     amqp,
     relay,

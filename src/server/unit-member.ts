@@ -56,6 +56,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   catalog.connect(node);
   teardown.add(() => node.stop());
   const { cacheBytes } = options;
+  const { onCommit, onMishap } = measurements;
   const brokerOptions = {
     runtime,
     logger,
@@ -64,7 +65,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
     router: node.router,
     cacheBytes,
   };
-  const broker = role === "gateway" ? null : new Broker({ ...brokerOptions, onCommit: measurements.onCommit });
+  const broker = role === "gateway" ? null : new Broker({ ...brokerOptions, onCommit, onMishap });
   if (broker !== null) followSizeLimits(broker.sizes, catalog, node.peers, runtime);
   if (broker !== null) node.peers.handle(COUNTS_TOPIC, (request) => broker.counts(request as CountsRequest));
   await node.start(broker);

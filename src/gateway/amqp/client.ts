@@ -103,7 +103,12 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
     this.caller = peer;
     this.openedAtMs = runtime.wallTimeMs();
     this.setUp = new LinkSetUp(runtime.steadyClock);
-    this.log = new RefusalLog(logger, runtime.steadyClock, { connection: this.id, remoteAddress: peer.remoteAddress });
+    this.log = new RefusalLog(
+      logger,
+      runtime.steadyClock,
+      { connection: this.id, remoteAddress: peer.remoteAddress },
+      front.countRefusal,
+    );
     this.access = new Access(runtime, this.log, (namespace) => this.admit(namespace));
     this.transactions = new Transactions(front.entities, front.runtime, this.log);
     // Apart, so that a token can be renewed however many management requests are waiting.

@@ -4,6 +4,7 @@ import type { Logger } from "../../base/logger.ts";
 import type { Runtime } from "../../base/runtime.ts";
 import type { Catalog } from "../../catalog/index.ts";
 import type { EntityClient } from "../../entity-client/index.ts";
+import type { RefusalCounter } from "../../model/errors.ts";
 import type { Access } from "./access.ts";
 import type { EntityWatchers } from "./entity-watchers.ts";
 import type { HeldSessions } from "./held-sessions.ts";
@@ -18,6 +19,7 @@ export interface AmqpFrontOptions {
   readonly entities: EntityClient;
   readonly runtime: Runtime;
   readonly logger: Logger;
+  readonly countRefusal?: RefusalCounter;
   /** Told to clients when they connect. */
   readonly version: string;
 }

@@ -1,7 +1,7 @@
 import { type ErrorCondition, ProtocolError } from "../../amqp/errors.ts";
 import type { LogFields, Logger } from "../../base/logger.ts";
 import type { Clock } from "../../base/runtime.ts";
-import { type Refusal, RefusalError } from "../../model/errors.ts";
+import { type Refusal, type RefusalCounter, RefusalError, type RefusalKind } from "../../model/errors.ts";
 import { excerpt } from "../../model/names.ts";
 import { type AmqpRefusal, toAmqpRefusal } from "./errors.ts";
 import { FRONT_LIMITS } from "./limits.ts";
@@ -17,11 +17,12 @@ export class RefusalLog {
     private readonly logger: Logger,
     private readonly clock: Clock,
     private readonly connection: LogFields,
+    private readonly count: RefusalCounter | undefined,
   ) {}
 
   refused(operation: string, address: string, refusal: Refusal): AmqpRefusal {
     const answer = toAmqpRefusal(refusal);
-    this.record(operation, address, answer);
+    this.record(operation, address, answer, refusal.kind);
     return answer;
   }
 
@@ -31,12 +32,14 @@ export class RefusalLog {
     if (error instanceof ProtocolError) {
       return this.refused(operation, address, { kind: "badArgument", message: error.description });
     }
+    this.count?.("internal");
     this.logger.error({ ...this.connection, operation: excerpt(operation), err: error }, "AMQP request failed");
     return toAmqpRefusal({ kind: "internal", message: "The server failed. Its log says why." });
   }
 
   /** A client that is refused without pause would otherwise fill the log. */
-  record(operation: string, address: string, { condition, description }: ErrorCondition): void {
+  record(operation: string, address: string, { condition, description }: ErrorCondition, kind: RefusalKind): void {
+    this.count?.(kind);
     const nowMs = this.clock.nowMs();
     if (nowMs - this.minuteStartMs >= MINUTE_MS) {
       this.minuteStartMs = nowMs;

@@ -116,7 +116,7 @@ export class Transactions {
   /** `RefusalLog.failed` for operations that may be part of a transaction. */
   explain(operation: string, address: string, error: unknown): AmqpRefusal {
     if (!(error instanceof TransactionError)) return this.log.failed(operation, address, error);
-    this.log.record(operation, address, error.reason);
+    this.log.record(operation, address, error.reason, "notAllowed");
     return { ...error.reason, status: 400 };
   }
 

@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { allows, missingRight } from "../../auth/grants.ts";
 import { holdsAnywhere, type RequiredRight, TO_PEEK } from "../../auth/rights.ts";
 import { ADMINISTRATION_COST } from "../../entity-client/index.ts";
-import { RefusalError } from "../../model/errors.ts";
+import { kindOf, RefusalError } from "../../model/errors.ts";
 import type { HttpExchange, HttpFront } from "../../model/fronts.ts";
 import { KNOWN_RIGHTS } from "../../model/keys.ts";
 import { BOOLEAN, readOrRefuse } from "../../model/readers.ts";
@@ -113,6 +113,7 @@ export class AtomFront implements HttpFront {
       call = await this.admit(exchange, operation);
       this.send(call, operation.verb, await operation.handler(call, operation.route));
     } catch (error) {
+      if (!exchange.response.destroyed) this.options.countRefusal?.(kindOf(error));
       if (!(error instanceof RefusalError)) throw error;
       sendRefusal(exchange.response, call?.preconditions.restate(error) ?? error);
     }

@@ -6,7 +6,7 @@ import type { Runtime } from "../../base/runtime.ts";
 import type { Catalog } from "../../catalog/index.ts";
 import type { EntityClient } from "../../entity-client/index.ts";
 import type { ForwardingSetting, RelayDefinition } from "../../model/definitions.ts";
-import { RefusalError } from "../../model/errors.ts";
+import { type RefusalCounter, RefusalError } from "../../model/errors.ts";
 import { type HttpExchange, readBody } from "../../model/fronts.ts";
 import { entityResource, normalizePath } from "../../model/paths.ts";
 import type { ReceiveSettings } from "../../model/setting-table.ts";
@@ -21,6 +21,7 @@ export interface AdminOptions {
   readonly authenticator: Authenticator;
   readonly entities: EntityClient;
   readonly runtime: Runtime;
+  readonly countRefusal?: RefusalCounter;
   listenerCount(relay: RelayDefinition): Promise<number>;
 }
 

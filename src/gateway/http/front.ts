@@ -5,7 +5,7 @@ import { type Runtime, randomId } from "../../base/runtime.ts";
 import { COMPLETE, type EntityClient, RELEASE } from "../../entity-client/index.ts";
 import { normalizeMessage } from "../../message/index.ts";
 import type { Outcome } from "../../model/commands.ts";
-import { RefusalError, type RefusalKind } from "../../model/errors.ts";
+import { kindOf, type RefusalCounter, RefusalError, type RefusalKind } from "../../model/errors.ts";
 import { type HttpExchange, type HttpFront, readBody } from "../../model/fronts.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { entityResource, formatAddress } from "../../model/paths.ts";
@@ -21,6 +21,7 @@ import { writeMessage } from "./outgoing.ts";
 import { type HttpOperation, matchRoute } from "./routes.ts";
 
 export interface HttpMessagingOptions {
+  readonly countRefusal?: RefusalCounter;
   readonly entities: EntityClient;
   readonly authenticator: Authenticator;
   readonly runtime: Runtime;
@@ -60,10 +61,12 @@ export class HttpMessagingFront implements HttpFront {
   private readonly entities: EntityClient;
   private readonly authenticator: Authenticator;
   private readonly runtime: Runtime;
+  private readonly countRefusal: RefusalCounter | undefined;
   private readonly polls = new Set<AbortController>();
   private isClosed = false;
 
-  constructor({ entities, authenticator, runtime }: HttpMessagingOptions) {
+  constructor({ entities, authenticator, runtime, countRefusal }: HttpMessagingOptions) {
+    this.countRefusal = countRefusal;
     this.entities = entities;
     this.authenticator = authenticator;
     this.runtime = runtime;
@@ -113,6 +116,7 @@ export class HttpMessagingFront implements HttpFront {
       else if (route.kind === "receive") await this.receive(exchange, route, grant, timeoutMs);
       else await this.useLock(exchange, route, grant);
     } catch (error) {
+      if (!response.destroyed) this.countRefusal?.(kindOf(error));
       if (!(error instanceof RefusalError)) throw error;
       sendXmlError(response, STATUS[error.kind], error.message);
     }

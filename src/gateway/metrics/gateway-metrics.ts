@@ -1,6 +1,5 @@
 import { setImmediate } from "node:timers/promises";
 import type { Clock } from "../../base/runtime.ts";
-import type { Catalog } from "../../catalog/index.ts";
 import type { EntityStats } from "../../entity-client/index.ts";
 import type { QueueStats } from "../../model/commands.ts";
 import { type MessagingDefinition, nameKey } from "../../model/definitions.ts";
@@ -9,9 +8,9 @@ import type { RelayGateway } from "../../relay/relay-gateway.ts";
 import type { AmqpFront } from "../amqp/amqp-front.ts";
 import type { Inventory } from "../operations/inventory.ts";
 import { type Exposition, formatLabels } from "./exposition.ts";
+import { type RequestParts, writeRequestMetrics } from "./request-metrics.ts";
 
-export interface GatewayParts {
-  readonly catalog: Catalog;
+export interface GatewayParts extends RequestParts {
   readonly inventory: Inventory;
   readonly amqp: Pick<AmqpFront, "connectionCount">;
   readonly relay: Pick<RelayGateway, "load">;
@@ -22,6 +21,7 @@ const ENTITIES_AT_ONCE = 250;
 
 export async function writeGatewayMetrics(out: Exposition, parts: GatewayParts): Promise<void> {
   const { catalog, inventory, amqp, relay, messageClock } = parts;
+  writeRequestMetrics(out, parts);
   const { listeners, channels, requests } = relay.load();
   out.family("gauge", "connections", "AMQP connections to this gateway.").add(amqp.connectionCount);
   out.family("gauge", "relay_listeners", "Relay listeners at this gateway.").add(listeners);

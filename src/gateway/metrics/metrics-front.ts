@@ -42,6 +42,8 @@ export class MetricsFront implements HttpFront {
         await authenticator.authorizeUnit(request.headers.authorization, context, METRICS);
       }
       writeUnitMetrics(out, status());
+      const failures = out.family("counter", "authentication_failures_total", "Wrong, expired or missing credentials.");
+      failures.add(authenticator.failureCount);
       if (broker !== null) writeBrokerMetrics(out, broker);
       if (gateway !== null) await writeGatewayMetrics(out, gateway);
     } catch (error) {

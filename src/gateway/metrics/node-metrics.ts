@@ -1,16 +1,22 @@
 import type { UnitStatus } from "../../cluster/status.ts";
+import { DEAD_LETTER_REASONS } from "../../model/mishaps.ts";
 import { type Exposition, formatLabels } from "./exposition.ts";
-import { COMMIT_BUCKETS_MS, type Measurements } from "./measurements.ts";
+import type { Measurements } from "./measurements.ts";
 
-export function writeBrokerMetrics(out: Exposition, { commits, commitsTotalMs, moves }: Measurements): void {
-  const latency = out.family("histogram", "commit_duration_seconds", "How long this broker's commits took.");
-  let count = 0;
-  for (const [bucket, limitMs] of COMMIT_BUCKETS_MS.entries()) {
-    count += commits[bucket] ?? 0;
-    latency.add(count, formatLabels({ le: Number.isFinite(limitMs) ? String(limitMs / 1000) : "+Inf" }), "_bucket");
+export function writeBrokerMetrics(out: Exposition, { commits, moves, mishaps }: Measurements): void {
+  commits.write(out, "commit_duration_seconds", "How long this broker's commits took.");
+  const deadLettered = out.family(
+    "counter",
+    "messages_dead_lettered_total",
+    "Messages that this broker dead-lettered.",
+  );
+  for (const reason of [...DEAD_LETTER_REASONS, "other"] as const) {
+    deadLettered.add(mishaps.of(reason), formatLabels({ reason }));
   }
-  latency.add(commitsTotalMs / 1000, "", "_sum");
-  latency.add(count, "", "_count");
+  out.family("counter", "messages_expired_total", "Messages whose time to live ran out.").add(mishaps.of("expired"));
+  const lost = out.family("counter", "locks_lost_total", "Locks that ran out while a receiver held them.");
+  lost.add(mishaps.of("messageLockLapsed"), formatLabels({ of: "message" }));
+  lost.add(mishaps.of("sessionLockLapsed"), formatLabels({ of: "session" }));
   const gained = out.family("counter", "container_moves_total", "Containers that this broker took over from another.");
   for (const [reason, total] of Object.entries(moves)) gained.add(total, formatLabels({ reason }));
 }

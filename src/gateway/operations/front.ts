@@ -17,7 +17,7 @@ import {
 import type { ReplyOf, Steps } from "../../api/types.ts";
 import { validate } from "../../api/validation.ts";
 import { unauthorized } from "../../auth/grants.ts";
-import { RefusalError } from "../../model/errors.ts";
+import { kindOf, RefusalError } from "../../model/errors.ts";
 import { type HttpExchange, type HttpFront, readBody, sendJson } from "../../model/fronts.ts";
 import { excerpt } from "../../model/names.ts";
 import { percentDecode } from "../../model/paths.ts";
@@ -74,6 +74,7 @@ export class OperationsFront implements HttpFront {
         return true;
       }
       const [status, failure] = explainFailure(this.services.logger, context, cancellation.signal.reason ?? error);
+      this.services.countRefusal(kindOf(cancellation.signal.reason ?? error));
       if (response.headersSent) response.end(`${JSON.stringify(failure)}\n`);
       else sendJson(response, status, failure);
     } finally {

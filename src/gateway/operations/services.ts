@@ -7,6 +7,7 @@ import type { Runtime } from "../../base/runtime.ts";
 import type { Catalog } from "../../catalog/index.ts";
 import type { UnitStatus } from "../../cluster/status.ts";
 import type { EntityClient } from "../../entity-client/index.ts";
+import type { RefusalCounter } from "../../model/errors.ts";
 import type { RequestContext } from "../../model/fronts.ts";
 import type { Router } from "../../model/router.ts";
 import type { RelayGateway } from "../../relay/relay-gateway.ts";
@@ -17,6 +18,7 @@ import type { RunningOperations } from "./running-operations.ts";
 
 /** The parts of a gateway that operations work with. */
 export interface Services {
+  readonly countRefusal: RefusalCounter;
   readonly version: string;
   readonly runtime: Runtime;
   readonly logger: Logger;

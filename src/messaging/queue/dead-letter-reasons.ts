@@ -1,18 +1,26 @@
 import { textPatch } from "../../message/index.ts";
 import type { Refusal } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
+import { DEAD_LETTER_REASONS, type DeadLetterReason } from "../../model/mishaps.ts";
 import type { PropertyPatch } from "../../model/properties.ts";
 
 export const DEAD_LETTER_PROPERTIES = ["DeadLetterReason", "DeadLetterErrorDescription", "DeadLetterSource"] as const;
 
-function because(reason: string, description: string): PropertyPatch {
+function because(reason: DeadLetterReason, description: string): PropertyPatch {
   return textPatch([
     [DEAD_LETTER_PROPERTIES[0], reason],
     [DEAD_LETTER_PROPERTIES[1], description],
   ]);
 }
 
-// Applications match on these words, so they are Azure's.
+const ENCODED_REASONS = textPatch(DEAD_LETTER_REASONS.map((reason) => [reason, reason]));
+
+/** Which of the server's own reasons a patch gives, if any. */
+export function countedReason(patch: PropertyPatch): DeadLetterReason | "other" {
+  const given = patch.findLast(([name]) => name === DEAD_LETTER_PROPERTIES[0])?.[1];
+  return (given && DEAD_LETTER_REASONS[ENCODED_REASONS.findIndex(([, bytes]) => bytes.equals(given))]) ?? "other";
+}
+
 export const EXPIRED = because("TTLExpiredException", "The message expired and was dead lettered.");
 
 export const NO_SESSION_ID = because(

@@ -74,6 +74,7 @@ export class Expiry {
   expire(message: Message): void {
     if (this.queue.settings.deadLetterOnExpiration) this.queue.deadLetter(message, EXPIRED);
     else this.queue.remove(message);
+    this.context.host.count("expired");
   }
 
   /**

@@ -33,6 +33,7 @@ export class LockTable {
       () => this.outsideSessions(),
       (lock) => {
         lapse(lock);
+        context.host.count("messageLockLapsed");
         return false;
       },
     );

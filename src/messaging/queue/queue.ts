@@ -15,7 +15,7 @@ import type { Taps } from "../tail/taps.ts";
 import { DeadLetterPace } from "../transfer/dead-letter-pace.ts";
 import { type ActivatingQueue, Activation } from "./activation.ts";
 import { Activity } from "./activity.ts";
-import { tooManyDeliveries } from "./dead-letter-reasons.ts";
+import { countedReason, tooManyDeliveries } from "./dead-letter-reasons.ts";
 import { type Conduit, DeliveryQueue } from "./delivery-queue.ts";
 import { type ExpiringQueue, Expiry } from "./expiry.ts";
 import { mayHaveArrived } from "./lapses.ts";
@@ -131,6 +131,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
 
   deadLetter(message: Message, patch: PropertyPatch, changes: Partial<Progress> = {}): void {
     this.change(message, { subQueue: "deadLetter", state: "active", ...changes }, patch);
+    this.context.host.count(countedReason(patch));
   }
 
   /** Makes a deferred or retrying message active. */

@@ -116,6 +116,8 @@ export class Sessions {
       return true;
     }
     this.locked.delete(session.id);
+    // A session that its receiver let go has no time left on it.
+    if (session.untilMs > 0) this.context.host.count("sessionLockLapsed");
     if (session.passedOverAt !== null) this.free.add(session.passedOverAt);
     else if (this.free.receivers.length > 0) this.free.offer();
     return false;

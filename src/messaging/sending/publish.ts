@@ -5,7 +5,13 @@ import { publicSequence } from "../../model/partitioning.ts";
 import type { MessageEdit, MessageProperties, PropertyPatch } from "../../model/properties.ts";
 import type { Copy, RuleSubject } from "../../rules/index.ts";
 import type { Context } from "../context.ts";
-import { HEADERS_TOO_LARGE, NO_SESSION_ID, ruleFailed, TOO_MUCH_EDITED } from "../queue/dead-letter-reasons.ts";
+import {
+  countedReason,
+  HEADERS_TOO_LARGE,
+  NO_SESSION_ID,
+  ruleFailed,
+  TOO_MUCH_EDITED,
+} from "../queue/dead-letter-reasons.ts";
 import type { Queue } from "../queue/queue.ts";
 import { Message, statusOf } from "../storage/message.ts";
 import { storePatch } from "../storage/message-bytes.ts";
@@ -53,6 +59,7 @@ export function publish(topic: Topic, arrival: Arrival, sequence: number): numbe
     const facts = factsOnArrival(context, queue, copy, sequence, isHeldBack ? dueAtMs : undefined);
     if (reason !== undefined) queue.add(new Message(own, facts, body, DEAD, 0, 0, storePatch(packSet, reason)));
     else queue.add(isHeldBack ? new Message(own, facts, body, HELD_BACK, dueAtMs) : new Message(own, facts, body));
+    if (reason !== undefined) context.host.count(countedReason(reason));
     queue.activity.enqueuedTotal++;
     topic.subscriptions.copiesMade++;
   });

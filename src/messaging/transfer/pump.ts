@@ -3,7 +3,7 @@ import type { TransferBatch, TransferMessage, TransferRefusal } from "../../mode
 import type { Refusal, Result } from "../../model/errors.ts";
 import type { Context } from "../context.ts";
 import { NotReady } from "../not-ready.ts";
-import { refusedByTarget } from "../queue/dead-letter-reasons.ts";
+import { countedReason, refusedByTarget } from "../queue/dead-letter-reasons.ts";
 import { type Queue, ROOT_QUEUE_ID } from "../queue/queue.ts";
 import { arrivalOf, factsOnArrival } from "../sending/arrival.ts";
 import { Message, statusOf } from "../storage/message.ts";
@@ -116,10 +116,12 @@ export class Pump {
       const root = this.source.queueById(ROOT_QUEUE_ID);
       const sequence = root.messages.takeSequences(1);
       const arrival = arrivalOf(packSet.read(message.body));
-      const patches = storePatch(packSet, refusedByTarget(refusal));
+      const reason = refusedByTarget(refusal);
+      const patches = storePatch(packSet, reason);
       const status = statusOf("transferDeadLetter", "active");
       const facts = factsOnArrival(context, root, arrival, sequence);
       root.add(new Message(sequence, facts, message.body, status, 0, 0, patches, target));
+      context.host.count(countedReason(reason));
     }
     outbox.messages.replace(message, null);
   }
