@@ -54,7 +54,7 @@ function SettingField({ row, value, ...field }: FieldProps<unknown> & { readonly
     case "boolean":
       return <CheckField {...field} value={value === true} />;
     case "count":
-      return <NumberField {...field} value={value as number} />;
+      return <NumberField {...field} max={row.most} value={value as number} />;
     case "duration":
       if (row.most < FOREVER_MS) return <DurationField {...field} required value={value as number} />;
       return (

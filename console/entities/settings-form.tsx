@@ -33,12 +33,16 @@ function clashOf(names: readonly Name[]): Error {
   );
 }
 
-/** A field follows the server until it is edited. Only edits are sent, and never over a change that the user has not seen. */
 export function SettingsForm({ entity }: { readonly entity: Entity }): VNode {
+  const [discards, setDiscards] = useState(0);
+  return <Form key={discards} entity={entity} onDiscard={() => setDiscards(discards + 1)} />;
+}
+
+/** A field follows the server until it is edited. Only edits are sent, and never over a change that was not seen. */
+function Form({ entity, onDiscard }: { readonly entity: Entity; readonly onDiscard: () => void }): VNode {
   const { api } = useSession();
   const { path } = entity;
   const [{ values, replaced }, setEdits] = useState(NO_EDITS);
-  const [discards, setDiscards] = useState(0);
   // The answer to a save is newer than the page's own entity, until that is next loaded.
   const [saved, setSaved] = useState<{ readonly entity: Entity; readonly over?: string } | null>(null);
   const isSavedNewer = saved !== null && saved.over === entity.revision;
@@ -69,14 +73,10 @@ export function SettingsForm({ entity }: { readonly entity: Entity }): VNode {
     const edited = differences(Object.keys(after) as Name[], after, stored);
     setEdits({ values: pick(after, edited), replaced: pick(before, edited) });
   };
-  const discard = (): void => {
-    setEdits(NO_EDITS);
-    setDiscards(discards + 1);
-  };
 
   return (
     <form class="card padded settings" onSubmit={submit} aria-busy={isBusy}>
-      <SettingsFields key={discards} isNew={false} settings={{ ...stored, ...values }} onChange={edit} />
+      <SettingsFields isNew={false} settings={{ ...stored, ...values }} onChange={edit} />
       <footer data-edited={changed.length > 0}>
         {changed.length > 0 && <Problem error={error} />}
         <div class="spread">
@@ -86,7 +86,7 @@ export function SettingsForm({ entity }: { readonly entity: Entity }): VNode {
               : `Created ${formatMoment(entity.createdAtMs)}`}
           </small>
           <div class="actions">
-            {changed.length > 0 && <Button onClick={discard}>Discard</Button>}
+            {changed.length > 0 && <Button onClick={onDiscard}>Discard</Button>}
             <Button look="primary" disabled={changed.length === 0}>
               Save changes
             </Button>

@@ -5,7 +5,7 @@ export function withLineFeeds(text: string): string {
 }
 
 /** The one that most lines have. */
-export function usualLineEnd(text: string): string {
+function usualLineEnd(text: string): string {
   const counts = new Map<string, number>();
   for (const [end] of text.matchAll(/\r\n?|\n/g)) counts.set(end, (counts.get(end) ?? 0) + 1);
   return [...counts].sort(([, left], [, right]) => right - left)[0]?.[0] ?? "\n";
@@ -19,9 +19,10 @@ export function withLineEndsOf(old: string, typed: string): string {
   const added = after.length - before.length;
   const usual = usualLineEnd(old);
   const firstChanged = after.findIndex((line, index) => line !== before[index]);
+  // An edit is in one place. Lines above it are where they were, and the others have moved by what it added.
   const endOf = (index: number): string => {
-    if (index <= firstChanged || firstChanged === -1) return ends[index] ?? usual;
-    return index - added > firstChanged ? (ends[index - added] ?? usual) : usual;
+    if (index < firstChanged || firstChanged === -1) return ends[index] ?? usual;
+    return index - added >= firstChanged ? (ends[index - added] ?? usual) : usual;
   };
   return after.map((line, index) => (index === after.length - 1 ? line : line + endOf(index))).join("");
 }

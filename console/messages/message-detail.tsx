@@ -51,6 +51,11 @@ export function MessageDetail({ listed, ...source }: Source & { readonly listed:
         <Contents message={message} isDeadLetter={path !== source.entity.path} />
       </div>
       {loaded && <Footer {...source} message={loaded} />}
+      {loaded === null && !listed.bodyTruncated && !listed.bodyKind && (
+        <footer>
+          <SendCopyButton {...source} message={listed} />
+        </footer>
+      )}
     </Dialog>
   );
 }
@@ -103,13 +108,29 @@ function Contents({
   );
 }
 
-function Footer({ entity, path, message }: Source & { readonly message: StoredMessage }): VNode {
+type MessageProps = Source & { readonly message: StoredMessage };
+
+function useReplaceWith(): (dialog: VNode) => () => void {
   const close = useClose();
-  const isLocked = message.state === "locked";
-  const replaceWith = (dialog: VNode) => (): void => {
+  return (dialog) => () => {
     close();
     openDialog(dialog);
   };
+}
+
+function SendCopyButton({ entity, path, message }: MessageProps): VNode | null {
+  const replaceWith = useReplaceWith();
+  if (path !== entity.path || (entity.kind !== "subscription" && !takesMessages(entity))) return null;
+  return (
+    <Button icon="send" onClick={replaceWith(<SendDialog entity={entity} start={copyOf(message)} />)}>
+      Send a copy
+    </Button>
+  );
+}
+
+function Footer({ entity, path, message }: MessageProps): VNode {
+  const replaceWith = useReplaceWith();
+  const isLocked = message.state === "locked";
   const explanation = (
     <Dialog title={`Why message ${message.sequenceNumber} matches`} shape="wide">
       <div class="dialog-body">
@@ -121,11 +142,7 @@ function Footer({ entity, path, message }: Source & { readonly message: StoredMe
   return (
     <footer>
       {isLocked && <small>A receiver holds it, so it cannot be changed.</small>}
-      {path === entity.path && (entity.kind === "subscription" || takesMessages(entity)) && (
-        <Button icon="send" onClick={replaceWith(<SendDialog entity={entity} start={copyOf(message)} />)}>
-          Send a copy
-        </Button>
-      )}
+      <SendCopyButton entity={entity} path={path} message={message} />
       {path !== entity.path && !isLocked && (
         <Button
           icon="edit"

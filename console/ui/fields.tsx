@@ -33,9 +33,11 @@ function Frame({ label, hint, disabled, required, kind, children }: FrameProps):
   const id = useId();
   const [problem, setProblem] = useState("");
   // A browser cannot point at a field that is folded away, and then refuses the form without a word.
-  const showProblem = ({ target }: Event): void => {
-    const control = target as HTMLInputElement;
+  const showProblem = (event: Event): void => {
+    const control = event.target as HTMLInputElement;
+    event.preventDefault();
     control.closest("details")?.setAttribute("open", "");
+    if (control.form?.querySelector(":invalid:not(fieldset)") === control) control.focus();
     setProblem(control.validationMessage);
   };
   return (

@@ -155,6 +155,11 @@ describeWithChromium("editing in the console", () => {
     await tab(page, "Keys");
     await press(dialog(page), "Discard");
     await textOf(page.getByRole("main")).toContain("No keys here yet");
+
+    await tab(page, "Settings");
+    await fill(page, "Notes", "of no use once the queue has gone");
+    await confirm(page, "Delete queue", "Delete");
+    await textOf(page.getByRole("main")).toContain("No entities yet");
   });
 
   test("offers no control that cannot work", async () => {

@@ -7,6 +7,7 @@ export const SLOW_FILES = [
   "test/console/namespaces.test.ts",
   "test/console/outages.test.ts",
   "test/console/outcomes.test.ts",
+  "test/console/phone.test.ts",
   "test/console/set-aside.test.ts",
   "test/faults/cut-off.test.ts",
   "test/faults/simulation.test.ts",
