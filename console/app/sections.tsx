@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { ConnectPage } from "../access/connect.tsx";
+import { ConnectionPage } from "../access/connection-page.tsx";
 import { ConnectionsPage } from "../access/connections.tsx";
 import { KeysPage } from "../access/keys.tsx";
 import { EntitiesPage, RelaysPage } from "../entities/entities-page.tsx";
@@ -39,6 +40,7 @@ export const SECTIONS: readonly Section[] = [
 
 export function pageAt([name = "entities", path, tab]: readonly string[]): VNode {
   if (name === "entities" && path !== undefined) return <EntityPage path={path} tab={tab} />;
+  if (name === "connections" && path !== undefined) return <ConnectionPage id={path} />;
   const section = SECTIONS.find((each) => each.name === name);
   if (section !== undefined) return <section.Page />;
   return <Empty icon="search" title="No such page" action={<a href={linkTo(["entities"])}>See all entities</a>} />;

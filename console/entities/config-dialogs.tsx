@@ -1,14 +1,21 @@
 /** A namespace's entities as a config file, out and in. */
 
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
+import type { ReplyOf } from "../../src/api/types.ts";
 import { useSession } from "../app/session.ts";
 import { bytesOf, saveFile } from "../lib/files.ts";
+import { formatCount, plural } from "../lib/format.ts";
+import type { Live } from "../lib/live.ts";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
 import { CheckField } from "../ui/fields.tsx";
 import { FormDialog } from "../ui/form.tsx";
 import type { Watch } from "../ui/progress.tsx";
-import { Notice } from "../ui/states.tsx";
+import { Loaded, Notice, Problem } from "../ui/states.tsx";
+import { type Column, Pager, Table } from "../ui/table.tsx";
+
+const KEYS_PER_PAGE = 20;
+const MOST_WARNINGS = 100;
 
 export function ExportConfigDialog(): VNode {
   const { api, namespace } = useSession();
@@ -34,31 +41,119 @@ export function ExportConfigDialog(): VNode {
   );
 }
 
+type Imported = ReplyOf<"importConfig">;
+
+/** The server checks the whole file first, so that the question can say what it would do. */
 export function ImportConfigDialog({ file }: { readonly file: File }): VNode {
   const { api, namespace } = useSession();
+  const [check, setCheck] = useState<Live<Imported>>({});
+  useEffect(() => {
+    const cancellation = new AbortController();
+    bytesOf(file)
+      .then((config) => api.call("checkConfig", {}, config, cancellation.signal))
+      .then(
+        (value) => setCheck({ value }),
+        (error: unknown) => setCheck({ error }),
+      );
+    return () => cancellation.abort();
+  }, []);
   const apply = async ({ onProgress, signal }: Watch): Promise<string | null> => {
-    const config = await bytesOf(file);
-    const { created, updated, unchanged, warnings } = await api.watch(onProgress, "importConfig", {}, config, signal);
-    const outcome = `${created} created, ${updated} updated, ${unchanged} unchanged`;
-    if (warnings.length === 0) return outcome;
+    const imported = await api.watch(onProgress, "importConfig", {}, await bytesOf(file), signal);
+    const { created, updated, unchanged, keys, warnings } = imported;
+    const outcome = `${formatCount(created)} created, ${formatCount(updated)} updated, ${formatCount(unchanged)} unchanged`;
+    if (warnings.length + keys.length === 0) return outcome;
     openDialog(
-      <Dialog title="Imported, with warnings">
+      <Dialog title={warnings.length === 0 ? "Imported" : "Imported, with warnings"} shape="wide">
         <div class="dialog-body">
           <p>{outcome}.</p>
-          {warnings.map((warning) => (
-            <Notice key={warning}>{warning}</Notice>
-          ))}
+          {keys.length > 0 && <h3>Installed {plural(keys.length, "key")}</h3>}
+          <Particulars of={imported} />
         </div>
       </Dialog>,
     );
     return null;
   };
+  if (check.error !== undefined) {
+    return (
+      <Dialog title={`${file.name} cannot be imported`}>
+        <div class="dialog-body">
+          <Problem error={check.error} />
+          <p>Nothing was changed.</p>
+        </div>
+      </Dialog>
+    );
+  }
+  const keyCount = check.value?.keys.length ?? 0;
   return (
-    <FormDialog title={`Import ${file.name}?`} verb="Import" action={apply}>
-      <p>
-        Its entities are created in <b>{namespace.name}</b>. Those that exist take the file's settings, and keep their
-        messages. Cancelling stops the import, and does not undo it.
-      </p>
+    <FormDialog
+      title={`Import ${file.name}?`}
+      shape="wide"
+      verb={keyCount === 0 ? "Import" : `Import with ${plural(keyCount, "key")}`}
+      isReady={check.value !== undefined}
+      action={apply}
+    >
+      <Loaded live={check}>
+        {(planned) => (
+          <>
+            <p>
+              In <b>{namespace.name}</b> it creates {plural(planned.created, "entity", "entities")}, updates{" "}
+              {formatCount(planned.updated)} and leaves {formatCount(planned.unchanged)} unchanged. Messages are kept.
+              Cancelling stops the import, and does not undo it.
+            </p>
+            {keyCount > 0 && (
+              <Notice>It installs {plural(keyCount, "key")}. Anyone who has this file gets these rights.</Notice>
+            )}
+            <Particulars of={planned} />
+          </>
+        )}
+      </Loaded>
     </FormDialog>
+  );
+}
+
+const KEY_COLUMNS: ReadonlyArray<Column<Imported["keys"][number]>> = [
+  {
+    title: "Key",
+    cell: ({ name, entity }) => (
+      <div class="two-lines">
+        <div title={name}>{name}</div>
+        <small title={entity ?? undefined}>{entity === null ? "The whole namespace" : `Only ${entity}`}</small>
+      </div>
+    ),
+  },
+  {
+    title: "Rights",
+    width: 8,
+    cell: ({ rights, outcome }) => (
+      <div class="two-lines">
+        <div>{rights.includes("Manage") ? "Manage" : rights.join(", ")}</div>
+        <small>{outcome === "created" ? "New key" : "Changed key"}</small>
+      </div>
+    ),
+  },
+];
+
+function Particulars({ of: { keys, warnings } }: { readonly of: Imported }): VNode {
+  const [page, setPage] = useState(0);
+  // The namespace's own open the most.
+  const sorted = keys.toSorted((a, b) => Number(a.entity !== null) - Number(b.entity !== null));
+  return (
+    <>
+      {keys.length > 0 && (
+        <div>
+          <Table
+            label="Keys"
+            columns={KEY_COLUMNS}
+            rows={sorted.slice(page * KEYS_PER_PAGE, (page + 1) * KEYS_PER_PAGE)}
+            keyOf={({ entity, name }) => `${entity} ${name}`}
+          />
+          <Pager page={page} hasNext={keys.length > (page + 1) * KEYS_PER_PAGE} onChange={setPage} />
+        </div>
+      )}
+      {warnings.slice(0, MOST_WARNINGS).map((warning) => (
+        <Notice key={warning}>{warning}</Notice>
+      ))}
+      {warnings.length > MOST_WARNINGS && <p>And {plural(warnings.length - MOST_WARNINGS, "more warning")}.</p>}
+    </>
   );
 }

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { MessageState, StoredMessage } from "../../src/api/types.ts";
+import { Holder } from "../access/holder.tsx";
 import { useSession } from "../app/session.ts";
 import { isRefusal } from "../lib/errors.ts";
 import { capitalized, formatBytes, formatMoment, formatRelative } from "../lib/format.ts";
@@ -73,7 +74,7 @@ function Contents({
   const { lock, applicationProperties = {} } = message;
   const facts: Fact[] = [
     ["State", isDeadLetter ? <Badge tone="bad">Dead-lettered</Badge> : <StateBadge state={message.state} />],
-    ["Locked by", lock?.holder],
+    ["Locked by", lock && <Holder lock={lock} />],
     ["Lock ends", when(lock?.untilMs ?? null)],
     ["Due", when(message.dueAtMs)],
     ...TEXT_FIELD_NAMES.map((name): Fact => [TEXT_FIELDS[name], message[name]]),

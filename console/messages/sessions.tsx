@@ -1,18 +1,18 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Queue, ReplyOf, Session, Subscription } from "../../src/api/types.ts";
+import type { Queue, Session, Subscription } from "../../src/api/types.ts";
+import { Holder } from "../access/holder.tsx";
 import { useSession } from "../app/session.ts";
 import { formatBytes } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Button } from "../ui/button.tsx";
 import { openDialog } from "../ui/dialog.tsx";
-import { CodeField } from "../ui/fields.tsx";
-import { FormDialog } from "../ui/form.tsx";
 import { Icon } from "../ui/icon.tsx";
-import { Empty, Loaded, Notice } from "../ui/states.tsx";
+import { Empty, Loaded } from "../ui/states.tsx";
 import { actionsColumn, type Column, Pager, ROW_OPENER, Table } from "../ui/table.tsx";
 import { Count, Time } from "../ui/text.tsx";
 import { MessageBrowser } from "./message-browser.tsx";
+import { ReleaseDialog, StateDialog } from "./session-dialogs.tsx";
 
 const PAGE_SIZE = 50;
 
@@ -48,9 +48,9 @@ export function Sessions({ entity }: { readonly entity: Queue | Subscription }):
       title: "Locked by",
       cell: ({ lock }) =>
         lock ? (
-          <span title={lock.holder}>
-            <Icon name="lock" /> {lock.holder}
-          </span>
+          <>
+            <Icon name="lock" /> <Holder lock={lock} />
+          </>
         ) : (
           <span class="faint">Free</span>
         ),
@@ -61,7 +61,13 @@ export function Sessions({ entity }: { readonly entity: Queue | Subscription }):
       isMinor: true,
       cell: ({ lock }) => lock && <Time atMs={lock.untilMs} nowMs={nowMs()} />,
     },
-    { title: "Messages", width: 6.5, isNumeric: true, cell: ({ messageCount }) => <Count of={messageCount} /> },
+    {
+      title: "Messages",
+      width: 6.5,
+      isNumeric: true,
+      isMinor: true,
+      cell: ({ messageCount }) => <Count of={messageCount} />,
+    },
     {
       title: "State",
       width: 6,
@@ -69,12 +75,20 @@ export function Sessions({ entity }: { readonly entity: Queue | Subscription }):
       isMinor: true,
       cell: ({ stateBytes }) => (stateBytes === null ? <Count of={null} /> : formatBytes(stateBytes)),
     },
-    actionsColumn(3.5, (session) => (
-      <Button
-        icon="edit"
-        label={`State of ${session.sessionId}`}
-        onClick={() => openDialog(<StateDialog path={path} session={session} />)}
-      />
+    actionsColumn(9, (session) => (
+      <>
+        <Button
+          label={`Release ${session.sessionId}`}
+          onClick={() => openDialog(<ReleaseDialog path={path} session={session} />)}
+        >
+          Release
+        </Button>
+        <Button
+          icon="edit"
+          label={`State of ${session.sessionId}`}
+          onClick={() => openDialog(<StateDialog path={path} session={session} />)}
+        />
+      </>
     )),
   ];
   const empty = (
@@ -91,43 +105,5 @@ export function Sessions({ entity }: { readonly entity: Queue | Subscription }):
         </>
       )}
     </Loaded>
-  );
-}
-
-function StateDialog({
-  path,
-  session: { sessionId, lock },
-}: {
-  readonly path: string;
-  readonly session: Session;
-}): VNode {
-  const { api } = useSession();
-  const live = useLive([], () => api.call("getSessionState", { path, sessionId }), { everyMs: null });
-  const [edited, setEdited] = useState<ReplyOf<"getSessionState">["state"]>(null);
-  const save = async (): Promise<string> => {
-    await api.call("setSessionState", { path, sessionId }, { state: edited?.body ? edited : null });
-    return "Saved the session's state";
-  };
-  return (
-    <FormDialog
-      title={`State of ${sessionId}`}
-      shape="wide"
-      verb="Replace state"
-      isReady={edited !== null}
-      action={save}
-    >
-      {lock && <Notice>The state can be changed only once {lock.holder} has let the session go.</Notice>}
-      <Loaded live={live}>
-        {({ state }) => (
-          <CodeField
-            label={state?.bodyEncoding === "base64" ? "State, in base64" : "State"}
-            hint="Leave it empty to clear the state."
-            rows={10}
-            value={(edited ?? state)?.body ?? ""}
-            onChange={(body) => setEdited({ ...state, body })}
-          />
-        )}
-      </Loaded>
-    </FormDialog>
   );
 }

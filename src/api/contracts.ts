@@ -4,11 +4,15 @@ import { z } from "zod";
 import { LIMITS } from "../model/limits.ts";
 import { NO_REVISION, type Operation } from "./route-table.ts";
 import { access } from "./schemas/access.ts";
+import { imported } from "./schemas/config.ts";
+import { connectionFilter, connections } from "./schemas/connections.ts";
 import * as entities from "./schemas/entities.ts";
 import * as lists from "./schemas/entity-lists.ts";
+import { forwarders } from "./schemas/forwarders.ts";
 import * as messages from "./schemas/messages.ts";
 import * as outcomes from "./schemas/outcomes.ts";
 import { choice, duration, flag, number, type Spelled, text } from "./schemas/scalars.ts";
+import { release, released } from "./schemas/sessions.ts";
 import { anySettings } from "./schemas/settings.ts";
 import { tailEvent } from "./schemas/tail.ts";
 import * as unit from "./schemas/unit.ts";
@@ -93,9 +97,10 @@ export const CONTRACTS = {
   },
   importConfig: {
     body: "file",
-    reply: z.object({ created: z.int(), updated: z.int(), unchanged: z.int(), warnings: z.array(z.string()) }),
+    reply: imported,
     countsSteps: true,
   },
+  checkConfig: { body: "file", reply: imported },
 
   listEntities: {
     parameters: z.strictObject({
@@ -119,6 +124,7 @@ export const CONTRACTS = {
     parameters: at.extend(searchablePage),
     reply: listOf(entities.subscription).extend({ ...total, ...lists.warnings }),
   },
+  listForwarders: { parameters: at, reply: forwarders },
   listListeners: { parameters: at, reply: listOf(entities.listener) },
 
   listRules: { parameters: at.extend(page), reply: listOf(entities.rule).extend(more) },
@@ -233,12 +239,9 @@ export const CONTRACTS = {
   listSessions: { parameters: at.extend(page), reply: listOf(messages.session).extend(more) },
   getSessionState: { parameters: sessionAt, reply: messages.sessionState },
   setSessionState: { parameters: sessionAt, body: messages.sessionState },
+  releaseSession: { parameters: sessionAt, body: release, reply: released },
 
-  listConnections: {
-    reply: listOf(unit.connection).extend({
-      silentNodes: z.array(z.string()).describe("Gateways that did not answer"),
-    }),
-  },
+  listConnections: { parameters: connectionFilter, reply: connections },
   dropConnection: { parameters: z.strictObject({ id: z.string() }) },
 
   createThrowawayNamespace: { reply: z.object({ name: z.string(), connectionString: z.string() }) },

@@ -33,6 +33,7 @@ export const ROUTES = {
   deleteNamespace: route("DELETE", "/$api/namespaces/{name}", "unit", "Delete a namespace and all that it holds"),
   exportConfig: route("GET", "/$api/config", "viewSome", "The namespace's entities as a config file"),
   importConfig: route("POST", "/$api/config", "Manage", "Create or update the entities of a config file"),
+  checkConfig: route("POST", "/$api/config/check", "Manage", "What importing a config file would do, or its fault"),
 
   listEntities: route("GET", "/$api/entities", "viewSome", "Entities with their counts, sorted and filtered by any"),
   getOverview: route("GET", "/$api/overview", "viewSome", "The namespace's totals, and what needs attention"),
@@ -43,6 +44,7 @@ export const ROUTES = {
   deleteEntity: route("DELETE", ENTITY, "Manage", "Delete an entity and its messages"),
   listSubscriptions: route("GET", `${ENTITY}/subscriptions`, "View", "A topic's subscriptions, with counts"),
   listListeners: route("GET", `${ENTITY}/listeners`, "View", "A relay's listeners on all gateways"),
+  listForwarders: route("GET", `${ENTITY}/forwarders`, "View", "The queues and subscriptions that forward to it"),
 
   listRules: route("GET", `${ENTITY}/rules`, "View", "A subscription's rules"),
   putRule: route("PUT", `${ENTITY}/rules/{name}`, "Manage", "Create or replace a rule"),
@@ -77,6 +79,7 @@ export const ROUTES = {
   listSessions: route("GET", `${ENTITY}/sessions`, "peek", "Sessions in order of id, and who holds each"),
   getSessionState: route("GET", `${ENTITY}/session-state`, "peek", "A session's state, without locking it"),
   setSessionState: route("PUT", `${ENTITY}/session-state`, "Manage", "Set or clear the state of a free session"),
+  releaseSession: route("POST", `${ENTITY}/release-session`, "Manage", "Take a session from its holder, and mend it"),
 
   listConnections: route("GET", "/$api/connections", "viewSome", "The namespace's AMQP connections on all gateways"),
   dropConnection: route("DELETE", "/$api/connections/{id}", "Manage", "Cut one connection"),

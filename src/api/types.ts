@@ -3,6 +3,7 @@
 import type { z } from "zod";
 import type { CONTRACTS } from "./contracts.ts";
 import type { Operation } from "./route-table.ts";
+import type { connection } from "./schemas/connections.ts";
 import type * as entities from "./schemas/entities.ts";
 import type * as lists from "./schemas/entity-lists.ts";
 import type * as messages from "./schemas/messages.ts";
@@ -86,6 +87,6 @@ export type Session = z.output<typeof messages.session>;
 export type Steps = Omit<z.output<typeof unit.steps>, "type">;
 export type Status = z.output<typeof unit.status>;
 export type Namespace = z.output<typeof unit.namespace>;
-export type ClientConnection = z.output<typeof unit.connection>;
+export type ClientConnection = z.output<typeof connection>;
 export type Fault = z.output<typeof unit.fault>;
 export type Failure = z.output<typeof unit.failure>;

@@ -85,6 +85,10 @@ export class GrantSet {
     return this.count;
   }
 
+  principals(): string[] {
+    return [...new Set([...this.byScope.values()].flat().map(({ principal }) => principal))];
+  }
+
   /** A renewed token replaces the one before it. */
   add(grant: Grant): void {
     this.first ??= grant;

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { within } from "../base/scheduling.ts";
+import type { AuthorizationRule } from "../model/authorization-rule.ts";
 import type { Directory, ForwardTarget } from "../model/broker-port.ts";
 import type { FragmentRef } from "../model/commands.ts";
 import {
@@ -7,10 +8,12 @@ import {
   type DefinitionUpdate,
   type EntityDefinition,
   type NamespaceDefinition,
+  type NewRule,
   type SubscriptionDefinition,
   type TopicDefinition,
 } from "../model/definitions.ts";
 import { isValidName } from "../model/names.ts";
+import type { AnySettings } from "../model/setting-table.ts";
 import { AutoDelete } from "./auto-delete.ts";
 import { type CatalogChange, DefinitionCache } from "./cache.ts";
 import { type CatalogContext, type CatalogOptions, reading, storedEntity } from "./context.ts";
@@ -24,6 +27,7 @@ import { Rules } from "./rules.ts";
 import { SerialChanges } from "./serial.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { storedSubscription } from "./topic-change.ts";
+import { admitKeys, admitRules, admitSettings } from "./upgrade-gate.ts";
 
 /** Well within the minute that the SDKs wait for an answer. */
 const READ_PATIENCE_MS = 10_000;
@@ -144,6 +148,19 @@ export class Catalog implements Directory {
     const known = this.context.cache.subscription(topic, name);
     if (known === null) return load();
     return known.fresh && !options.revalidate ? known.definition : this.revalidated(known.definition, load);
+  }
+
+  /** These three refuse what a unit that is still being upgraded would refuse to store. */
+  admitSettings<Settings extends Partial<AnySettings>>(name: string | null, settings: Settings): Promise<Settings> {
+    return admitSettings(this.context, name, settings);
+  }
+
+  admitKeys(namespace: string, keys: readonly AuthorizationRule[]): Promise<void> {
+    return admitKeys(this.context, namespace, keys);
+  }
+
+  admitRules(rules: readonly NewRule[]): Promise<void> {
+    return admitRules(this.context, rules);
   }
 
   changesSince(namespace: string, entityId: string, version: number): Promise<DefinitionUpdate> {

@@ -8,7 +8,7 @@ import {
   reconcileKey,
   secretsOf,
 } from "../model/key-declaration.ts";
-import { findAuthorizationRule, looksGenerated, withRule } from "../model/keys.ts";
+import { completeRule, findAuthorizationRule, looksGenerated, withRule } from "../model/keys.ts";
 import { type KeyFact, type KeyHolder, markOf } from "../store/key-history.ts";
 import { type CatalogContext, reading, requireNamespace, storedEntity, writing } from "./context.ts";
 import type { Entities } from "./entities.ts";
@@ -23,6 +23,18 @@ export interface KeyOutcome {
 
 /** A file says what all of a key's secrets are. `--root-key` says nothing of the secondary. */
 export type KeySource = "file" | "flag";
+
+interface HolderKeys {
+  readonly holder: KeyHolder;
+  readonly keys: readonly KeyDeclaration[];
+}
+
+export interface NewKeys {
+  /** In the order asked. Null for a holder that has had one of these secrets before: its keys need `apply`. */
+  readonly rules: ReadonlyArray<readonly AuthorizationRule[] | null>;
+  /** To be called once they are stored. */
+  recordDeclarations(): Promise<void>;
+}
 
 interface StoredKey {
   readonly rule: AuthorizationRule | null;
@@ -44,7 +56,7 @@ export class DeclaredKeys {
   /** Safe to run on several nodes at once, and while the key is being replaced. */
   apply(holder: KeyHolder, given: KeyDeclaration, source: KeySource): Promise<KeyOutcome> {
     const { store, changes, runtime, logger } = this.context;
-    const declared = given.secondaryKey === given.primaryKey ? { ...given, secondaryKey: undefined } : given;
+    const declared = withDistinctSecrets(given);
     const mark = (fact: KeyFact, ...secrets: string[]): string => markOf(holder, declared.keyName, fact, ...secrets);
     const declaration = mark("declared", ...secretsOf(declared));
 
@@ -72,11 +84,32 @@ export class DeclaredKeys {
       }
 
       // The store has marked what came and went. These are for secrets of version 1, and for the next declaration.
-      const named = [declaration, ...secretsOf(declared).map((secret) => mark("named", secret))];
-      const missing = [...held, ...(source === "file" ? named : [])].filter((each) => !known.has(each));
+      const named = source === "file" ? declarationMarks(holder, declared) : [];
+      const missing = [...held, ...named].filter((each) => !known.has(each));
       if (missing.length > 0) await writing(logger, store.definitions.addKeyMarks(missing));
       return { before: stored.rule, after: rule, findings };
     });
+  }
+
+  /** For a file's entities that are about to be created together, so that their keys need no writes of their own. */
+  async forNewHolders(given: readonly HolderKeys[]): Promise<NewKeys> {
+    const { store, runtime, logger } = this.context;
+    const holders = given.map(({ holder, keys }) => {
+      const held = keys.flatMap((key) => secretsOf(key).map((secret) => markOf(holder, key.keyName, "held", secret)));
+      return { holder, keys: keys.map(withDistinctSecrets), held };
+    });
+    const asked = holders.flatMap(({ held }) => held);
+    const known = asked.length === 0 ? new Set() : await reading(logger, store.definitions.findKeyMarks(asked));
+    const marks: string[] = [];
+    const rules = holders.map(({ holder, keys, held }) => {
+      if (held.some((mark) => known.has(mark))) return null;
+      marks.push(...keys.flatMap((key) => declarationMarks(holder, key)));
+      return keys.map((key) => completeRule(key, null, runtime.random));
+    });
+    const recordDeclarations = async (): Promise<void> => {
+      if (marks.length > 0) await writing(logger, store.definitions.addKeyMarks(marks));
+    };
+    return { rules, recordDeclarations };
   }
 
   private async mayHaveChanged({ entity }: KeyHolder): Promise<boolean> {
@@ -105,4 +138,14 @@ export class DeclaredKeys {
     };
     return { rule, replace };
   }
+}
+
+function withDistinctSecrets(key: KeyDeclaration): KeyDeclaration {
+  return key.secondaryKey === key.primaryKey ? { ...key, secondaryKey: undefined } : key;
+}
+
+function declarationMarks(holder: KeyHolder, key: KeyDeclaration): string[] {
+  const secrets = secretsOf(key);
+  const named = secrets.map((secret) => markOf(holder, key.keyName, "named", secret));
+  return [markOf(holder, key.keyName, "declared", ...secrets), ...named];
 }

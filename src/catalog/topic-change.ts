@@ -63,23 +63,33 @@ const QUOTAS: ReadonlyArray<readonly [count: keyof TopicCounts, limit: number, t
   ["correlationFilters", LIMITS.correlationFiltersPerTopic, "correlation filters"],
 ];
 
+type Filtered = Pick<RuleDefinition, "filter">;
+
 export interface Growth {
   readonly subscriptions: number;
-  readonly addedRules: readonly RuleDefinition[];
-  readonly removedRules: readonly RuleDefinition[];
+  readonly addedRules: readonly Filtered[];
+  readonly removedRules: readonly Filtered[];
 }
 
 export async function checkQuotas(context: CatalogContext, topic: TopicDefinition, growth: Growth): Promise<void> {
+  const held = await reading(context.logger, context.store.definitions.topicCounts(topic.namespace, topic.id));
+  checkGrowth(topic.name, held, growth);
+}
+
+/** Gives what the topic would hold. One that is not made yet holds null. */
+export function checkGrowth(topicName: string, held: TopicCounts | null, growth: Growth): TopicCounts {
   const { addedRules, removedRules } = growth;
-  const correlations = (rules: readonly RuleDefinition[]): number =>
+  const correlations = (rules: readonly Filtered[]): number =>
     rules.filter((rule) => rule.filter.kind === "correlation").length;
   const correlationFilters = correlations(addedRules) - correlations(removedRules);
   const sqlFilters = addedRules.length - removedRules.length - correlationFilters;
   const added: TopicCounts = { subscriptions: growth.subscriptions, sqlFilters, correlationFilters };
-  const held = await reading(context.logger, context.store.definitions.topicCounts(topic.namespace, topic.id));
+  const after = { ...added };
   for (const [count, limit, things] of QUOTAS) {
-    if (added[count] > 0 && held[count] + added[count] > limit) {
-      throw new RefusalError("quotaExceeded", `The topic '${topic.name}' has reached its quota of ${limit} ${things}.`);
+    after[count] += held?.[count] ?? 0;
+    if (added[count] > 0 && after[count] > limit) {
+      throw new RefusalError("quotaExceeded", `The topic '${topicName}' has reached its quota of ${limit} ${things}.`);
     }
   }
+  return after;
 }

@@ -6,6 +6,7 @@ import type { Located } from "../model/partitioning.ts";
 import { locate } from "./fragments.ts";
 import type { PendingReceives } from "./pending-receives.ts";
 import type { QueueFragments } from "./queue-fragments.ts";
+import { type Released, releaseByOperator, type SessionRelease } from "./session-release.ts";
 import type { SessionWaiter } from "./session-watch.ts";
 
 export interface SessionRequest {
@@ -52,6 +53,11 @@ export class SessionClient {
 
   release(session: Located<SessionLock>): void {
     this.queue.releaseSession(session);
+  }
+
+  /** For an operator, who holds no lock. */
+  free(request: SessionRelease): Promise<Released | null> {
+    return releaseByOperator(this.queue, request);
   }
 
   /** Answers with the lock's new expiry. */

@@ -83,6 +83,14 @@ export interface SessionSummary {
   readonly lock: { readonly holder: string; readonly lockedUntilMs: number } | null;
 }
 
+export interface FreedSession {
+  /** Its holder until now, if it had one. */
+  readonly takenFrom: string | null;
+  readonly deadLettered: number;
+  /** Null if the session is free. Otherwise messages are left to dead-letter: ask again, for those before this number. */
+  readonly goOnBefore: number | null;
+}
+
 /** A browsed message, with what only an operator sees. */
 export interface BrowsedMessage extends StoredMessage {
   readonly lockHolder: string | null;
@@ -250,6 +258,23 @@ export interface Exchanges {
   acceptSession: Exchange<Locking & { readonly sessionId: string | null }, SessionLock | null>;
   /** Its unsettled messages return uncounted. A lock that is already lost is no error. */
   releaseSession: Exchange<FromSource & { readonly session: SessionRef }, null>;
+  /**
+   * An operator ends any lock on a session, sets its state and dead-letters a batch of its messages, in one commit. While
+   * more are left the session is locked for `holder`. A broker of version 1 does nothing, and answers nothing.
+   */
+  freeSession: Exchange<
+    FromSource & {
+      readonly sessionId: string;
+      readonly holder: string;
+      /** Refuses, instead, to end a lock. */
+      readonly onlyIfFree: boolean;
+      /** Left out, the state stays. */
+      readonly state?: Buffer | null;
+      /** With no number, all that it has now. */
+      readonly deadLetter: { readonly patch: PropertyPatch; readonly beforeSequence: number | null } | null;
+    },
+    FreedSession | null
+  >;
   renewSession: Exchange<FromSource & { readonly session: SessionRef }, number>;
   /** An operator reads without holding the session. */
   getSessionState: Exchange<FromSource & { readonly session: SessionRef; readonly byOperator: boolean }, Buffer | null>;

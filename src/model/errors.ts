@@ -63,6 +63,10 @@ export function unwrap<T>(result: Result<T>): T {
   throw RefusalError.from(result.error);
 }
 
+export function sessionLocked(id: string): RefusalError {
+  return new RefusalError("sessionCannotBeLocked", `The session '${id}' is locked by another receiver.`);
+}
+
 /** Programs match on Azure's words: Wolverine forgives a failed completion only when it finds them. */
 export function sessionLockLost(): RefusalError {
   return new RefusalError("sessionLockLost", "The session lock has expired or was lost. Accept the session again.");

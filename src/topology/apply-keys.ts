@@ -1,29 +1,91 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Catalog, KeyHolder } from "../catalog/index.ts";
-import type { AuthorizationRule } from "../model/authorization-rule.ts";
-import type { KeyFinding } from "../model/key-declaration.ts";
-import { describeAt, type FilePosition } from "./config.ts";
+import type { Catalog } from "../catalog/index.ts";
+import type { AuthorizationRule, Right } from "../model/authorization-rule.ts";
+import { type KeyFinding, secretsOf } from "../model/key-declaration.ts";
+import { findAuthorizationRule } from "../model/keys.ts";
+import type { AnySettings } from "../model/setting-table.ts";
+import { describeAt, type EntityConfig, type FilePosition } from "./config.ts";
+import type { Plan } from "./plan.ts";
 
 export type Warn = (warning: string) => void;
 
+type Keyed = EntityConfig<AnySettings>;
+
 const PROPERTY = { primaryKey: "PrimaryKey", secondaryKey: "SecondaryKey" };
 
-/** Gives a namespace or an entity the keys of a file, and says whether any changed. It deletes none. */
-export async function applyKeys(
-  catalog: Catalog,
-  holder: KeyHolder,
-  rules: readonly AuthorizationRule[],
-  place: FilePosition,
-  warn: Warn,
-): Promise<boolean> {
-  let changed = false;
-  for (const rule of rules) {
-    const { before, after, findings } = await catalog.declaredKeys.apply(holder, rule, "file");
-    changed ||= !isDeepStrictEqual(before, after);
-    const problems = after === null ? [DELETED] : findings.map(explain);
-    for (const problem of problems) warn(describeAt(place, `The key '${rule.keyName}' ${problem}`));
+/** A key that a file adds or changes. It holds no secret. */
+export interface InstalledKey {
+  /** Null for the namespace. */
+  readonly entity: string | null;
+  readonly name: string;
+  readonly rights: readonly Right[];
+  readonly outcome: "created" | "updated";
+}
+
+/** Those of a file that differ from what is stored. Applying it installs them, but for secrets that were retired. */
+export function differingKeys({ config, storedKeys, entities }: Plan): InstalledKey[] {
+  const holders = [
+    { entity: null, declared: config.authorizationRules, storedKeys },
+    ...entities.map(({ config, storedKeys }) => ({ entity: config.name, declared: keysOf(config), storedKeys })),
+  ];
+  return holders.flatMap(({ entity, declared, storedKeys }) =>
+    declared.flatMap((rule) => {
+      const stored = findAuthorizationRule(storedKeys, rule.keyName);
+      const hasSecrets = secretsOf(rule).every((secret) => secretsOf(stored).includes(secret));
+      const isSame = hasSecrets && isDeepStrictEqual(new Set(stored?.rights), new Set(rule.rights));
+      return isSame ? [] : describe(entity, stored, rule);
+    }),
+  );
+}
+
+/** Gives one namespace and its entities the keys of a file, and notes those that it changed. It deletes none. */
+export class FileKeys {
+  readonly installed: InstalledKey[] = [];
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly namespace: string,
+    private readonly warn: Warn,
+  ) {}
+
+  /** Says whether any changed. */
+  async apply(entity: string | null, rules: readonly AuthorizationRule[], place: FilePosition): Promise<boolean> {
+    const { catalog, namespace } = this;
+    let changed = false;
+    for (const rule of rules) {
+      const { before, after, findings } = await catalog.declaredKeys.apply({ namespace, entity }, rule, "file");
+      if (after !== null && !isDeepStrictEqual(before, after)) {
+        changed = true;
+        this.installed.push(describe(entity, before, after));
+      }
+      const problems = after === null ? [DELETED] : findings.map(explain);
+      for (const problem of problems) this.warn(describeAt(place, `The key '${rule.keyName}' ${problem}`));
+    }
+    return changed;
   }
-  return changed;
+
+  /** Has new entities written together with their keys, and gives those for which nothing is left to `apply`. */
+  async create(
+    entities: readonly Keyed[],
+    write: (keysOf: (entity: Keyed) => readonly AuthorizationRule[]) => Promise<unknown>,
+  ): Promise<ReadonlySet<Keyed>> {
+    const { catalog, namespace } = this;
+    const declared = entities.map((each) => ({ holder: { namespace, entity: each.name }, keys: keysOf(each) }));
+    const { rules, recordDeclarations } = await catalog.declaredKeys.forNewHolders(declared);
+    const given = new Map(entities.flatMap((each, index) => (rules[index] ? [[each, rules[index]] as const] : [])));
+    await write((entity) => given.get(entity) ?? []);
+    for (const [{ name }, keys] of given) for (const key of keys) this.installed.push(describe(name, null, key));
+    await recordDeclarations();
+    return new Set(given.keys());
+  }
+}
+
+function keysOf({ settings }: Keyed): readonly AuthorizationRule[] {
+  return settings.authorizationRules ?? [];
+}
+
+function describe(entity: string | null, before: AuthorizationRule | null, after: AuthorizationRule): InstalledKey {
+  return { entity, name: after.keyName, rights: after.rights, outcome: before === null ? "created" : "updated" };
 }
 
 const DELETED =

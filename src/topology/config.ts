@@ -45,6 +45,8 @@ export type RuleConfig = Named & Pick<RuleDefinition, "filter" | "action">;
 
 export interface SubscriptionConfig extends EntityConfig<SubscriptionSettings> {
   readonly rules: readonly RuleConfig[];
+  /** It has the key `Rules`, be the list empty or not. */
+  readonly listsRules: boolean;
 }
 
 export interface TopicConfig extends EntityConfig<TopicSettings> {

@@ -113,7 +113,7 @@ test("sessions and connections show who holds what", async () => {
     busway("sessions", queue.name, "--session", "held"),
     busway("connections"),
   ]);
-  expect(sessions.stdout).toMatch(/\nfree +1 +- +- +-\nheld +1 +10 +\d{4}\S+Z +[^-\s].*\n$/);
+  expect(sessions.stdout).toMatch(/\nfree +1 +- +- +- +-\nheld +1 +10 +\d{4}\S+Z +[^-\s].* [0-9a-f]{16}\n$/);
   expect(state.stdout).toBe('{"step":2}\n');
   expect(connections.stdout).toContain(`receiver ${queue.name}`);
 });

@@ -14,6 +14,7 @@ import { Annotation, HeaderField, locateSections } from "../../message/layout.ts
 import { type EntryChanges, type FieldChanges, rewriteMessage } from "../../message/rewrite.ts";
 import type { BrowsedMessage } from "../../model/commands.ts";
 import { CORRELATION_FIELDS } from "../../model/definitions.ts";
+import { readHolder } from "../../model/holders.ts";
 import { END_OF_TIME_MS } from "../../model/limits.ts";
 import { type Located, sequenceNumberOf } from "../../model/partitioning.ts";
 import type { Message, StoredMessage } from "../types.ts";
@@ -55,7 +56,7 @@ export function messageToJson(message: Located<BrowsedMessage>, maxBodyBytes?: n
     dueAtMs: message.dueAtMs,
     deliveryCount: message.deliveryCount,
     sizeBytes: bytes.length,
-    lock: lockHolder === null ? null : { holder: lockHolder, untilMs: message.lockedUntilMs },
+    lock: lockHolder === null ? null : { ...readHolder(lockHolder), untilMs: message.lockedUntilMs },
   };
 }
 

@@ -61,6 +61,8 @@ export const message = z
   })
   .meta({ id: "Message" });
 
+export const connectionId = z.string().nullable().describe("The holder's AMQP connection, which may have closed since");
+
 /** What the broker knows about a message. An import ignores these. */
 export const brokerFields = {
   sequenceNumber,
@@ -70,7 +72,7 @@ export const brokerFields = {
   dueAtMs: z.number().nullable().describe("When a scheduled or retrying message becomes active"),
   deliveryCount: z.int().describe("Failed deliveries so far"),
   sizeBytes: z.int(),
-  lock: z.object({ holder: z.string(), untilMs: z.number() }).nullable(),
+  lock: z.object({ holder: z.string(), connectionId, untilMs: z.number() }).nullable(),
   bodyTruncated: z.boolean(),
   bodyKind: z
     .enum(["value", "sequence"])

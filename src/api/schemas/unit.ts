@@ -99,19 +99,6 @@ export const openedNamespace = namespace.extend({
   connectionString: z.string().describe("With its root key, and for the address that this request was sent to"),
 });
 
-export const connection = z
-  .object({
-    id: z.string(),
-    node: z.string(),
-    remoteAddress: z.string(),
-    remotePort: z.int(),
-    secure: z.boolean(),
-    client: z.string().describe("What the client calls itself"),
-    openedAtMs: z.number(),
-    links: list(z.object({ role: z.enum(["sender", "receiver"]), address: z.string() })),
-  })
-  .meta({ id: "Connection" });
-
 export const fault = z
   .strictObject({
     kind: choice(["serverBusy", "lockLost", "droppedConnection"]).describe(

@@ -8,7 +8,11 @@ function entry(name: string, summary: string, load: () => Promise<(command: Comm
 /** The commands that work through a running server's operations API. */
 export const OPERATIONS_COMMANDS: readonly CommandEntry[] = [
   entry("status", "Show nodes, stores, containers and load", async () => (await import("./status.ts")).status),
-  entry("connections", "List the clients that are connected", async () => (await import("./status.ts")).connections),
+  entry(
+    "connections",
+    "List the clients that are connected",
+    async () => (await import("./connections.ts")).connections,
+  ),
   entry("namespace", "Create, list and delete namespaces", async () => (await import("./namespaces.ts")).namespace),
   entry("queue", "Create, list, change and delete queues", async () => (await import("./entities.ts")).queue),
   entry("topic", "Create, list, change and delete topics", async () => (await import("./entities.ts")).topic),
@@ -24,7 +28,8 @@ export const OPERATIONS_COMMANDS: readonly CommandEntry[] = [
   entry("peek", "Show messages without touching them", async () => (await import("./reading.ts")).peek),
   entry("tail", "Show messages as they arrive, without touching them", async () => (await import("./tail.ts")).tail),
   entry("search", "Find messages by SQL filter or body text", async () => (await import("./reading.ts")).search),
-  entry("sessions", "List sessions and who holds them", async () => (await import("./reading.ts")).sessions),
+  entry("sessions", "List sessions and who holds them", async () => (await import("./sessions.ts")).sessions),
+  entry("release", "Take a session from its holder, and mend it", async () => (await import("./sessions.ts")).release),
   entry("reasons", "Count dead letters by their reason", async () => (await import("./reading.ts")).reasons),
   entry(
     "resubmit",

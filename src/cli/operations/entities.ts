@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { OperationsClient } from "../../api/client.ts";
+import { FORWARDING_UNKNOWN, forwardingLoss, messagesLost } from "../../api/deletion.ts";
 import type { Entity } from "../../api/types.ts";
 import { subscriptionPath } from "../../model/paths.ts";
 import { runs } from "./connect.ts";
@@ -72,12 +73,20 @@ function defineEntity(command: Command, kind: MessagingKind): void {
   const remove = addYesFlag(addRevisionFlag(named("delete", `Delete a ${kind} with its messages`)));
   runs<ConfirmFlags & RevisionFlags>(remove, [`${kind} delete ${example.name}`], async ({ api, flags, args }) => {
     const { path, counts, revision } = await find(api, args);
-    const held = counts && counts.active + counts.scheduled + counts.deadLetter + counts.transferDeadLetter;
-    await confirm(
-      flags,
-      `Delete the ${kind} '${path}' and its ${held === null ? "messages" : plural(held, "message")}?`,
-    );
+    await confirm(flags, async () => {
+      const held = messagesLost(counts);
+      const what =
+        held === 0
+          ? ", which holds no messages just now"
+          : ` and its ${held === null ? "messages" : plural(held, "message")}`;
+      const warning = kind === "subscription" ? null : await forwardingWarning(api, path);
+      return `${warning === null ? "" : `${warning} `}Delete the ${kind} '${path}'${what}?`;
+    });
     await api.call("deleteEntity", { path, ifRevision: flags.ifRevision ?? revision });
     await report(flags, { deleted: path }, `Deleted the ${kind} '${path}'.`);
   });
+}
+
+function forwardingWarning(api: OperationsClient, path: string): Promise<string | null> {
+  return api.call("listForwarders", { path }).then(forwardingLoss, () => FORWARDING_UNKNOWN);
 }

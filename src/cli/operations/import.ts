@@ -7,11 +7,12 @@ import { outcomeOf } from "../../api/outcome-notes.ts";
 import type { SendOutcome } from "../../api/types.ts";
 import { isThrottling, RefusalError, type RefusalKind } from "../../model/errors.ts";
 import { explain, type Invocation, runs } from "./connect.ts";
+import { type ImportEntitiesFlags, importEntities } from "./import-entities.ts";
 import { interruptible } from "./interruption.ts";
 import { pathOf } from "./message-flags.ts";
-import { remark, report } from "./output.ts";
+import { remark } from "./output.ts";
 import { readInput } from "./parsers.ts";
-import { follow, withSteps } from "./progress.ts";
+import { follow } from "./progress.ts";
 import { reportSent } from "./sent.ts";
 
 /** A namespace's rate slows an import down, and does not stop it halfway. */
@@ -30,14 +31,16 @@ export function define(command: Command): void {
     .argument("[file]", "messages as JSON Lines or a JSON array; - is standard input")
     .option("-s, --subscription <name>", "put them into this subscription alone, whatever its rules")
     .option("--new-ids", "give every message a new id, so that none is dropped as a duplicate")
-    .option("--entities <file>", "create or update the entities of a config file, instead of sending messages");
+    .option("--entities <file>", "create or update the entities of a config file, instead of sending messages")
+    .option("--dry-run", "with --entities: check the file, and say what it would change")
+    .option("-y, --yes", "with --entities: do not ask before installing the file's keys");
   const examples = [
     "import orders dead.jsonl",
     "import events -s audit saved.jsonl",
     "export orders | busway import orders-copy -",
     "import --entities Config.json",
   ];
-  runs<ImportFlags>(command, examples, async (invocation) => {
+  runs<ImportFlags & ImportEntitiesFlags>(command, examples, async (invocation) => {
     const { flags, args } = invocation;
     if (args.length !== (flags.entities === undefined ? 2 : 0)) {
       throw new Error("Name either an entity and a file of messages, or --entities and a config file.");
@@ -45,6 +48,7 @@ export function define(command: Command): void {
     if (flags.entities !== undefined && (flags.newIds || flags.subscription !== undefined)) {
       throw new Error("--new-ids and --subscription are for messages, and do not go with --entities.");
     }
+    if (flags.dryRun && flags.entities === undefined) throw new Error("--dry-run is only for --entities.");
     await (flags.entities === undefined ? importMessages(invocation) : importEntities(invocation, flags.entities));
   });
 }
@@ -83,15 +87,4 @@ function describeLines(lines: readonly number[]): string {
   const shown = runs.slice(0, MAX_RUNS_SHOWN).map(([first, last]) => (first === last ? first : `${first}-${last}`));
   const rest = runs.length > MAX_RUNS_SHOWN ? " and the others that --json lists" : "";
   return `line${lines.length === 1 ? "" : "s"} ${shown.join(", ")}${rest}`;
-}
-
-async function importEntities({ api, flags }: Invocation<unknown>, file: string): Promise<void> {
-  const config = await readInput(file);
-  const outcome = await interruptible((stop) => withSteps((show) => api.watch(show, "importConfig", {}, config, stop)));
-  for (const warning of outcome.warnings) remark(`warning: ${warning}`);
-  await report(
-    flags,
-    outcome,
-    `Created ${outcome.created}, updated ${outcome.updated}, left ${outcome.unchanged} as they were.`,
-  );
 }

@@ -16,8 +16,7 @@ import {
   selectionOf,
 } from "./message-flags.ts";
 import { bodyLimit, MessagePrinter, withExcerpt } from "./message-printer.ts";
-import { escapeControls, formatTime, plural, remark, report, reportList } from "./output.ts";
-import { allPages } from "./pages.ts";
+import { formatTime, plural, remark, reportList } from "./output.ts";
 import { sequenceNumber } from "./parsers.ts";
 import { follow } from "./progress.ts";
 
@@ -93,35 +92,6 @@ export function reasons(command: Command): void {
         DESCRIPTION: (group) => group.description?.slice(0, 100),
       },
       "There are no dead letters.",
-    );
-  });
-}
-
-export function sessions(command: Command): void {
-  addSourceFlags(command, { deadLetters: false }).option("--session <id>", "print this session's state instead");
-  const examples = ["sessions orders", "sessions orders --session customer-7"];
-  runs<SourceFlags & { session?: string }>(command, examples, async ({ api, flags, args }) => {
-    const path = pathOf(args, flags);
-    if (flags.session !== undefined) {
-      const reply = await api.call("getSessionState", { path, sessionId: flags.session });
-      if (reply.state === null && !flags.json) return remark("The session has no state.");
-      return report(
-        flags,
-        reply,
-        escapeControls(`${reply.state?.bodyEncoding === "base64" ? "base64:" : ""}${reply.state?.body}`),
-      );
-    }
-    await reportList(
-      flags,
-      await allPages((page) => api.call("listSessions", { path, ...page })),
-      {
-        SESSION: (session) => session.sessionId,
-        MESSAGES: (session) => session.messageCount,
-        "STATE BYTES": (session) => session.stateBytes,
-        "LOCKED UNTIL": ({ lock }) => lock && formatTime(lock.untilMs),
-        HOLDER: ({ lock }) => lock?.holder,
-      },
-      "There are no sessions.",
     );
   });
 }

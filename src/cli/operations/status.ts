@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import type { Status } from "../../api/types.ts";
 import { problemsOf } from "../../api/unit-problems.ts";
-import { EXIT_INCOMPLETE, runs } from "./connect.ts";
-import { formatTable, formatTime, remark, report, reportList } from "./output.ts";
+import { runs } from "./connect.ts";
+import { formatTable, formatTime, remark, report } from "./output.ts";
 
 const MOVES_SHOWN = 10;
 
@@ -77,26 +77,4 @@ function formatStatus({ nodes, lostNodes = [], stores, containers, moves }: Stat
   });
   if (setAside.length > 0) tables.push(trouble);
   return tables.join("\n");
-}
-
-export function connections(command: Command): void {
-  runs(command, ["connections"], async ({ api, flags }) => {
-    const { items, silentNodes } = await api.call("listConnections", {});
-    await reportList(
-      flags,
-      items,
-      {
-        FROM: ({ remoteAddress, remotePort }) => `${remoteAddress}:${remotePort}`,
-        GATEWAY: (connection) => connection.node,
-        TLS: (connection) => connection.secure,
-        SINCE: (connection) => formatTime(connection.openedAtMs),
-        CLIENT: (connection) => connection.client,
-        LINKS: ({ links }) => links.map(({ role, address }) => `${role} ${address}`).join(", "),
-      },
-      "There are no connections.",
-    );
-    if (silentNodes.length === 0) return;
-    remark(`These gateways did not answer: ${silentNodes.join(", ")}.`);
-    process.exitCode = EXIT_INCOMPLETE;
-  });
 }

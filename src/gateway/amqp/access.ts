@@ -30,6 +30,10 @@ export class Access {
     return this.grants.namespace;
   }
 
+  get principals(): string[] {
+    return this.grants.principals();
+  }
+
   add(grant: Grant): void {
     if (this.isClosed) return;
     if (this.grants.namespace === null) this.admit(grant.namespace);

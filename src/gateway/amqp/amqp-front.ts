@@ -4,13 +4,14 @@ import { InputShares } from "../../amqp/input-shares.ts";
 import { type Randomness, randomId } from "../../base/runtime.ts";
 import { RefusalError } from "../../model/errors.ts";
 import type { ClientInfo, StreamFront } from "../../model/fronts.ts";
-import { Client, type ClientRegistry, type ConnectionSummary } from "./client.ts";
+import { Client, type ClientRegistry } from "./client.ts";
+import type { ConnectionSummary } from "./connection-summary.ts";
 import type { AmqpFrontOptions, FrontContext } from "./context.ts";
 import { sendAway } from "./departure.ts";
 import { EntityWatchers } from "./entity-watchers.ts";
 import { FRONT_LIMITS } from "./limits.ts";
 
-export type { ConnectionSummary, LinkSummary } from "./client.ts";
+export type { ConnectionSummary } from "./connection-summary.ts";
 export type { AmqpFrontOptions } from "./context.ts";
 
 const STOPPING = "The server is shutting down. Connect again.";

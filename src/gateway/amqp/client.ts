@@ -1,6 +1,5 @@
 import type { Duplex } from "node:stream";
 import type { LinkRequest } from "../../amqp/attach.ts";
-import { asText } from "../../amqp/codec/values.ts";
 import { Connection, type ConnectionHandler, type PeerOpen, type SaslInit } from "../../amqp/connection.ts";
 import { Condition, type ErrorCondition } from "../../amqp/errors.ts";
 import { IncomingLink } from "../../amqp/incoming-link.ts";
@@ -11,10 +10,17 @@ import { randomId, type Timer } from "../../base/runtime.ts";
 import { RefusalError } from "../../model/errors.ts";
 import type { ClientInfo } from "../../model/fronts.ts";
 import { KNOWN_RIGHTS } from "../../model/keys.ts";
-import { excerpt } from "../../model/names.ts";
 import { normalizePath, parseAddress } from "../../model/paths.ts";
 import { Access } from "./access.ts";
 import { attachBrowser } from "./browser-link.ts";
+import {
+  type ConnectionSummary,
+  type Introduction,
+  identifierOf,
+  introductionOf,
+  type LinkSummary,
+  shortened,
+} from "./connection-summary.ts";
 import type { ClientContext, FrontContext } from "./context.ts";
 import type { DepartingClient } from "./departure.ts";
 import { HeldSessions } from "./held-sessions.ts";
@@ -38,29 +44,6 @@ const PYTHON_SDK = "azsdk-python";
 
 type ClientLink = IncomingLink | OutgoingLink;
 
-export interface LinkSummary {
-  readonly name: string;
-  /** What the client is on this link. */
-  readonly role: "sender" | "receiver";
-  readonly address: string;
-  /** False while it waits, as for a free session. */
-  readonly isOpen: boolean;
-}
-
-export interface ConnectionSummary {
-  readonly id: string;
-  readonly remoteAddress: string;
-  readonly remotePort: number;
-  readonly secure: boolean;
-  /** Null until it has authenticated. */
-  readonly namespace: string | null;
-  /** The client library and its version, as it reports them. */
-  readonly product: string | null;
-  readonly openedAtMs: number;
-  /** Without those of `$cbs`. */
-  readonly links: readonly LinkSummary[];
-}
-
 export interface ClientRegistry {
   /** Throws if the namespace has all the connections that it may have. */
   admit(client: Client, namespace: string): void;
@@ -79,11 +62,11 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
   readonly setUp: LinkSetUp;
   readonly connection: Connection;
   isClosing = false;
-  product: string | null = null;
   private readonly tokenRequests: RequestReply;
   private readonly managementRequests: RequestReply;
-  private readonly links = new Map<ClientLink, string>();
+  private readonly links = new Map<ClientLink, Pick<LinkSummary, "address" | "identifier">>();
   private readonly openedAtMs: number;
+  private introduction: Introduction = { product: null, containerId: null, userAgent: null };
   private caller: Caller;
   private tokenSender: IncomingLink | null = null;
   private isAdmitted = false;
@@ -123,13 +106,26 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
     });
   }
 
+  get product(): string | null {
+    return this.introduction.product;
+  }
+
   summary(): ConnectionSummary {
-    const { id, product, openedAtMs } = this;
+    const { id, introduction, openedAtMs } = this;
     const { remoteAddress, remotePort, secure } = this.peer;
-    const links = [...this.links].map(([{ attach, isOpen }, address]): LinkSummary => {
-      return { name: attach.name, role: attach.peerIsReceiver ? "receiver" : "sender", address, isOpen };
-    });
-    return { id, remoteAddress, remotePort, secure, namespace: this.access.namespace, product, openedAtMs, links };
+    const { namespace, principals: keys } = this.access;
+    const sessionIds = new Map<ClientLink, string | null>();
+    for (const { link, lockedSessionId } of this.receivers.open) sessionIds.set(link, lockedSessionId);
+    const links = [...this.links].map(
+      ([link, named]): LinkSummary => ({
+        role: link.attach.peerIsReceiver ? "receiver" : "sender",
+        ...named,
+        name: shortened(link.attach.name),
+        sessionId: sessionIds.get(link) ?? null,
+        isWaiting: !link.isOpen,
+      }),
+    );
+    return { id, remoteAddress, remotePort, secure, namespace, ...introduction, keys, openedAtMs, links };
   }
 
   close(error: ErrorCondition): void {
@@ -159,10 +155,9 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
     }
   }
 
-  opened({ hostname, properties }: PeerOpen): void {
-    this.addressedAs(hostname);
-    const product = ["product", "version"].flatMap((name) => asText(properties.get(name)) ?? []).join(" ");
-    this.product = excerpt(product) || null;
+  opened(open: PeerOpen): void {
+    this.addressedAs(open.hostname);
+    this.introduction = introductionOf(open);
     try {
       // Only now, because SASL has no way to say that the namespace is full.
       if (this.saslGrant !== null) this.access.add(this.saslGrant);
@@ -197,7 +192,7 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
   private async attach(link: ClientLink, text: string, request: LinkRequest): Promise<void> {
     checkLinkRequest(request);
     if (link instanceof IncomingLink && link.attach.target?.isCoordinator) {
-      this.track(link, text);
+      this.track(link, text, null);
       this.transactions.acceptCoordinator(link);
       return;
     }
@@ -208,7 +203,7 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
       return;
     }
     if (address.path === "") throw new RefusalError("notAllowed", "A link needs the address of an entity.");
-    this.track(link, text);
+    this.track(link, text, address.management ? null : identifierOf(link.attach, request));
     if (address.management) {
       this.access.guard(link, address, KNOWN_RIGHTS);
       attachToNode(this.managementRequests, link, request, new ManagementNode(this, address));
@@ -240,8 +235,8 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
     this.watchUse();
   }
 
-  private track(link: ClientLink, address: string): void {
-    this.links.set(link, normalizePath(address));
+  private track(link: ClientLink, address: string, identifier: string | null): void {
+    this.links.set(link, { address: normalizePath(address), identifier });
     this.setUp.linkAsked();
     this.watchUse();
     link.onClose(() => {

@@ -34,6 +34,7 @@ export interface FrontContext extends AmqpFrontOptions {
 /** What the links of one connection share. */
 export interface ClientContext {
   readonly front: FrontContext;
+  readonly id: string;
   readonly remoteAddress: string;
   /** The client library and its version, as it reports them. */
   readonly product: string | null;

@@ -1,14 +1,16 @@
 import type { LinkRequest } from "../../amqp/attach.ts";
-import { asInteger, asText, long } from "../../amqp/codec/values.ts";
+import { asInteger, long } from "../../amqp/codec/values.ts";
 import type { ErrorCondition } from "../../amqp/errors.ts";
 import type { OutgoingHandler, OutgoingLink } from "../../amqp/outgoing-link.ts";
 import type { Receiver, ReceiverListener, ReceiverOptions } from "../../entity-client/index.ts";
 import { ticksOf } from "../../message/index.ts";
 import type { SessionLock, StoredMessage } from "../../model/commands.ts";
 import { type Refusal, RefusalError } from "../../model/errors.ts";
+import { holderOn } from "../../model/holders.ts";
 import { excerpt } from "../../model/names.ts";
 import type { Located } from "../../model/partitioning.ts";
 import type { Address } from "../../model/paths.ts";
+import { identifierOf } from "./connection-summary.ts";
 import type { ClientContext } from "./context.ts";
 import { ENTITY_DELETED, NO_SESSION, toAmqpRefusal } from "./errors.ts";
 import { linkProperty, sessionFilterInForce, sessionFilterOf, sourceTermsOf } from "./link-terms.ts";
@@ -17,7 +19,6 @@ import { ReceivePattern } from "./receive-pattern.ts";
 import type { StoppableReceiver } from "./receivers.ts";
 
 const LOCKED_UNTIL = "com.microsoft:locked-until-utc";
-const RECEIVER_NAME = "com.microsoft:receiver-name";
 const TIMEOUT = "com.microsoft:timeout";
 const DEFAULT_SESSION_WAIT_MS = 60_000;
 /**
@@ -43,8 +44,8 @@ export async function attachReceiver(
   const namespace = client.access.guard(link, address, "Listen");
   const filter = sessionFilterOf(request);
   const terms = sourceTermsOf(request);
-  const name = asText(request.properties.get(RECEIVER_NAME)) ?? link.attach.target?.address ?? link.attach.name;
-  const holder = `${excerpt(name)} at ${client.remoteAddress}`;
+  const name = identifierOf(link.attach, request) ?? link.attach.name;
+  const holder = holderOn(client.id, `${excerpt(name)} at ${client.remoteAddress}`);
   const waitMs = filter?.sessionId === null ? linkProperty(request, TIMEOUT, asInteger) : null;
   const deadlineMs = runtime.steadyClock.nowMs() + (waitMs ?? DEFAULT_SESSION_WAIT_MS);
   const source = await entities.openSource(namespace, address, filter !== null);
@@ -110,6 +111,7 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener, StoppableReceiv
   readonly link: OutgoingLink;
   readonly holdsSession: boolean;
   readonly pattern: ReceivePattern;
+  lockedSessionId: string | null;
   private readonly receiver: Receiver;
   private wantsLastMessage = false;
   private lastMessage: LockedDelivery | null = null;
@@ -123,6 +125,7 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener, StoppableReceiv
     const { link, client, source } = origin;
     this.link = link;
     this.holdsSession = options.session !== null;
+    this.lockedSessionId = options.session?.sessionId ?? null;
     this.pattern = new ReceivePattern(client.front.runtime.steadyClock);
     this.receiver = source.receive(options, this);
     client.receivers.add(this);
@@ -157,6 +160,7 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener, StoppableReceiv
 
   ended(reason: Refusal): void {
     const { link, client, path } = this.origin;
+    this.lockedSessionId = null;
     const error = reason.kind === "entityNotFound" ? ENTITY_DELETED : client.log.refused("receive", path, reason);
     if (link.unsettledCount === 0 && !link.isBackedUp && reason.kind !== "sessionLockLost") {
       link.close(error);

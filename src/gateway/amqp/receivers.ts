@@ -5,6 +5,8 @@ import type { ReceivePattern } from "./receive-pattern.ts";
 export interface StoppableReceiver {
   readonly link: OutgoingLink;
   readonly holdsSession: boolean;
+  /** Null once the lock is lost, which the link may outlast. */
+  readonly lockedSessionId: string | null;
   readonly pattern: ReceivePattern;
   readonly hasLastMessage: boolean;
   /** Once receivers are stopped: takes one more message from the entity, and keeps it back. */

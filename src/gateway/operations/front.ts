@@ -33,7 +33,13 @@ const MIB = 1024 * 1024;
 const MAX_JSON_BYTES = 4 * MIB;
 /** Room for the largest message in base64. */
 const MAX_UPLOAD_BYTES = 140 * MIB;
-const UPLOADS: ReadonlySet<Operation> = new Set(["send", "resubmitEdited", "importMessages", "importConfig"]);
+const UPLOADS: ReadonlySet<Operation> = new Set([
+  "send",
+  "resubmitEdited",
+  "importMessages",
+  "importConfig",
+  "checkConfig",
+]);
 
 const NO_PARAMETERS = z.strictObject({});
 const NEVER = new AbortController().signal;

@@ -12,6 +12,7 @@ import { readTap } from "../tail/taps.ts";
 import { arrivalsOf } from "../transfer/inbox.ts";
 import { checkSessionUse, queueOf, queueToReceiveFrom } from "./access.ts";
 import { peek } from "./browse.ts";
+import { freeSession } from "./free-session.ts";
 import { insert } from "./insert.ts";
 import { intervene, purge } from "./interventions.ts";
 import { listSessions } from "./list-sessions.ts";
@@ -72,6 +73,8 @@ export function execute(fragment: Fragment, command: Command): Reply {
       if (session !== undefined) sessions.release(session);
       return null;
     }
+    case "freeSession":
+      return freeSession(fragment, command);
     case "renewSession": {
       const { sessions } = queueOf(fragment, command.source);
       return sessions.renew(sessions.held(command.session));
@@ -109,6 +112,7 @@ export function isRepeatable(command: Command): boolean {
     case "cancelScheduled":
     case "setSessionState":
     case "transact":
+    case "freeSession":
     case "putBack":
     case "purge":
     case "intervene":

@@ -1,6 +1,7 @@
 import type { TransactionStep } from "../../model/commands.ts";
 import { notUnderstood, RefusalError } from "../../model/errors.ts";
 import type { Fragment } from "../fragment.ts";
+import type { Queue } from "../queue/queue.ts";
 import { checkSettlement, lockLost, prepareSettlement, settle } from "../queue/settlement.ts";
 import { type Arrival, arrivalOf } from "../sending/arrival.ts";
 import { queueOf } from "./access.ts";
@@ -83,18 +84,21 @@ function check(fragment: Fragment, step: TransactionStep, plan: Plan): () => voi
       outbox.checkRoomFor(step.target);
       return () => outbox.cancelVia(step.target, step.sequences);
     case "setSessionState": {
-      const { sessions, sessionStates } = queueOf(fragment, step.source);
-      const session = sessions.held(step.session);
-      if (step.state !== null) {
-        const tooLarge = intake.refusalOfSize("session state", step.state.length);
-        if (tooLarge !== null) throw tooLarge;
-        grow(fragment, plan, sessionStates.growthBy(session.id, step.state));
-      }
-      return () => sessionStates.set(session.id, step.state);
+      const queue = queueOf(fragment, step.source);
+      const { id } = queue.sessions.held(step.session);
+      if (step.state !== null) grow(fragment, plan, growthByState(fragment, queue, id, step.state));
+      return () => queue.sessionStates.set(id, step.state);
     }
     default:
       throw notUnderstood("step of a transaction", step);
   }
+}
+
+/** Refuses a state that is too large, or one too many. */
+export function growthByState({ intake }: Fragment, queue: Queue, sessionId: string, state: Buffer): number {
+  const tooLarge = intake.refusalOfSize("session state", state.length);
+  if (tooLarge !== null) throw tooLarge;
+  return queue.sessionStates.growthBy(sessionId, state);
 }
 
 function grow(fragment: Fragment, plan: Plan, bytes: number): void {

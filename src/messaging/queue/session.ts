@@ -21,8 +21,6 @@ export class Session extends DeliveryQueue implements TimedLock, Groupable {
   readonly nonce: number;
   readonly holder: string;
   untilMs: number;
-  /** In the order of delivery. */
-  readonly inFlight = new Set<Unsettled>();
   /** Messages pushed under this lock, by which a gateway's loss of some is noticed. */
   pushed = 0;
   /** Its record accounts for this many of them from the commit named, and for the earlier number until then. */
@@ -46,6 +44,8 @@ export class Session extends DeliveryQueue implements TimedLock, Groupable {
     backlog: Backlog,
     readonly id: string,
     lock: TimedLock,
+    /** In the order of delivery. */
+    readonly inFlight = new Set<Unsettled>(),
   ) {
     super(owner, backlog);
     this.nonce = lock.nonce;

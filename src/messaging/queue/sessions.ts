@@ -1,6 +1,6 @@
 import { newLockNonce } from "../../base/runtime.ts";
 import type { SessionLock, SessionRef } from "../../model/commands.ts";
-import { RefusalError, sessionLockLost } from "../../model/errors.ts";
+import { sessionLocked, sessionLockLost } from "../../model/errors.ts";
 import type { ReceiveSettings } from "../../model/setting-table.ts";
 import type { Context } from "../context.ts";
 import type { Job } from "../job.ts";
@@ -59,21 +59,37 @@ export class Sessions {
     const chosenId = id ?? this.longestWaiting();
     if (chosenId === null) return null;
     const current = this.locked.get(chosenId);
-    if (current !== undefined && host.nowMs() < current.untilMs) {
-      throw new RefusalError("sessionCannotBeLocked", `The session '${chosenId}' is locked by another receiver.`);
-    }
+    if (current !== undefined && host.nowMs() < current.untilMs) throw sessionLocked(chosenId);
     if (current !== undefined) budget.finish(() => this.unlockSome(current));
     const untilMs = host.nowMs() + this.queue.settings.lockDurationMs;
     this.queue.storedLocks.storeSession(this.lock(chosenId, { nonce, holder, untilMs }));
     return { sessionId: chosenId, lockNonce: nonce, lockedUntilMs: untilMs };
   }
 
-  lock(id: string, lock: TimedLock): Session {
+  /**
+   * Locks a session with no moment in which it is free. The last holder's message locks end with its own, and those
+   * messages come back when this lock ends.
+   */
+  takeOver(id: string, holder: string): void {
+    const { host } = this.context;
+    const last = this.locked.get(id);
+    if (last !== undefined) {
+      last.untilMs = 0;
+      this.shutOut(last);
+    }
+    const untilMs = host.nowMs() + this.queue.settings.lockDurationMs;
+    const session = this.lock(id, { nonce: newLockNonce(host.random), holder, untilMs }, last?.inFlight);
+    session.isUncounted = true;
+    session.passedOverAt = last?.passedOverAt ?? null;
+    this.queue.storedLocks.storeSession(session);
+  }
+
+  lock(id: string, lock: TimedLock, inFlight?: Set<Unsettled>): Session {
     const backlog = {
       sequencesFrom: (from: number, limit: number) => this.index.sequencesOf(id, from, ACTIVE_TAGS, limit),
       isTaken: (sequence: number) => this.queue.isLocked(sequence),
     };
-    const session = new Session(this.queue, backlog, id, lock);
+    const session = new Session(this.queue, backlog, id, lock, inFlight);
     this.locked.set(id, session);
     this.byNonce.set(lock.nonce, session);
     this.lapses.at(lock.untilMs);

@@ -91,7 +91,8 @@ function readTopic(value: Value): TopicConfig {
 function readSubscription(value: Value): SubscriptionConfig {
   const section = entitySection(value, "Rules");
   const subscription = readEntity(section, "subscription", subscriptionSettings);
-  return { ...subscription, rules: unique(section.list("Rules").map(readRule)) };
+  const rules = unique(section.list("Rules").map(readRule));
+  return { ...subscription, rules, listsRules: section.get("Rules") !== undefined };
 }
 
 function readRule(value: Value): RuleConfig {

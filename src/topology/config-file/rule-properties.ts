@@ -14,6 +14,7 @@ import { CORRELATION_FIELD_NAMES, excerpt } from "../../model/names.ts";
 import { oneOf } from "../../model/readers.ts";
 import { BARE_NUMBER, TYPE_NAME, valueOfType } from "../../model/typed-values.ts";
 import { checkRule } from "../../rules/index.ts";
+import { asWritten } from "../changes.ts";
 import type { Value } from "./document.ts";
 
 type Rule = Pick<RuleDefinition, "filter" | "action">;
@@ -101,11 +102,9 @@ export function writeRuleProperties({ filter, action }: Rule): unknown {
   return { ...writeFilter(filter), Action: action === null ? undefined : writeSql(action) };
 }
 
-function writeFilter(filter: Filter): object {
+function writeFilter(stored: Filter): object {
+  const filter = asWritten(stored);
   if (filter.kind === "sql") return { FilterType: "Sql", SqlFilter: writeSql(filter) };
-  if (filter.kind !== "correlation") {
-    return { FilterType: "Sql", SqlFilter: { SqlExpression: filter.kind === "true" ? "1=1" : "1=0" } };
-  }
   const fields = Object.fromEntries(
     CORRELATION_FIELDS.map((field) => [CORRELATION_FIELD_NAMES[field], filter.fields[field]]),
   );

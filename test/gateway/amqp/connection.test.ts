@@ -311,7 +311,7 @@ describe("an operator", () => {
       remoteAddress: "127.0.0.1",
       namespace: "default",
       product: "wire 7.0",
-      links: [{ name: receiver.name, role: "receiver", address: queue, isOpen: true }],
+      links: [{ name: receiver.name, role: "receiver", address: queue, isWaiting: false }],
     });
     expect([gateway.front.drop(find()!.id), gateway.front.drop("unknown")]).toEqual([true, false]);
     expect((await peer.wire.closeError())?.condition).toBe("amqp:connection:forced");

@@ -171,7 +171,7 @@ describe("namespaces", () => {
     await own.call("createEntity", { path: "queue-7" }, { kind: "queue" });
 
     expect(await own.watch(note, "importConfig", {}, fileOf(120))).toMatchObject({ created: 122, unchanged: 1 });
-    expect(seen.splice(0)).toEqual(["0/123", "1/123", "51/123", "101/123", "121/123"]);
+    expect(seen.splice(0)).toEqual(["0/123", "50/123", "100/123", "120/123"]);
     expect(await own.watch(note, "exportConfig", {})).toBe(await own.call("exportConfig", {}));
     expect(seen.splice(0)).toEqual(["0/1", "1/3", "2/3"]);
     await unit().watch(note, "deleteNamespace", { name });
@@ -179,14 +179,14 @@ describe("namespaces", () => {
     await expect(unit().watch(note, "deleteNamespace", { name })).rejects.toMatchObject({ status: 404 });
   });
 
-  test("closing the request stops an import, and a quota stops one at the entity that is too many", async () => {
+  test("closing the request stops an import, and a quota refuses one before it begins", async () => {
     const { name, connectionString } = await unit().call("createThrowawayNamespace", {});
     onTestFinished(() => unit().call("deleteNamespace", { name }));
     const own = apiFor(connectionString);
     const count = async () => (await own.call("listEntities", { top: 1 })).total;
     await unit().call("updateNamespace", { name }, { maxEntities: 4 });
     await expect(own.call("importConfig", {}, fileOf(10))).rejects.toThrow(/The file.*quota of 4/);
-    expect(await count()).toBe(4);
+    expect(await count()).toBe(0);
 
     await unit().call("updateNamespace", { name }, { maxEntities: 10_000 });
     const cancellation = new AbortController();

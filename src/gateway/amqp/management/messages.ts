@@ -4,6 +4,7 @@ import { refusalToSend } from "../../../entity-client/access.ts";
 import { COMPLETE, lockTokenUuid, type Sender } from "../../../entity-client/index.ts";
 import { checkedPatch, encodeDelivery, normalizeMessage, replaceBody } from "../../../message/index.ts";
 import type { Outcome } from "../../../model/commands.ts";
+import { holderOn } from "../../../model/holders.ts";
 import { LIMITS } from "../../../model/limits.ts";
 import { tooLarge } from "../incoming.ts";
 import { deadLetter, withoutLock } from "../outcomes.ts";
@@ -80,7 +81,7 @@ async function receiveDeferred({ client, source, body, session }: Call): Promise
     sequenceNumbers: body.sequenceNumbers(),
     mode: deletes ? "receiveAndDelete" : "peekLock",
     session: sessionId === null ? null : session(sessionId),
-    holder: client.remoteAddress,
+    holder: holderOn(client.id, client.remoteAddress),
   });
   const messages = received.map((message) => {
     if (deletes) return stringMap({ message: encodeDelivery(withoutLock(message), message.fragment) });

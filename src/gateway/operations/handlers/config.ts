@@ -3,10 +3,11 @@ import { readAll } from "../../../base/pages.ts";
 import type { TopicDefinition } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
 import { WHOLE_NAMESPACE } from "../../../model/paths.ts";
-import { applyEntities } from "../../../topology/apply.ts";
-import { applyKeys } from "../../../topology/apply-keys.ts";
+import { Application } from "../../../topology/apply.ts";
+import { differingKeys } from "../../../topology/apply-keys.ts";
 import { readConfig } from "../../../topology/config-file/read.ts";
 import { type NamespaceContents, writeConfig } from "../../../topology/config-file/write.ts";
+import { type Plan, Planner } from "../../../topology/plan.ts";
 import { storeIsDown } from "../listings.ts";
 import type { Call, Handlers } from "../services.ts";
 import { checkMayChangeKey } from "./keys.ts";
@@ -29,38 +30,69 @@ export const configHandlers = {
     return writeConfig({ name: grant.namespace, queues, topics, relays }, { withKeys });
   },
 
-  /** A file's only namespace is taken whatever its name. Of several, the one that has this namespace's name. */
-  async importConfig(call) {
-    const { services, grant, body } = call;
-    const { catalog } = services;
-    const warnings: string[] = [];
-    const warn = (warning: string): void => void warnings.push(warning);
-    const { namespaces } = readConfig("The file", Buffer.from(body), warn);
-    const config = namespaces.find(
-      ({ name }) => namespaces.length === 1 || catalog.findNamespace(name)?.id === grant.namespaceId,
-    );
-    if (config === undefined) {
-      const problem = `The file has ${namespaces.length} namespaces, and none is named '${grant.namespace}'`;
-      throw new RefusalError("badArgument", `${problem}. Keep only the one to import.`);
+  async checkConfig(call) {
+    const { plan, warnings } = await planImport(call);
+    const tally = { created: 0, updated: 0, unchanged: 0 };
+    const keys = differingKeys(plan);
+    const rekeyed = new Set(keys.map(({ entity }) => entity));
+    for (const { config, outcome, subscriptions } of plan.entities) {
+      tally[outcome === "unchanged" && rekeyed.has(config.name) ? "updated" : outcome]++;
+      for (const subscription of subscriptions) tally[subscription.outcome]++;
     }
-    if (namespaces.length > 1) warnings.push(`Only the namespace '${config.name}' of the file was imported.`);
-    for (const { keyName } of config.authorizationRules) checkMayChangeKey(grant, keyName);
-    const tally = await applyEntities(catalog, grant.namespace, config, warn, (finished, total) =>
+    return { ...tally, keys, warnings };
+  },
+
+  async importConfig(call) {
+    const { plan, warnings } = await planImport(call);
+    const warn = (warning: string): void => void warnings.push(warning);
+    const application = new Application(call.services.catalog, plan, warn, (finished, total) =>
       goOn(call, finished, total),
     );
-    const holder = { namespace: grant.namespace, entity: null };
-    await applyKeys(catalog, holder, config.authorizationRules, config.place, warn);
-    return { ...tally, warnings };
+    await application.run().catch((error: unknown) => {
+      throw error instanceof RefusalError ? stoppedPartWay(error, application) : error;
+    });
+    return { ...application.tally, keys: application.installedKeys, warnings };
   },
 } satisfies Partial<Handlers>;
 
 type Work = Pick<Call, "services" | "grant" | "signal" | "report">;
 
-/** Reports progress, or ends the work if its client has gone or has lost its key. */
-function goOn({ grant, signal, report }: Work, finished: number, total: number): void {
+/** A file's only namespace is taken whatever its name. Of several, the one that has this namespace's name. */
+async function planImport(call: Work & { readonly body: Uint8Array }): Promise<{ plan: Plan; warnings: string[] }> {
+  const { services, grant, body } = call;
+  const { catalog } = services;
+  const warnings: string[] = [];
+  const { namespaces } = readConfig("The file", Buffer.from(body), (warning) => void warnings.push(warning));
+  const config = namespaces.find(
+    ({ name }) => namespaces.length === 1 || catalog.findNamespace(name)?.id === grant.namespaceId,
+  );
+  if (config === undefined) {
+    const problem = `The file has ${namespaces.length} namespaces, and none is named '${grant.namespace}'`;
+    throw new RefusalError("badArgument", `${problem}. Keep only the one to import.`);
+  }
+  if (namespaces.length > 1) warnings.push(`Only the namespace '${config.name}' of the file is imported.`);
+  for (const { keyName } of config.authorizationRules) checkMayChangeKey(grant, keyName);
+  const plan = await new Planner(catalog, grant.namespace, config, "import", () => checkStillWanted(call)).plan();
+  return { plan, warnings: warnings.concat(plan.warnings) };
+}
+
+/** The file passed its check, so this is an outage or someone else's change. */
+function stoppedPartWay(error: RefusalError, { tally, installedKeys }: Application): RefusalError {
+  const done = `${tally.created} entities created, ${tally.updated} updated and ${installedKeys.length} keys installed`;
+  const message = `${error.message} The import stopped with at least ${done}. Import the file again for the rest.`;
+  // "Busy" promises that nothing was done.
+  return new RefusalError(error.kind === "serverBusy" ? "timeout" : error.kind, message);
+}
+
+/** Ends the work if its client has gone or has lost its key. */
+function checkStillWanted({ grant, signal }: Work): void {
   signal.throwIfAborted();
   if (grant.isRevoked()) throw unauthorized("The key was revoked while the operation ran.");
-  report({ finished, total });
+}
+
+function goOn(work: Work, finished: number, total: number): void {
+  checkStillWanted(work);
+  work.report({ finished, total });
 }
 
 /** All else is in the listing already, so topics and their subscriptions are what takes time. */

@@ -3,6 +3,7 @@ import { tailHandlers } from "../tail/handler.ts";
 import { configHandlers } from "./config.ts";
 import { entityHandlers } from "./entities.ts";
 import { entityListHandlers } from "./entity-lists.ts";
+import { forwarderHandlers } from "./forwarders.ts";
 import { interventionHandlers } from "./interventions.ts";
 import { keyHandlers } from "./keys.ts";
 import { messageHandlers } from "./messages.ts";
@@ -18,6 +19,7 @@ export const HANDLERS: Omit<Handlers, "getServer" | "getOpenApi"> = {
   ...configHandlers,
   ...entityHandlers,
   ...entityListHandlers,
+  ...forwarderHandlers,
   ...ruleHandlers,
   ...keyHandlers,
   ...sendingHandlers,

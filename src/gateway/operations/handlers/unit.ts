@@ -6,6 +6,7 @@ import type { NamespaceDefinition } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
 import { DEVELOPMENT_KEY, findAuthorizationRule, ROOT_KEY_NAME } from "../../../model/keys.ts";
 import { excerpt } from "../../../model/names.ts";
+import { parseAddress } from "../../../model/paths.ts";
 import { connectionStringFor } from "../connection-strings.ts";
 import type { Call, Handlers, Services } from "../services.ts";
 import { injectFault, requireFaults, throwawayName } from "../test-controls.ts";
@@ -41,7 +42,8 @@ export const unitHandlers = {
   deleteNamespace: ({ services, parameters, report }) =>
     services.catalog.namespaces.delete(parameters.name, (finished, total) => report({ finished, total })),
 
-  listConnections: ({ services, grant }) => services.connections.list(grant),
+  listConnections: ({ services, grant, parameters: { entity, ...filter } }) =>
+    services.connections.list(grant, { ...filter, path: entity && parseAddress(entity).path }),
   async dropConnection({ services, grant, parameters }) {
     const { answers, silentNodes } = await services.connections.drop({ namespace: grant.namespace, id: parameters.id });
     if (answers.some((count) => count > 0)) return;

@@ -1,0 +1,58 @@
+/** How what a file declares differs from what is stored. The check of a file and its application both go by these. */
+
+import { isDeepStrictEqual } from "node:util";
+import { DEFAULT_RULE_NAME, type Filter, type NewRule, nameKey, type RuleDefinition } from "../model/definitions.ts";
+import type { AnySettings } from "../model/setting-table.ts";
+import { isCatchAll, type RuleConfig, type SubscriptionConfig } from "./config.ts";
+
+/** Allows what the config file of Microsoft's emulator does. */
+export const LENIENT = { lenient: true };
+
+/** A file is applied at every start, beside whatever programs do to the rules. An import is asked for, once. */
+export type Occasion = "start" | "import";
+
+/** A restart must not enable what was disabled, or put back keys as they were. */
+export function keepingOperatorsWork<Settings extends Partial<AnySettings>>(
+  given: Settings,
+  previous: Partial<AnySettings>,
+): Settings {
+  return { status: previous.status, ...given, authorizationRules: previous.authorizationRules };
+}
+
+export interface RuleChanges {
+  readonly put: readonly RuleConfig[];
+  /** Left in place, it would let every message past the rules that the file has just been given. */
+  readonly dropsCatchAll: boolean;
+  /** Those that stay although the file, which lists the rules, does not name them. */
+  readonly unnamed: readonly RuleDefinition[];
+}
+
+export function ruleChanges(
+  { rules, listsRules, place }: SubscriptionConfig,
+  stored: readonly RuleDefinition[],
+  occasion: Occasion,
+): RuleChanges {
+  // An export writes a subscription that takes every message as an empty list.
+  const isCatchAllMeant = rules.length === 0 && listsRules && occasion === "import";
+  const wanted: readonly RuleConfig[] = isCatchAllMeant
+    ? [{ name: DEFAULT_RULE_NAME, filter: { kind: "true" }, action: null, place }]
+    : rules;
+  const unnamed = new Map(stored.map((rule) => [nameKey(rule.name), rule]));
+  const put = wanted.filter((rule) => {
+    const existing = unnamed.get(nameKey(rule.name));
+    unnamed.delete(nameKey(rule.name));
+    return existing === undefined || !isSameRule(existing, rule);
+  });
+  const left = wanted.length === 0 ? [] : [...unnamed.values()];
+  return { put, dropsCatchAll: left.some(isCatchAll), unnamed: left.filter((rule) => !isCatchAll(rule)) };
+}
+
+function isSameRule(left: NewRule, right: NewRule): boolean {
+  return isDeepStrictEqual([asWritten(left.filter), left.action], [asWritten(right.filter), right.action]);
+}
+
+/** A file has only SQL for the filters that are always true or false. */
+export function asWritten(filter: Filter): Exclude<Filter, { kind: "true" | "false" }> {
+  if (filter.kind === "sql" || filter.kind === "correlation") return filter;
+  return { kind: "sql", expression: filter.kind === "true" ? "1=1" : "1=0", parameters: [] };
+}
