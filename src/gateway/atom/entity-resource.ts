@@ -6,7 +6,7 @@ import type { Page } from "../../base/pages.ts";
 import type { EntityDefinition, EntityKind, MessagingDefinition } from "../../model/definitions.ts";
 import { entityNotFound } from "../../model/errors.ts";
 import { isValidName } from "../../model/names.ts";
-import { entityResource, WHOLE_NAMESPACE } from "../../model/paths.ts";
+import { entityResource } from "../../model/paths.ts";
 import type { AnySettings } from "../../model/setting-table.ts";
 import type { XmlElement } from "../../text/xml-reader.ts";
 import type { Xml } from "../../text/xml-writer.ts";
@@ -72,11 +72,12 @@ export async function getNamespace({ catalog, grant }: Call): Promise<Answer> {
 /** Pages are counted among what the caller may view, so that a short one is still the last. */
 async function listViewable(
   { catalog, grant }: Call,
-  kind: EntityKind,
+  route: AtomResourceOf<"entities">,
   page: Page,
 ): Promise<readonly EntityDefinition[]> {
-  if (allows(grant, WHOLE_NAMESPACE, "View")) return catalog.entities.list(grant.namespace, kind, page);
-  const all = await catalog.entities.list(grant.namespace, kind, EVERYTHING);
+  // An SDK signs its token for the list's own address, which covers no entity.
+  if (allows(grant, route, "View")) return catalog.entities.list(grant.namespace, route.of, page);
+  const all = await catalog.entities.list(grant.namespace, route.of, EVERYTHING);
   return viewable(grant, all).slice(page.skip, page.skip + page.top);
 }
 
@@ -84,7 +85,7 @@ export async function listEntities(call: Call, route: AtomResourceOf<"entities">
   const usagesOf = (batch: readonly EntityDefinition[]): Promise<Array<Usage | null>> =>
     Promise.all((batch as readonly MessagingDefinition[]).map(usageIfKnown(call)));
   const { items, next } = await readPage(call.parameters, {
-    list: (page) => listViewable(call, route.of, page),
+    list: (page) => listViewable(call, route, page),
     ...(route.of !== "relay" && { usagesOf }),
   });
   const entries: Entry[] = [];
