@@ -5,6 +5,7 @@ import { ConnectionsPage } from "../access/connections.tsx";
 import { KeysPage } from "../access/keys.tsx";
 import { EntitiesPage, RelaysPage } from "../entities/entities-page.tsx";
 import { EntityPage } from "../entities/entity-page.tsx";
+import { FlowPage } from "../flow/flow-page.tsx";
 import { linkTo } from "../lib/route.ts";
 import type { IconName } from "../ui/icon.tsx";
 import { Empty } from "../ui/states.tsx";
@@ -23,6 +24,7 @@ export interface Section {
 
 export const SECTIONS: readonly Section[] = [
   { name: "entities", title: "Entities", icon: "entities", letter: "e", scope: "namespace", Page: EntitiesPage },
+  { name: "flow", title: "Flow", icon: "flow", letter: "f", scope: "namespace", Page: () => <FlowPage /> },
   { name: "relays", title: "Relays", icon: "relay", letter: "r", scope: "namespace", Page: RelaysPage },
   {
     name: "connections",
@@ -41,6 +43,7 @@ export const SECTIONS: readonly Section[] = [
 export function pageAt([name = "entities", path, tab]: readonly string[]): VNode {
   if (name === "entities" && path !== undefined) return <EntityPage path={path} tab={tab} />;
   if (name === "connections" && path !== undefined) return <ConnectionPage id={path} />;
+  if (name === "flow" && path !== undefined) return <FlowPage focus={path} />;
   const section = SECTIONS.find((each) => each.name === name);
   if (section !== undefined) return <section.Page />;
   return <Empty icon="search" title="No such page" action={<a href={linkTo(["entities"])}>See all entities</a>} />;

@@ -9,6 +9,7 @@ import { connectionFilter, connections } from "./schemas/connections.ts";
 import * as entities from "./schemas/entities.ts";
 import * as lists from "./schemas/entity-lists.ts";
 import { forwarders } from "./schemas/forwarders.ts";
+import { flowGroup } from "./schemas/flow.ts";
 import * as messages from "./schemas/messages.ts";
 import * as outcomes from "./schemas/outcomes.ts";
 import { choice, duration, flag, number, type Spelled, text } from "./schemas/scalars.ts";
@@ -112,6 +113,15 @@ export const CONTRACTS = {
   },
   getOverview: { reply: lists.overview },
   getHistory: { parameters: at.extend({ spanMs: lists.historySpan }), reply: lists.history },
+  getFlow: {
+    parameters: z.strictObject({
+      focus: path.optional().describe("Only where this entity's messages come from and go"),
+      contains: z.string().optional().describe("Part of a path. Such entities are the last to be left out"),
+      skip: page.skip,
+      top: whole(1, 100, 20),
+    }),
+    reply: listOf(flowGroup).extend({ ...total, ...lists.warnings }),
+  },
   getEntity: { parameters: at, reply: entities.entity },
   createEntity: { parameters: at, body: entities.newEntity, reply: entities.entity },
   updateEntity: {

@@ -38,6 +38,7 @@ export const ROUTES = {
   listEntities: route("GET", "/$api/entities", "viewSome", "Entities with their counts, sorted and filtered by any"),
   getOverview: route("GET", "/$api/overview", "viewSome", "The namespace's totals, and what needs attention"),
   getHistory: route("GET", `${ENTITY}/history`, "View", "Its backlog and rates through up to a day"),
+  getFlow: route("GET", "/$api/flow", "viewSome", "Subscriptions, forwards and clients as a graph, with rates"),
   getEntity: route("GET", ENTITY, "View", "A queue, topic, subscription or relay, with counts"),
   createEntity: route("PUT", ENTITY, "Manage", "Create a queue, topic, subscription or relay"),
   updateEntity: route("PATCH", ENTITY, "Manage", "Change the settings given, and keep the others"),

@@ -6,6 +6,7 @@ import type { Operation } from "./route-table.ts";
 import type { connection } from "./schemas/connections.ts";
 import type * as entities from "./schemas/entities.ts";
 import type * as lists from "./schemas/entity-lists.ts";
+import type * as flow from "./schemas/flow.ts";
 import type * as messages from "./schemas/messages.ts";
 import type * as outcomes from "./schemas/outcomes.ts";
 import type { anySettings } from "./schemas/settings.ts";
@@ -64,6 +65,9 @@ export type Rule = z.output<typeof entities.rule>;
 export type RuleBody = z.input<typeof entities.ruleBody>;
 export type Explanation = z.output<typeof entities.explanation>;
 export type Key = z.output<typeof entities.key>;
+export type FlowGroup = z.output<typeof flow.flowGroup>;
+export type FlowNode = z.output<typeof flow.flowNode>;
+export type FlowEdge = z.output<typeof flow.flowEdge>;
 export type Listener = z.output<typeof entities.listener>;
 
 export type Message = z.output<typeof messages.message>;

@@ -4,6 +4,7 @@ export const SLOW_FILES = [
   "test/console/console.test.ts",
   "test/console/editing.test.ts",
   "test/console/finding-trouble.test.ts",
+  "test/console/flow.test.ts",
   "test/console/namespaces.test.ts",
   "test/console/outages.test.ts",
   "test/console/outcomes.test.ts",

@@ -65,7 +65,11 @@ export const entityListHandlers = {
 } satisfies Partial<Handlers>;
 
 /** What the grant may view, in order of name, each topic followed by its subscriptions. */
-async function rowsOf({ inventory: { listings } }: Services, grant: Grant, withSubscriptions: boolean): Promise<Rows> {
+export async function rowsOf(
+  { inventory: { listings } }: Services,
+  grant: Grant,
+  withSubscriptions: boolean,
+): Promise<Rows> {
   let { entities, isCurrent } = await listings.entitiesOf(grant.namespace);
   const unread = withSubscriptions ? entities.filter((entity) => entity.kind === "topic") : [];
   const below = new Map<EntityDefinition, Row[]>();
@@ -87,7 +91,11 @@ async function rowsOf({ inventory: { listings } }: Services, grant: Grant, withS
   return { rows: viewable, warnings: isCurrent ? [] : [STALE_LIST] };
 }
 
-async function withFigures({ inventory, runtime }: Services, namespace: string, rows: readonly Row[]): Promise<Row[]> {
+export async function withFigures(
+  { inventory, runtime }: Services,
+  namespace: string,
+  rows: readonly Row[],
+): Promise<Row[]> {
   const definitions = new Set(rows.filter(isCounted).map(({ definition }) => definition));
   const stats = await inventory.statsOfAll(namespace, [...definitions]);
   const nowMs = runtime.messageClock.nowMs();

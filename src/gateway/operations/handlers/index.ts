@@ -1,3 +1,4 @@
+import { flowHandlers } from "../flow/handler.ts";
 import type { Handlers } from "../services.ts";
 import { tailHandlers } from "../tail/handler.ts";
 import { configHandlers } from "./config.ts";
@@ -20,6 +21,7 @@ export const HANDLERS: Omit<Handlers, "getServer" | "getOpenApi"> = {
   ...entityHandlers,
   ...entityListHandlers,
   ...forwarderHandlers,
+  ...flowHandlers,
   ...ruleHandlers,
   ...keyHandlers,
   ...sendingHandlers,
