@@ -10,6 +10,8 @@ import type { Candidate } from "../selection.ts";
 import type { Services } from "../services.ts";
 
 const RETRY_MS = 250;
+/** Lets arrivals gather, so that a busy entity is not read once for each. */
+const GATHER_MS = 10;
 
 export type News =
   | { readonly type: "messages"; readonly items: readonly Candidate[] }
@@ -56,6 +58,7 @@ export class FragmentTail {
         yield* this.catchUp("behind", fromSequence, untilSequence, count);
       }
       nextSequence = Math.max(nextSequence, page.nextSequence);
+      if (page.messages.length < LIMITS.messagesPerPeek) await delay(this.services.runtime.steadyClock, GATHER_MS);
       await this.news();
       const { end } = page;
       page = await this.read(end);
