@@ -32,7 +32,7 @@ const LINK_COLUMNS: ReadonlyArray<Column<Link>> = [
     title: "Link",
     cell: (link) => (
       <div class="two-lines">
-        <div>
+        <div class="wrapped">
           {purposeOf(link)} {link.address !== "coordinator" && <a href={linkToEntity(link)}>{link.address}</a>}
         </div>
         <small title={link.name ?? undefined}>{link.name}</small>
@@ -47,7 +47,7 @@ const LINK_COLUMNS: ReadonlyArray<Column<Link>> = [
       link.sessionId === null ? (
         link.isWaiting && <Badge>Waiting</Badge>
       ) : (
-        <a href={linkToEntity(link, "sessions")} title={link.sessionId}>
+        <a class="wrapped" href={linkToEntity(link, "sessions")}>
           {link.sessionId}
         </a>
       ),

@@ -7,7 +7,6 @@ import { formatBytes } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Button } from "../ui/button.tsx";
 import { openDialog } from "../ui/dialog.tsx";
-import { Icon } from "../ui/icon.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { actionsColumn, type Column, Pager, ROW_OPENER, Table } from "../ui/table.tsx";
 import { Count, Time } from "../ui/text.tsx";
@@ -48,9 +47,9 @@ export function Sessions({ entity }: { readonly entity: Queue | Subscription }):
       title: "Locked by",
       cell: ({ lock }) =>
         lock ? (
-          <>
-            <Icon name="lock" /> <Holder lock={lock} />
-          </>
+          <div class="several">
+            <Holder lock={lock} />
+          </div>
         ) : (
           <span class="faint">Free</span>
         ),

@@ -72,7 +72,10 @@ export class Application {
    * entity until all are whole.
    */
   async run(): Promise<void> {
-    const { config, entities } = this.plan;
+    const { config, entities, occasion } = this.plan;
+    const putOwnKeys = (): Promise<boolean> =>
+      at(config, () => this.keys.apply(null, config.authorizationRules, config.place));
+    if (occasion === "start") await putOwnKeys();
     for (const batch of entityBatches(entities)) {
       this.reportProgress();
       await this.putEntities(batch);
@@ -91,7 +94,7 @@ export class Application {
       await allOf(batch.map(link));
     }
     // Last, since an import may replace the very key that it runs under.
-    await at(config, () => this.keys.apply(null, config.authorizationRules, config.place));
+    if (occasion === "import") await putOwnKeys();
   }
 
   private readonly waitsForTarget = ({ config }: PlannedEntity | PlannedSubscription): boolean =>

@@ -258,7 +258,7 @@ describe.each([
     await importKey(A, twin);
     const secrets = await api.secrets("app", query);
     expect(secrets.secondaryKey).not.toBe(A);
-    expect(await importKey(A, twin)).toEqual({ created: 0, updated: 0, unchanged: 1, warnings: [] });
+    expect(await importKey(A, twin)).toEqual({ created: 0, updated: 0, unchanged: 1, keys: [], warnings: [] });
     expect([await api.secrets("app", query), await works()]).toEqual([secrets, [A]]);
 
     await api.rotate("app", query);
