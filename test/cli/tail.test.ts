@@ -120,7 +120,7 @@ describe("on one server", () => {
 });
 
 describeWithPostgres("in a unit", () => {
-  const unit = useUnit({ brokers: 2, stores: ["store-1"], proxy: false });
+  const unit = useUnit({ brokers: 3, stores: ["store-1"], proxy: false });
 
   test("it follows its container to another broker, through another gateway than the sender's", async () => {
     const [queue] = await unit().createQueues(1);
@@ -132,5 +132,23 @@ describeWithPostgres("in a unit", () => {
     await unit().nodes.get(queue!.owner).kill();
     for (const body of numbered(20, 10)) await send(sending!, queue!.name, [body]);
     expect(await until(30)).toMatchObject({ bodies: numbered(30), missed: [] });
+  });
+
+  test("it says how many it can have missed if they came and went while it was cut off from a move", async () => {
+    const [queue] = await unit().createQueues(1);
+    const path = queue!.name;
+    const [sending, tailing] = unit().gateways.map(({ connectionString }) => apiFor(connectionString));
+    const until = await startTail(tailing!, path);
+    const gateway = unit().gateways[1];
+    gateway.freeze();
+    try {
+      await send(sending!, path, numbered(7));
+      await finish(sending!.stream("purge", { path }, {}));
+      await send(sending!, path, ["kept"]);
+      await unit().nodes.get(queue!.owner).kill();
+    } finally {
+      gateway.thaw();
+    }
+    expect(await until(8)).toMatchObject({ bodies: ["kept"], missed: [{ cause: "moved", count: 7 }] });
   });
 });
