@@ -4,7 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { alternate, figure, spread, table, withServers } from "../report.js";
 import { startOn } from "../servers/busway.js";
 
-const IDLE_SECONDS = 20;
+const SETTLING_MS = 40_000;
+const IDLE_SECONDS = 30;
 const REQUESTS = {
   "By name": "entities?top=60",
   "Deepest first": "entities?top=60&subscriptions=true&sort=active",
@@ -44,7 +45,7 @@ export function lists({ rounds, store }) {
       "Lists of 10,000 entities that all hold messages",
       Object.keys(REQUESTS).map((Request, index) => ({ Request, ms: spread(times[index]) })),
     );
-    await sleep(10_000);
+    await sleep(SETTLING_MS);
     const before = totalCpu(server);
     await sleep(IDLE_SECONDS * 1000);
     const percent = (totalCpu(server) - before) / (IDLE_SECONDS * 10_000);

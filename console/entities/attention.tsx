@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { CONCERN_NAMES, CONCERNS, type Concern, measureOf } from "../../src/api/entity-measures.ts";
+import { CONCERN_NAMES, CONCERNS, type Concern, measureOf, SAMPLE_MS } from "../../src/api/entity-measures.ts";
 import type { Entity, ReplyOf } from "../../src/api/types.ts";
 import { useSession } from "../app/session.ts";
 import { formatAge, formatBytes, formatCount, formatRoughly, plural } from "../lib/format.ts";
@@ -19,7 +19,9 @@ type Counted = Exclude<Entity, { kind: "relay" }>;
 /** The namespace's totals, and what is wrong in it. A refusal is left to the list below, which gets the same. */
 export function Attention(): VNode | null {
   const { api } = useSession();
-  const { value, error } = useLive([], (signal) => api.call("getOverview", {}, undefined, signal));
+  const { value, error } = useLive([], (signal) => api.call("getOverview", {}, undefined, signal), {
+    everyMs: SAMPLE_MS,
+  });
   if (value === undefined) return error === undefined ? <Loading /> : null;
   const { active, deadLetter, rates, needingAttention, gravest, warnings } = value;
   const rate = (amount: number | undefined): VNode | string => (amount ? formatRoughly(amount) : <Count of={amount} />);

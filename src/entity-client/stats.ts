@@ -51,7 +51,16 @@ export const NO_STATS: EntityStats = {
 export function sumFragments(answers: readonly FragmentStats[], isWhole: boolean): EntityStats {
   const availability = isWhole ? "Available" : "Limited";
   if (answers.length === 0) return isWhole ? NO_STATS : { ...NO_STATS, availability };
-  return { availability, ...answers.reduce(addFragments), subscriptions: mergeSubscriptions(answers) };
+  const sum = answers.reduce(addFragments);
+  const subscriptions = answers.some((answer) => answer.subscriptions.length > 0)
+    ? mergeSubscriptions(answers)
+    : NO_STATS.subscriptions;
+  return Object.assign(addQueues(sum, NO_STATS), {
+    scheduled: sum.scheduled,
+    sizeBytes: sum.sizeBytes,
+    subscriptions,
+    availability,
+  } as const);
 }
 
 function addFragments(sum: FragmentStats, next: FragmentStats): FragmentStats {

@@ -9,7 +9,11 @@ interface Server {
 /** Some messages here have waited for ten minutes. `quiet` more queues are empty. */
 export async function troubledNamespace(server: Server, quiet = 0) {
   const namespace = await apiFor(server.connectionString).call("createThrowawayNamespace", {});
-  const api = apiFor(namespace.connectionString);
+  return { ...namespace, ...(await makeTrouble(server, namespace.connectionString, quiet)) };
+}
+
+export async function makeTrouble(server: Server, connectionString: string, quiet = 0) {
+  const api = apiFor(connectionString);
   const send = (path: string, count: number) =>
     api.call("send", { path }, { messages: range(count).map(() => ({ body: "x" })) });
   const Queues = [
@@ -35,5 +39,5 @@ export async function troubledNamespace(server: Server, quiet = 0) {
   await send("events", 7);
   await finish(api.stream("deadLetter", { path: "events/Subscriptions/mail" }, {}));
   await send("deep", 40);
-  return { ...namespace, api, send };
+  return { connectionString, api, send };
 }

@@ -12,8 +12,8 @@ export function fragmentStats(fragment: Fragment, wanted: readonly string[] | "a
   let idleSinceMs = schedule.size > 0 ? context.host.nowMs() : own.idleSinceMs;
   for (const queue of fragment.queues()) idleSinceMs = Math.max(idleSinceMs, queue.activity.idleSinceMs());
   const names = wanted === "all" ? [...subscriptions.byName.keys()] : wanted.map(nameKey);
-  return {
-    ...own,
+  // Spreading it would take most of the time of counting a whole container.
+  return Object.assign(own, {
     idleSinceMs,
     transfer: own.transfer + outbox.messages.size,
     scheduled: schedule.size,
@@ -22,7 +22,7 @@ export function fragmentStats(fragment: Fragment, wanted: readonly string[] | "a
       const subscription = subscriptions.byName.get(name);
       return subscription === undefined ? [] : [[name, queueStats(subscription.queue)] as const];
     }),
-  };
+  });
 }
 
 /** Null if all its counts are 0. Subscriptions of which that is true are left out. */

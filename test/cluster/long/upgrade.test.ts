@@ -119,6 +119,11 @@ describe.runIf(hasHistory)("from a real build of version 1", () => {
       await expect(limit).rejects.toThrow("a limit on its rate or size, which version 1 cannot run");
 
       const api = apiFor(newGateway.connectionString);
+      // A broker of version 1 cannot count a whole container, so each entity is asked.
+      expect(await api.call("listEntities", { where: "locked>0", contains: held.name })).toMatchObject({
+        items: [{ path: held.name, counts: { active: 1 } }],
+        warnings: [],
+      });
       const [path, subscription] = ["once", "topic/Subscriptions/own"];
       await api.call("createEntity", { path }, { kind: "queue", settings: { requiresDuplicateDetection: true } });
       await api.call("createEntity", { path: "topic" }, { kind: "topic" });

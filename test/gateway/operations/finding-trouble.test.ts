@@ -1,12 +1,14 @@
 import { beforeAll, expect, test } from "vitest";
+import { OperationsClient } from "../../../src/api/client.ts";
 import { CONTRACTS } from "../../../src/api/contracts.ts";
+import { createDevelopmentToken } from "../../../src/auth/jwt.ts";
 import { runBusway, useServer } from "../../support/server.ts";
-import { troubledNamespace } from "../../support/troubled-namespace.ts";
+import { makeTrouble } from "../../support/troubled-namespace.ts";
 
 const server = useServer();
-let troubled: Awaited<ReturnType<typeof troubledNamespace>>;
+let troubled: Awaited<ReturnType<typeof makeTrouble>>;
 beforeAll(async () => {
-  troubled = await troubledNamespace(server);
+  troubled = await makeTrouble(server, server.connectionString);
 });
 
 const [AUDIT, MAIL] = ["events/Subscriptions/Audit", "events/Subscriptions/mail"];
@@ -62,6 +64,25 @@ test("the overview counts each message once, and leads with the gravest", async 
     gravest: [{ path: "abandoned" }, { path: MAIL }, { path: "failing" }],
     warnings: [],
   });
+});
+
+test("a role limited to one subscription finds and counts that alone", async () => {
+  const roles = [`View:${MAIL}`];
+  const jwt = await createDevelopmentToken({ subject: "s", roles, expiresAtMs: Date.now() + 86_400_000 });
+  const api = new OperationsClient({ baseUrl: server.url(""), token: () => `Bearer ${jwt}` });
+  expect(await api.call("getOverview", {})).toMatchObject({ active: 0, deadLetter: 7, gravest: [{ path: MAIL }] });
+  expect(await api.call("listEntities", { subscriptions: true, sort: "active" })).toMatchObject({ total: 1 });
+  await expect(api.call("getHistory", { path: "deep" })).rejects.toMatchObject({ status: 401 });
+});
+
+test("lists that share a count still see what was sent before each was asked for", async () => {
+  const sendAndCount = async (path: string) => {
+    await troubled.api.call("send", { path }, { messages: [{ body: "", scheduledAtMs: Date.now() + 864_000_000 }] });
+    return paths({ where: "scheduled>0" });
+  };
+  const targets = ["abandoned", "audit-old", "deep", "failing"];
+  const seen = await Promise.all(targets.map(sendAndCount));
+  expect(seen).toEqual(targets.map((path) => expect.arrayContaining([path])));
 });
 
 test("the command line sorts and filters, and shows what it went by", async () => {

@@ -26,6 +26,7 @@ const PATIENCE_MS = 2_000;
 /** Counts whole containers: at every tick for the history, and when someone compares all entities. */
 export class Census {
   readonly history = new History();
+  private readonly lines = new Map<string, { last: Promise<void>; next: Promise<CountsOf> | null }>();
   private timer: Timer | null = null;
   private isClosed = false;
 
@@ -38,7 +39,22 @@ export class Census {
     this.timer?.cancel();
   }
 
-  async count(namespace: string): Promise<CountsOf> {
+  /** The count begins after this call. All who ask while one is under way share the next. */
+  count(namespace: string): Promise<CountsOf> {
+    const line = this.lines.get(namespace) ?? { last: Promise.resolve(), next: null };
+    this.lines.set(namespace, line);
+    const begin = (): Promise<CountsOf> => {
+      line.next = null;
+      const counting = this.countNow(namespace);
+      const leave = (): void => void (line.next === null && this.lines.delete(namespace));
+      line.last = counting.then(leave, leave);
+      return counting;
+    };
+    line.next ??= line.last.then(begin);
+    return line.next;
+  }
+
+  private async countNow(namespace: string): Promise<CountsOf> {
     const answers = new Map<number, Answer>();
     const byEntity = new Map<string, Array<FragmentStats | null>>();
     await this.askAll(
@@ -46,8 +62,11 @@ export class Census {
       (container, answer) => {
         answers.set(container, answer);
         if (answer === null || answer === "unsupported") return;
-        for (const [entityId, stats] of answer.fragments ?? [])
-          byEntity.set(entityId, [...(byEntity.get(entityId) ?? []), stats]);
+        for (const [entityId, stats] of answer.fragments ?? []) {
+          const others = byEntity.get(entityId);
+          if (others === undefined) byEntity.set(entityId, [stats]);
+          else others.push(stats);
+        }
       },
     );
     return ({ id, containers }) => {
