@@ -4,7 +4,7 @@ import type { Command } from "../model/commands.ts";
 import type { CommitLoop } from "./commit-loop.ts";
 
 /** Parts of a step's bytes: what all namespaces share, and a command so small that to hold it up would relieve nobody. */
-const SHARED_PART = 1 / 2;
+const SHARED_PART = 1 / 4;
 const SMALL_PART = 1 / 512;
 
 /**

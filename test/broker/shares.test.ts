@@ -45,11 +45,11 @@ async function setUp({ hasNeighbour = true } = {}) {
   return { rig, flooded, quiet, seen, stopDisk, send, flood, commitWith };
 }
 
-test("a flood has about 1 MiB on its way to the disk, over all containers, and loses neither order nor a message", async () => {
+test("a flood has about 512 KiB on its way to the disk, over all containers, and loses neither order nor a message", async () => {
   const { rig, flooded, seen, flood } = await setUp();
   await Promise.all(flooded.map((entity) => flood(entity)));
-  expect(seen.mostUnderWayBytes).toBeGreaterThan(MIB);
-  expect(seen.mostUnderWayBytes).toBeLessThan(MIB + LARGE + 1_000);
+  expect(seen.mostUnderWayBytes).toBeGreaterThan(MIB / 2);
+  expect(seen.mostUnderWayBytes).toBeLessThan(MIB / 2 + LARGE + 1_000);
   for (const entity of flooded) {
     expect((await rig.peekAll(entity)).map(nameOf)).toEqual(Array.from({ length: 40 }, (_, index) => String(index)));
   }
