@@ -1,50 +1,18 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { ServiceBusClient } from "@azure/service-bus";
-import type { Page } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
 import { tokenFor } from "../../src/auth/client-token.ts";
 import { parseConnectionString } from "../../src/auth/connection-string.ts";
-import { apiFor, finish } from "../gateway/operations/api.ts";
-import { describeWithChromium, fill, OTHER_HOST, press, textOf, useBrowser } from "../support/browser.ts";
+import { finish } from "../gateway/operations/api.ts";
+import { describeWithChromium, fill, OTHER_HOST, press, textOf } from "../support/browser.ts";
+import { choose, confirm, dialog, rows, tab, toast, useConsole } from "../support/console.ts";
 import { ROOT_KEY, ROOT_KEY_NAME, startSecuredServer } from "../support/secured-server.ts";
-import { Program, ROOT, startServer, useServer } from "../support/server.ts";
+import { Program, ROOT, startServer } from "../support/server.ts";
 import { asShown, BARE_NUMBERS, COUNTS, DURATIONS, TYPED_VALUES } from "../support/spellings.ts";
 
-const dialog = (page: Page) => page.getByRole("dialog").last();
-const rows = (page: Page) => page.locator("tbody tr");
-const toast = (page: Page) => page.locator(".toasts");
-const tab = (page: Page, name: string) => page.getByRole("main").getByRole("link", { name }).click();
-const choose = (page: Page, name: string) => page.getByRole("radio", { name, exact: true }).check();
-
-/** Presses a button, and then the one of the question that it asks. */
-async function confirm(page: Page, name: string, answer = name) {
-  await press(page, name);
-  await press(dialog(page), answer);
-}
-
 describeWithChromium("the console", () => {
-  const server = useServer();
-  const openPage = useBrowser();
-
-  /** A namespace of the test's own. */
-  async function setUp(entities: Record<string, object> = {}) {
-    const { name, connectionString } = await apiFor(server.connectionString).call("createThrowawayNamespace", {});
-    const api = apiFor(connectionString);
-    for (const [path, entity] of Object.entries(entities))
-      await api.call("createEntity", { path }, { kind: "queue", ...entity });
-    const client = new ServiceBusClient(connectionString);
-    onTestFinished(() => client.close());
-    return {
-      api,
-      client,
-      connectionString,
-      open: (path: string, options = {}) => openPage(server.url(`/#/${path}?namespace=${name}`), options),
-      send: (path: string, messages: object[]) => api.call("send", { path }, { messages }),
-      bodies: async (path: string) => (await api.call("browse", { path })).items.map(({ body }) => body),
-    };
-  }
+  const { server, openPage, setUp } = useConsole();
 
   test("creates, changes and deletes a queue, and what it sends reaches an SDK", async () => {
     const { open, api, client } = await setUp();
