@@ -8,7 +8,7 @@ import { useLive } from "../lib/live.ts";
 import { RuleTester } from "../rules/rule-tester.tsx";
 import { Button } from "../ui/button.tsx";
 import { Dialog, openDialog, useClose } from "../ui/dialog.tsx";
-import { Notice, Problem } from "../ui/states.tsx";
+import { Loading, Notice, Problem } from "../ui/states.tsx";
 import { Badge, type Fact, Facts, type Tone } from "../ui/text.tsx";
 import { MessageActions, type Source } from "./actions.tsx";
 import { Body } from "./body.tsx";
@@ -51,6 +51,11 @@ export function MessageDetail({ listed, ...source }: Source & { readonly listed:
         {message.bodyTruncated && <Notice>Only the start of the body has been loaded.</Notice>}
         <Contents message={message} isDeadLetter={path !== source.entity.path} />
       </div>
+      {loaded === undefined && error === undefined && (
+        <footer>
+          <Loading />
+        </footer>
+      )}
       {loaded && <Footer {...source} message={loaded} />}
       {loaded === null && !listed.bodyTruncated && !listed.bodyKind && (
         <footer>

@@ -91,12 +91,14 @@ class Tour {
     const titles = async () => (await this.page.locator("dialog h2").allTextContents()).join();
     const before = await titles();
     const names = await namesOf(buttons);
-    for (const [index, name] of names.entries()) {
+    for (const name of names) {
       const inner = `${place} > ${name.replace(/\d+$/, "")}`;
       const isRepeated = this.seen.some((seen) => seen === inner || (name.startsWith("Send") && seen.endsWith(name)));
       if (isRepeated || NOT_PRESSED.test(name)) continue;
       const open = async () => {
-        await buttons.nth(index).dispatchEvent("click");
+        // By its name, since buttons come and go as the page's parts load.
+        await expect.poll(() => namesOf(buttons), { message: inner }).toContain(name);
+        await buttons.nth((await namesOf(buttons)).indexOf(name)).dispatchEvent("click");
         if (name === "Import") await dialog(this.page).waitFor();
         await this.settle();
       };
@@ -125,7 +127,14 @@ describeWithChromium("the console on a phone", () => {
 
   test("no page or dialog overflows sideways, and every control can be reached", { timeout: 240_000 }, async () => {
     const { open, send, api, client } = await setUp({
-      [QUEUE]: { settings: { requiresSession: true, requiresDuplicateDetection: true, userMetadata: LONG.repeat(3) } },
+      [QUEUE]: {
+        settings: {
+          requiresSession: true,
+          lockDurationMs: 300_000,
+          requiresDuplicateDetection: true,
+          userMetadata: LONG.repeat(3),
+        },
+      },
       [TOPIC]: { kind: "topic" },
       [SUBSCRIPTION]: {
         kind: "subscription",
