@@ -4,7 +4,9 @@ import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { buildSync } from "esbuild";
 
 const { metafile } = buildSync({
-  entryPoints: ["console/main.tsx", "console/main.css"],
+  entryPoints: ["console/main.tsx", "console/main.css", "console/oidc.ts"],
+  // Only a server that signs people in makes browsers load this.
+  external: ["/$console/oidc.js"],
   outdir: "dist/console",
   bundle: true,
   minify: true,

@@ -26,7 +26,7 @@ export function App(): VNode {
     everyMs: SESSION_CHECK_MS,
   });
 
-  if (session === null || isRefusal(error, "unauthorized")) return <SignIn refusal={error} />;
+  if (session !== undefined && "offer" in session) return <SignIn {...session} />;
   if (isRefusal(error, "entityNotFound")) {
     const way = <a href={linkTo(["namespaces"], null)}>See all namespaces</a>;
     return (

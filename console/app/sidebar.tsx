@@ -6,8 +6,7 @@ import { openDialog } from "../ui/dialog.tsx";
 import { Select } from "../ui/fields.tsx";
 import { Icon } from "../ui/icon.tsx";
 import { Badge } from "../ui/text.tsx";
-import { unlessWorkIsKept } from "../ui/unsaved-work.tsx";
-import { storedToken } from "./credentials.ts";
+import { Account, SignOutButton } from "./account.tsx";
 import { JumpDialog } from "./jump.tsx";
 import { SECTIONS, type Section } from "./sections.tsx";
 import { useSession } from "./session.ts";
@@ -39,7 +38,7 @@ export function Sidebar({ section }: { readonly section: string }): VNode {
         {unitApi && linksOf("unit")}
       </nav>
       <footer>
-        {isOpen && <Badge tone="warning">Development mode</Badge>}
+        {isOpen ? <Badge tone="warning">Development mode</Badge> : <Account />}
         <div>
           <small>Version {version}</small>
           <Button
@@ -49,9 +48,7 @@ export function Sidebar({ section }: { readonly section: string }): VNode {
             onClick={() => openDialog(<ShortcutsDialog />)}
           />
           <ThemeButton />
-          {!isOpen && (
-            <Button icon="signOut" label="Sign out" onClick={() => unlessWorkIsKept(() => storedToken.set(null))} />
-          )}
+          {!isOpen && <SignOutButton />}
         </div>
       </footer>
     </aside>

@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { LIMITS } from "../model/limits.ts";
 import { NO_REVISION, type Operation } from "./route-table.ts";
-import { access } from "./schemas/access.ts";
+import { access, signIn } from "./schemas/access.ts";
 import { imported } from "./schemas/config.ts";
 import { connectionFilter, connections } from "./schemas/connections.ts";
 import * as entities from "./schemas/entities.ts";
@@ -77,6 +77,7 @@ export const CONTRACTS = {
     reply: z.object({
       version: z.string(),
       open: z.boolean().describe("This caller needs no token, because the server is in development mode"),
+      signIn: signIn.optional(),
       nowMs: z.number().describe("By the clock of messages and locks, which development mode can advance"),
     }),
   },
@@ -84,8 +85,9 @@ export const CONTRACTS = {
   getStatus: { reply: unit.status },
   forgetNode: { parameters: z.strictObject({ id: z.string() }) },
 
-  getAccess: { reply: access },
-  getOwnNamespace: { reply: unit.namespace.extend({ unitRoot: z.boolean().describe("The token opens the unit too") }) },
+  getOwnNamespace: {
+    reply: unit.namespace.extend({ access, unitRoot: z.boolean().describe("The token opens the unit too") }),
+  },
   listNamespaces: { reply: listOf(unit.namespace) },
   getNamespace: { parameters: named, reply: unit.openedNamespace },
   createNamespace: { parameters: named, body: unit.newNamespace, reply: unit.openedNamespace },

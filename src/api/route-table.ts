@@ -24,8 +24,7 @@ export const ROUTES = {
   getStatus: route("GET", "/$api/status", "unit", "Nodes, stores, containers and the latest moves"),
   forgetNode: route("DELETE", "/$api/status/lost-nodes/{id}", "unit", "Stop reporting a node that will not come back"),
 
-  getAccess: route("GET", "/$api/access", "anyRight", "Whose the token is, and what it may do"),
-  getOwnNamespace: route("GET", "/$api/namespace", "viewSome", "The namespace that the token is for"),
+  getOwnNamespace: route("GET", "/$api/namespace", "viewSome", "The namespace that the token is for, and its rights"),
   listNamespaces: route("GET", "/$api/namespaces", "unit", "Every namespace"),
   getNamespace: route("GET", "/$api/namespaces/{name}", "unit", "A namespace and its connection string"),
   createNamespace: route("PUT", "/$api/namespaces/{name}", "unit", "Create a namespace with a root key of its own"),

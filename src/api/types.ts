@@ -94,3 +94,6 @@ export type Namespace = z.output<typeof unit.namespace>;
 export type ClientConnection = z.output<typeof connection>;
 export type Fault = z.output<typeof unit.fault>;
 export type Failure = z.output<typeof unit.failure>;
+
+export type SignIn = NonNullable<ReplyOf<"getServer">["signIn"]>;
+export type Access = ReplyOf<"getOwnNamespace">["access"];

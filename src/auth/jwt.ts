@@ -16,6 +16,8 @@ export interface IssuerSettings {
   readonly namespace?: string;
   /** Roles for the tokens whose `sub`, `oid` or `groups` claim has an id, beside the roles that they list. */
   readonly assignments?: ReadonlyArray<readonly [id: string, role: string]>;
+  /** The public client as which the console signs people in. Without it, the console takes only keys. */
+  readonly consoleClient?: { readonly id: string; readonly scope: string };
 }
 
 export interface VerifiedToken {
@@ -70,10 +72,14 @@ async function fetchJson(url: string): Promise<unknown> {
   return response.json();
 }
 
+/** What the issuer says of itself, such as where its endpoints are. */
+export async function discover(issuerUrl: string): Promise<Readonly<Record<string, unknown>>> {
+  return Object(await fetchJson(`${issuerUrl.replace(/\/$/, "")}/.well-known/openid-configuration`));
+}
+
 async function fetchKeys(issuerUrl: string): Promise<JWTVerifyGetKey> {
   const { createLocalJWKSet } = await import("jose");
-  const discovery = await fetchJson(`${issuerUrl.replace(/\/$/, "")}/.well-known/openid-configuration`);
-  const keysUrl = (discovery as { readonly jwks_uri?: unknown } | null)?.jwks_uri;
+  const keysUrl = (await discover(issuerUrl)).jwks_uri;
   if (typeof keysUrl !== "string") throw new Error("the issuer's configuration has no jwks_uri");
   if (issuerUrl.startsWith("https:") && !keysUrl.startsWith("https:")) throw new Error("jwks_uri is not an https URL");
   return createLocalJWKSet((await fetchJson(keysUrl)) as Parameters<typeof createLocalJWKSet>[0]);

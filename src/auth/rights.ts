@@ -2,7 +2,7 @@
 
 import type { Right } from "../model/authorization-rule.ts";
 import { nameKey } from "../model/definitions.ts";
-import { includesRight } from "../model/keys.ts";
+import { includesRight, KNOWN_RIGHTS } from "../model/keys.ts";
 import { isWithin, parseAddress, type Resource } from "../model/paths.ts";
 
 /** One right, or several of which any will do. */
@@ -45,4 +45,20 @@ export function holdsOn(held: HeldRights, resource: Resource, required: Required
 /** Enough to ask for a list, which must then leave out what the right does not cover. */
 export function holdsAnywhere(held: HeldRights, required: RequiredRight): boolean {
   return [held, ...held.limited].some(({ rights }) => satisfies(rights, required));
+}
+
+/** What the routes of the operations API ask for. */
+export const RIGHTS_FOR_NEED = {
+  Send: "Send",
+  Listen: "Listen",
+  Manage: "Manage",
+  View: "View",
+  viewSome: "View",
+  peek: TO_PEEK,
+  anyRight: KNOWN_RIGHTS,
+} as const satisfies Record<string, RequiredRight>;
+
+export function meetsNeed(held: HeldRights, need: keyof typeof RIGHTS_FOR_NEED, resource: Resource): boolean {
+  const partWillDo = resource.entity === null && (need === "viewSome" || need === "anyRight");
+  return partWillDo ? holdsAnywhere(held, RIGHTS_FOR_NEED[need]) : holdsOn(held, resource, RIGHTS_FOR_NEED[need]);
 }

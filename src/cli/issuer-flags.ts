@@ -9,7 +9,11 @@ export interface IssuerFlags {
   readonly oidcAudience?: readonly string[];
   readonly oidcNamespace?: string;
   readonly oidcAssign?: IssuerSettings["assignments"];
+  readonly oidcClientId?: string;
+  readonly oidcScope?: string;
 }
+
+const DEFAULT_SCOPE = "openid profile";
 
 export function addIssuerFlags(command: Command): Command {
   return command
@@ -24,7 +28,9 @@ export function addIssuerFlags(command: Command): Command {
       "--oidc-assign <id=role>",
       "give a role to the JWTs whose sub, oid or groups claim has this id; repeatable",
       repeatable(parseAssignment),
-    );
+    )
+    .option("--oidc-client-id <id>", "let people sign in to the console, as this public client of the issuer")
+    .option("--oidc-scope <scopes>", `what the console asks the issuer for (default: ${DEFAULT_SCOPE})`);
 }
 
 export function parseRole(text: string): string {
@@ -40,8 +46,13 @@ function parseAssignment(text: string): readonly [id: string, role: string] {
 
 export function issuerOf(flags: IssuerFlags & { readonly dev?: boolean }): IssuerSettings | undefined {
   const { oidcIssuer: url, oidcAudience: audiences, oidcNamespace: namespace, oidcAssign: assignments } = flags;
+  const { oidcClientId: id, oidcScope: scope = DEFAULT_SCOPE } = flags;
+  if (id === undefined && flags.oidcScope !== undefined) throw new Error("--oidc-scope needs --oidc-client-id.");
+  if (!scope.split(" ").includes("openid")) throw new Error("--oidc-scope must include openid.");
+  if (id === "") throw new Error("--oidc-client-id must not be empty.");
   if (url === undefined) {
-    if ((audiences ?? namespace ?? assignments) !== undefined) throw new Error("The --oidc flags need --oidc-issuer.");
+    if ((audiences ?? namespace ?? assignments ?? id) !== undefined)
+      throw new Error("The --oidc flags need --oidc-issuer.");
     return undefined;
   }
   const parsed = URL.canParse(url) ? new URL(url) : null;
@@ -50,5 +61,5 @@ export function issuerOf(flags: IssuerFlags & { readonly dev?: boolean }): Issue
   if (parsed?.protocol !== "https:" && !mayBePlain) {
     throw new Error("--oidc-issuer must be an https URL. Plain http is allowed only on loopback or with --dev.");
   }
-  return { url, audiences, namespace, assignments };
+  return { url, audiences, namespace, assignments, consoleClient: id === undefined ? undefined : { id, scope } };
 }

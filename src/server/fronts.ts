@@ -1,7 +1,9 @@
+import type { SignIn } from "../api/types.ts";
 import { Authenticator } from "../auth/authenticator.ts";
 import { EntityClient } from "../entity-client/index.ts";
 import { AmqpFront } from "../gateway/amqp/amqp-front.ts";
 import { ConsoleFront } from "../gateway/console/console-front.ts";
+import { IssuerOrigins } from "../gateway/console/issuer-origins.ts";
 import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
 import { TimedRouter } from "../gateway/metrics/timed-router.ts";
 import { UnitConnections } from "../gateway/operations/connections.ts";
@@ -35,6 +37,11 @@ export interface Fronts extends Omit<HttpRoutes, "health"> {
 function authenticatorOf(member: UnitMember, { acceptAnyKey, issuer }: ServerOptions): Authenticator {
   const { runtime, logger, catalog: directory, isDevelopment: development } = member;
   return new Authenticator({ directory, runtime, logger, development, acceptAnyKey, issuer: issuer ?? null });
+}
+
+function signInOf({ issuer }: ServerOptions): SignIn | undefined {
+  const client = issuer?.consoleClient;
+  return issuer && client && { issuer: issuer.url, clientId: client.id, scope: client.scope };
 }
 
 /** What a broker serves beside its health. */
@@ -107,6 +114,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     forgetNode: (id: string) => node.forgetNode(id),
     version: VERSION,
   };
+  const signIn = signInOf(options);
   const running = new RunningOperations(node.peers);
   const operations = closeLater(
     operationsFront({
@@ -116,6 +124,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
       ...unit,
       inventory,
       relay,
+      signIn,
       countRefusal: refusals.operations.add,
     }),
   );
@@ -135,7 +144,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     controls,
     requests: [
       new ClockFront(member.clock, isDevelopment),
-      new ConsoleFront(),
+      new ConsoleFront(signIn ? new IssuerOrigins(signIn.issuer, runtime.steadyClock, logger) : null),
       operations,
       metrics,
       lazyHttpFront(messaging),

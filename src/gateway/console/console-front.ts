@@ -2,10 +2,12 @@ import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import type { HttpExchange, HttpFront } from "../../model/fronts.ts";
+import type { IssuerOrigins } from "./issuer-origins.ts";
 
 const FILES: ReadonlyMap<string, { readonly name: string; readonly type: string }> = new Map([
   ["/", { name: "index.html", type: "text/html; charset=utf-8" }],
   ["/$console/main.js", { name: "main.js", type: "text/javascript; charset=utf-8" }],
+  ["/$console/oidc.js", { name: "oidc.js", type: "text/javascript; charset=utf-8" }],
   ["/$console/main.css", { name: "main.css", type: "text/css; charset=utf-8" }],
   ["/$console/icon.svg", { name: "icon.svg", type: "image/svg+xml" }],
 ]);
@@ -16,7 +18,6 @@ const POLICY = [
   "script-src 'self'",
   "style-src 'self'",
   "img-src 'self'",
-  "connect-src 'self'",
   "base-uri 'none'",
   "form-action 'none'",
   "frame-ancestors 'none'",
@@ -26,17 +27,22 @@ const POLICY = [
 
 /** The web console's files. They hold no data, so they need no token: all that it shows comes from `/$api`. */
 export class ConsoleFront implements HttpFront {
+  /** Null unless people sign in through an issuer. */
+  constructor(private readonly issuerOrigins: IssuerOrigins | null) {}
+
   async serve({ request, response, context }: HttpExchange): Promise<boolean> {
     const file = FILES.get(context.path);
     const isRead = request.method === "GET" || request.method === "HEAD";
     if (file === undefined || !isRead || context.query.has("api-version")) return false;
 
     const bytes = await readFile(createRequire(import.meta.url).resolve(`#console/${file.name}`));
-    const tag = `"${createHash("sha256").update(bytes).digest("base64url")}"`;
+    const origins = (context.path === "/" && (await this.issuerOrigins?.current())) || [];
+    const policy = `${POLICY}; connect-src ${["'self'", ...origins].join(" ")}`;
+    const tag = `"${createHash("sha256").update(bytes).update(policy).digest("base64url")}"`;
     response
       .setHeader("ETag", tag)
       .setHeader("Cache-Control", "no-cache")
-      .setHeader("Content-Security-Policy", POLICY)
+      .setHeader("Content-Security-Policy", policy)
       .setHeader("Referrer-Policy", "no-referrer")
       .setHeader("X-Content-Type-Options", "nosniff");
     if (request.headers["if-none-match"] === tag) response.writeHead(304).end();

@@ -1,25 +1,15 @@
 import type { ApiEndpoint } from "../../api/route-table.ts";
-import { allows, type Grant, missingRight, unauthorized } from "../../auth/grants.ts";
-import { holdsAnywhere, type RequiredRight, TO_PEEK } from "../../auth/rights.ts";
+import { type Grant, missingRight, unauthorized } from "../../auth/grants.ts";
+import { meetsNeed, RIGHTS_FOR_NEED } from "../../auth/rights.ts";
 import { namespaceNotFound } from "../../catalog/context.ts";
 import { DEFAULT_NAMESPACE } from "../../model/definitions.ts";
 import type { HttpExchange } from "../../model/fronts.ts";
-import { DEVELOPMENT_KEY, KNOWN_RIGHTS, ROOT_KEY_NAME } from "../../model/keys.ts";
+import { DEVELOPMENT_KEY, ROOT_KEY_NAME } from "../../model/keys.ts";
 import { excerpt } from "../../model/names.ts";
 import { parseAddress, WHOLE_NAMESPACE } from "../../model/paths.ts";
 import type { Services } from "./services.ts";
 
 const UNIT_ROOT = `${ROOT_KEY_NAME}@${DEFAULT_NAMESPACE}`;
-
-const REQUIRED: Readonly<Record<Exclude<ApiEndpoint["needs"], "nothing" | "unit">, RequiredRight>> = {
-  Send: "Send",
-  Listen: "Listen",
-  Manage: "Manage",
-  View: "View",
-  viewSome: "View",
-  peek: TO_PEEK,
-  anyRight: KNOWN_RIGHTS,
-};
 
 /** Whoever could use the well-known key may as well leave the token out. */
 export function isOpenTo({ faults }: Services, { context }: HttpExchange): boolean {
@@ -46,12 +36,8 @@ export async function authorize(
     grant = await authenticator.authorizeUnit(token, context);
   } else {
     const resource = path === undefined ? WHOLE_NAMESPACE : parseAddress(path);
-    const required = REQUIRED[needs];
     grant = await authenticator.authenticate(token, context, resource);
-    const partWillDo = path === undefined && (needs === "viewSome" || needs === "anyRight");
-    if (!(partWillDo ? holdsAnywhere(grant, required) : allows(grant, resource, required))) {
-      throw missingRight(resource, required);
-    }
+    if (!meetsNeed(grant, needs, resource)) throw missingRight(resource, RIGHTS_FOR_NEED[needs]);
     if (namespace !== null && catalog.findNamespace(namespace)?.id !== grant.namespaceId) {
       throw unauthorized(`The token is not for the namespace '${excerpt(namespace)}'.`);
     }

@@ -148,8 +148,8 @@ export class OperationsFront implements HttpFront {
   }
 
   private describeServer(exchange: HttpExchange): ReplyOf<"getServer"> {
-    const { version, runtime } = this.services;
-    return { version, open: isOpenTo(this.services, exchange), nowMs: runtime.messageClock.nowMs() };
+    const { version, runtime, signIn } = this.services;
+    return { version, open: isOpenTo(this.services, exchange), signIn, nowMs: runtime.messageClock.nowMs() };
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Operation } from "../../api/route-table.ts";
-import type { BodyOf, EventOf, LongOperation, ParametersOf, ReplyOf, Steps } from "../../api/types.ts";
+import type { BodyOf, EventOf, LongOperation, ParametersOf, ReplyOf, SignIn, Steps } from "../../api/types.ts";
 import type { Authenticator } from "../../auth/authenticator.ts";
 import type { Grant } from "../../auth/grants.ts";
 import type { Logger } from "../../base/logger.ts";
@@ -20,6 +20,7 @@ import type { RunningOperations } from "./running-operations.ts";
 export interface Services {
   readonly countRefusal: RefusalCounter;
   readonly version: string;
+  readonly signIn: SignIn | undefined;
   readonly runtime: Runtime;
   readonly logger: Logger;
   readonly authenticator: Authenticator;

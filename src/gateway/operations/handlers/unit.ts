@@ -22,15 +22,9 @@ export const unitHandlers = {
     await services.forgetNode(id);
   },
 
-  getAccess: async ({ grant: { namespace, principal, rights, limited, isUnitRoot } }) => ({
-    namespace,
-    principal,
-    rights,
-    limited,
-    unitRoot: isUnitRoot,
-  }),
   getOwnNamespace: async ({ services, grant }) => ({
     ...describe(requireNamespace(services, grant.namespace)),
+    access: { principal: grant.principal, rights: grant.rights, limited: grant.limited },
     unitRoot: grant.isUnitRoot,
   }),
   listNamespaces: async ({ services }) => ({ items: services.catalog.namespaces.list().map(describe) }),
