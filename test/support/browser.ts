@@ -12,9 +12,9 @@ export const describeWithChromium = describe.skipIf(isSkipped);
 
 /**
  * One browser for the enclosing suite. The result opens a page within a test, and fails that test if the page throws,
- * breaks its Content-Security-Policy, or asks for anything from another origin.
+ * breaks its Content-Security-Policy, or asks for anything from another origin than its own and `isExpected` ones.
  */
-export function useBrowser() {
+export function useBrowser(isExpected = (_origin: string) => false) {
   let browser: Browser;
   beforeAll(async () => {
     browser = await launchChromium([
@@ -28,10 +28,10 @@ export function useBrowser() {
     const offences: string[] = [];
     page.on("pageerror", (error) => offences.push(String(error.stack)));
     page.on("console", (line) => /Content Security Policy|Trusted/i.test(line.text()) && offences.push(line.text()));
-    page.on(
-      "request",
-      (request) => new URL(request.url()).origin === new URL(url).origin || offences.push(request.url()),
-    );
+    page.on("request", (request) => {
+      const { origin } = new URL(request.url());
+      if (origin !== new URL(url).origin && !isExpected(origin)) offences.push(request.url());
+    });
     onTestFinished(async () => {
       await page.close();
       expect(offences).toEqual([]);

@@ -8,6 +8,7 @@ export const SLOW_FILES = [
   "test/console/namespaces.test.ts",
   "test/console/outages.test.ts",
   "test/console/outcomes.test.ts",
+  "test/console/people.test.ts",
   "test/console/phone.test.ts",
   "test/console/sessions-and-imports.test.ts",
   "test/console/set-aside.test.ts",
