@@ -97,22 +97,32 @@ export class IssuerLogin {
   async signOut(): Promise<void> {
     this.renewAtMs = Number.POSITIVE_INFINITY;
     await this.renewal;
-    const hint = this.user?.id_token;
-    const { manager } = this;
-    try {
-      if (await manager.metadataService.getRevocationEndpoint(true)) await manager.revokeTokens(["refresh_token"]);
-    } catch (error) {
-      this.problem = new Error(`You are signed out here, but ${this.issuerHost} was not told: ${describeError(error)}`);
-    }
+    const { manager, user } = this;
     await this.forget();
-    if (this.problem === undefined && (await manager.metadataService.getEndSessionEndpoint())) {
-      await manager.signoutRedirect({ id_token_hint: hint });
+    try {
+      if (user?.refresh_token !== undefined) await this.revoke(user.refresh_token);
+      if (await manager.metadataService.getEndSessionEndpoint()) await manager.signoutRedirect({ id_token_hint: user?.id_token });
+    } catch {
+      this.problem = new Error(`You are signed out here, but ${this.issuerHost} did not answer, so it may still know you.`);
     }
   }
 
   async forget(): Promise<void> {
     this.adopt(null);
     await this.manager.removeUser();
+  }
+
+  /** The library's own way fails on the plain-text answer that some issuers give. This fails only if there is none. */
+  private async revoke(token: string): Promise<void> {
+    const endpoint = await this.manager.metadataService.getRevocationEndpoint(true);
+    if (endpoint === undefined) return;
+    await fetch(endpoint, {
+      method: "POST",
+      mode: "no-cors",
+      referrerPolicy: "origin",
+      body: new URLSearchParams({ token, client_id: this.manager.settings.client_id }),
+      signal: AbortSignal.timeout(TIMEOUT_SECONDS * 1000),
+    });
   }
 
   private adopt(user: Oidc.User | null): void {

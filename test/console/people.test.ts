@@ -89,7 +89,7 @@ describeWithChromium("people in the console", () => {
       await problem(page).toContain("has ended your sign-in");
     });
 
-    test("outlasts an outage of the issuer, and signing out during one says that it was not told", async () => {
+    test("outlasts an outage of the issuer, and signing out during one says so", async () => {
       const page = await signIn("Cy", ["View"]);
       await account(page).toContain("View only");
       provider.isUp = false;

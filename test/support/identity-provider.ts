@@ -61,7 +61,7 @@ export async function startIdentityProvider() {
         },
         features: {
           devInteractions: { enabled: false },
-          revocation: { enabled: true },
+          revocation: { enabled: true, allowedPolicy: () => true },
           resourceIndicators: {
             defaultResource: () => AUDIENCE,
             useGrantedResource: () => true,
