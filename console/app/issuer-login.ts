@@ -101,9 +101,12 @@ export class IssuerLogin {
     await this.forget();
     try {
       if (user?.refresh_token !== undefined) await this.revoke(user.refresh_token);
-      if (await manager.metadataService.getEndSessionEndpoint()) await manager.signoutRedirect({ id_token_hint: user?.id_token });
+      if (await manager.metadataService.getEndSessionEndpoint())
+        await manager.signoutRedirect({ id_token_hint: user?.id_token });
     } catch {
-      this.problem = new Error(`You are signed out here, but ${this.issuerHost} did not answer, so it may still know you.`);
+      this.problem = new Error(
+        `You are signed out here, but ${this.issuerHost} did not answer, so it may still know you.`,
+      );
     }
   }
 

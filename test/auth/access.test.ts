@@ -15,6 +15,7 @@ import {
   startSecuredServer,
 } from "../support/secured-server.ts";
 import { AmqpClient, httpStatus, upgradeStatus } from "./clients.ts";
+import { launchIssuer } from "./issuer.ts";
 import { withoutBrake } from "./without-brake.ts";
 
 withoutBrake();
@@ -28,6 +29,7 @@ const TO_PEEK: Right[] = ["Listen", "View"];
 const LOCK = "1/00000000-0000-0000-0000-000000000000";
 
 let server: SecuredServer;
+let issuer: Awaited<ReturnType<typeof launchIssuer>>;
 const secrets = new Set([ROOT_KEY, SHOP_KEY, OTHER_KEY]);
 
 function token(options: Parameters<typeof sign>[0]) {
@@ -41,7 +43,8 @@ const tokenWith = (right: Right, lifetimeMs?: number) =>
   token({ keyName: right, key: `key-with-${right}`, lifetimeMs });
 
 beforeAll(async () => {
-  server = await startSecuredServer();
+  issuer = await launchIssuer();
+  server = await startSecuredServer({ issuer: { url: issuer.url } });
   const { namespaces, entities, subscriptions } = server.catalog;
   await namespaces.create("shop", { rootKey: SHOP_KEY });
   for (const right of KINDS_OF_KEY) {
@@ -56,7 +59,7 @@ beforeAll(async () => {
   await entities.create("default", "relay", "hc");
   await subscriptions.create({ namespace: "default", topic: "t", subscription: "s" });
 });
-afterAll(() => server.stop());
+afterAll(() => server.stop().finally(issuer.stop));
 
 /** A right, or the root key of the whole unit. */
 type Need = Right | "unit";
@@ -67,7 +70,23 @@ function fallingShortOf(needs: Need[]) {
 
 /** Tries one way in with a token or none, and says whether it was refused for want of a right. */
 type Door = (token: string | undefined) => Promise<boolean>;
-type Row = [name: string, needs: Need[], door: Door];
+/** `reach` is what a limited role can open: its own entities, a list that is then narrowed, or nothing. */
+type Row = [name: string, needs: Need[], door: Door, reach?: "entity" | "list" | "nothing"];
+
+/** These cover every entity that a door names. */
+const COVERING = ["q", "t", "hc", "sessions", "other", "new-*", "0_"];
+/** Each comes close to covering one. */
+const NEAR_MISSES = ["other", "qq", "q/*", "t/*", "t/Subscriptions/other", "h", "0_/x", "new", "q@shop"];
+
+async function roleToken(...roles: string[]) {
+  return `Bearer ${await issuer.token({ roles })}`;
+}
+
+const limitedTo = (places: string[]) => (role: string) => places.map((place) => `${role}:${place}`);
+
+function reaching(reach: Row[3], [name, needs, door]: Row): Row {
+  return [name, needs, door, reach];
+}
 
 function http(needs: Need[], method: string, path: string, body?: string, headers = {}): Row {
   const door: Door = async (Authorization) =>
@@ -138,14 +157,10 @@ function management(operations: object, entity: string): Row[] {
 }
 
 const DOORS: Row[] = [
-  ...[
-    "$namespaceinfo",
-    "$Resources/Queues",
-    "$Resources/Topics",
-    "$Resources/HybridConnections",
-    "t/Subscriptions",
-    "q",
-  ].map((path) => http(["View", "Manage"], "GET", `/${path}`)),
+  ...["$namespaceinfo", "$Resources/Queues", "$Resources/Topics", "$Resources/HybridConnections"].map((path) =>
+    reaching("list", http(["View", "Manage"], "GET", `/${path}`)),
+  ),
+  ...["t/Subscriptions", "q"].map((path) => http(["View", "Manage"], "GET", `/${path}`)),
   http(TO_PEEK, "GET", "/t/Subscriptions/s/Rules"),
   ...administration("/new-queue", "QueueDescription"),
   ...administration("/new-topic", "TopicDescription"),
@@ -161,10 +176,13 @@ const DOORS: Row[] = [
   ...["DELETE", "PUT", "POST"].map((method) => http(["Listen"], method, `/q/messages/${LOCK}`)),
 
   // The parameters name nothing, so that whoever is let in changes nothing.
-  ...Object.values(ROUTES).flatMap(({ method, path, needs }) =>
-    needs === "nothing" ? [] : [http(ADMITTED[needs] ?? [needs as Need], method, path.replace(PATH_PARAMETER, "0_"))],
-  ),
-  http(["unit"], "GET", "/metrics"),
+  ...Object.values(ROUTES).flatMap(({ method, path, needs }) => {
+    if (needs === "nothing") return [];
+    const row = http(ADMITTED[needs] ?? [needs as Need], method, path.replace(PATH_PARAMETER, "0_"));
+    const ofNamespace = needs === "viewSome" || needs === "anyRight" ? "list" : "nothing";
+    return [reaching(path.includes("{path}") ? "entity" : ofNamespace, row)];
+  }),
+  reaching("nothing", http(["unit"], "GET", "/metrics")),
 
   relay("listener", "Listen", (headers) => upgradeStatus(server.port, "/$hc/hc?sb-hc-action=listen", headers)),
   relay("WebSocket sender", "Send", (headers) => upgradeStatus(server.port, "/$hc/hc?sb-hc-action=connect", headers)),
@@ -185,7 +203,7 @@ const DOORS: Row[] = [
   ...management(RULE_OPERATIONS, "t/Subscriptions/s"),
 ];
 
-test.each(DOORS)("%s needs %j", async (_, needs, door) => {
+test.each(DOORS)("%s needs %j", async (_, needs, door, reach = "entity") => {
   const strangers = {
     "no token": undefined,
     "an expired token": tokenWith("Manage", -1000),
@@ -195,11 +213,27 @@ test.each(DOORS)("%s needs %j", async (_, needs, door) => {
     "another entity's key": token({ keyName: "own", key: OTHER_KEY }),
     "another namespace's key": token({ key: SHOP_KEY }),
     ...Object.fromEntries(fallingShortOf(needs).map((right) => [right, tokenWith(right)])),
+    "the other roles": await roleToken(...fallingShortOf(needs)),
+    "the other roles, limited": await roleToken(...fallingShortOf(needs).flatMap(limitedTo(COVERING))),
+    ...(reach !== "list" && { "roles for other entities": await roleToken(...limitedTo(NEAR_MISSES)("Manage")) }),
+    ...(reach === "nothing" && { "roles for every entity": await roleToken(...limitedTo(COVERING)("Manage")) }),
   };
   const refusals = await Promise.all(Object.values(strangers).map(door));
   expect(Object.keys(strangers).filter((_, index) => !refusals[index])).toEqual([]);
   for (const need of needs)
     expect(await door(need === "unit" ? token({}) : tokenWith(need)), `refused with ${need}`).toBe(false);
+  for (const role of needs.filter((need) => need !== "unit")) {
+    const roles = reach === "nothing" ? [role] : limitedTo(COVERING)(role);
+    expect(await door(await roleToken(...roles)), `refused with ${roles}`).toBe(false);
+  }
+});
+
+test("View opens no route that changes anything, whatever routes are added", () => {
+  const opened = Object.entries(ROUTES).filter(([, { needs }]) => ADMITTED[needs]?.includes("View"));
+  const notByGet = opened.filter(([, { method }]) => method !== "GET").map(([name]) => name);
+  // Each has been looked at: it has a body because its question is long, or it stops the caller's own reading.
+  const harmless = ["testRule", "testRouting", "search", "countMessages", "exportMessages", "stopOperation"];
+  expect(notByGet.filter((name) => !harmless.includes(name) && !/^search/.test(name))).toEqual([]);
 });
 
 test("a key that names its own namespace finds nothing of another's", async () => {

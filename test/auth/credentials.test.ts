@@ -1,9 +1,6 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { Agent } from "node:https";
-import type { AddressInfo } from "node:net";
 import { ServiceBusAdministrationClient, ServiceBusClient } from "@azure/service-bus";
-import { exportJWK, generateKeyPair, type JWTPayload, SignJWT, UnsecuredJWT } from "jose";
+import { generateKeyPair, type JWTPayload, SignJWT, UnsecuredJWT } from "jose";
 import { describe, expect, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
 import { Authenticator } from "../../src/auth/authenticator.ts";
@@ -16,40 +13,14 @@ import { sharedStore } from "../catalog/catalogs.ts";
 import { ROOT_KEY } from "../support/secured-server.ts";
 import { runBusway, ServerProcess, startServer } from "../support/server.ts";
 import { httpStatus, upgradeStatus } from "./clients.ts";
+import { AUDIENCE, inSeconds, launchIssuer } from "./issuer.ts";
 import { withoutBrake } from "./without-brake.ts";
 
 withoutBrake();
 
-const AUDIENCE = "https://servicebus.azure.net";
-const inSeconds = (seconds: number) => Math.floor(Date.now() / 1000) + seconds;
-
-/** An OpenID Connect issuer on loopback. */
 async function startIssuer() {
-  let signer = { kid: "", ...(await generateKeyPair("ES256")) };
-  const issuer = {
-    url: "",
-    isUp: true,
-    requests: 0,
-    async rotate() {
-      signer = { kid: `${signer.kid}k`, ...(await generateKeyPair("ES256")) };
-    },
-    token(claims: JWTPayload, { kid, privateKey } = signer) {
-      const payload = { iss: issuer.url, aud: AUDIENCE, sub: "app", exp: inSeconds(3600), ...claims };
-      return new SignJWT(payload).setProtectedHeader({ alg: "ES256", kid }).sign(privateKey);
-    },
-  };
-  await issuer.rotate();
-  const server = createServer(async ({ url }, response) => {
-    issuer.requests++;
-    const isDiscovery = url === "/realm/.well-known/openid-configuration";
-    const keys = [{ ...(await exportJWK(signer.publicKey)), kid: signer.kid }];
-    response
-      .writeHead(issuer.isUp ? 200 : 503)
-      .end(JSON.stringify(isDiscovery ? { jwks_uri: `${issuer.url}/keys` } : { keys }));
-  }).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
-  issuer.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/realm`;
+  const issuer = await launchIssuer();
+  onTestFinished(issuer.stop);
   return issuer;
 }
 

@@ -2,6 +2,7 @@
 
 import { fragmentSize, readAuthorizationRules, readSettings, settingsToKeep } from "../../api/atom/read-settings.ts";
 import { allows, mayView, viewable } from "../../auth/grants.ts";
+import { holdsOn } from "../../auth/rights.ts";
 import type { Page } from "../../base/pages.ts";
 import type { EntityDefinition, EntityKind, MessagingDefinition } from "../../model/definitions.ts";
 import { entityNotFound } from "../../model/errors.ts";
@@ -28,7 +29,8 @@ const KINDS: ReadonlyMap<string, EntityKind> = new Map([
 type UsageSource = (entity: MessagingDefinition) => Promise<Usage | null>;
 
 async function describe(call: Call, entity: EntityDefinition, usageOf: UsageSource): Promise<Xml> {
-  const showKeys = allows(call.grant, entityResource(entity.name), "Manage");
+  // The token's scope is not judged again: it may be the address of a list.
+  const showKeys = holdsOn(call.grant, entityResource(entity.name), "Manage");
   switch (entity.kind) {
     case "queue":
       return describeQueue(entity, await usageOf(entity), call.context.baseUrl, showKeys);
