@@ -55,10 +55,10 @@ const LINK_COLUMNS: ReadonlyArray<Column<Link>> = [
 ];
 
 export function ConnectionPage({ id }: { readonly id: string }): VNode {
-  const { api } = useSession();
+  const { api, may } = useSession();
   const live = useLive([id], (signal) => api.call("listConnections", { id }, undefined, signal));
   const connection = live.value?.items[0];
-  const drop = connection && (
+  const drop = connection && may("dropConnection") && (
     <Button icon="ban" onClick={() => askToDrop(api, connection)}>
       Drop
     </Button>

@@ -69,7 +69,7 @@ const COLUMNS: ReadonlyArray<Column<ClientConnection>> = [
 let lastFilter = "";
 
 export function ConnectionsPage(): VNode {
-  const { api } = useSession();
+  const { api, may } = useSession();
   const [filter, setFilter] = useState(lastFilter);
   const [wantedPage, setPage] = useState(0);
   const contains = useSettled(filter.trim()) || undefined;
@@ -111,7 +111,7 @@ export function ConnectionsPage(): VNode {
               <GatewayNotices reply={reply} />
               <Table
                 label="Connections"
-                columns={[...COLUMNS, dropping]}
+                columns={[...COLUMNS, ...(may("dropConnection") ? [dropping] : [])]}
                 rows={items.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE)}
                 keyOf={({ id }) => id}
                 empty={empty}

@@ -15,7 +15,8 @@ import { Secret } from "../ui/text.tsx";
 const RIGHTS: ReadonlyArray<readonly [Right, string]> = [
   ["Send", "Send messages, or connect to a relay."],
   ["Listen", "Receive and browse messages, or listen on a relay."],
-  ["Manage", "Both, and change entities and keys."],
+  ["View", "List, count, peek, search and trace. It changes nothing and sees no secret."],
+  ["Manage", "All of these, and change entities and keys."],
 ];
 
 export interface KeyProps {
@@ -68,7 +69,10 @@ export function KeyDialog({ path, old, others = [], isOwn }: KeyDialogProps): VN
         />
       ))}
       {isOwn && !rights.includes("Manage") && (
-        <Notice>You signed in with this key. Without Manage, you will be signed out.</Notice>
+        <Notice>
+          You signed in with this key. Without Manage, you cannot undo this
+          {!rights.includes("View") && ", and will be signed out"}.
+        </Notice>
       )}
     </FormDialog>
   );

@@ -11,7 +11,7 @@ import { Empty, Loading } from "../ui/states.tsx";
 import { ToastHost } from "../ui/toasts.tsx";
 import { storedToken } from "./credentials.ts";
 import { pageAt } from "./sections.tsx";
-import { openSession, SessionContext } from "./session.ts";
+import { openSession, SessionContext, useSession } from "./session.ts";
 import { Sidebar } from "./sidebar.tsx";
 import { SignIn } from "./sign-in.tsx";
 import { StaleNotice } from "./stale-notice.tsx";
@@ -56,6 +56,7 @@ export function App(): VNode {
 }
 
 function Content({ segments }: { readonly segments: readonly string[] }): VNode {
+  const { may } = useSession();
   const [crash] = useErrorBoundary(reportError);
   // On a new page, the keyboard starts at its content and not in the sidebar.
   useLayoutEffect(() => {
@@ -67,7 +68,7 @@ function Content({ segments }: { readonly segments: readonly string[] }): VNode 
     <main tabIndex={-1}>
       <StaleNotice />
       {crash === undefined ? (
-        pageAt(segments)
+        pageAt(segments, may)
       ) : (
         <Empty
           icon="warning"

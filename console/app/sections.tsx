@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import type { Operation } from "../../src/api/route-table.ts";
 import { ConnectPage } from "../access/connect.tsx";
 import { ConnectionPage } from "../access/connection-page.tsx";
 import { ConnectionsPage } from "../access/connections.tsx";
@@ -11,6 +12,8 @@ import type { IconName } from "../ui/icon.tsx";
 import { Empty } from "../ui/states.tsx";
 import { MapPage } from "../unit/map-page.tsx";
 import { NamespacesPage } from "../unit/namespaces.tsx";
+import { BeyondRights } from "./beyond-rights.tsx";
+import type { Session } from "./session.ts";
 
 export interface Section {
   readonly name: string;
@@ -19,32 +22,78 @@ export interface Section {
   /** Pressed after "g". */
   readonly letter: string;
   readonly scope: "namespace" | "unit";
+  /** It is shown to those who may call this. */
+  readonly needs: Operation;
   readonly Page: () => VNode;
 }
 
 export const SECTIONS: readonly Section[] = [
-  { name: "entities", title: "Entities", icon: "entities", letter: "e", scope: "namespace", Page: EntitiesPage },
-  { name: "flow", title: "Flow", icon: "flow", letter: "f", scope: "namespace", Page: () => <FlowPage /> },
-  { name: "relays", title: "Relays", icon: "relay", letter: "r", scope: "namespace", Page: RelaysPage },
+  {
+    name: "entities",
+    title: "Entities",
+    icon: "entities",
+    letter: "e",
+    scope: "namespace",
+    needs: "listEntities",
+    Page: EntitiesPage,
+  },
+  {
+    name: "flow",
+    title: "Flow",
+    icon: "flow",
+    letter: "f",
+    scope: "namespace",
+    needs: "getFlow",
+    Page: () => <FlowPage />,
+  },
+  {
+    name: "relays",
+    title: "Relays",
+    icon: "relay",
+    letter: "r",
+    scope: "namespace",
+    needs: "listEntities",
+    Page: RelaysPage,
+  },
   {
     name: "connections",
     title: "Connections",
     icon: "connections",
     letter: "c",
     scope: "namespace",
+    needs: "listConnections",
     Page: ConnectionsPage,
   },
-  { name: "keys", title: "Keys", icon: "key", letter: "k", scope: "namespace", Page: KeysPage },
-  { name: "connect", title: "Quick start", icon: "code", letter: "q", scope: "namespace", Page: ConnectPage },
-  { name: "map", title: "Map", icon: "unit", letter: "m", scope: "unit", Page: MapPage },
-  { name: "namespaces", title: "Namespaces", icon: "namespaces", letter: "n", scope: "unit", Page: NamespacesPage },
+  { name: "keys", title: "Keys", icon: "key", letter: "k", scope: "namespace", needs: "listKeys", Page: KeysPage },
+  {
+    name: "connect",
+    title: "Quick start",
+    icon: "code",
+    letter: "q",
+    scope: "namespace",
+    needs: "listKeys",
+    Page: ConnectPage,
+  },
+  { name: "map", title: "Map", icon: "unit", letter: "m", scope: "unit", needs: "getStatus", Page: MapPage },
+  {
+    name: "namespaces",
+    title: "Namespaces",
+    icon: "namespaces",
+    letter: "n",
+    scope: "unit",
+    needs: "listNamespaces",
+    Page: NamespacesPage,
+  },
 ];
 
-export function pageAt([name = "entities", path, tab]: readonly string[]): VNode {
-  if (name === "entities" && path !== undefined) return <EntityPage path={path} tab={tab} />;
+export function pageAt([name = "entities", path, tab]: readonly string[], may: Session["may"]): VNode {
+  if (name === "entities" && path !== undefined) {
+    return may("getEntity", path) ? <EntityPage path={path} tab={tab} /> : <BeyondRights />;
+  }
   if (name === "connections" && path !== undefined) return <ConnectionPage id={path} />;
   if (name === "flow" && path !== undefined) return <FlowPage focus={path} />;
   const section = SECTIONS.find((each) => each.name === name);
-  if (section !== undefined) return <section.Page />;
+  if (section !== undefined)
+    return section.scope === "unit" || may(section.needs) ? <section.Page /> : <BeyondRights />;
   return <Empty icon="search" title="No such page" action={<a href={linkTo(["entities"])}>See all entities</a>} />;
 }

@@ -4,6 +4,7 @@ import type { VNode } from "preact";
 import { Dialog } from "../ui/dialog.tsx";
 import { Facts } from "../ui/text.tsx";
 import { SECTIONS } from "./sections.tsx";
+import { useSession } from "./session.ts";
 
 const CONTROL = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘" : "Ctrl";
 export const JUMP_KEYS = `${CONTROL} K`;
@@ -28,6 +29,7 @@ export function listenForShortcuts(): void {
 }
 
 export function ShortcutsDialog(): VNode {
+  const { may } = useSession();
   const shortcuts: Array<readonly [string, string]> = [
     ["Go to an entity", JUMP_KEYS],
     ["Filter or search", "/"],
@@ -37,7 +39,9 @@ export function ShortcutsDialog(): VNode {
     ["Submit a dialog", `${CONTROL} Enter`],
     ["Close a dialog", "Esc"],
     ["Light or dark", "T"],
-    ...SECTIONS.map(({ title, letter }) => [title, `G ${letter.toUpperCase()}`] as const),
+    ...SECTIONS.filter(({ needs }) => may(needs)).map(
+      ({ title, letter }) => [title, `G ${letter.toUpperCase()}`] as const,
+    ),
   ];
   return (
     <Dialog title="Keyboard shortcuts">

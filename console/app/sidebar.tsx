@@ -15,9 +15,9 @@ import { Brand } from "./sign-in.tsx";
 import { ThemeButton } from "./theme.tsx";
 
 export function Sidebar({ section }: { readonly section: string }): VNode {
-  const { unitApi, isOpen, version } = useSession();
+  const { unitApi, isOpen, version, may } = useSession();
   const linksOf = (scope: Section["scope"]): VNode[] =>
-    SECTIONS.filter((each) => each.scope === scope).map(({ name, title, icon, letter }) => (
+    SECTIONS.filter((each) => each.scope === scope && may(each.needs)).map(({ name, title, icon, letter }) => (
       <a key={name} href={linkTo([name])} aria-current={name === section && "page"} data-shortcut={`g ${letter}`}>
         <Icon name={icon} />
         {title}

@@ -18,7 +18,7 @@ const KEYS_PER_PAGE = 20;
 const MOST_WARNINGS = 100;
 
 export function ExportConfigDialog(): VNode {
-  const { api, namespace } = useSession();
+  const { api, namespace, may } = useSession();
   const [hasKeys, setHasKeys] = useState(false);
   const save = async ({ onProgress, signal }: Watch): Promise<null> => {
     const keys = hasKeys ? "include" : "omit";
@@ -28,15 +28,17 @@ export function ExportConfigDialog(): VNode {
   return (
     <FormDialog title="Export entities" verb="Export" action={save}>
       <p>
-        Saves every queue, topic, subscription, rule and relay, without messages, as a file for{" "}
+        Saves every queue, topic, subscription, rule and relay that you can see, without messages, as a file for{" "}
         <code>busway serve --config</code>.
       </p>
-      <CheckField
-        label="Include the entities' keys"
-        hint="The file is then a secret."
-        value={hasKeys}
-        onChange={setHasKeys}
-      />
+      {may("listKeys") && (
+        <CheckField
+          label="Include the entities' keys"
+          hint="The file is then a secret."
+          value={hasKeys}
+          onChange={setHasKeys}
+        />
+      )}
     </FormDialog>
   );
 }

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Entity, RuleBody, Settings } from "../../src/api/types.ts";
+import { holdsAnywhere } from "../../src/auth/rights.ts";
 import { checkName } from "../../src/model/names.ts";
 import { subscriptionPath } from "../../src/model/paths.ts";
 import { defaultSettings } from "../../src/model/settings.ts";
@@ -18,7 +19,10 @@ interface CreateProps {
   readonly topic?: string;
 }
 
-export function CreateButton({ label, ...props }: CreateProps & { readonly label?: string }): VNode {
+export function CreateButton({ label, ...props }: CreateProps & { readonly label?: string }): VNode | null {
+  const { access, may } = useSession();
+  // Whether a limited role covers a new entity depends on the name that it will be given.
+  if (!(props.topic === undefined ? holdsAnywhere(access, "Manage") : may("createEntity", props.topic))) return null;
   return (
     <Button look="primary" icon="plus" shortcut="n" onClick={() => openDialog(<CreateDialog {...props} />)}>
       {label ?? `New ${props.kind}`}

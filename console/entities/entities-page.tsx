@@ -24,7 +24,7 @@ const NOUNS = {
 } as const;
 
 export function EntitiesPage(): VNode {
-  const { api, nowMs } = useSession();
+  const { api, nowMs, may } = useSession();
   const query = useListQuery();
   const asked = useStore(route).query.get("kind");
   const kind = (["queue", "topic", "subscription"] as const).find((each) => each === asked);
@@ -34,9 +34,11 @@ export function EntitiesPage(): VNode {
   const subscriptions = kind === undefined ? query.sort !== "name" || isNarrowed(query) : undefined;
   const actions = (
     <>
-      <Button icon="upload" onClick={() => chooseFile((file) => openDialog(<ImportConfigDialog file={file} />))}>
-        Import
-      </Button>
+      {may("importConfig") && (
+        <Button icon="upload" onClick={() => chooseFile((file) => openDialog(<ImportConfigDialog file={file} />))}>
+          Import
+        </Button>
+      )}
       <Button icon="download" onClick={() => openDialog(<ExportConfigDialog />)}>
         Export
       </Button>
@@ -45,8 +47,14 @@ export function EntitiesPage(): VNode {
   );
   const empty = (
     <Empty icon={kind ?? "entities"} title={`No ${NOUNS[shown][1]} yet`} action={<CreateButton kind={newKind} />}>
-      A queue gives each message to one receiver, and a topic gives a copy to each subscription. Create one here, import
-      a config file, or <a href={linkTo(["connect"])}>start from code</a>.
+      A queue gives each message to one receiver, and a topic gives a copy to each subscription.{" "}
+      {may("importConfig") ? (
+        <>
+          Create one here, import a config file, or <a href={linkTo(["connect"])}>start from code</a>.
+        </>
+      ) : (
+        "Only those that your rights cover are listed."
+      )}
     </Empty>
   );
   return (

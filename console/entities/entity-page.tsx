@@ -26,7 +26,7 @@ export function EntityPage({ path, tab }: { readonly path: string; readonly tab:
 }
 
 function EntityView({ entity, tab }: { readonly entity: Entity; readonly tab: string | undefined }): VNode {
-  const tabs = tabsOf(entity);
+  const tabs = tabsOf(entity, useSession().may);
   const current = (tabs.find(({ name }) => name === tab) ?? tabs[0]) as Tab;
   const trail = (
     <>

@@ -40,7 +40,7 @@ export function SettingsForm({ entity }: { readonly entity: Entity }): VNode {
 
 /** A field follows the server until it is edited. Only edits are sent, and never over a change that was not seen. */
 function Form({ entity, onDiscard }: { readonly entity: Entity; readonly onDiscard: () => void }): VNode {
-  const { api } = useSession();
+  const { api, may } = useSession();
   const { path } = entity;
   const [{ values, replaced }, setEdits] = useState(NO_EDITS);
   // The answer to a save is newer than the page's own entity, until that is next loaded.
@@ -74,6 +74,16 @@ function Form({ entity, onDiscard }: { readonly entity: Entity; readonly onDisca
     setEdits({ values: pick(after, edited), replaced: pick(before, edited) });
   };
 
+  if (!may("updateEntity", path)) {
+    return (
+      <div class="card padded settings">
+        <fieldset class="look-only" disabled>
+          <SettingsFields isNew={false} settings={stored} onChange={edit} />
+        </fieldset>
+        <small>Created {formatMoment(entity.createdAtMs)}. Changing these needs the right Manage.</small>
+      </div>
+    );
+  }
   return (
     <form class="card padded settings" onSubmit={submit} aria-busy={isBusy}>
       <SettingsFields isNew={false} settings={{ ...stored, ...values }} onChange={edit} />

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import type { Entity, Listener, Topic } from "../../src/api/types.ts";
 import { Connect } from "../access/connect.tsx";
 import { Keys } from "../access/keys.tsx";
-import { useSession } from "../app/session.ts";
+import { type Session, useSession } from "../app/session.ts";
 import { useLive } from "../lib/live.ts";
 import { DeadLetters } from "../messages/dead-letters.tsx";
 import { MessageBrowser } from "../messages/message-browser.tsx";
@@ -30,7 +30,7 @@ function tab(title: string, content: VNode, count?: number | null): Tab {
   return { name: title.toLowerCase().replace(" ", "-"), title, content, count };
 }
 
-export function tabsOf(entity: Entity): Tab[] {
+export function tabsOf(entity: Entity, may: Session["may"]): Tab[] {
   const { kind, path } = entity;
   const tabs: Tab[] = [];
   if (kind === "relay") {
@@ -46,8 +46,9 @@ export function tabsOf(entity: Entity): Tab[] {
   }
   if (kind === "subscription") tabs.push(tab("Rules", <Rules path={path} />));
   if (kind === "subscription" || kind === "topic") tabs.push(tab("Rule tester", <RuleTester path={path} />));
-  if (kind !== "subscription") tabs.push(tab("Keys", <Keys path={path} />));
-  return [...tabs, tab("Code", <Connect entity={entity} />), tab("Settings", <SettingsTab entity={entity} />)];
+  if (kind !== "subscription" && may("listKeys", path)) tabs.push(tab("Keys", <Keys path={path} />));
+  if (may("listKeys")) tabs.push(tab("Code", <Connect entity={entity} />));
+  return [...tabs, tab("Settings", <SettingsTab entity={entity} />)];
 }
 
 function Subscriptions({ topic: { path } }: { readonly topic: Topic }): VNode {

@@ -52,12 +52,12 @@ function describe({ sequenceNumbers, state, sessionId, reason, text, filter }: S
 
 export function MessageActions(props: ActionsProps): VNode {
   const { entity, path, selection, states, onAsk } = props;
-  const { api } = useSession();
+  const { api, may } = useSession();
   const isDeadLetters = path !== entity.path;
   const which = describe(selection, isDeadLetters ? "dead letter" : "message");
   const isChosen = selection.sequenceNumbers !== undefined;
-  const canChange = states?.some((state) => state !== "locked") ?? true;
-  const canDeliverNow = states?.some((state) => WAITING.includes(state));
+  const canChange = may("purge", path) && (states?.some((state) => state !== "locked") ?? true);
+  const canDeliverNow = may("deliverNow", path) && states?.some((state) => WAITING.includes(state));
   const canDeadLetter = !isDeadLetters && entity.kind !== "topic" && Object.values(selection).some(Boolean);
   const show = (dialog: VNode) => (): void => {
     onAsk?.();

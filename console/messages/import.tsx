@@ -16,7 +16,7 @@ import { type Holder, takesMessages, targetOf } from "./send.tsx";
 type ImportTally = Exclude<StoppableEventOf<"importMessages">, Duplicate>;
 
 export function ImportButton({ entity }: { readonly entity: Holder }): VNode | null {
-  if (!takesMessages(entity)) return null;
+  if (!useSession().may("importMessages", entity.path) || !takesMessages(entity)) return null;
   return (
     <Button
       icon="upload"

@@ -13,7 +13,7 @@ import { Badge, type Fact, Facts, type Tone } from "../ui/text.tsx";
 import { MessageActions, type Source } from "./actions.tsx";
 import { Body } from "./body.tsx";
 import { copyOf, draftOf, rowOf, TEXT_FIELD_NAMES, TEXT_FIELDS } from "./draft.ts";
-import { ResubmitEditedDialog, SendDialog, takesMessages } from "./send.tsx";
+import { ResubmitEditedDialog, SendDialog, useMaySend } from "./send.tsx";
 
 const STATE_TONES: Readonly<Record<MessageState, Tone | undefined>> = {
   active: "good",
@@ -126,7 +126,7 @@ function useReplaceWith(): (dialog: VNode) => () => void {
 
 function SendCopyButton({ entity, path, message }: MessageProps): VNode | null {
   const replaceWith = useReplaceWith();
-  if (path !== entity.path || (entity.kind !== "subscription" && !takesMessages(entity))) return null;
+  if (!useMaySend(entity) || path !== entity.path) return null;
   return (
     <Button icon="send" onClick={replaceWith(<SendDialog entity={entity} start={copyOf(message)} />)}>
       Send a copy
@@ -136,6 +136,7 @@ function SendCopyButton({ entity, path, message }: MessageProps): VNode | null {
 
 function Footer({ entity, path, message }: MessageProps): VNode {
   const replaceWith = useReplaceWith();
+  const mayChange = useSession().may("resubmitEdited", path);
   const isLocked = message.state === "locked";
   const explanation = (
     <Dialog title={`Why message ${message.sequenceNumber} matches`} shape="wide">
@@ -147,9 +148,9 @@ function Footer({ entity, path, message }: MessageProps): VNode {
   );
   return (
     <footer>
-      {isLocked && <small>A receiver holds it, so it cannot be changed.</small>}
+      {isLocked && mayChange && <small>A receiver holds it, so it cannot be changed.</small>}
       <SendCopyButton entity={entity} path={path} message={message} />
-      {path !== entity.path && !isLocked && (
+      {path !== entity.path && !isLocked && mayChange && (
         <Button
           icon="edit"
           onClick={replaceWith(<ResubmitEditedDialog entity={entity} path={path} message={message} />)}

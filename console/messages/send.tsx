@@ -33,8 +33,12 @@ function needsSession({ settings }: Holder): boolean {
   return "requiresSession" in settings && settings.requiresSession;
 }
 
+export function useMaySend(entity: Holder): boolean {
+  return useSession().may("send", targetOf(entity)) && (entity.kind === "subscription" || takesMessages(entity));
+}
+
 export function SendButton({ entity }: { readonly entity: Holder }): VNode | null {
-  if (entity.kind !== "subscription" && !takesMessages(entity)) return null;
+  if (!useMaySend(entity)) return null;
   return (
     <Button
       look="primary"

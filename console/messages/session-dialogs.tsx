@@ -57,7 +57,8 @@ function describeRelease({ takenFrom }: ReplyOf<"releaseSession">): string {
 
 /** A state never changes under a receiver, so that of a held session is replaced by releasing it. */
 export function StateDialog(props: SessionProps): VNode {
-  const { api } = useSession();
+  const { api, may } = useSession();
+  const isReadOnly = !may("setSessionState", props.path);
   const { sessionId, lock } = props.session;
   const live = useStoredState(props);
   const [edited, setEdited] = useState<State>(null);
@@ -75,9 +76,10 @@ export function StateDialog(props: SessionProps): VNode {
       verb={lock === null ? "Replace state" : "Release and replace state"}
       isDestructive={lock !== null}
       isReady={edited !== null}
+      isReadOnly={isReadOnly}
       action={save}
     >
-      {lock && (
+      {lock && !isReadOnly && (
         <Notice>
           <Holder lock={lock} /> holds this session, and loses its lock if you replace the state.
         </Notice>

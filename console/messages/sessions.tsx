@@ -16,7 +16,7 @@ import { ReleaseDialog, StateDialog } from "./session-dialogs.tsx";
 const PAGE_SIZE = 50;
 
 export function Sessions({ entity }: { readonly entity: Queue | Subscription }): VNode {
-  const { api, nowMs } = useSession();
+  const { api, nowMs, may } = useSession();
   const { path } = entity;
   const [page, setPage] = useState(0);
   const [sessionId, setSessionId] = useState<string | null>(null);
@@ -76,14 +76,16 @@ export function Sessions({ entity }: { readonly entity: Queue | Subscription }):
     },
     actionsColumn(9, (session) => (
       <>
+        {may("releaseSession", path) && (
+          <Button
+            label={`Release ${session.sessionId}`}
+            onClick={() => openDialog(<ReleaseDialog path={path} session={session} />)}
+          >
+            Release
+          </Button>
+        )}
         <Button
-          label={`Release ${session.sessionId}`}
-          onClick={() => openDialog(<ReleaseDialog path={path} session={session} />)}
-        >
-          Release
-        </Button>
-        <Button
-          icon="edit"
+          icon={may("setSessionState", path) ? "edit" : "code"}
           label={`State of ${session.sessionId}`}
           onClick={() => openDialog(<StateDialog path={path} session={session} />)}
         />

@@ -40,7 +40,7 @@ interface RuleDialogProps {
 }
 
 export function RuleDialog({ path, rule, others = [] }: RuleDialogProps): VNode {
-  const { api } = useSession();
+  const { api, may } = useSession();
   const old = rule?.filter;
   const [typedName, setName] = useState(rule?.name ?? "");
   const name = typedName.trim();
@@ -64,9 +64,17 @@ export function RuleDialog({ path, rule, others = [] }: RuleDialogProps): VNode 
     return `Saved the rule ${name}`;
   };
   const isTaken = others.some((other) => nameKey(other.name) === nameKey(name));
+  const isReadOnly = !may("putRule", path);
   const catchAll = others.find(({ filter }) => filter.kind === "true");
   return (
-    <FormDialog title={rule ? `Edit ${name}` : "New rule"} shape="wide" verb="Save" isReady={!isTaken} action={save}>
+    <FormDialog
+      title={rule ? `${isReadOnly ? "Rule" : "Edit"} ${name}` : "New rule"}
+      isReadOnly={isReadOnly}
+      shape="wide"
+      verb="Save"
+      isReady={!isTaken}
+      action={save}
+    >
       {catchAll && (
         <Notice>The rule {catchAll.name} selects every message. Delete it for this one to narrow them.</Notice>
       )}

@@ -14,7 +14,7 @@ import { describeFilter } from "./rule-values.ts";
 const PAGE_SIZE = 100;
 
 export function Rules({ path }: { readonly path: string }): VNode {
-  const { api } = useSession();
+  const { api, may } = useSession();
   const [page, setPage] = useState(0);
   const live = useLive([page], () => api.call("listRules", { path, skip: page * PAGE_SIZE, top: PAGE_SIZE }), {
     keep: true,
@@ -38,10 +38,14 @@ export function Rules({ path }: { readonly path: string }): VNode {
     },
     { title: "Filter", cell: ({ filter }) => <code>{describeFilter(filter)}</code> },
     { title: "Action", isMinor: true, cell: ({ action }) => <code>{action?.expression}</code> },
-    actionsColumn(3.5, (rule) => (
-      <Button icon="trash" label={`Delete ${rule.name}`} onClick={() => askToDelete(rule)} />
-    )),
   ];
+  if (may("deleteRule", path)) {
+    columns.push(
+      actionsColumn(3.5, (rule) => (
+        <Button icon="trash" label={`Delete ${rule.name}`} onClick={() => askToDelete(rule)} />
+      )),
+    );
+  }
   const empty = (
     <Empty icon="filter" title="No rules">
       Until it has one, this subscription gets no messages.
@@ -53,9 +57,11 @@ export function Rules({ path }: { readonly path: string }): VNode {
         <>
           <div class="spread">
             <p class="about">The subscription gets a message when any rule selects it.</p>
-            <Button icon="plus" shortcut="n" onClick={() => openDialog(<RuleDialog path={path} others={items} />)}>
-              New rule
-            </Button>
+            {may("putRule", path) && (
+              <Button icon="plus" shortcut="n" onClick={() => openDialog(<RuleDialog path={path} others={items} />)}>
+                New rule
+              </Button>
+            )}
           </div>
           <Table label="Rules" columns={columns} rows={items} keyOf={({ name }) => name} empty={empty} />
           <Pager page={page} hasNext={more} onChange={setPage} />

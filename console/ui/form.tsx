@@ -44,11 +44,13 @@ interface FormDialogProps extends DialogProps {
   readonly verb: string;
   readonly isDestructive?: boolean;
   readonly isReady?: boolean;
+  /** For somebody who may look and not change. */
+  readonly isReadOnly?: boolean;
   readonly action: (watch: Watch) => Promise<string | null>;
 }
 
 export function FormDialog(props: FormDialogProps): VNode {
-  const { title, shape, verb, isDestructive, isReady = true, action, children } = props;
+  const { title, shape, verb, isDestructive, isReady = true, isReadOnly, action, children } = props;
   const close = useClose();
   const { run, steps, stop } = useWatch();
   // It is a ref because the action may go to another page before the dialog is drawn again.
@@ -69,6 +71,17 @@ export function FormDialog(props: FormDialogProps): VNode {
     event.preventDefault();
     (event.currentTarget as HTMLFormElement).requestSubmit();
   };
+  if (isReadOnly) {
+    return (
+      <Dialog title={title} shape={shape}>
+        <div class="dialog-body">
+          <fieldset class="look-only" disabled>
+            {children}
+          </fieldset>
+        </div>
+      </Dialog>
+    );
+  }
   return (
     <Dialog title={title} shape={shape} onDismiss={dismiss}>
       <form onSubmit={submit} onInput={noteEdit} onKeyDown={submitOnControlEnter} aria-busy={isBusy}>

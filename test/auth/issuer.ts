@@ -7,7 +7,7 @@ export const AUDIENCE = "https://servicebus.azure.net";
 export const inSeconds = (seconds: number) => Math.floor(Date.now() / 1000) + seconds;
 
 /** An OpenID Connect issuer on loopback. */
-export async function launchIssuer() {
+export async function launchIssuer(configuration: object = {}) {
   let signer = { kid: "", ...(await generateKeyPair("ES256")) };
   const issuer = {
     url: "",
@@ -29,7 +29,7 @@ export async function launchIssuer() {
     const keys = [{ ...(await exportJWK(signer.publicKey)), kid: signer.kid }];
     response
       .writeHead(issuer.isUp ? 200 : 503)
-      .end(JSON.stringify(isDiscovery ? { jwks_uri: `${issuer.url}/keys` } : { keys }));
+      .end(JSON.stringify(isDiscovery ? { ...configuration, jwks_uri: `${issuer.url}/keys` } : { keys }));
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   issuer.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/realm`;

@@ -202,3 +202,17 @@ test("the console's sign-in flags are refused where they could do nothing", () =
   expect(() => issuerOf({ oidcIssuer, oidcScope: "openid" })).toThrow(/needs --oidc-client-id/);
   expect(() => issuerOf({ oidcIssuer, oidcClientId: "console", oidcScope: "profile" })).toThrow(/include openid/);
 });
+
+test("the console's page may call the issuer's endpoints, and nothing that the issuer could slip in", async () => {
+  const policyWith = async (configuration: object) => {
+    const other = await launchIssuer(configuration);
+    onTestFinished(other.stop);
+    const own = await startSecuredServer({ issuer: { url: other.url, consoleClient: { id: "c", scope: "openid" } } });
+    onTestFinished(() => own.stop());
+    const policy = (await fetch(`http://127.0.0.1:${own.port}/`)).headers.get("content-security-policy")!;
+    return policy.split("connect-src ")[1].replace(new URL(other.url).origin, "ISSUER");
+  };
+  const endpoints = { token_endpoint: "https://tokens.test/token", revocation_endpoint: "https://a;script-src/" };
+  expect(await policyWith(endpoints)).toBe("'self' ISSUER https://tokens.test");
+  expect((await fetch(url("/"))).headers.get("content-security-policy")).toMatch(/connect-src 'self'$/);
+});

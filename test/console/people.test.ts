@@ -119,7 +119,7 @@ describeWithChromium("people in the console", () => {
 
   describe("what is offered", () => {
     const CHANGING =
-      /^(new|send|import|purge|delete|dead-letter|resubmit|edit|deliver|save changes|drop|set|clear state|replay|erase|turn on|release|unlock)\b/i;
+      /^(new|send|import|purge|delete|dead-letter|resubmit|edit|deliver|save changes|drop|release|replace|replay|erase|turn on)\b/i;
 
     async function changesOffered(page: Page) {
       await expect.poll(() => page.getByRole("progressbar", { name: "Loading" }).count()).toBe(0);
@@ -154,12 +154,15 @@ describeWithChromium("people in the console", () => {
       expect(places.filter((link) => link.endsWith("/keys"))).toEqual([]);
       for (const link of places) await visit(link);
 
-      for (const tab of ["orders/messages", "orders/dead-letters", "carts/sessions"]) {
+      for (const tab of [
+        "orders/messages",
+        "orders/dead-letters",
+        "carts/sessions",
+        "events%2FSubscriptions%2Faudit/rules",
+      ]) {
         await visit(`${home}#/entities/${tab}`);
-        await page
-          .getByRole("button", { name: tab.startsWith("carts") ? "cart-1" : /^[12]$/ })
-          .first()
-          .click();
+        await page.locator("tbody .row-opener").last().click();
+        if (!tab.endsWith("sessions")) await dialog(page).waitFor();
         expect(await changesOffered(page), tab).toEqual([]);
         await page.keyboard.press("Escape");
       }

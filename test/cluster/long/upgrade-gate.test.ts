@@ -145,6 +145,8 @@ describe.runIf(hasHistory)("what a real build of version 1 cannot run", () => {
         () => admin.createQueue("loop", { forwardDeadLetteredMessagesTo: "loop" }),
         () => admin.createQueue("ordered", { requiresSession: true, forwardTo: "target" }),
         () => admin.createQueue("keyed", { authorizationRules: [{ ...key, secondaryKey: secret }] }),
+        () => api("PUT", "keys/support", { rights: ["View"] }),
+        () => api("PUT", "keys/support?path=target", { rights: ["Send", "View"] }),
       ];
       const expectRefusals = async () => {
         for (const change of changes) {
