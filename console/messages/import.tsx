@@ -16,7 +16,9 @@ import { type Holder, takesMessages, targetOf } from "./send.tsx";
 type ImportTally = Exclude<StoppableEventOf<"importMessages">, Duplicate>;
 
 export function ImportButton({ entity }: { readonly entity: Holder }): VNode | null {
-  if (!useSession().may("importMessages", entity.path) || !takesMessages(entity)) return null;
+  // Putting messages into one subscription goes round its rules, and so needs the right to change those.
+  const needed = entity.kind === "subscription" ? "putRule" : "importMessages";
+  if (!useSession().may(needed, entity.path) || !takesMessages(entity)) return null;
   return (
     <Button
       icon="upload"
