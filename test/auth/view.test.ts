@@ -22,9 +22,9 @@ const secrets = [ROOT_KEY];
 const ENTITIES = {
   "billing-eu": "queue",
   "billing-news": "topic",
-  hidden: "queue",
-  "hidden-news": "topic",
-  "hidden-web": "relay",
+  payroll: "queue",
+  "payroll-news": "topic",
+  "payroll-web": "relay",
 } as const;
 
 const url = (path = "") => `http://127.0.0.1:${server.port}${path}`;
@@ -51,7 +51,7 @@ beforeAll(async () => {
   viewKey = (await root.call("putKey", { name: "support" }, { rights: ["View"] })).secrets!.primaryKey;
   secrets.push(viewKey);
   consumer = new ServiceBusClient(stringFor(ROOT_KEY_NAME, ROOT_KEY));
-  for (const path of ["billing-eu", "hidden"]) await consumer.createSender(path).sendMessages({ body: "two" });
+  for (const path of ["billing-eu", "payroll"]) await consumer.createSender(path).sendMessages({ body: "two" });
 });
 afterAll(async () => {
   await consumer.close();
@@ -89,13 +89,13 @@ describe("View", () => {
     const paths = [undefined, ...Object.keys(ENTITIES)];
     const withKeys = "/$api/config?keys=include";
     expect(holding(await answersTo(await roleToken("Manage"), paths), secrets)).toEqual(
-      expect.arrayContaining([...LISTS, "/$api/keys", "/hidden?api-version=2024-05"]),
+      expect.arrayContaining([...LISTS, "/$api/keys", "/payroll?api-version=2024-05"]),
     );
     expect(await read(withKeys, sign())).toContain(secrets[1]);
     for (const token of [sign({ keyName: "support", key: viewKey }), await roleToken("View")]) {
       const answers = await answersTo(token, paths);
       expect(holding(answers, [...secrets, "SharedAccessKey="])).toEqual([]);
-      expect(answers["/hidden-web?api-version=2024-05"]).toContain("<HybridConnectionDescription");
+      expect(answers["/payroll-web?api-version=2024-05"]).toContain("<HybridConnectionDescription");
       expect(answers["/$api/config"]).toContain("billing-eu");
       expect(await read(withKeys, token)).toContain("'Manage' claim(s) are required");
     }
@@ -104,12 +104,12 @@ describe("View", () => {
   test("lists, counts and peeks through the SDK, and cannot receive", async () => {
     const admin = new ServiceBusAdministrationClient(stringFor("support", viewKey));
     const { value: queues } = await admin.listQueues().byPage().next();
-    expect(queues.map(({ name }: { name: string }) => name)).toEqual(["billing-eu", "hidden"]);
-    expect(await admin.getQueueRuntimeProperties("hidden")).toMatchObject({ activeMessageCount: 2 });
+    expect(queues.map(({ name }: { name: string }) => name)).toEqual(["billing-eu", "payroll"]);
+    expect(await admin.getQueueRuntimeProperties("payroll")).toMatchObject({ activeMessageCount: 2 });
     const client = new ServiceBusClient(stringFor("support", viewKey), { retryOptions: { maxRetries: 0 } });
     onTestFinished(() => client.close());
-    expect(await client.createReceiver("hidden").peekMessages(5)).toHaveLength(2);
-    await expect(client.createReceiver("hidden").receiveMessages(1)).rejects.toMatchObject({
+    expect(await client.createReceiver("payroll").peekMessages(5)).toHaveLength(2);
+    await expect(client.createReceiver("payroll").receiveMessages(1)).rejects.toMatchObject({
       code: "UnauthorizedAccess",
     });
   });
@@ -146,12 +146,12 @@ describe("View", () => {
 describe("a limited role", () => {
   test("hears of no other entity from any route, where an unlimited one does", async () => {
     const paths = [undefined, "billing-eu", "billing-news"];
-    expect(holding(await answersTo(await roleToken("View"), paths), ["hidden"])).toEqual(
+    expect(holding(await answersTo(await roleToken("View"), paths), ["payroll"])).toEqual(
       expect.arrayContaining([...LISTS, "/$api/entities", "/$api/config"]),
     );
     for (const role of ["View:Billing-*", "Manage:billing-*"]) {
       const answers = await answersTo(await roleToken(role), paths);
-      expect(holding(answers, ["hidden"])).toEqual([]);
+      expect(holding(answers, ["payroll"])).toEqual([]);
       expect(holding(answers, ["billing-eu"])).toEqual(
         expect.arrayContaining([LISTS[0], "/$api/entities", "/$api/config"]),
       );
@@ -159,13 +159,13 @@ describe("a limited role", () => {
   });
 
   test("has pages and totals of its own entities alone", async () => {
-    const token = await roleToken("View:hidden");
+    const token = await roleToken("View:payroll");
     expect(await apiWith(token).call("listEntities", { top: 1 })).toMatchObject({
-      items: [{ name: "hidden" }],
+      items: [{ name: "payroll" }],
       total: 1,
     });
     const page = await read(`${LISTS[0]}&$top=1`, token);
-    expect([page.includes(">hidden</title>"), page.includes('rel="next"')]).toEqual([true, false]);
+    expect([page.includes(">payroll</title>"), page.includes('rel="next"')]).toEqual([true, false]);
   });
 
   test("sees the keys of just those entities that it may manage", async () => {
@@ -175,7 +175,7 @@ describe("a limited role", () => {
 
   test("cannot forward to what it does not cover", async () => {
     const api = apiWith(await roleToken("Manage:billing-*"));
-    const update = api.call("updateEntity", { path: "billing-eu" }, { settings: { forwardTo: "hidden" } });
+    const update = api.call("updateEntity", { path: "billing-eu" }, { settings: { forwardTo: "payroll" } });
     await expect(update).rejects.toMatchObject({ status: 401 });
   });
 
