@@ -240,6 +240,19 @@ async function fillTinyPacks({ client, create }) {
   }
 }
 
+/** Leaves a session locked with its message until after the time at which a fixture is opened, and a queue idle. */
+export async function holdLocks(apiFor, port) {
+  const { client, create, send, counts } = clientsOf(apiFor, connectionStringFor(port));
+  await create("queue", "crash/idle", { autoDeleteOnIdleMs: 30 * DAY_MS });
+  await create("queue", "crash/locked", { requiresSession: true, lockDurationMs: 5 * MINUTE_MS });
+  await send("crash/locked", { sessionId: "held", body: "locked" });
+  await counts("crash/idle");
+  await moveClockTo(port, MADE_AT_MS + 14 * MINUTE_MS);
+  const session = await client.acceptSession("crash/locked", "held", NO_RENEWAL);
+  await take(session, 1);
+  await session.renewSessionLock();
+}
+
 /**
  * Starts what only a crash leaves behind: a large message, sent via an entity that has been deleted since, half way
  * into its target, and a forwarded one behind it. Kill the server when this resolves.

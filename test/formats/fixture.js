@@ -10,6 +10,8 @@ import { DatabaseSync } from "@photostructure/sqlite";
 
 export const FIXTURES = fileURLToPath(new URL("fixtures", import.meta.url));
 
+/** An embedded server stores none of these. */
+const KINDS_OF_UNITS = ["idle", "sessionLocks", "messageLocks"];
 const TABLES = ["main/messages", "main/sessions", "main/waiting", "outbox/messages", "/packs", "/ids"];
 
 export const MINUTE_MS = 60_000;
@@ -72,7 +74,7 @@ export function inspectDirectory(directory) {
     } finally {
       database.close();
     }
-  });
+  }, KINDS_OF_UNITS);
 }
 
 export function inspectDatabase(postgres, url) {
@@ -80,7 +82,7 @@ export function inspectDatabase(postgres, url) {
 }
 
 /** The stores' formats, and what docs/format.md describes that they have no example of. */
-async function inspect(query) {
+async function inspect(query, unwanted = []) {
   const formatOf = async (store) => (await query(store, (schema) => `SELECT format FROM ${schema}stamp`))[0].format;
   const records = await query("messaging", (schema) => `SELECT kind, key FROM ${schema}records`);
   const found = new Set(records.map(({ kind }) => kind));
@@ -92,7 +94,7 @@ async function inspect(query) {
   const wanted = [...kinds, ...TABLES, "second transfer"];
   return {
     formats: { gateway: await formatOf("gateway"), messaging: await formatOf("messaging") },
-    lacks: wanted.filter((what) => !found.has(what)),
+    lacks: wanted.filter((what) => !found.has(what) && !unwanted.includes(what)),
   };
 }
 

@@ -71,6 +71,7 @@ async function expectWhole(storeFlags: string[], version: string, surveyFile: st
   );
   for (const check of [checkQueue, checkSessions, checkTopic, checkPartitions, checkTransfers, checkOperated])
     await check(bus, port);
+  if (version !== "version-1" && storeFlags[0] === "--store") await checkLocks(bus, port);
   await moveClockTo(port, MADE_AT_MS + 2 * DAY_MS);
   await checkWhatFellDue(bus);
   if (version !== "version-1") await checkFormat2(bus);
@@ -184,6 +185,12 @@ async function checkWhatFellDue(bus: Bus) {
     { body: "expiring", deadLetterReason: "TTLExpiredException" },
   ]);
   expect(bodies(await new Readable(bus, "all", "shop/events").take(1))).toEqual(["later"]);
+}
+
+async function checkLocks(bus: Bus, port: number) {
+  await expect(new Queue(bus, "crash/locked").session("held")).rejects.toMatchObject({ code: "SessionCannotBeLocked" });
+  const entity = await apiFor(connectionStringFor(port)).call("getEntity", { path: "crash/locked" });
+  expect(entity).toMatchObject({ counts: { locked: 1 } });
 }
 
 async function checkFormat2(bus: Bus) {

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { startPostgres } from "../../scripts/postgres.js";
 import { ensureBuilt, ROOT } from "../../scripts/project.js";
-import { fill, startTransfers } from "./contents.js";
+import { fill, holdLocks, startTransfers } from "./contents.js";
 import {
   compress,
   FIXTURES,
@@ -75,9 +75,10 @@ async function make(engine) {
   });
   for (let attempt = 0; attempt < CRASH_ATTEMPTS; attempt++) {
     const store = await engine.copy(filled);
-    await withServer(engine.flags(store), MADE_AT_MS + 10 * MINUTE_MS, "SIGKILL", (port) =>
-      startTransfers(apiFor, port, 50 * (attempt + 1)),
-    );
+    await withServer(engine.flags(store), MADE_AT_MS + 10 * MINUTE_MS, "SIGKILL", async (port) => {
+      await holdLocks(apiFor, port);
+      await startTransfers(apiFor, port, 50 * (attempt + 1));
+    });
     const { lacks } = await engine.inspect(store);
     if (lacks.length === 0) return { surveyed, store };
     console.error(`This store lacks: ${lacks.join(", ")}.`);
