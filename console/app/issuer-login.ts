@@ -111,6 +111,7 @@ export class IssuerLogin {
   }
 
   async forget(): Promise<void> {
+    this.problem = undefined;
     this.adopt(null);
     await this.manager.removeUser();
   }
@@ -145,8 +146,8 @@ export class IssuerLogin {
     }
   }
 
-  private end(reason: string): Promise<void> {
+  private async end(reason: string): Promise<void> {
+    await this.forget();
     this.problem = new Error(reason);
-    return this.forget();
   }
 }

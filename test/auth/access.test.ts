@@ -232,8 +232,17 @@ test("View opens no route that changes anything, whatever routes are added", () 
   const opened = Object.entries(ROUTES).filter(([, { needs }]) => ADMITTED[needs]?.includes("View"));
   const notByGet = opened.filter(([, { method }]) => method !== "GET").map(([name]) => name);
   // Each has been looked at: it has a body because its question is long, or it stops the caller's own reading.
-  const harmless = ["testRule", "testRouting", "search", "countMessages", "exportMessages", "stopOperation"];
-  expect(notByGet.filter((name) => !harmless.includes(name) && !/^search/.test(name))).toEqual([]);
+  const harmless = [
+    "testRule",
+    "testRouting",
+    "search",
+    "countMessages",
+    "exportMessages",
+    "stopOperation",
+    "searchHistory",
+    "countHistory",
+  ];
+  expect(notByGet.filter((name) => !harmless.includes(name))).toEqual([]);
 });
 
 test("a key that names its own namespace finds nothing of another's", async () => {

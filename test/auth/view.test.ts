@@ -1,12 +1,13 @@
 /** What View and limited roles are shown. That they are refused all else is in the walk of access.test.ts. */
 
 import { ServiceBusAdministrationClient, ServiceBusClient } from "@azure/service-bus";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { OperationsClient, targetOf } from "../../src/api/client.ts";
 import { CONTRACTS, type Contract } from "../../src/api/contracts.ts";
 import { type Operation, ROUTES } from "../../src/api/route-table.ts";
 import { isRole } from "../../src/auth/roles.ts";
 import { issuerOf } from "../../src/cli/issuer-flags.ts";
+import { finish } from "../gateway/operations/api.ts";
 import { ROOT_KEY, ROOT_KEY_NAME, type SecuredServer, sign, startSecuredServer } from "../support/secured-server.ts";
 import { runBusway } from "../support/server.ts";
 import { launchIssuer } from "./issuer.ts";
@@ -66,8 +67,8 @@ async function answersTo(token: string, paths: Array<string | undefined>) {
   const samples = { name: "own", id: "sample", sequenceNumber: "1", sessionId: "sample", messageId: "sample" };
   const answers: Record<string, string> = {};
   for (const name of Object.keys(ROUTES) as Operation[]) {
-    const { parameters, events } = CONTRACTS[name] as Contract;
-    if (ROUTES[name].method !== "GET" || ROUTES[name].needs === "nothing" || (events && name === "tail")) continue;
+    const { parameters } = CONTRACTS[name] as Contract;
+    if (ROUTES[name].method !== "GET" || ROUTES[name].needs === "nothing" || name === "tail") continue;
     for (const path of paths) {
       if (path === undefined && ROUTES[name].path.includes("{path}")) continue;
       const known = Object.entries({ ...samples, path }).filter(([key]) => key in (parameters?.shape ?? {}));
@@ -112,6 +113,14 @@ describe("View", () => {
     await expect(client.createReceiver("payroll").receiveMessages(1)).rejects.toMatchObject({
       code: "UnauthorizedAccess",
     });
+  });
+
+  test("can tail, but no longer than its token lasts", async () => {
+    const events = apiWith(await roleToken("View:billing-*")).stream("tail", { path: "billing-eu", last: 0 });
+    expect((await events.next()).value).toMatchObject({ type: "progress" });
+    const wallTime = vi.spyOn(server.runtime, "wallTimeMs").mockReturnValue(Date.now() + 2 * 3_600_000);
+    onTestFinished(() => wallTime.mockRestore());
+    await expect(finish(events)).rejects.toThrow(/ExpiredToken/);
   });
 
   test("is made, and used, on the command line", async () => {

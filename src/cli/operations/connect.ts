@@ -11,6 +11,8 @@ export const EXIT_INCOMPLETE = 2;
 
 export interface Invocation<Flags> {
   readonly api: OperationsClient;
+  /** For a request that must not end with the usual token. Its own opens only that path. */
+  readonly lastingApi: (path: string, lifetimeMs: number) => OperationsClient;
   readonly flags: Flags & ClientFlags;
   readonly args: readonly string[];
 }
@@ -26,10 +28,14 @@ export function runs<Flags = unknown>(
     .action(async () => {
       const flags = command.opts<Flags & ClientFlags>();
       const connection = parseConnectionString(flags.connectionString);
-      const token =
-        connection.credential === null ? undefined : (): string => tokenFor(connection, "", Date.now()) ?? "";
-      const api = new OperationsClient({ baseUrl: connection.baseUrl, token });
-      await action({ api, flags, args: command.args }).catch((error: unknown) => {
+      const apiFor = (path: string, lifetimeMs?: number): OperationsClient => {
+        const token = (): string => tokenFor(connection, path, Date.now(), lifetimeMs) ?? "";
+        return new OperationsClient({
+          baseUrl: connection.baseUrl,
+          token: connection.credential === null ? undefined : token,
+        });
+      };
+      await action({ api: apiFor(""), lastingApi: apiFor, flags, args: command.args }).catch((error: unknown) => {
         throw new Error(escapeControls(explain(error, connection.baseUrl)));
       });
     });

@@ -8,19 +8,23 @@ import { bodyLimit, MessagePrinter } from "./message-printer.ts";
 import { remark } from "./output.ts";
 import { poll } from "./tail-by-polling.ts";
 
+/** The server ends a tail when its token expires. */
+const LONGEST_TAIL_MS = 30 * 24 * 3_600_000;
+
 export function tail(command: Command): void {
   addSourceFlags(command)
     .option("-n, --last <count>", "start this many sequence numbers before the end", wholeNumber(0, 1_000_000), 10)
     .addHelpText("after", "\nIt shows even those that a receiver completes at once. If it misses any, it says so.");
   const examples = ["tail orders", "tail events -s audit --json | jq .body"];
-  runs<SourceFlags & { last: number }>(command, examples, async ({ api, flags, args }) => {
+  runs<SourceFlags & { last: number }>(command, examples, async ({ api, lastingApi, flags, args }) => {
     const parameters = { path: pathOf(args, flags), last: flags.last, maxBodyBytes: bodyLimit(flags) };
     const printer = new MessagePrinter(flags.json ? "lines" : "table");
     const stopping = new AbortController();
     void stopRequested().then(() => stopping.abort());
     let unreachable: number | null = null;
     try {
-      for await (const event of api.stream("tail", parameters, undefined, stopping.signal)) {
+      const lasting = lastingApi(parameters.path, LONGEST_TAIL_MS);
+      for await (const event of lasting.stream("tail", parameters, undefined, stopping.signal)) {
         if (event.type === "messages") await printer.add(event.items);
         else if (event.type === "missed") remark(describeMissed(event));
         else {

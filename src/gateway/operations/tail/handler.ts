@@ -1,4 +1,5 @@
 import { messageToJson } from "../../../api/messages/message-json.ts";
+import { tokenExpired } from "../../../auth/grants.ts";
 import { findSource } from "../handlers/lookup.ts";
 import type { Handlers } from "../services.ts";
 import { requireUpgradedBrokers } from "../upgrade.ts";
@@ -9,7 +10,7 @@ const HEARTBEAT_MS = 2_000;
 
 export const tailHandlers = {
   async *tail(call) {
-    const { services, signal, stop, parameters } = call;
+    const { services, grant, signal, stop, parameters } = call;
     const { fragments, source } = await findSource(call);
     requireUpgradedBrokers(services, "Pushing messages to a tail");
     const tails = fragments.all.map((entity) => new FragmentTail(services, entity, source));
@@ -24,6 +25,8 @@ export const tailHandlers = {
     try {
       await Promise.all(tails.map(async (tail) => turns.add(tail.follow(await tail.begin(), parameters.last))));
       for (let news: News | null = null; ; news = await turns.next()) {
+        // Other operations end by themselves. This one would outlast a person's sign-in.
+        if (services.runtime.wallTimeMs() >= grant.expiresAtMs) throw tokenExpired(grant.expiresAtMs);
         if (news === null) {
           const unreachable = fragments.all.filter(({ container }) => !services.router.isServing(container)).length;
           yield { type: "progress", unreachable };
