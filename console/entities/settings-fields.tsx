@@ -65,6 +65,8 @@ function SettingField({ row, value, ...field }: FieldProps<unknown> & { readonly
           onChange={(limitMs) => field.onChange(limitMs ?? FOREVER_MS)}
         />
       );
+    case "retention":
+      return <DurationField {...field} placeholder="Server's default" value={value as number | null} />;
     case "backoff":
       return <BackoffFields {...field} value={value as RetryBackoff | null} />;
     case "choice":

@@ -10,10 +10,11 @@ import * as entities from "./schemas/entities.ts";
 import * as lists from "./schemas/entity-lists.ts";
 import { flowGroup } from "./schemas/flow.ts";
 import { forwarders } from "./schemas/forwarders.ts";
+import { release, released } from "./schemas/sessions.ts";
+import * as history from "./schemas/history.ts";
 import * as messages from "./schemas/messages.ts";
 import * as outcomes from "./schemas/outcomes.ts";
-import { choice, duration, flag, number, type Spelled, text } from "./schemas/scalars.ts";
-import { release, released } from "./schemas/sessions.ts";
+import { choice, duration, flag, number, type Spelled, text, time } from "./schemas/scalars.ts";
 import { anySettings } from "./schemas/settings.ts";
 import { tailEvent } from "./schemas/tail.ts";
 import * as unit from "./schemas/unit.ts";
@@ -71,6 +72,12 @@ const maxBodyBytes = whole(0, LIMITS.messageBytes, 65_536).describe("Longer bodi
 const tallies = z.union([messages.progress, messages.done]);
 const findings = z.union([messages.found, messages.progress, messages.done]);
 const change = { parameters: at, body: messages.selection, events: tallies };
+
+const finishedIn = at.extend({
+  sinceMs: time(z.int().min(0)).optional().describe("Only those that finished at this time or later"),
+  untilMs: time(z.int().min(0)).optional().describe("Only those that finished before this time"),
+});
+const tracedId = z.string().min(1).max(4096).optional();
 
 export const CONTRACTS = {
   getServer: {
@@ -246,6 +253,30 @@ export const CONTRACTS = {
       id: z.string().describe("What the operation's request had in the header Busway-Operation-Id"),
       path: path.optional().describe("The operation's own, for a token that opens only that"),
     }),
+  },
+
+  trace: {
+    parameters: z.strictObject({
+      messageId: tracedId,
+      correlationId: tracedId,
+      id: tracedId.describe("Either of them. Give one of these three"),
+      path: path.optional().describe("Look only in this queue or topic"),
+      limit: whole(1, 10_000, 1000),
+    }),
+    reply: history.trace,
+  },
+  getMessageHistory: { parameters: at, reply: history.summary },
+  searchHistory: {
+    parameters: finishedIn.extend({ limit: whole(1, 1_000_000_000, 100), maxBodyBytes }),
+    body: messages.selection,
+    events: z.union([history.foundKept, messages.progress, messages.done]),
+  },
+  countHistory: { ...change, parameters: finishedIn },
+  replay: { ...change, parameters: finishedIn },
+  eraseHistory: {
+    parameters: at,
+    body: z.strictObject({ messageId: text.pipe(z.string().min(1)) }),
+    reply: history.erasure,
   },
 
   listSessions: { parameters: at.extend(page), reply: listOf(messages.session).extend(more) },

@@ -17,6 +17,7 @@ function route(method: ApiEndpoint["method"], path: string, needs: ApiEndpoint["
 }
 
 const ENTITY = "/$api/entities/{path}";
+const KEPT = `${ENTITY}/message-history`;
 
 export const ROUTES = {
   getServer: route("GET", "/$api", "nothing", "The server's version, and whether this caller needs a token"),
@@ -75,6 +76,13 @@ export const ROUTES = {
   resubmit: route("POST", `${ENTITY}/resubmit`, "Manage", "Move dead letters back to their queue or subscription"),
   resubmitEdited: route("POST", `${ENTITY}/resubmit/{sequenceNumber}`, "Manage", "Edit a dead letter and move it back"),
   stopOperation: route("DELETE", "/$api/operations/{id}", "anyRight", "Stop a long operation that this key began"),
+
+  trace: route("GET", "/$api/trace", "viewSome", "What happened to the messages with an id, in every entity"),
+  getMessageHistory: route("GET", KEPT, "peek", "How long and how much history a queue or topic keeps"),
+  searchHistory: route("POST", `${KEPT}/search`, "peek", "Find finished messages of a queue or subscription"),
+  countHistory: route("POST", `${KEPT}/count`, "peek", "Count the selected finished messages"),
+  replay: route("POST", `${KEPT}/replay`, "Manage", "Send the selected finished messages again, as new ones"),
+  eraseHistory: route("POST", `${KEPT}/erase`, "Manage", "Remove a message from the history for good"),
 
   listSessions: route("GET", `${ENTITY}/sessions`, "peek", "Sessions in order of id, and who holds each"),
   getSessionState: route("GET", `${ENTITY}/session-state`, "peek", "A session's state, without locking it"),

@@ -7,6 +7,7 @@ import type { connection } from "./schemas/connections.ts";
 import type * as entities from "./schemas/entities.ts";
 import type * as lists from "./schemas/entity-lists.ts";
 import type * as flow from "./schemas/flow.ts";
+import type * as history from "./schemas/history.ts";
 import type * as messages from "./schemas/messages.ts";
 import type * as outcomes from "./schemas/outcomes.ts";
 import type { anySettings } from "./schemas/settings.ts";
@@ -86,6 +87,8 @@ export type ImportDone = z.output<typeof outcomes.importDone>;
 /** What stands in place of `done` when an operation was asked to stop. */
 export type Stopped<Last = Progress> = Omit<Last, "type"> & { type: "stopped" };
 export type ReasonGroup = z.output<typeof messages.reasonGroup>;
+export type TraceEvent = z.output<typeof history.traceEvent>;
+export type FoundInHistory = z.output<typeof history.foundKept>;
 export type Session = z.output<typeof messages.session>;
 
 export type Steps = Omit<z.output<typeof unit.steps>, "type">;

@@ -107,11 +107,16 @@ export class GrantSet {
 
   /** Whether a grant that has neither expired nor been revoked allows it. */
   allows(resource: Resource, required: RequiredRight): boolean {
+    return this.find(resource, required) !== undefined;
+  }
+
+  /** The nearest such grant. */
+  find(resource: Resource, required: RequiredRight): Grant | undefined {
     const nowMs = this.wallTimeMs();
     const fits = (grant: Grant): boolean => allows(grant, resource, required) && isLive(grant, nowMs);
     for (let scope = resource.path; ; scope = scope.slice(0, Math.max(scope.lastIndexOf("/"), 0))) {
-      if (this.byScope.get(scope)?.some(fits)) return true;
-      if (scope === "") return false;
+      const found = this.byScope.get(scope)?.find(fits);
+      if (found !== undefined || scope === "") return found;
     }
   }
 

@@ -41,6 +41,8 @@ export interface BrokerOptions {
   /** How much of the messages and their index to keep in memory. */
   readonly cacheBytes?: number | undefined;
   readonly stepLimits?: StepLimits;
+  /** For entities that do not say how long to keep their history. */
+  readonly defaultHistoryMs?: number | undefined;
 }
 
 /** Loads the containers that the cluster wins for this process, and connects routers to them. */
@@ -70,6 +72,7 @@ export class Broker implements ContainerHost {
       crashedCommands: new CrashedCommands(),
       failedFragments: new FailedFragments(),
       stepLimits: stepLimits ?? STEP_LIMITS,
+      defaultHistoryMs: options.defaultHistoryMs ?? 0,
       onCommit: onCommit ?? (() => {}),
       onMishap: onMishap ?? (() => {}),
       onStep: onStep ?? (() => {}),

@@ -77,6 +77,14 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
     return this.context.store.isFull;
   }
 
+  get isStoreShortOfRoom(): boolean {
+    return this.context.store.isShortOfRoom;
+  }
+
+  get defaultHistoryMs(): number {
+    return this.context.services.defaultHistoryMs;
+  }
+
   get canMove(): boolean {
     return !this.context.store.exclusive;
   }

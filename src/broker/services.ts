@@ -25,6 +25,7 @@ export interface BrokerServices {
   readonly sizes: NamespaceSizes;
   readonly tapRoom: TapRoom;
   readonly stepLimits: StepLimits;
+  readonly defaultHistoryMs: number;
   readonly crashedCommands: CrashedCommands;
   readonly failedFragments: FailedFragments;
   readonly onCommit: (durationMs: number) => void;

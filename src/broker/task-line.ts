@@ -11,6 +11,7 @@ import { Pins } from "./pins.ts";
 import type { Task } from "./tasks.ts";
 
 const MOST_READ_AHEAD = 32;
+const SEARCHES = new Set<Command["kind"]>(["peek", "listSessions", "trace", "readKept", "erase"]);
 const LARGEST_PACK_READ_AHEAD_BYTES = 256 * 1024;
 
 /** What a line uses of its fragment's executor. */
@@ -126,11 +127,11 @@ export class TaskLine {
       .flatMap(({ command }) => (command && firstNeedOf(fragment, command)) ?? [])
       .filter(isSmall);
     const met = this.context.fetcher.meet(need, this.owner, this.pins, theirs);
-    const isSearch = task.command?.kind === "peek" || task.command?.kind === "listSessions";
+    const isSearch = task.command !== null && SEARCHES.has(task.command.kind);
     this.block(isSearch && need.kind === "turn" ? met.then(() => this.letOthersPass(task, fragment)) : met);
   }
 
-  /** A search may read a whole backlog. It changes nothing, so the entity's other commands need not wait for it. */
+  /** A search may read a whole backlog. It changes no message that waits, so the entity's other commands need not wait for it. */
   private letOthersPass(search: Task, fragment: Fragment): void {
     this.suspended.set(search, fragment.context.scratch.suspend());
     this.tasks = [...this.tasks.filter((task) => task !== search), search];

@@ -50,6 +50,7 @@ function newInSettings(name: string | null, settings: Partial<AnySettings>): str
   if (name !== null && [forwardTo, forwardDeadLettersTo].some((target) => nameKey(target ?? "") === nameKey(name))) {
     return "forwarding to itself";
   }
+  if (settings.historyMs) return "history";
   if (forwardTo && requiresSession) return "ForwardTo together with RequiresSession";
   const key = authorizationRules.find(hasNewKindOfSecret);
   return key === undefined

@@ -2,8 +2,10 @@ import { isIP } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { isLoopback, unbracketed } from "../base/hosts.ts";
 import type { NodeRole } from "../cluster/peers/peers.ts";
+import { spellDuration } from "../model/durations.ts";
 import type { PortRequest } from "../model/fronts.ts";
-import { wholeNumber } from "../model/readers.ts";
+import { DURATION, wholeNumber } from "../model/readers.ts";
+import { SETTINGS } from "../model/setting-table.ts";
 import type { ServerOptions } from "../server/options.ts";
 import { parserOf, repeatable, wholeUnits } from "./flags.ts";
 import { addIssuerFlags, type IssuerFlags, issuerOf } from "./issuer-flags.ts";
@@ -11,6 +13,13 @@ import { addRelayFlags, type RelayFlags, relayConfigurationOf } from "./relay-fl
 import { addStorageFlags, type StorageFlags, storageOf } from "./storage-flags.ts";
 
 const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
+
+function historyMs(text: string): number {
+  const { least, most } = SETTINGS.historyMs;
+  const spanMs = text === "off" ? 0 : parserOf(DURATION)(text);
+  if (spanMs === 0 || (spanMs >= least && spanMs <= most)) return spanMs;
+  throw new InvalidArgumentError(`It must be off, or from ${spellDuration(least)} to ${spellDuration(most)}.`);
+}
 
 export interface ServeFlags extends StorageFlags, IssuerFlags, RelayFlags {
   readonly port?: readonly number[];
@@ -24,6 +33,7 @@ export interface ServeFlags extends StorageFlags, IssuerFlags, RelayFlags {
   readonly stopNoticeMs?: number;
   readonly stopGraceMs?: number;
   readonly cacheMb?: number;
+  readonly history?: number;
   readonly rootKey?: string;
   readonly dev?: boolean;
   readonly acceptAnyKey?: boolean;
@@ -85,6 +95,11 @@ export function addServeFlags(command: Command): Command {
       "--cache-mb <number>",
       "how much of the waiting messages and their index a broker keeps in memory (default: 16)",
       parserOf(wholeNumber(1, 65_536)),
+    )
+    .option(
+      "--history <duration>",
+      "keep this much history of every queue and topic that does not say (default: off)",
+      historyMs,
     )
     .option("--root-key <key>", "the key of RootManageSharedAccessKey in the default namespace; a new one replaces it")
     .option("--dev", "development mode: anyone who can connect may use the key SAS_KEY_VALUE")
@@ -154,6 +169,7 @@ export function serverOptionsOf(flags: ServeFlags): Omit<ServerOptions, "logger"
     leaseMs: flags.leaseMs,
     stopNoticeMs: flags.stopNoticeMs,
     stopGraceMs: flags.stopGraceMs,
+    historyMs: flags.history,
     cacheBytes: flags.cacheMb === undefined ? undefined : flags.cacheMb * 1024 * 1024,
     tls: tlsCert === undefined || tlsKey === undefined ? undefined : { cert: tlsCert, key: tlsKey },
     hostnames: flags.hostname,

@@ -8,6 +8,7 @@ import type {
   Outcome,
   RefusedPositions,
   ReplyTo,
+  SentBy,
   Source,
 } from "../model/commands.ts";
 import { type Refusal, RefusalError, type Result } from "../model/errors.ts";
@@ -16,6 +17,13 @@ import type { Throttles } from "./throttles.ts";
 
 /** Called with null once the change is stored. */
 export type Completion = (refusal: Refusal | null) => void;
+
+/** Who sends. */
+export interface Origin {
+  readonly originText: string;
+  /** Empty unless the entity keeps a history. */
+  readonly sentBy: SentBy;
+}
 
 export const COMPLETE: Outcome = { kind: "complete" };
 export const COMPLETE_UNAWAITED: Outcome = { kind: "complete", unawaited: true };
@@ -32,6 +40,7 @@ interface SendBatch {
   readonly address: FragmentAddress;
   readonly messages: Buffer[];
   bytes: number;
+  readonly origins: Origin[];
   readonly completions: Completion[];
 }
 
@@ -86,10 +95,10 @@ export class CommandBatcher {
   }
 
   /** All or none. */
-  send(address: FragmentAddress, messages: readonly Buffer[], done: Completion): void {
+  send(address: FragmentAddress, messages: readonly Buffer[], origin: Origin, done: Completion): void {
     const [bytes] = messages;
     if (bytes === undefined || messages.length > 1) {
-      this.submit(address, { kind: "send", entity: address, messages }, (result) =>
+      this.submit(address, { kind: "send", entity: address, messages, ...origin.sentBy }, (result) =>
         done(result.ok ? null : result.error),
       );
       return;
@@ -97,10 +106,18 @@ export class CommandBatcher {
     const batch = this.batches.get(address.container);
     if (batch?.kind === "sends" && batch.address === address && hasRoomFor(batch, bytes)) {
       batch.messages.push(bytes);
+      batch.origins.push(origin);
       batch.bytes += bytes.length;
       batch.completions.push(done);
     } else {
-      this.begin({ kind: "sends", address, messages: [bytes], bytes: bytes.length, completions: [done] });
+      this.begin({
+        kind: "sends",
+        address,
+        messages: [bytes],
+        bytes: bytes.length,
+        origins: [origin],
+        completions: [done],
+      });
     }
   }
 
@@ -158,9 +175,13 @@ export class CommandBatcher {
       const { source, locks, outcome } = batch;
       this.router.submit(container, { kind: "settle", entity, source, locks, outcome }, answered);
     } else if (batch.messages.length > 1) {
-      this.router.submit(container, { kind: "sendEach", entity, messages: batch.messages }, answered);
+      this.router.submit(
+        container,
+        { kind: "sendEach", entity, messages: batch.messages, ...sentByOf(batch) },
+        answered,
+      );
     } else {
-      this.router.submit(container, { kind: "send", entity, messages: batch.messages }, (result) =>
+      this.router.submit(container, { kind: "send", entity, messages: batch.messages, ...sentByOf(batch) }, (result) =>
         completions[0]?.(result.ok ? null : result.error),
       );
     }
@@ -173,6 +194,13 @@ function answerEach(completions: readonly Completion[], result: Result<RefusedPo
   for (let position = 0; position < completions.length; position++) {
     completions[position]?.(refused?.get(position) ?? shared);
   }
+}
+
+function sentByOf({ origins }: SendBatch): SentBy {
+  const first = origins[0] as Origin;
+  const { sentBy } = first;
+  if (sentBy.sentBy === undefined || origins.every((origin) => origin === first)) return sentBy;
+  return { sentBy: origins.map(({ originText }) => originText) };
 }
 
 function hasRoomFor(batch: SendBatch, bytes: Buffer): boolean {

@@ -4,6 +4,7 @@ import type { Peers } from "../cluster/peers/peers.ts";
 import type { SessionWish } from "../model/access.ts";
 import type { MessagingDefinition } from "../model/definitions.ts";
 import { entityNotFound, RefusalError } from "../model/errors.ts";
+import { retentionOf } from "../model/history.ts";
 import { excerpt } from "../model/names.ts";
 import { type Address, formatAddress } from "../model/paths.ts";
 import type { Router } from "../model/router.ts";
@@ -18,13 +19,15 @@ import type { Throttle } from "./throttle.ts";
 import { Throttles, type ThrottlesOptions } from "./throttles.ts";
 import { Transaction } from "./transaction.ts";
 
-type EntityDirectory = Pick<Catalog, "findEntity" | "findSubscription">;
+type EntityDirectory = Pick<Catalog, "findEntity" | "findSubscription" | "cachedEntity">;
 
 export interface EntityClientOptions {
   readonly router: Router;
   readonly catalog: EntityDirectory & ThrottlesOptions["catalog"];
   readonly runtime: Runtime;
   readonly peers: Peers;
+  /** For entities that do not say how long to keep their history. */
+  readonly defaultHistoryMs?: number | undefined;
 }
 
 type EntityAddress = Pick<Address, "entity" | "subscription" | "subQueue">;
@@ -36,9 +39,11 @@ type EntityAddress = Pick<Address, "entity" | "subscription" | "subQueue">;
 export class EntityClient {
   private readonly catalog: EntityDirectory;
   private readonly batcher: CommandBatcher;
+  private readonly defaultHistoryMs: number;
   private readonly pending = new PendingReceives();
 
-  constructor({ router, catalog, runtime, peers }: EntityClientOptions) {
+  constructor({ router, catalog, runtime, peers, defaultHistoryMs = 0 }: EntityClientOptions) {
+    this.defaultHistoryMs = defaultHistoryMs;
     this.catalog = catalog;
     this.batcher = new CommandBatcher(router, runtime, new Throttles({ catalog, peers, clock: runtime.steadyClock }));
   }
@@ -47,6 +52,16 @@ export class EntityClient {
   throttleOf(namespace: string): Throttle | null {
     return this.batcher.throttles.of(namespace);
   }
+
+  keepsHistory({ settings }: MessagingDefinition): boolean {
+    return retentionOf(settings, this.defaultHistoryMs) > 0;
+  }
+
+  /** By the latest definition, since a sender outlives changes of it. */
+  private readonly mayKeepHistory = ({ namespace, name }: MessagingDefinition): boolean => {
+    const latest = this.catalog.cachedEntity(namespace, name);
+    return latest === null || (latest.kind !== "relay" && this.keepsHistory(latest));
+  };
 
   /** Refuses only what does not exist. */
   resolve(namespace: string, address: EntityAddress): Promise<Endpoint> {
@@ -62,7 +77,7 @@ export class EntityClient {
       const refusal = refusalToSend(endpoint);
       return refusal?.kind === "entityDisabled" ? null : refusal;
     });
-    return new Sender(this.batcher, definition, through);
+    return new Sender(this.batcher, definition, through, this.mayKeepHistory);
   }
 
   /** For a receiver, which either accepts a session or does not. */
@@ -72,7 +87,7 @@ export class EntityClient {
 
   /** Unchecked, for management requests and operators: the container refuses what is not allowed. */
   sender(definition: MessagingDefinition): Sender {
-    return new Sender(this.batcher, definition);
+    return new Sender(this.batcher, definition, null, this.mayKeepHistory);
   }
 
   /** Unchecked, like `sender`. */

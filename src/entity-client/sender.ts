@@ -1,29 +1,44 @@
 import { readEnvelope, readMessageId } from "../message/index.ts";
-import type { CommandOf, Drops, FragmentAddress, ReplyTo } from "../model/commands.ts";
+import type { CommandOf, Drops, FragmentAddress, ReplyTo, SentBy } from "../model/commands.ts";
 import type { MessagingDefinition } from "../model/definitions.ts";
 import { type Refusal, RefusalError, type Result, unwrap } from "../model/errors.ts";
+import { senderText } from "../model/history.ts";
 import { partitionKeyOf, publicSequence } from "../model/partitioning.ts";
-import type { CommandBatcher, Completion } from "./command-batcher.ts";
+import type { CommandBatcher, Completion, Origin } from "./command-batcher.ts";
 import { Fragments } from "./fragments.ts";
 import type { Throttle } from "./throttle.ts";
 
 type Attempt<T> = (address: FragmentAddress, done: (result: Result<T>) => void) => void;
 
 /** Sends to one queue or topic. Messages must have passed `normalizeMessage`. */
-export class Sender {
+export class Sender implements Origin {
   readonly fragments: Fragments;
+  originText = "";
 
   /** With `via`, messages are committed in that entity first and travel on from its transfer queue. */
   constructor(
     private readonly batcher: CommandBatcher,
     readonly definition: MessagingDefinition,
-    readonly via: Sender | null = null,
+    readonly via: Sender | null,
+    private readonly mayKeepHistory: (definition: MessagingDefinition) => boolean,
   ) {
     this.fragments = new Fragments(definition, batcher);
   }
 
   get throttle(): Throttle | null {
     return this.batcher.throttles.of(this.definition.namespace);
+  }
+
+  /** Nothing is said to a broker that would not write it down. */
+  get sentBy(): SentBy {
+    const isWanted = this.originText !== "" && this.mayKeepHistory((this.via ?? this).definition);
+    return isWanted ? { sentBy: [this.originText] } : {};
+  }
+
+  /** Says who sends, for the history. */
+  from(client: string, key: string): this {
+    this.originText = senderText(client, key);
+    return this;
   }
 
   /** All or none, in one fragment. Never throws, and never calls `done` from within this call. */
@@ -41,7 +56,13 @@ export class Sender {
   async sendAndReport(messages: readonly Buffer[]): Promise<Drops | null> {
     const { kind, settings } = this.definition;
     if (kind === "topic" || settings.requiresDuplicateDetection)
-      return this.request<"send">(messages, (entity) => ({ kind: "send", entity, messages, reportsDrops: true }));
+      return this.request<"send">(messages, (entity) => ({
+        kind: "send",
+        entity,
+        messages,
+        reportsDrops: true,
+        ...this.sentBy,
+      }));
     const refusal = await new Promise<Refusal | null>((done) => this.send(messages, done));
     if (refusal !== null) throw RefusalError.from(refusal);
     return { duplicates: [], unrouted: [] };
@@ -49,7 +70,13 @@ export class Sender {
 
   /** Puts messages into one of the topic's subscriptions, and no other. */
   async insert(subscription: string, messages: readonly Buffer[]): Promise<void> {
-    await this.request<"insert">(messages, (entity) => ({ kind: "insert", entity, subscription, messages }));
+    await this.request<"insert">(messages, (entity) => ({
+      kind: "insert",
+      entity,
+      subscription,
+      messages,
+      ...this.sentBy,
+    }));
   }
 
   /** Answers with the sequence numbers, in order. */
@@ -58,7 +85,7 @@ export class Sender {
     const result = await new Promise<Result<bigint[]>>((resolve) => {
       this.route(this.keyOf(messages), resolve, (entity, next) => {
         const numbered = (sequence: number): bigint => publicSequence(entity.fragment, sequence);
-        this.batcher.submit(entity, { kind: "schedule", entity, messages }, (reply) =>
+        this.batcher.submit(entity, { kind: "schedule", entity, messages, ...this.sentBy }, (reply) =>
           next(reply.ok ? { ok: true, value: reply.value.map(numbered) } : reply),
         );
       });
@@ -113,7 +140,7 @@ export class Sender {
 
   private sendNow(messages: readonly Buffer[], done: Completion): void {
     if (this.via === null && !this.fragments.isPartitioned) {
-      this.batcher.send(this.fragments.at(0), messages, done);
+      this.batcher.send(this.fragments.at(0), messages, this, done);
       return;
     }
     try {
@@ -129,11 +156,11 @@ export class Sender {
     const key = this.keyOf(messages);
     if (via === null) {
       this.route<unknown>(key, done, (entity, next) => {
-        this.batcher.submit(entity, { kind: "send", entity, messages }, next);
+        this.batcher.submit(entity, { kind: "send", entity, messages, ...this.sentBy }, next);
       });
       return;
     }
-    const steps = [{ kind: "sendVia", target: this.addressFor(key), messages }] as const;
+    const steps = [{ kind: "sendVia", target: this.addressFor(key), messages, ...this.sentBy }] as const;
     via.route<null>(via.viaKeyOf(messages), done, (entity, next) => {
       this.batcher.submit(entity, { kind: "transact", entity, steps }, next);
     });

@@ -1,4 +1,4 @@
-import type { FragmentAddress, Outcome, SessionRef, TransactionStep } from "../model/commands.ts";
+import type { FragmentAddress, Outcome, SentBy, SessionRef, TransactionStep } from "../model/commands.ts";
 import { RefusalError } from "../model/errors.ts";
 import { LIMITS } from "../model/limits.ts";
 import { publicSequence } from "../model/partitioning.ts";
@@ -45,13 +45,13 @@ export class Transaction {
   ) {}
 
   send(sender: Sender, messages: readonly Buffer[]): void {
-    this.staged.push({ ...this.admitMessages(sender, messages), step: { kind: "send", messages } });
+    this.staged.push({ ...this.admitMessages(sender, messages), step: { kind: "send", messages, ...sender.sentBy } });
   }
 
   /** The client needs the sequence numbers before it commits, so the target reserves them now. */
   async schedule(sender: Sender, messages: readonly Buffer[]): Promise<bigint[]> {
     const destination = this.admitMessages(sender, messages);
-    const staging = this.reserveAndStage(destination, messages);
+    const staging = this.reserveAndStage(destination, messages, sender.sentBy);
     this.reservations.add(staging);
     try {
       return await staging;
@@ -107,11 +107,15 @@ export class Transaction {
     this.end();
   }
 
-  private async reserveAndStage(destination: Destination, messages: readonly Buffer[]): Promise<bigint[]> {
+  private async reserveAndStage(
+    destination: Destination,
+    messages: readonly Buffer[],
+    sentBy: SentBy,
+  ): Promise<bigint[]> {
     const first = await this.batcher.request(destination.target, "reserveSequences", { count: messages.length });
     this.checkOpen();
     const reservedSequences = messages.map((_, index) => first + index);
-    this.staged.push({ ...destination, step: { kind: "send", messages, reservedSequences } });
+    this.staged.push({ ...destination, step: { kind: "send", messages, reservedSequences, ...sentBy } });
     return reservedSequences.map((sequence) => publicSequence(destination.target.fragment, sequence));
   }
 

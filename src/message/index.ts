@@ -5,5 +5,13 @@ export { buildMessage, editMessage, patchMessage, textPatch, withDeadLetterSourc
 export { checkBatchCount, hasOversizedHeaders, normalizeMessage, splitBatch } from "./normalize.ts";
 export { checkedPatch } from "./patch.ts";
 export { fromPropertyValue, ticksOf, toPropertyValue } from "./property-values.ts";
-export { type Envelope, readEnvelope, readMessageId, readProperties } from "./read.ts";
+export {
+  type Envelope,
+  type IdRanges,
+  idRanges,
+  readEnvelope,
+  readMessageId,
+  readProperties,
+  readText,
+} from "./read.ts";
 export { readValueMessage, type ValueMessage } from "./value-message.ts";

@@ -1,6 +1,6 @@
-import { Code, UINT_MAX } from "../amqp/codec/codes.ts";
+import { Code, isString, UINT_MAX } from "../amqp/codec/codes.ts";
 import { valueAt } from "../amqp/codec/decode.ts";
-import { ABSENT, fieldAt, forEachEntry, integerAt, textAt } from "../amqp/codec/scan.ts";
+import { ABSENT, contentStart, fieldAt, forEachEntry, integerAt, textAt, valueEnd } from "../amqp/codec/scan.ts";
 import { asBigInt, uuidText } from "../amqp/codec/values.ts";
 import { CORRELATION_FIELDS } from "../model/definitions.ts";
 import type { MessageProperties, PropertyValue, TextField } from "../model/properties.ts";
@@ -24,6 +24,45 @@ export function readEnvelope(bytes: Buffer): Envelope {
 
 export function readMessageId(bytes: Buffer): string {
   return identifierAt(bytes, fieldAt(bytes, locateSections(bytes).properties, PropertyField.messageId)) ?? "";
+}
+
+/** Where a message's id and its correlation id stand as UTF-8. An id that it lacks is empty. */
+export interface IdRanges {
+  bytes: Buffer;
+  start: number;
+  middle: number;
+  correlationStart: number;
+  end: number;
+}
+
+/** Fills in `ranges`. Ids that are strings, as nearly all are, are found in place. */
+export function idRanges(bytes: Buffer, ranges: IdRanges): IdRanges {
+  const { properties } = locateSections(bytes);
+  const id = fieldAt(bytes, properties, PropertyField.messageId);
+  const correlation = fieldAt(bytes, properties, PropertyField.correlationId);
+  if (isStringAt(bytes, id) && (correlation === ABSENT || isStringAt(bytes, correlation))) {
+    ranges.bytes = bytes;
+    ranges.start = contentStart(bytes, id);
+    ranges.middle = valueEnd(bytes, id);
+    ranges.correlationStart = correlation === ABSENT ? 0 : contentStart(bytes, correlation);
+    ranges.end = correlation === ABSENT ? 0 : valueEnd(bytes, correlation);
+    return ranges;
+  }
+  const text = identifierAt(bytes, id) ?? "";
+  ranges.bytes = Buffer.from(text + (identifierAt(bytes, correlation) ?? ""));
+  ranges.start = 0;
+  ranges.middle = ranges.correlationStart = Buffer.byteLength(text);
+  ranges.end = ranges.bytes.length;
+  return ranges;
+}
+
+function isStringAt(bytes: Buffer, offset: number): boolean {
+  return offset !== ABSENT && isString(bytes[offset] as number);
+}
+
+/** Of one encoded value. Null if it is no text. */
+export function readText(value: Buffer): string | null {
+  return textAt(value, 0);
 }
 
 export function readProperties(bytes: Buffer): MessageProperties {

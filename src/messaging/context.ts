@@ -4,6 +4,7 @@ import type { MessagingDefinition } from "../model/definitions.ts";
 import type { Result } from "../model/errors.ts";
 import type { Mishap } from "../model/mishaps.ts";
 import type { Budget } from "./budget.ts";
+import type { Recorder } from "./history/recorder.ts";
 import type { JobRunner } from "./job.ts";
 import type { Cache } from "./storage/cache.ts";
 import type { CommitProgress, Journal } from "./storage/journal.ts";
@@ -18,6 +19,10 @@ export interface FragmentHost extends JobRunner {
   readonly cache: Cache;
   /** The store has room only for what makes room. */
   readonly isStoreFull: boolean;
+  /** It is full or soon will be. */
+  readonly isStoreShortOfRoom: boolean;
+  /** How long to keep the history of an entity that does not say. 0 for not at all. */
+  readonly defaultHistoryMs: number;
   /** Another broker can take the container while its clients go on, so locks and idle times are stored. */
   readonly canMove: boolean;
   /** The last owner let the container go in good order, having sent all that it had pushed. */
@@ -51,6 +56,8 @@ export interface Context {
   /** Which fragment of its entity this is. */
   readonly fragmentNumber: number;
   definition: MessagingDefinition;
+  /** Null while history is off. */
+  history: Recorder | null;
   /** The fragment answers no more commands. */
   isDeleted: boolean;
   /** Toward the entity's size quota: every copy of every message, changed properties, session state and message ids. */

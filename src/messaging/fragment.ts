@@ -4,6 +4,7 @@ import type { ReceiveSettings } from "../model/setting-table.ts";
 import { subscriptionSettings, withDefaults } from "../model/settings.ts";
 import { type Context, type FragmentHost, Scratch } from "./context.ts";
 import { Conversion, type ConvertedFragment } from "./format-1/conversion.ts";
+import { History } from "./history/history.ts";
 import { STAGE, type Stage } from "./job.ts";
 import { closeDeleted, DeletionCleanup } from "./queue/deletion-cleanup.ts";
 import type { DeliveryQueue } from "./queue/delivery-queue.ts";
@@ -17,6 +18,7 @@ import { Schedule } from "./sending/schedule.ts";
 import { Subscriptions } from "./sending/subscriptions.ts";
 import { Compaction } from "./storage/compaction.ts";
 import type { Message } from "./storage/message.ts";
+import type { MessageTable } from "./storage/message-table.ts";
 import { PackSet } from "./storage/pack-set.ts";
 import { PendingChanges } from "./storage/pending-changes.ts";
 import { type FragmentRecord, LoadedRecords } from "./storage/records.ts";
@@ -51,6 +53,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
   readonly subscriptions: Subscriptions;
   readonly intake: Intake;
   readonly inbox: Inbox;
+  readonly history: History;
   readonly forwardTargets = new ForwardTargets();
   private readonly forwarding: Forwarding;
   private readonly lockRecovery: LockRecovery;
@@ -64,7 +67,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     private readonly host: DispatchingHost,
   ) {
     const { journal, commits, budget } = host;
-    const context = {
+    const context: Context = {
       host,
       journal,
       commits,
@@ -73,12 +76,14 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
       scratch: new Scratch(),
       fragmentNumber,
       definition,
+      history: null,
       isDeleted: false,
       sizeBytes: 0,
     };
     const pump = new Pump(this);
     this.context = context;
     this.packSet = new PackSet(context, (bytes) => compaction.wasted(bytes));
+    this.history = new History(context, this.packSet.usage);
     const compaction = new Compaction(context, this.packSet, () => [this.outbox, ...this.queues()]);
     this.root = new Queue(ROOT_QUEUE_ID, definition.name, receiveSettingsOf(definition), this);
     this.schedule = new Schedule(this.root);
@@ -106,6 +111,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     if (definition === undefined) return null;
     const fragment = new Fragment(withDefaults(definition), number, host);
     fragment.packSet.load(records);
+    fragment.history.load(records);
     fragment.root.load(records);
     fragment.subscriptions.load(records);
     fragment.loadDeletedSubscriptions(records);
@@ -143,6 +149,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
       settings: { ...definition.settings, authorizationRules: [] },
     } as MessagingDefinition;
     this.context.journal.put("definition", "", this.definition);
+    this.history.reconfigure();
     this.root.reconfigure(receiveSettingsOf(this.definition));
     this.duplicates.ledger.watch();
     for (const change of changes) this.subscriptions.apply(change);
@@ -152,6 +159,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
   /** Writes what the next owner needs and the store does not yet have. */
   leave(keepLocks: boolean): void {
     this.idleTimes.storeAll();
+    this.history.leave();
     if (!keepLocks) this.lockRecovery.discard();
     for (const { storedLocks } of this.queues()) {
       if (keepLocks) storedLocks.storeAll();
@@ -195,6 +203,11 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     for (const { queue } of this.subscriptions.byId.values()) yield queue;
   }
 
+  messageTables(): MessageTable[] {
+    const queues = [...this.queues(), ...this.cleanup.queues.values()];
+    return [this.outbox.messages, this.fanOut.waiting, ...queues.map(({ messages }) => messages)];
+  }
+
   queueById(id: string): Queue {
     const queue = this.findQueue(id);
     if (queue === undefined) throw new Error(`'${this.definition.name}' has no queue with the id ${id}.`);
@@ -216,6 +229,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
   /** Transfers that were already committed are left to drain. */
   private close(): void {
     this.context.isDeleted = true;
+    this.context.history = null;
     this.lockRecovery.discard();
     for (const queue of this.queues()) closeDeleted(queue);
     this.transferEnded();

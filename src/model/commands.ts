@@ -1,6 +1,7 @@
 /** What any front asks of a container, and what comes back. All of it is plain data that can cross between nodes. */
 
 import type { Refusal } from "./errors.ts";
+import type { HistoryEvent, HistorySummary, KeptCursor, KeptMessage } from "./history.ts";
 import type { PropertyPatch } from "./properties.ts";
 import type { TapPage, TapRequest } from "./tail.ts";
 
@@ -47,6 +48,8 @@ export interface StoredMessage {
   readonly lockNonce: number;
   /** 0 if the message is not locked. */
   readonly lockedUntilMs: number;
+  /** Of a dead letter, unless version 1 made it. */
+  readonly deadLetteredAtMs?: number;
 }
 
 export interface LockRef {
@@ -125,16 +128,25 @@ export interface FragmentStats extends QueueStats {
   readonly subscriptions: ReadonlyArray<readonly [nameKey: string, stats: QueueStats]>;
 }
 
+/** Who sent the messages, for their history: one text for all, or one for each. Version 1 passes over it. */
+export interface SentBy {
+  readonly sentBy?: readonly string[];
+}
+
 export type TransactionStep =
   /** `reservedSequences`, one for each message, come from `reserveSequences` and are for scheduled messages. */
-  | { readonly kind: "send"; readonly messages: readonly Buffer[]; readonly reservedSequences?: readonly number[] }
+  | (SentBy & {
+      readonly kind: "send";
+      readonly messages: readonly Buffer[];
+      readonly reservedSequences?: readonly number[];
+    })
   /** A send to another entity or fragment, by way of this one's transfer queue. */
-  | {
+  | (SentBy & {
       readonly kind: "sendVia";
       readonly target: FragmentAddress;
       readonly messages: readonly Buffer[];
       readonly reservedSequences?: readonly number[];
-    }
+    })
   | { readonly kind: "settle"; readonly source: Source; readonly locks: readonly LockRef[]; readonly outcome: Outcome }
   | { readonly kind: "cancelScheduled"; readonly sequences: readonly number[] }
   /** Cancels messages scheduled in another entity or fragment, by way of this one's transfer queue. */
@@ -216,13 +228,16 @@ export interface Exchanges {
    * All or none. A message whose scheduled time is still to come is scheduled. It answers null unless it is asked to
    * report, and a broker of version 1 always does.
    */
-  send: Exchange<{ readonly messages: readonly Buffer[]; readonly reportsDrops?: true }, Drops | null>;
-  /** All or none, into one subscription, past its rules and duplicate detection. Version 1 does not know it. */
-  insert: Exchange<{ readonly subscription: string; readonly messages: readonly Buffer[] }, null>;
+  send: Exchange<SentBy & { readonly messages: readonly Buffer[]; readonly reportsDrops?: true }, Drops | null>;
+  /** All or none, into a queue or one subscription, past its rules and duplicate detection. Version 1 does not know it. */
+  insert: Exchange<
+    SentBy & { readonly subscription: string | null; readonly messages: readonly Buffer[]; readonly isReplay?: true },
+    null
+  >;
   /** Separate sends of one message each, travelling together. */
-  sendEach: Exchange<{ readonly messages: readonly Buffer[] }, RefusedPositions>;
+  sendEach: Exchange<SentBy & { readonly messages: readonly Buffer[] }, RefusedPositions>;
   /** A send that answers with the sequence numbers, in order. */
-  schedule: Exchange<{ readonly messages: readonly Buffer[] }, readonly number[]>;
+  schedule: Exchange<SentBy & { readonly messages: readonly Buffer[] }, readonly number[]>;
   cancelScheduled: Exchange<{ readonly sequences: readonly number[] }, null>;
   /** Answers with the first of `count` consecutive numbers. */
   reserveSequences: Exchange<{ readonly count: number }, number>;
@@ -308,6 +323,22 @@ export interface Exchanges {
     { readonly streamId: string; readonly batches: readonly TransferBatch[] },
     readonly TransferRefusal[]
   >;
+  /** The first events of the messages that have this id in one of these fields. Version 1 knows nothing of history. */
+  trace: Exchange<
+    { readonly id: string; readonly fields: ReadonlyArray<"messageId" | "correlationId">; readonly limit: number },
+    { readonly events: readonly HistoryEvent[]; readonly isTruncated: boolean }
+  >;
+  /** A page of the messages that finished from one time until another. */
+  readKept: Exchange<
+    FromSource & { readonly sinceMs: number; readonly untilMs: number; readonly cursor: KeptCursor | null },
+    { readonly messages: readonly KeptMessage[]; readonly next: KeptCursor | null }
+  >;
+  /** Says how many events and kept copies went, and how many copies still wait, which are left alone. */
+  erase: Exchange<
+    { readonly messageId: string },
+    { readonly events: number; readonly kept: number; readonly waiting: number }
+  >;
+  historySummary: Exchange<Record<never, never>, HistorySummary>;
   /** `subscriptions` names those to report, or asks for all. */
   stats: Exchange<{ readonly subscriptions: readonly string[] | "all" }, FragmentStats>;
   /** Answers once the fragment has applied the version named, or its tombstone. A deletion counts as a version. */

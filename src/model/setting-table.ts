@@ -126,6 +126,22 @@ export const SETTINGS = {
     flag: { usage: "--duplicate-window <duration>", help: "how lately" },
     field: { group: "Storage", label: "Detection window", needs: "requiresDuplicateDetection" },
   },
+  historyMs: {
+    name: "History",
+    of: SENDING,
+    type: "retention",
+    default: null,
+    least: 1000,
+    most: 3650 * 24 * 60 * MINUTE_MS,
+    isOwn: true,
+    isLeftOutOfXml: true,
+    flag: { usage: "--history <duration>", help: "keep events and finished messages this long; off, or default" },
+    field: {
+      group: "Storage",
+      label: "History",
+      hint: "Keeps events and finished messages, to trace and replay. 0 is off.",
+    },
+  },
   defaultTimeToLiveMs: {
     name: "DefaultMessageTimeToLive",
     of: MESSAGING,

@@ -21,6 +21,8 @@ export type SettingType =
   // The bare name of a queue or topic in the same namespace.
   | { readonly type: "entityName"; readonly default: null }
   | { readonly type: "backoff"; readonly default: null }
+  // A duration, 0 for off, or null to go by the server's.
+  | { readonly type: "retention"; readonly default: null; readonly least: number; readonly most: number }
   | { readonly type: "keys"; readonly default: readonly [] };
 
 export type Setting = SettingType & {
@@ -48,6 +50,7 @@ interface Values {
   text: string | null;
   entityName: string | null;
   backoff: RetryBackoff | null;
+  retention: number | null;
   keys: readonly AuthorizationRule[];
 }
 

@@ -83,7 +83,8 @@ function checkRange(row: Extract<SettingRow, { readonly least: number }>, value:
 /** What a refused setting must be, as people say it, where Azure's XML has its own names and ISO 8601. */
 export function plainlyAllowed({ setting, allowed }: SettingError): string {
   const row: Setting = SETTINGS[setting];
-  if (row.type !== "duration") return allowed.replace(/\bRequiresSession is true\b/, "sessions are required");
+  if (row.type !== "duration" && row.type !== "retention")
+    return allowed.replace(/\bRequiresSession is true\b/, "sessions are required");
   const least = spellDuration(row.least);
   return row.most === FOREVER_MS ? `${least} or longer` : `from ${least} to ${spellDuration(row.most)}`;
 }
@@ -97,6 +98,9 @@ function checked(row: SettingRow, value: unknown, earlier: Partial<AnySettings>)
     case "count":
     case "duration":
       checkRange(row, value as number);
+      return value;
+    case "retention":
+      if (value !== 0) checkRange(row, value as number);
       return value;
     case "choice":
       if (Object.hasOwn(row.choices, value as string)) return value;

@@ -14,13 +14,17 @@ export interface Copy {
   readonly edit: MessageEdit | null;
   /** Why a filter failed or, with an edit, an action. Such a copy is for the dead-letter queue, never for delivery. */
   readonly failure: string | null;
+  /** The rule whose action made it. */
+  readonly ruleName?: string;
 }
 
 interface Subscription {
   readonly rules: Map<string, Rule>;
   readonly plainCopy: Copy;
-  /** How many of its rules take every message unchanged. */
-  catchAllRules: number;
+  /** The names of its rules that take every message unchanged. */
+  readonly catchAllRules: Set<string>;
+  /** The names of its other rules without an action that matched in the routing `copiedIn`. */
+  matched: string[];
   /** The last routings that gave it a plain and a failed copy. Stamps save a set for each message. */
   copiedIn: number;
   failedIn: number;
@@ -95,8 +99,8 @@ export class RuleSet {
   route(subject: RuleSubject): readonly Copy[] {
     this.constantCopies ??= this.listConstantCopies();
     this.lastSteps = 0;
-    if (this.scanned.size === 0 && this.indexed.isEmpty) return this.constantCopies;
     this.routing++;
+    if (this.scanned.size === 0 && this.indexed.isEmpty) return this.constantCopies;
     const message = new MessageView(subject);
     const copies = this.constantCopies.slice();
     const found = this.indexed.isEmpty ? [] : this.indexed.find(factsOf(message.properties));
@@ -107,6 +111,13 @@ export class RuleSet {
     for (const rule of found) this.run(rule, message, copies);
     this.lastSteps += message.allowance.spent;
     return copies;
+  }
+
+  /** The names of the rules that selected a copy of the last `route`. */
+  rulesBehind({ subscriptionId, ruleName }: Copy): string[] {
+    const subscription = this.subscriptions.get(subscriptionId);
+    if (ruleName !== undefined || subscription === undefined) return ruleName === undefined ? [] : [ruleName];
+    return [...subscription.catchAllRules, ...(subscription.copiedIn === this.routing ? subscription.matched : [])];
   }
 
   /** Only a condition is left to evaluate: any other rule gets here because it matches. */
@@ -122,11 +133,15 @@ export class RuleSet {
         copies.push({
           subscriptionId: plainCopy.subscriptionId,
           edit,
+          ruleName: name,
           failure: failure === null ? null : ruleFailed(name, failure),
         });
-      } else if (subscription.catchAllRules === 0 && subscription.copiedIn !== this.routing) {
+      } else if (subscription.copiedIn === this.routing) {
+        subscription.matched.push(name);
+      } else {
         subscription.copiedIn = this.routing;
-        copies.push(plainCopy);
+        subscription.matched = [name];
+        if (subscription.catchAllRules.size === 0) copies.push(plainCopy);
       }
     } catch (caught) {
       const reason = failureText(caught);
@@ -138,7 +153,14 @@ export class RuleSet {
 
   private addSubscription(subscriptionId: string): Subscription {
     const plainCopy = { subscriptionId, edit: null, failure: null };
-    const subscription: Subscription = { rules: new Map(), plainCopy, catchAllRules: 0, copiedIn: 0, failedIn: 0 };
+    const subscription: Subscription = {
+      rules: new Map(),
+      plainCopy,
+      catchAllRules: new Set(),
+      matched: [],
+      copiedIn: 0,
+      failedIn: 0,
+    };
     this.subscriptions.set(subscriptionId, subscription);
     return subscription;
   }
@@ -147,7 +169,7 @@ export class RuleSet {
     const { selector } = rule;
     if (rule.action !== null) this.actionCount++;
     if (selector.kind === "correlation") this.indexed.add(selector.facts, rule);
-    else if (isCatchAll(rule)) this.countCatchAll(rule.subscription, 1);
+    else if (isCatchAll(rule)) this.setCatchAll(rule, true);
     else if (selector.kind === "condition" || selector.matches) this.scanned.add(rule);
   }
 
@@ -155,17 +177,18 @@ export class RuleSet {
     const { selector } = rule;
     if (rule.action !== null) this.actionCount--;
     if (selector.kind === "correlation") this.indexed.remove(selector.facts, rule);
-    else if (isCatchAll(rule)) this.countCatchAll(rule.subscription, -1);
+    else if (isCatchAll(rule)) this.setCatchAll(rule, false);
     else this.scanned.delete(rule);
   }
 
-  private countCatchAll(subscription: Subscription, change: 1 | -1): void {
-    subscription.catchAllRules += change;
+  private setCatchAll({ subscription, name }: Rule, isListed: boolean): void {
+    if (isListed) subscription.catchAllRules.add(name);
+    else subscription.catchAllRules.delete(name);
     this.constantCopies = null;
   }
 
   private listConstantCopies(): Copy[] {
-    return [...this.subscriptions.values()].filter((each) => each.catchAllRules > 0).map((each) => each.plainCopy);
+    return [...this.subscriptions.values()].filter((each) => each.catchAllRules.size > 0).map((each) => each.plainCopy);
   }
 }
 

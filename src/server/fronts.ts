@@ -58,7 +58,13 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
   const faults = isDevelopment ? new Faults(node.router, node.peers, runtime) : null;
   const { refusals } = member.measurements;
   const timedRouter = new TimedRouter(faults ?? node.router, runtime.steadyClock);
-  const entities = new EntityClient({ router: timedRouter, catalog, runtime, peers: node.peers });
+  const entities = new EntityClient({
+    router: timedRouter,
+    catalog,
+    runtime,
+    peers: node.peers,
+    defaultHistoryMs: options.historyMs,
+  });
   const services = { runtime, logger, catalog, authenticator, entities };
 
   const opened: { close(): Promise<void> }[] = [];

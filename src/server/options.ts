@@ -31,6 +31,8 @@ export interface ServerOptions {
   readonly stopGraceMs?: number;
   /** For messages and their index. */
   readonly cacheBytes?: number;
+  /** How long to keep the history of entities that do not say. */
+  readonly historyMs?: number;
   readonly config?: Config;
   /** Without it, the unit's local authority issues a certificate. */
   readonly tls?: CertificatePaths;

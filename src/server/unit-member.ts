@@ -64,6 +64,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
     directory: catalog,
     router: node.router,
     cacheBytes,
+    defaultHistoryMs: options.historyMs,
   };
   const broker = role === "gateway" ? null : new Broker({ ...brokerOptions, onCommit, onMishap });
   if (broker !== null) followSizeLimits(broker.sizes, catalog, node.peers, runtime);

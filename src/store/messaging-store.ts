@@ -17,7 +17,15 @@ export interface StoredRecord extends RecordKey {
 }
 
 /** Records of these kinds grow with the backlog, so `load` leaves them out. The last four are format 1's. */
-export const ON_DEMAND_RECORD_KINDS: readonly string[] = ["page", "sessionState", "run", "gone", "note", "session"];
+export const ON_DEMAND_RECORD_KINDS: readonly string[] = [
+  "page",
+  "sessionState",
+  "history",
+  "run",
+  "gone",
+  "note",
+  "session",
+];
 
 /** The same as SQL. Both engines have an index of the other records, which is used only for just these words. */
 export const IS_LOADED_SQL = `kind NOT IN (${ON_DEMAND_RECORD_KINDS.map((kind) => `'${kind}'`).join(", ")})`;
@@ -79,6 +87,8 @@ export interface MessagingStore {
   readonly exclusive: boolean;
   /** Its disk is down to a reserve, which is kept for receiving and deleting. */
   readonly isFull: boolean;
+  /** Its disk is full or soon will be, so history gives way. */
+  readonly isShortOfRoom: boolean;
 
   /**
    * True once the store has this release's format. One in an earlier format is raised if that is allowed and no broker

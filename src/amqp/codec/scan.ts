@@ -34,7 +34,7 @@ export function valueEnd(bytes: Buffer, offset: number): number {
 }
 
 /** Where the octets of a string, symbol or binary start. */
-function contentStart(bytes: Buffer, offset: number): number {
+export function contentStart(bytes: Buffer, offset: number): number {
   return offset + 1 + sizeWidth(byteAt(bytes, offset));
 }
 

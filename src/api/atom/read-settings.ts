@@ -19,6 +19,7 @@ const READERS: Readonly<Record<Setting["type"], TextReader | null>> = {
   text: (_, text) => text,
   entityName: word,
   backoff: null,
+  retention: null,
   keys: null,
 };
 

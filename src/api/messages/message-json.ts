@@ -54,6 +54,7 @@ export function messageToJson(message: Located<BrowsedMessage>, maxBodyBytes?: n
     enqueuedAtMs: message.enqueuedAtMs,
     expiresAtMs: message.expiresAtMs >= END_OF_TIME_MS ? null : message.expiresAtMs,
     dueAtMs: message.dueAtMs,
+    ...(message.deadLetteredAtMs !== undefined && { deadLetteredAtMs: message.deadLetteredAtMs }),
     deliveryCount: message.deliveryCount,
     sizeBytes: bytes.length,
     lock: lockHolder === null ? null : { ...readHolder(lockHolder), untilMs: message.lockedUntilMs },
@@ -62,8 +63,8 @@ export function messageToJson(message: Located<BrowsedMessage>, maxBodyBytes?: n
 
 /** With all that is needed to make the same message again. */
 export function messageToExport(message: Located<BrowsedMessage>): StoredMessage {
-  // `amqp` says the kind of body too, and version 1 would refuse a file that named it.
-  const { bodyKind: _, ...json } = messageToJson(message);
+  // `amqp` says the kind of body too, and version 1 would refuse a file that named it, or the time of death.
+  const { bodyKind: _, deadLetteredAtMs: _died, ...json } = messageToJson(message);
   return { ...json, amqp: originalOf(message.bytes) };
 }
 

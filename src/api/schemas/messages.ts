@@ -70,6 +70,7 @@ export const brokerFields = {
   enqueuedAtMs: z.number(),
   expiresAtMs: z.number().nullable(),
   dueAtMs: z.number().nullable().describe("When a scheduled or retrying message becomes active"),
+  deadLetteredAtMs: z.number().optional().describe("When a dead letter died, unless version 1 made it one"),
   deliveryCount: z.int().describe("Failed deliveries so far"),
   sizeBytes: z.int(),
   lock: z.object({ holder: z.string(), connectionId, untilMs: z.number() }).nullable(),

@@ -36,6 +36,8 @@ function valueSchema(row: SettingRow): z.ZodType | null {
     case "text":
     case "entityName":
       return text.nullable();
+    case "retention":
+      return duration().nullable().describe("0 means off, and null whatever the server was started with");
     case "backoff":
       return backoff;
     case "keys":

@@ -1,9 +1,9 @@
 /** The commands that change selected messages without locking them. */
 
 import type { Command } from "commander";
-import type { OperationsClient, StoppableEventOf } from "../../api/client.ts";
+import type { StoppableEventOf } from "../../api/client.ts";
 import { leftAloneNotes } from "../../api/outcome-notes.ts";
-import type { Selection } from "../../api/types.ts";
+import type { EventOf, Selection } from "../../api/types.ts";
 import { EXIT_INCOMPLETE, type Invocation, runs } from "./connect.ts";
 import { interruptible } from "./interruption.ts";
 import { addSelectionFlags, addSourceFlags, pathOf, type SelectionFlags, selectionOf } from "./message-flags.ts";
@@ -12,12 +12,18 @@ import { follow } from "./progress.ts";
 
 type ChangeFlags = SelectionFlags & ConfirmFlags;
 
+type Counting = AsyncIterable<EventOf<"countMessages">>;
+
 interface Change {
   readonly verb: string;
   readonly past: string;
   readonly path: string;
   /** It passes over much of what is selected, so a count of that would mislead. */
   readonly isUncounted?: boolean;
+  /** Follows the entity in the question. */
+  readonly qualifier?: string;
+  /** Without it, waiting messages are counted. */
+  count?(selection: Selection): Counting;
   run(selection: Selection, stop: AbortSignal): AsyncIterable<StoppableEventOf<"purge">>;
 }
 
@@ -25,14 +31,17 @@ function addChangeFlags(command: Command, deadLetters: boolean): Command {
   return addYesFlag(addSelectionFlags(addSourceFlags(command, { deadLetters })));
 }
 
-async function carryOut({ api, flags }: Invocation<ChangeFlags>, change: Change): Promise<void> {
-  const { verb, past, path, isUncounted, run } = change;
+export async function carryOut({ api, flags }: Invocation<ChangeFlags>, change: Change): Promise<void> {
+  const { verb, past, path, isUncounted, run, qualifier = "" } = change;
+  const { count = (selected): Counting => api.stream("countMessages", { path }, selected) } = change;
   const selection = selectionOf(flags);
   const conditions = Object.entries(selection).filter(([, value]) => value !== undefined);
   const which = conditions.map(([name, value]) => `${name} ${JSON.stringify(value)}`).join(" and ");
   const question =
-    which === "" ? `${verb} ALL messages of '${path}'` : `${verb} the messages of '${path}' with ${which}`;
-  await confirm(flags, async () => `${question}${isUncounted ? "" : await countOf(api, path, selection)}?`);
+    which === ""
+      ? `${verb} ALL messages of '${path}'${qualifier}`
+      : `${verb} the messages of '${path}'${qualifier} with ${which}`;
+  await confirm(flags, async () => `${question}${isUncounted ? "" : await countOf(count(selection))}?`);
   const { type, ...tally } = await interruptible((stop) => follow(run(selection, stop)));
   const stopped = type === "stopped";
   const outcome = `${stopped ? "Stopped. " : ""}${past} ${plural(tally.changed, "message")}.`;
@@ -44,8 +53,8 @@ async function carryOut({ api, flags }: Invocation<ChangeFlags>, change: Change)
 }
 
 /** A server of version 1 cannot count, and whatever else is wrong is said by the operation itself. */
-function countOf(api: OperationsClient, path: string, selection: Selection): Promise<string> {
-  return follow(api.stream("countMessages", { path }, selection)).then(
+function countOf(counting: Counting): Promise<string> {
+  return follow(counting).then(
     ({ matched, locked = 0 }) =>
       ` (${plural(matched - locked, "message")} now${locked > 0 ? `, and ${locked} locked` : ""})`,
     () => "",

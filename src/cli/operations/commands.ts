@@ -30,6 +30,9 @@ export const OPERATIONS_COMMANDS: readonly CommandEntry[] = [
   entry("search", "Find messages by SQL filter or body text", async () => (await import("./reading.ts")).search),
   entry("sessions", "List sessions and who holds them", async () => (await import("./sessions.ts")).sessions),
   entry("release", "Take a session from its holder, and mend it", async () => (await import("./sessions.ts")).release),
+  entry("trace", "Tell what happened to a message", async () => (await import("./history.ts")).trace),
+  entry("history", "Search and erase finished messages", async () => (await import("./history.ts")).history),
+  entry("replay", "Send finished messages again", async () => (await import("./history.ts")).replay),
   entry("reasons", "Count dead letters by their reason", async () => (await import("./reading.ts")).reasons),
   entry(
     "resubmit",

@@ -33,11 +33,15 @@ export interface StateFlags {
   readonly session?: string;
 }
 
-export function addStateFlags(command: Command): Command {
+const SESSION_FLAG = ["--session <id>", "only messages of this session"] as const;
+
+function stateOption(): Option {
   const states: readonly MessageState[] = ["active", "locked", "scheduled", "deferred", "retrying"];
-  return command
-    .addOption(new Option("--state <state>", "only messages in this state").choices(states))
-    .option("--session <id>", "only messages of this session");
+  return new Option("--state <state>", "only messages in this state").choices(states);
+}
+
+export function addStateFlags(command: Command): Command {
+  return command.addOption(stateOption()).option(...SESSION_FLAG);
 }
 
 export interface SelectionFlags extends SourceFlags, StateFlags {
@@ -48,7 +52,13 @@ export interface SelectionFlags extends SourceFlags, StateFlags {
 }
 
 export function addSelectionFlags(command: Command): Command {
-  return addStateFlags(command)
+  return addSelectorFlags(command.addOption(stateOption()));
+}
+
+/** All but the state. */
+export function addSelectorFlags(command: Command): Command {
+  return command
+    .option(...SESSION_FLAG)
     .option("--filter <sql>", "only those that a SQL filter selects")
     .option("--text <text>", "only those whose body contains this, in any case")
     .option("--reason <reason>", "only dead letters with this reason")

@@ -23,9 +23,17 @@ function bodyOf({ body, bodyEncoding, bodyTruncated }: StoredMessage): string {
   return `${bodyEncoding === "base64" ? "base64:" : ""}${body}${bodyTruncated ? "…" : ""}`;
 }
 
-function notesOf({ sessionId, subject, dueAtMs, lock, applicationProperties }: StoredMessage): string | null {
+function notesOf({
+  sessionId,
+  subject,
+  dueAtMs,
+  lock,
+  applicationProperties,
+  deadLetteredAtMs,
+}: StoredMessage): string | null {
+  const died = deadLetteredAtMs === undefined ? undefined : formatTime(deadLetteredAtMs);
   const due = dueAtMs === null ? undefined : formatTime(dueAtMs);
-  const notes = Object.entries({ session: sessionId, subject, due, holder: lock?.holder })
+  const notes = Object.entries({ died, session: sessionId, subject, due, holder: lock?.holder })
     .filter(([, value]) => value !== undefined)
     .concat(
       Object.entries(applicationProperties ?? {}).map(([name, value]) => [
@@ -47,21 +55,35 @@ const COLUMNS: Columns<StoredMessage> = {
   BODY: bodyOf,
 };
 
+export type FinishedMessage = StoredMessage & { readonly finishedAtMs: number; readonly outcome: string };
+
+export const FINISHED_COLUMNS: Columns<FinishedMessage> = {
+  SEQUENCE: (message) => message.sequenceNumber,
+  OUTCOME: (message) => message.outcome,
+  FINISHED: (message) => formatTime(message.finishedAtMs),
+  ID: (message) => message.messageId,
+  PROPERTIES: notesOf,
+  BODY: bodyOf,
+};
+
 /** Prints messages as they come: as a table whose columns only widen, a JSON array, or JSON Lines. */
-export class MessagePrinter {
+export class MessagePrinter<Message extends StoredMessage = StoredMessage> {
   count = 0;
   private widths: number[] = [];
 
-  constructor(private readonly form: "table" | "array" | "lines") {}
+  constructor(
+    private readonly form: "table" | "array" | "lines",
+    private readonly columns: Columns<Message> = COLUMNS,
+  ) {}
 
-  async add(messages: readonly StoredMessage[]): Promise<void> {
+  async add(messages: readonly Message[]): Promise<void> {
     if (messages.length === 0) return;
     const isFirst = this.count === 0;
     this.count += messages.length;
     if (this.form === "lines") return print(`${messages.map(jsonLine).join("\n")}\n`);
     if (this.form === "array") return print(`${isFirst ? "[" : ","}\n${messages.map(jsonLine).join(",\n")}`);
-    const rows = messages.map((message) => Object.values(COLUMNS).map((column) => formatCell(column(message))));
-    if (isFirst) rows.unshift(Object.keys(COLUMNS));
+    const rows = messages.map((message) => Object.values(this.columns).map((column) => formatCell(column(message))));
+    if (isFirst) rows.unshift(Object.keys(this.columns));
     this.widths = widthsOf(rows).map((width, column) => Math.max(width, this.widths[column] ?? 0));
     return print(rows.map((row) => formatRow(row, this.widths)).join(""));
   }

@@ -18,6 +18,10 @@ function backoff(text: string): Settings["retryBackoff"] | false {
   return { initialDelayMs: duration(initial), maxDelayMs: duration(longest), multiplier: factor };
 }
 
+function retention(text: string): number | false {
+  return text === "default" ? false : text === "off" ? 0 : duration(text);
+}
+
 function parserFor(row: SettingRow): (text: string) => unknown {
   switch (row.type) {
     case "boolean":
@@ -28,6 +32,8 @@ function parserFor(row: SettingRow): (text: string) => unknown {
       return duration;
     case "choice":
       return parserOf(oneOf(Object.keys(row.choices)));
+    case "retention":
+      return retention;
     case "backoff":
       return backoff;
     default:
@@ -46,7 +52,7 @@ export function addSettingFlags(command: Command, kind: MessagingKind, isNew: bo
   return () => {
     const given = options.map(({ row, name }) => {
       const value: unknown = command.getOptionValue(name);
-      return [row.key, row.type === "backoff" && value === false ? null : value];
+      return [row.key, row.type !== "boolean" && value === false ? null : value];
     });
     return Object.fromEntries(given.filter(([, value]) => value !== undefined));
   };

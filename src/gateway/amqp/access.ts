@@ -48,6 +48,11 @@ export class Access {
     return namespace;
   }
 
+  /** The name of the key, or the subject of the token, that gives a right. */
+  principalFor(resource: Resource, right: RequiredRight): string {
+    return this.grants.find(resource, right)?.principal ?? "";
+  }
+
   /** Like `require`, and closes the link when the right is lost. */
   guard(link: Link, resource: Resource, right: RequiredRight): string {
     const namespace = this.require(resource, right);

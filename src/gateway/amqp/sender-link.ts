@@ -8,6 +8,7 @@ import { normalizeMessage, splitBatch } from "../../message/index.ts";
 import type { MessagingDefinition } from "../../model/definitions.ts";
 import { type Refusal, RefusalError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
+import { excerpt } from "../../model/names.ts";
 import { type Address, parseAddress } from "../../model/paths.ts";
 import type { ClientContext } from "./context.ts";
 import { ENTITY_DELETED } from "./errors.ts";
@@ -23,6 +24,12 @@ export function maxMessageBytesOf(definition: MessagingDefinition): number {
   return definition.settings.maxMessageSizeInKilobytes * 1024;
 }
 
+/** History then says which client and key each message came from. */
+export function sendingAs({ access, product, remoteAddress }: ClientContext, address: Address, sender: Sender): Sender {
+  const name = product === null ? remoteAddress : `${excerpt(product)} at ${remoteAddress}`;
+  return sender.from(name, access.principalFor(address, "Send"));
+}
+
 /** With a transfer destination, the link's target is only the entity that messages pass through. */
 export async function attachSender(
   client: ClientContext,
@@ -36,7 +43,7 @@ export async function attachSender(
   const via = destinationText === null ? null : target;
   if (via !== null) client.access.guard(link, via, "Send");
   const namespace = client.access.guard(link, destination, "Send");
-  const sender = await entities.openSender(namespace, destination, via);
+  const sender = sendingAs(client, destination, await entities.openSender(namespace, destination, via));
 
   const { definition } = sender;
   const maxMessageBytes = maxMessageBytesOf(definition);

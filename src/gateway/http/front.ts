@@ -124,11 +124,14 @@ export class HttpMessagingFront implements HttpFront {
   }
 
   private async send(
-    { request, response }: HttpExchange,
+    { request, response, context }: HttpExchange,
     { address }: HttpOperationOf<"send">,
     grant: Grant,
   ): Promise<void> {
-    const sender = await this.entities.openSender(grant.namespace, address);
+    const sender = (await this.entities.openSender(grant.namespace, address)).from(
+      `HTTP ${context.remoteAddress}`,
+      grant.principal,
+    );
     const maxBytes = Math.min(sender.definition.settings.maxMessageSizeInKilobytes * 1024, LIMITS.batchBytes);
     const newId = (): string => randomId(this.runtime.random);
     const messages = messagesOf(request, await readBody(request, maxBytes)).map((each) =>

@@ -4,7 +4,7 @@ import { LIMITS } from "../../model/limits.ts";
 import type { Fragment } from "../fragment.ts";
 import { lockedUntilMs } from "../queue/locks.ts";
 import { checkSettlement, lockLost, prepareSettlement, settle } from "../queue/settlement.ts";
-import { type Arrival, arrivalOf } from "../sending/arrival.ts";
+import { type Arrival, arrivalOf, arrivalsSent } from "../sending/arrival.ts";
 import { acceptAndReport } from "../sending/drops.ts";
 import type { Message } from "../storage/message.ts";
 import { slicesOf } from "../storage/message-bytes.ts";
@@ -13,6 +13,7 @@ import { arrivalsOf } from "../transfer/inbox.ts";
 import { checkSessionUse, queueOf, queueToReceiveFrom } from "./access.ts";
 import { peek } from "./browse.ts";
 import { freeSession } from "./free-session.ts";
+import { runHistoryCommand } from "./history.ts";
 import { insert } from "./insert.ts";
 import { intervene, purge } from "./interventions.ts";
 import { listSessions } from "./list-sessions.ts";
@@ -26,16 +27,16 @@ export function execute(fragment: Fragment, command: Command): Reply {
   if (fragment.deleted) throw entityNotFound(fragment.definition.name);
   switch (command.kind) {
     case "send":
-      if (command.reportsDrops) return acceptAndReport(fragment, admit(fragment, command.messages));
-      for (const arrival of admit(fragment, command.messages)) fragment.intake.accept(arrival);
+      if (command.reportsDrops) return acceptAndReport(fragment, admit(fragment, command));
+      for (const arrival of admit(fragment, command)) fragment.intake.accept(arrival);
       return null;
     case "insert":
       return insert(fragment, command);
     case "sendEach":
-      return sendEach(fragment, command.messages);
+      return sendEach(fragment, command);
     case "schedule":
       // A duplicate is acknowledged like any other message, so it needs a number too.
-      return admit(fragment, command.messages).map(
+      return admit(fragment, command).map(
         (arrival) => fragment.intake.accept(arrival) ?? fragment.root.messages.takeSequences(1),
       );
     case "reserveSequences":
@@ -94,6 +95,12 @@ export function execute(fragment: Fragment, command: Command): Reply {
       return fragment.inbox.receive(command.streamId, command.batches);
     case "stats":
       return fragmentStats(fragment, command.subscriptions);
+    case "trace":
+    case "readKept":
+    case "erase":
+      return runHistoryCommand(fragment, command);
+    case "historySummary":
+      return fragment.history.summary();
     default:
       throw notUnderstood("command", command);
   }
@@ -116,6 +123,7 @@ export function isRepeatable(command: Command): boolean {
     case "putBack":
     case "purge":
     case "intervene":
+    case "erase":
     case "transfer":
       return false;
     case "checkSteps":
@@ -129,6 +137,9 @@ export function isRepeatable(command: Command): boolean {
     case "getSessionState":
     case "listSessions":
     case "stats":
+    case "trace":
+    case "readKept":
+    case "historySummary":
     case "sync":
       return true;
     default:
@@ -143,19 +154,19 @@ export function messageIdsOf(fragment: Fragment, command: Command): string[] {
   let arrivals: Arrival[] = [];
   if (command.kind === "send" || command.kind === "sendEach" || command.kind === "schedule")
     arrivals = command.messages.map((bytes) => arrivalOf(bytes));
-  else if (command.kind === "transfer") arrivals = command.batches.flatMap(arrivalsOf);
+  else if (command.kind === "transfer") arrivals = command.batches.flatMap((batch) => arrivalsOf(batch));
   return arrivals.map((arrival) => fragment.intake.duplicateKey(arrival));
 }
 
-function admit({ intake }: Fragment, messages: readonly Buffer[]): Arrival[] {
-  const arrivals = messages.map((bytes) => arrivalOf(bytes));
+function admit({ intake }: Fragment, command: CommandOf<"send" | "schedule">): Arrival[] {
+  const arrivals = arrivalsSent(command);
   intake.check(arrivals);
   intake.prepare(arrivals);
   return arrivals;
 }
 
-function sendEach({ intake }: Fragment, messages: readonly Buffer[]): ReplyTo<"sendEach"> {
-  const arrivals = messages.map((bytes) => arrivalOf(bytes));
+function sendEach({ intake }: Fragment, command: CommandOf<"sendEach">): ReplyTo<"sendEach"> {
+  const arrivals = arrivalsSent(command);
   const refused = intake.prepareEach(arrivals)(arrivals);
   return refused.length === 0 ? null : refused;
 }
@@ -220,7 +231,7 @@ function receiveDeferred(fragment: Fragment, command: CommandOf<"receiveDeferred
   return messages.map((message) => {
     const lock = queue.lock(message, holder, null, lockNonce);
     queue.storedLocks.storeMessage(lock);
-    return queue.read(message, lock);
+    return queue.handOut(lock);
   });
 }
 

@@ -1,17 +1,25 @@
+import { withoutSchedule } from "../../message/index.ts";
 import { disabledForSending } from "../../model/access.ts";
 import type { Exchanges } from "../../model/commands.ts";
 import { RefusalError } from "../../model/errors.ts";
 import { END_OF_TIME_MS } from "../../model/limits.ts";
 import type { Fragment } from "../fragment.ts";
+import { withoutDeath } from "../queue/dead-letter-reasons.ts";
 import type { Queue } from "../queue/queue.ts";
-import { type Arrival, arrivalOf, enqueueIn, factsOnArrival, store } from "../sending/arrival.ts";
+import { type Arrival, arrivalOf, enqueueIn, enter, factsOnArrival, store } from "../sending/arrival.ts";
 import { HELD_BACK } from "../sending/publish.ts";
 import { Message } from "../storage/message.ts";
 import { surchargeOf } from "../storage/pack-usage.ts";
 import { queueOf } from "./access.ts";
 
-export function insert(fragment: Fragment, { subscription, messages }: Exchanges["insert"]["request"]): null {
-  const { intake, packSet } = fragment;
+export function insert(fragment: Fragment, request: Exchanges["insert"]["request"]): null {
+  const { intake, packSet, context } = fragment;
+  const { subscription, sentBy, isReplay } = request;
+  const cause = { kind: isReplay ? "replayed" : "sent", detail: sentBy?.[0] ?? "" } as const;
+  // An upload is known by its buffer, so each attempt must have the same one.
+  const messages = isReplay
+    ? context.scratch.keep(insert, () => request.messages.map((bytes) => withoutSchedule(withoutDeath(bytes))))
+    : request.messages;
   const queue = queueOf(fragment, { subscription, subQueue: "main" });
   const bytes = messages.reduce((sum, { length }) => sum + length + surchargeOf(length), 0);
   const refusal =
@@ -19,9 +27,9 @@ export function insert(fragment: Fragment, { subscription, messages }: Exchanges
     intake.refusalOfMessageSize(Math.max(0, ...messages.map(({ length }) => length))) ??
     intake.refusalOfGrowth(bytes);
   if (refusal !== null) throw refusal;
-  const entries = messages.map((message) => planEntry(fragment, queue, arrivalOf(message)));
+  const entries = messages.map((message) => planEntry(fragment, queue, arrivalOf(message, null, cause)));
   for (const message of messages) packSet.requireUploaded(message);
-  for (const enter of entries) enter();
+  for (const entry of entries) entry();
   return null;
 }
 
@@ -40,6 +48,6 @@ export function planEntry({ root, schedule, context }: Fragment, queue: Queue, a
 function holdBack(queue: Queue, arrival: Arrival, dueAtMs: number): void {
   const sequence = queue.messages.takeSequences(1);
   const facts = factsOnArrival(queue.context, queue, arrival, sequence, dueAtMs);
-  queue.add(new Message(sequence, facts, store(queue.packSet, arrival, "scattered"), HELD_BACK, dueAtMs));
+  enter(queue, new Message(sequence, facts, store(queue.packSet, arrival, "scattered"), HELD_BACK, dueAtMs), arrival);
   queue.activity.enqueuedTotal++;
 }

@@ -1,9 +1,9 @@
-import { editMessage, readEnvelope, withoutSchedule } from "../../message/index.ts";
+import { readEnvelope, withoutSchedule } from "../../message/index.ts";
 import type { Exchanges } from "../../model/commands.ts";
 import { notUnderstood, RefusalError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Fragment } from "../fragment.ts";
-import { DEAD_LETTER_PROPERTIES } from "../queue/dead-letter-reasons.ts";
+import { withoutDeath } from "../queue/dead-letter-reasons.ts";
 import type { Queue } from "../queue/queue.ts";
 import { arrivalOf } from "../sending/arrival.ts";
 import type { Message } from "../storage/message.ts";
@@ -12,15 +12,13 @@ import { queueOf } from "./access.ts";
 import { select } from "./browse.ts";
 import { planEntry } from "./insert.ts";
 
-const FORGET_DEATH = { application: new Map(DEAD_LETTER_PROPERTIES.map((name) => [name, null])) };
-
 export function purge(fragment: Fragment, request: Exchanges["purge"]["request"]): number {
   const queue = queueOf(fragment, request.source);
   const limit = Math.min(request.count, LIMITS.messagesPerBatchDelete);
   const oldest = select(queue, { ...request, fromSequence: 0 }, limit);
   const tooYoung = oldest.findIndex(({ enqueuedAtMs }) => enqueuedAtMs >= request.enqueuedBeforeMs);
   const purged = tooYoung < 0 ? oldest : oldest.slice(0, tooYoung);
-  for (const message of purged) queue.remove(message);
+  for (const message of purged) queue.finish(message, "purged");
   return purged.length;
 }
 
@@ -36,7 +34,7 @@ export function intervene(fragment: Fragment, request: Exchanges["intervene"]["r
 
   switch (intervention.kind) {
     case "delete":
-      for (const message of [...queued, ...scheduled]) queue.remove(message);
+      for (const message of [...queued, ...scheduled]) queue.finish(message, "purged");
       return numbersOf(queued, scheduled);
     case "deadLetter":
       if (source.subQueue !== "main") throw new RefusalError("notAllowed", "These messages are dead letters already.");
@@ -75,6 +73,7 @@ function resubmit(
   const moves = messages.map((message) =>
     planResubmission(fragment, queue, message, replacements.get(message.sequence)),
   );
+  for (const message of messages) queue.context.history?.record("resubmitted", queue, message);
   for (const move of moves) move();
   for (const message of messages) queue.remove(message);
 }
@@ -92,7 +91,7 @@ function planResubmission(
   const sentTo = message.subQueue === "transferDeadLetter" ? message.sentTo : "here";
   // An upload is known by its buffer, so each attempt must have the same one.
   const bytes = context.scratch.keep(message.sequence, () => {
-    const revived = editMessage(replacement ?? bytesOf(packSet, message), FORGET_DEATH);
+    const revived = withoutDeath(replacement ?? bytesOf(packSet, message));
     const isForLater = replacement !== undefined && (readEnvelope(revived).scheduledAtMs ?? 0) > context.host.nowMs();
     return sentTo === "here" && !isForLater ? withoutSchedule(revived) : revived;
   });

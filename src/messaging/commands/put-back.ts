@@ -13,7 +13,7 @@ export function putBack(fragment: Fragment, { source, messages }: Exchanges["put
   const kept = new Set(queue.messages.getAll(messages.map(({ sequence }) => sequence)).map(({ sequence }) => sequence));
   const returning = new Set(messages.map(({ sequence }) => sequence));
   queue.storedLocks.messages.removeLingering(({ message }) => returning.has(message.sequence));
-  for (const { bytes, sequence, originSequence, wasSentHere, enqueuedAtMs, expiresAtMs, deliveryCount } of messages) {
+  for (const { bytes, sequence, originSequence, wasSentHere, enqueuedAtMs, expiresAtMs, ...rest } of messages) {
     if (kept.has(sequence) || sequence >= queue.messages.nextSequence) continue;
     kept.add(sequence);
     const { sessionId } = readEnvelope(bytes);
@@ -21,6 +21,9 @@ export function putBack(fragment: Fragment, { source, messages }: Exchanges["put
     const hops = Number(!wasSentHere && source.subscription === null);
     const facts = { enqueuedAtMs, expiresAtMs, originSequence, hops, sessionId };
     const body = packSet.add(bytes, queue.packKindOf());
-    queue.add(new Message(sequence, facts, body, statusOf(subQueue, "active"), 0, deliveryCount));
+    const status = statusOf(subQueue, "active");
+    const message = new Message(sequence, facts, body, status, 0, rest.deliveryCount, [], null, rest.deadLetteredAtMs);
+    queue.add(message);
+    fragment.context.history?.record("released", queue, message);
   }
 }

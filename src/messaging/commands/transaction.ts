@@ -3,7 +3,7 @@ import { notUnderstood, RefusalError } from "../../model/errors.ts";
 import type { Fragment } from "../fragment.ts";
 import type { Queue } from "../queue/queue.ts";
 import { checkSettlement, lockLost, prepareSettlement, settle } from "../queue/settlement.ts";
-import { type Arrival, arrivalOf } from "../sending/arrival.ts";
+import { type Arrival, arrivalsSent } from "../sending/arrival.ts";
 import { queueOf } from "./access.ts";
 
 /** What the steps so far will do, once all of them have passed. */
@@ -44,7 +44,7 @@ function check(fragment: Fragment, step: TransactionStep, plan: Plan): () => voi
   const { intake, outbox, schedule } = fragment;
   switch (step.kind) {
     case "send": {
-      const arrivals = step.messages.map((bytes, position) => arrivalOf(bytes, step.reservedSequences?.[position]));
+      const arrivals = arrivalsSent(step, step.reservedSequences);
       plan.addedBytes = intake.checkAfter(arrivals, plan.addedBytes);
       plan.arrivals.push(...arrivals);
       for (const sequence of step.reservedSequences ?? []) plan.reserved.add(sequence);
@@ -56,7 +56,14 @@ function check(fragment: Fragment, step: TransactionStep, plan: Plan): () => voi
       grow(fragment, plan, totalBytes(step.messages));
       outbox.checkRoomFor(step.target);
       plan.viaMessages.push(...step.messages);
-      return () => outbox.sendVia(step.target, step.messages, step.reservedSequences ?? null);
+      return () => {
+        const { history } = fragment.context;
+        for (const bytes of history === null ? [] : step.messages) {
+          history?.recordUnstored("sent", fragment.root, { bytes, hops: 0 }, 0, step.sentBy?.[0]);
+          history?.recordUnstored("forwarded", fragment.root, { bytes, hops: 0 }, 0, step.target.entityId);
+        }
+        outbox.sendVia(step.target, step.messages, step.reservedSequences ?? null);
+      };
     case "settle": {
       const queue = queueOf(fragment, step.source);
       prepareSettlement(queue, step.locks, step.outcome);

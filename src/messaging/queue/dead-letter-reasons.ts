@@ -1,10 +1,16 @@
-import { textPatch } from "../../message/index.ts";
+import { editMessage, textPatch } from "../../message/index.ts";
 import type { Refusal } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { DEAD_LETTER_REASONS, type DeadLetterReason } from "../../model/mishaps.ts";
 import type { PropertyPatch } from "../../model/properties.ts";
 
 export const DEAD_LETTER_PROPERTIES = ["DeadLetterReason", "DeadLetterErrorDescription", "DeadLetterSource"] as const;
+
+const FORGET_DEATH = { application: new Map(DEAD_LETTER_PROPERTIES.map((name) => [name, null])) };
+
+export function withoutDeath(bytes: Buffer): Buffer {
+  return editMessage(bytes, FORGET_DEATH);
+}
 
 function because(reason: DeadLetterReason, description: string): PropertyPatch {
   return textPatch([

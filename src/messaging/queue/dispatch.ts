@@ -86,7 +86,7 @@ function deliver(queue: Queue, deliveryQueue: DeliveryQueue, message: Message, r
   const lock = queue.lock(message, receiver.holder, receiver.conduit);
   if (lock.session !== null) lock.pushNumber = ++lock.session.pushed;
   queue.storedLocks.storeSoon(lock);
-  receiver.push(queue.read(message, lock), lock.session && queue.storedLocks.committedPushes(lock.session));
+  receiver.push(queue.handOut(lock), lock.session && queue.storedLocks.committedPushes(lock.session));
   queue.context.budget.bytes += message.body.length;
 }
 

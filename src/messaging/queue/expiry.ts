@@ -23,7 +23,7 @@ export interface ExpiringQueue {
   readonly sessions: Sessions;
   isLocked(sequence: number): boolean;
   deadLetter(message: Message, patch: PropertyPatch): void;
-  remove(message: Message): void;
+  finish(message: Message, ending: "expired"): void;
 }
 
 /** Time to live, for one queue. Dead letters never expire; a locked or deferred message waits until it is free. */
@@ -73,7 +73,7 @@ export class Expiry {
 
   expire(message: Message): void {
     if (this.queue.settings.deadLetterOnExpiration) this.queue.deadLetter(message, EXPIRED);
-    else this.queue.remove(message);
+    else this.queue.finish(message, "expired");
     this.context.host.count("expired");
   }
 

@@ -1,10 +1,12 @@
 import { newLockNonce } from "../../base/runtime.ts";
 import { closedToReceiver, forwardTargetOf, usesSessions } from "../../model/access.ts";
 import type { MessageState, StoredMessage, SubQueue } from "../../model/commands.ts";
+import type { Ending } from "../../model/history.ts";
 import type { PropertyPatch } from "../../model/properties.ts";
 import type { ReceiveSettings } from "../../model/setting-table.ts";
 import type { RetryBackoff } from "../../model/setting-types.ts";
 import type { Context } from "../context.ts";
+import { queueLabel } from "../history/entries.ts";
 import type { MessageHolder } from "../storage/compaction.ts";
 import { type Message, type Progress, tagsOf } from "../storage/message.ts";
 import { bytesOf, storePatch } from "../storage/message-bytes.ts";
@@ -45,6 +47,7 @@ export interface QueueOwner {
  */
 export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, MessageHolder {
   readonly context: Context;
+  readonly label: string;
   readonly packSet: PackSet;
   readonly messages: MessageTable;
   readonly locks: LockTable;
@@ -69,6 +72,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
     const { context, packSet } = owner;
     this.context = context;
     this.packSet = packSet;
+    this.label = queueLabel(id, path);
     this.messages = new MessageTable(id, context, packSet);
     this.locks = new LockTable(context, (lock) => this.lapse(lock));
     this.storedLocks = new StoredLocks(context, id, (sequence) => this.locks.bySequence.get(sequence));
@@ -121,6 +125,12 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
     this.replace(message, null);
   }
 
+  /** Removes a message that has come to its end. History keeps it. */
+  finish(message: Message, ending: Ending): void {
+    this.context.history?.finished(ending, this, message);
+    this.remove(message);
+  }
+
   /** A patch is added to those that the message has. */
   change(message: Message, changes: Partial<Progress>, patch: PropertyPatch = []): Message {
     const patches = [...(changes.patches ?? message.patches), ...storePatch(this.packSet, patch)];
@@ -130,25 +140,28 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
   }
 
   deadLetter(message: Message, patch: PropertyPatch, changes: Partial<Progress> = {}): void {
-    this.change(message, { subQueue: "deadLetter", state: "active", ...changes }, patch);
+    const { history, host } = this.context;
+    history?.deadLettered(this, message, patch);
+    this.change(message, { subQueue: "deadLetter", state: "active", diedAtMs: host.nowMs(), ...changes }, patch);
     this.context.host.count(countedReason(patch));
   }
 
   /** Makes a deferred or retrying message active. */
   makeActive(message: Message): void {
+    this.context.history?.record("activated", this, message);
     this.expiry.applyIfDue(this.change(message, { state: "active" }));
   }
 
   /** Unlocks a message as if it had never been handed out. */
   giveBack(message: Message): void {
-    this.withdraw(message, false);
-    this.present(message);
-    this.expiry.applyIfDue(message);
+    this.context.history?.released(this, message);
+    this.unlockUnchanged(message);
   }
 
   lapse({ message, conduit }: Unsettled): void {
+    this.context.history?.record("lockLost", this, message);
     if (mayHaveArrived(conduit)) this.failDelivery(message, []);
-    else this.giveBack(message);
+    else this.unlockUnchanged(message);
   }
 
   /** An abandon, or a lock that ran out. In a dead-letter queue nothing is counted. */
@@ -157,7 +170,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
     const deliveries = message.deliveriesBeforeThis + 1;
     const counted = { ...changes, deliveryCount: message.deliveryCount + 1 };
     if (message.subQueue !== "main") {
-      if (patch.length === 0) this.giveBack(message);
+      if (patch.length === 0) this.unlockUnchanged(message);
       else this.change(message, changes, patch);
     } else if (message.state === "active" && this.expiry.isDue(message)) {
       this.expiry.applyIfDue(this.change(message, counted, patch));
@@ -211,8 +224,8 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
 
   /** The message as the holder of `lock` sees it. Its slices must have been required. */
   read(message: Message, lock: MessageLock | null, bytes = bytesOf(this.packSet, message)): StoredMessage {
-    const { state } = message;
-    return {
+    const { state, diedAtMs } = message;
+    const read: StoredMessage = {
       bytes,
       sequence: message.sequence,
       originSequence: message.originSequence,
@@ -224,6 +237,14 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
       lockNonce: lock?.nonce ?? 0,
       lockedUntilMs: lock === null ? 0 : lockedUntilMs(lock),
     };
+    return diedAtMs === 0 ? read : { ...read, deadLetteredAtMs: diedAtMs };
+  }
+
+  /** The same, for the receiver that has just locked it. */
+  handOut(lock: MessageLock): StoredMessage {
+    const read = this.read(lock.message, lock);
+    this.context.history?.delivered(this, lock.message, lock.holder, read.bytes);
+    return read;
   }
 
   packKindOf(message?: Message): PackKind {
@@ -274,6 +295,12 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
   /** All that can have receivers. */
   deliveryQueues(): DeliveryQueue[] {
     return [...Object.values(this.subQueues), this.sessions.free, ...this.sessions.locked.values()];
+  }
+
+  private unlockUnchanged(message: Message): void {
+    this.withdraw(message, false);
+    this.present(message);
+    this.expiry.applyIfDue(message);
   }
 
   private unlock(sequence: number, isMessageGone: boolean): void {

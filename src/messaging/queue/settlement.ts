@@ -47,7 +47,7 @@ function checkPatch(queue: Queue, message: Message, patch: PropertyPatch): Refus
 export function settle(queue: Queue, sequence: number, outcome: Outcome): void {
   const { message } = queue.locks.bySequence.get(sequence) as MessageLock;
   if (outcome.kind === "complete") {
-    queue.remove(message);
+    queue.finish(message, "completed");
     queue.activity.completedTotal++;
     return;
   }
@@ -58,6 +58,8 @@ export function settle(queue: Queue, sequence: number, outcome: Outcome): void {
   const patch = wholePatch(queue, message, outcome.patch);
   const replacing = patch.length === 0 ? {} : { patches: [] };
   const counted = { ...replacing, deliveryCount: message.deliveriesBeforeThis };
+  if (outcome.kind !== "deadLetter")
+    queue.context.history?.record(outcome.kind === "abandon" ? "abandoned" : "deferred", queue, message);
   if (outcome.kind === "abandon") queue.failDelivery(message, patch, replacing);
   else if (outcome.kind === "defer") queue.change(message, { ...counted, state: "deferred" }, patch);
   else queue.deadLetter(message, patch, counted);

@@ -1,7 +1,9 @@
 import { type Envelope, readEnvelope } from "../../message/index.ts";
+import type { SentBy } from "../../model/commands.ts";
 import { END_OF_TIME_MS, FOREVER_MS } from "../../model/limits.ts";
 import { FRAGMENT_STRIDE } from "../../model/partitioning.ts";
 import type { Context } from "../context.ts";
+import type { Cause } from "../history/recorder.ts";
 import { expiryTime } from "../queue/expiry.ts";
 import type { Queue } from "../queue/queue.ts";
 import { type Facts, Message } from "../storage/message.ts";
@@ -18,10 +20,34 @@ export interface Arrival {
   readonly isDeadLetter?: boolean;
   /** The pack of its own that these bytes already have. */
   readonly storedAt?: Slice | undefined;
+  /** For history. Without it, its coming in is no event. */
+  readonly cause?: Cause;
 }
 
-export function arrivalOf(bytes: Buffer, reservedSequence: number | null = null): Arrival {
-  return { bytes, envelope: readEnvelope(bytes), hops: 0, originSequence: null, reservedSequence };
+const SENT: Cause = { kind: "sent", detail: "" };
+
+export function arrivalOf(bytes: Buffer, reservedSequence: number | null = null, cause?: Cause): Arrival {
+  return { bytes, envelope: readEnvelope(bytes), hops: 0, originSequence: null, reservedSequence, cause };
+}
+
+/** What a client sends. */
+export function arrivalsSent(
+  { messages, sentBy }: SentBy & { readonly messages: readonly Buffer[] },
+  reservedSequences?: readonly number[],
+): Arrival[] {
+  return messages.map((bytes, position) => {
+    const cause: Cause = sentBy === undefined ? SENT : { kind: "sent", detail: sentBy[position] ?? sentBy[0] ?? "" };
+    return arrivalOf(bytes, reservedSequences?.[position], cause);
+  });
+}
+
+/** Adds the row of a message that has come in. */
+export function enter(queue: Queue, message: Message, { cause }: Arrival): void {
+  const { history } = queue.context;
+  queue.add(message);
+  if (history === null) return;
+  if (cause !== undefined) history.record(cause.kind, queue, message, cause.detail);
+  if (message.dueAtMs !== 0) history.record("scheduled", queue, message, "", message.dueAtMs);
 }
 
 /** A message that the fragment has kept back, and whose body has been required. Its row must outlast the new one's adding. */
@@ -37,7 +63,7 @@ export function store(packSet: PackSet, arrival: Arrival, kind: PackKind): Slice
 export function enqueueIn(queue: Queue, arrival: Arrival): number {
   const sequence = queue.messages.takeSequences(1);
   const facts = factsOnArrival(queue.context, queue, arrival, sequence);
-  queue.add(new Message(sequence, facts, store(queue.packSet, arrival, queue.packKindOf())));
+  enter(queue, new Message(sequence, facts, store(queue.packSet, arrival, queue.packKindOf())), arrival);
   queue.activity.enqueuedTotal++;
   return sequence;
 }

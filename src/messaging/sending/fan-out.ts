@@ -44,6 +44,8 @@ export class FanOut {
   add(arrival: Arrival): number {
     const { root, packSet, context } = this.topic;
     const sequence = root.messages.takeSequences(1);
+    if (arrival.cause)
+      context.history?.recordUnstored(arrival.cause.kind, root, arrival, sequence, arrival.cause.detail);
     if (!this.isBehind && this.hasRoom()) {
       this.work += publish(this.topic, arrival, sequence);
       return sequence;

@@ -110,9 +110,18 @@ export class Intake {
   /** Gives the message's sequence number, or null if it was a duplicate and has been dropped. */
   accept(arrival: Arrival): number | null {
     const { root, schedule, duplicates } = this.parts;
-    const { definition, host } = this.context;
+    const { definition, host, history } = this.context;
     root.activity.accessed();
-    if (definition.settings.requiresDuplicateDetection && !duplicates.admit(this.duplicateKey(arrival))) return null;
+    if (definition.settings.requiresDuplicateDetection && !duplicates.admit(this.duplicateKey(arrival))) {
+      history?.recordUnstored(
+        "duplicate",
+        root,
+        arrival,
+        0,
+        arrival.cause?.kind === "sent" ? arrival.cause.detail : "",
+      );
+      return null;
+    }
     const { scheduledAtMs } = arrival.envelope;
     // A forwarded message has been active in its source, even if its time has not come by this node's clock.
     const isDue = scheduledAtMs === null || scheduledAtMs <= host.nowMs() || arrival.originSequence !== null;
@@ -142,7 +151,7 @@ export class Intake {
   /** Moves a scheduled message, whose bytes are in memory, to the tail under a new number. */
   activate(message: Message): void {
     const { root, packSet } = this.parts;
-    this.enqueue(arrivalOfStored(packSet, message));
+    this.enqueue({ ...arrivalOfStored(packSet, message), cause: { kind: "activated", detail: "" } });
     root.remove(message);
     root.activity.keepAlive();
   }

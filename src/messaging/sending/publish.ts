@@ -38,7 +38,7 @@ export interface Topic {
 }
 
 /** What one subscription gets. With a reason, it is a dead letter. */
-type TakeCopy = (queue: Queue, copy: Arrival, reason: PropertyPatch | undefined, dueAtMs: number) => void;
+type TakeCopy = (queue: Queue, copy: Arrival, reason: PropertyPatch | undefined, dueAtMs: number, routed: Copy) => void;
 
 /**
  * Gives each subscription its copies of a topic's message. Those that no action has changed share one place in a pack.
@@ -49,7 +49,9 @@ export function publish(topic: Topic, arrival: Arrival, sequence: number): numbe
   let shared: Slice | undefined;
   root.activity.enqueuedTotal++;
   root.taps?.published(sequence, factsOnArrival(context, root, arrival, sequence), arrival.bytes);
-  return route(topic, arrival, sequence, (queue, copy, reason, dueAtMs) => {
+  const { history } = context;
+  const { copiesMade, rules } = topic.subscriptions;
+  const work = route(topic, arrival, sequence, (queue, copy, reason, dueAtMs, routed) => {
     const kind = arrival.envelope.sessionId === null ? "inOrder" : "scattered";
     if (copy === arrival) shared ??= store(packSet, arrival, kind);
     const body = (copy === arrival && shared) || store(packSet, copy, kind);
@@ -57,12 +59,21 @@ export function publish(topic: Topic, arrival: Arrival, sequence: number): numbe
     // A copy that an action schedules is held back in its subscription, as a message that waits to be retried is.
     const isHeldBack = reason === undefined && dueAtMs > context.host.nowMs();
     const facts = factsOnArrival(context, queue, copy, sequence, isHeldBack ? dueAtMs : undefined);
-    if (reason !== undefined) queue.add(new Message(own, facts, body, DEAD, 0, 0, storePatch(packSet, reason)));
-    else queue.add(isHeldBack ? new Message(own, facts, body, HELD_BACK, dueAtMs) : new Message(own, facts, body));
+    const message = isHeldBack ? new Message(own, facts, body, HELD_BACK, dueAtMs) : new Message(own, facts, body);
+    if (routed.failure === null || routed.edit !== null)
+      history?.record("matched", queue, message, rules.rulesBehind(routed).join("\n"));
+    if (isHeldBack) history?.record("scheduled", queue, message, "", dueAtMs);
+    if (reason === undefined) queue.add(message);
+    else {
+      history?.deadLettered(queue, message, reason);
+      queue.add(new Message(own, facts, body, DEAD, 0, 0, storePatch(packSet, reason), null, facts.enqueuedAtMs));
+    }
     if (reason !== undefined) context.host.count(countedReason(reason));
     queue.activity.enqueuedTotal++;
     topic.subscriptions.copiesMade++;
   });
+  if (copiesMade === topic.subscriptions.copiesMade) history?.recordUnstored("unmatched", root, arrival, sequence);
+  return work;
 }
 
 /** Whether any subscription would get a copy, be it as a dead letter. */
@@ -110,6 +121,7 @@ function route({ context, subscriptions }: Topic, arrival: Arrival, sequence: nu
       copy,
       isTooMuch ? TOO_MUCH_EDITED : reasonToDeadLetter(queue, edited, routed),
       Math.min(edit?.scheduledAtMs ?? 0, END_OF_TIME_MS),
+      routed,
     );
   }
   const otherWork = subscriptions.rules.lastSteps / RULE_STEPS_PER_COPY + editedBytes / EDITED_BYTES_PER_COPY;

@@ -1,7 +1,7 @@
 import { END_OF_TIME_MS } from "../../model/limits.ts";
 import type { Queue } from "../queue/queue.ts";
 import { Message, statusOf } from "../storage/message.ts";
-import { type Arrival, factsWhileKeptBack, store } from "./arrival.ts";
+import { type Arrival, enter, factsWhileKeptBack, store } from "./arrival.ts";
 
 const SCHEDULED = statusOf("main", "scheduled");
 
@@ -23,7 +23,7 @@ export class Schedule {
     const facts = factsWhileKeptBack(root.context, arrival, sequence);
     const body = store(root.packSet, arrival, "scattered");
     const message = new Message(sequence, facts, body, SCHEDULED, Math.min(atMs, END_OF_TIME_MS));
-    root.add(message);
+    enter(root, message, arrival);
     if (arrival.reservedSequence !== null) this.cancellable().set(sequence, message);
     return sequence;
   }
@@ -42,7 +42,9 @@ export class Schedule {
     const cancellable = this.cancellable();
     for (const sequence of sequences) {
       const message = cancellable.get(sequence);
-      if (message !== undefined) this.root.remove(message);
+      if (message === undefined) continue;
+      this.root.context.history?.record("cancelled", this.root, message);
+      this.root.remove(message);
       cancellable.delete(sequence);
     }
   }

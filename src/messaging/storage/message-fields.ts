@@ -5,17 +5,18 @@ import { Message, NO_PATCHES, type Progress } from "./message.ts";
 import type { Slice } from "./pack.ts";
 
 /** Which of the fields that most messages lack a row has. Part of the stored format, like the order of the fields. */
-const HAS = { expiry: 1, session: 2, dueTime: 4, deliveries: 8, patches: 16, sentTo: 32 } as const;
+const HAS = { expiry: 1, session: 2, dueTime: 4, deliveries: 8, patches: 16, sentTo: 32, death: 64 } as const;
 
 export function writeMessage(message: Message, fields: FieldWriter): void {
-  const { expiresAtMs, sessionId, dueAtMs, deliveryCount, patches, sentTo } = message;
+  const { expiresAtMs, sessionId, dueAtMs, deliveryCount, patches, sentTo, diedAtMs } = message;
   const has =
     (expiresAtMs === END_OF_TIME_MS ? 0 : HAS.expiry) |
     (sessionId === null ? 0 : HAS.session) |
     (dueAtMs === 0 ? 0 : HAS.dueTime) |
     (deliveryCount === 0 ? 0 : HAS.deliveries) |
     (patches.length === 0 ? 0 : HAS.patches) |
-    (sentTo === null ? 0 : HAS.sentTo);
+    (sentTo === null ? 0 : HAS.sentTo) |
+    (diedAtMs === 0 ? 0 : HAS.death);
   fields.number(has);
   fields.number(message.status);
   writeSlice(message.body, fields);
@@ -29,6 +30,7 @@ export function writeMessage(message: Message, fields: FieldWriter): void {
   if (has & HAS.patches) fields.number(patches.length);
   for (const patch of patches) writeSlice(patch, fields);
   if (has & HAS.sentTo) fields.text(JSON.stringify(sentTo));
+  if (has & HAS.death) fields.number(diedAtMs);
 }
 
 export function readMessage(fields: FieldReader, sequence: Key): Message {
@@ -46,16 +48,17 @@ export function readMessage(fields: FieldReader, sequence: Key): Message {
   const deliveryCount = has & HAS.deliveries ? fields.number() : 0;
   const patches = has & HAS.patches ? Array.from({ length: fields.number() }, () => readSlice(fields)) : NO_PATCHES;
   const sentTo = has & HAS.sentTo ? (JSON.parse(fields.text()) as Progress["sentTo"]) : null;
-  return new Message(sequence as number, facts, body, status, dueAtMs, deliveryCount, patches, sentTo);
+  const diedAtMs = has & HAS.death ? fields.number() : 0;
+  return new Message(sequence as number, facts, body, status, dueAtMs, deliveryCount, patches, sentTo, diedAtMs);
 }
 
-function writeSlice({ pack, offset, length, packBytes }: Slice, fields: FieldWriter): void {
+export function writeSlice({ pack, offset, length, packBytes }: Slice, fields: FieldWriter): void {
   fields.number(pack);
   fields.number(offset);
   fields.number(length);
   fields.number(packBytes);
 }
 
-function readSlice(fields: FieldReader): Slice {
+export function readSlice(fields: FieldReader): Slice {
   return { pack: fields.number(), offset: fields.number(), length: fields.number(), packBytes: fields.number() };
 }

@@ -4,7 +4,7 @@ import type { Slice } from "./pack.ts";
 import { NEVER, type Summary } from "./summary.ts";
 
 // The order of both lists is part of the stored format.
-const SUB_QUEUES = ["main", "deadLetter", "transferDeadLetter"] as const satisfies readonly SubQueue[];
+export const SUB_QUEUES = ["main", "deadLetter", "transferDeadLetter"] as const satisfies readonly SubQueue[];
 const STATES = ["active", "deferred", "retrying", "scheduled", "transferring"] as const;
 
 /** A lock is not stored, so a locked message is active or deferred here. */
@@ -13,6 +13,10 @@ export type StoredState = (typeof STATES)[number];
 /** A number for each pair of a sub-queue and a state. Messages are counted and tagged by it. */
 export function statusOf(subQueue: SubQueue, state: StoredState): number {
   return SUB_QUEUES.indexOf(subQueue) * STATES.length + STATES.indexOf(state);
+}
+
+export function subQueueNumberOf(status: number): number {
+  return Math.floor(status / STATES.length);
 }
 
 export const STATUS_COUNT = SUB_QUEUES.length * STATES.length;
@@ -51,6 +55,8 @@ export interface Progress {
   readonly patches: readonly Slice[];
   /** Where a transfer dead letter was sent: to this queue, or via it to another entity. */
   readonly sentTo: "here" | FragmentAddress | null;
+  /** When it became a dead letter. 0 if it is none, or if version 1 made it one. */
+  readonly diedAtMs: number;
 }
 
 /** A queue's row for one message: all but its bytes. */
@@ -70,6 +76,7 @@ export class Message implements Facts, Progress, Summary {
     readonly deliveryCount = 0,
     readonly patches = NO_PATCHES,
     readonly sentTo: Progress["sentTo"] = null,
+    readonly diedAtMs = 0,
   ) {
     this.enqueuedAtMs = facts.enqueuedAtMs;
     this.expiresAtMs = facts.expiresAtMs;
@@ -79,7 +86,7 @@ export class Message implements Facts, Progress, Summary {
   }
 
   get subQueue(): SubQueue {
-    return SUB_QUEUES[Math.floor(this.status / STATES.length)] as SubQueue;
+    return SUB_QUEUES[subQueueNumberOf(this.status)] as SubQueue;
   }
 
   get state(): StoredState {
@@ -111,8 +118,18 @@ export class Message implements Facts, Progress, Summary {
   /** A new state ends any wait for a time, unless it comes with one. */
   with(changes: Partial<Progress>): Message {
     const { subQueue = this.subQueue, state = this.state, deliveryCount = this.deliveryCount } = changes;
-    const { body = this.body, patches = this.patches, sentTo = this.sentTo } = changes;
+    const { body = this.body, patches = this.patches, sentTo = this.sentTo, diedAtMs = this.diedAtMs } = changes;
     const dueAtMs = changes.dueAtMs ?? (changes.state === undefined ? this.dueAtMs : 0);
-    return new Message(this.sequence, this, body, statusOf(subQueue, state), dueAtMs, deliveryCount, patches, sentTo);
+    return new Message(
+      this.sequence,
+      this,
+      body,
+      statusOf(subQueue, state),
+      dueAtMs,
+      deliveryCount,
+      patches,
+      sentTo,
+      diedAtMs,
+    );
   }
 }

@@ -65,6 +65,24 @@ export class PackSet implements PackOwner, Flushable {
 
   /** The caller must give the slice to a message before the next commit. */
   add(bytes: Buffer, kind: PackKind): Slice {
+    const slice = this.place(bytes, kind);
+    if (kind !== "patches") this.context.history?.name(slice, bytes);
+    return slice;
+  }
+
+  /** Overwrites bytes that nothing uses any more, if their pack stays for the sake of others. May throw NotReady. */
+  blank(slice: Slice): void {
+    const [use] = this.usage.of([slice.pack]);
+    if (use === undefined || use.usedBytes + use.keptBytes === 0 || slice.length === use.size) return;
+    this.require([slice]);
+    const pack = this.packOf(slice);
+    const body = joined([pack.body as Buffer], use.size).fill(0, slice.offset, slice.offset + slice.length);
+    pack.commit = this.commits.open;
+    this.install(pack, body);
+    this.writeChunks(pack, body, 0, 1);
+  }
+
+  private place(bytes: Buffer, kind: PackKind): Slice {
     const { length } = bytes;
     const packBytes = PACK_BYTES[kind];
     if (length > packBytes) return { pack: this.addSingle(bytes).id, offset: 0, length, packBytes: length };

@@ -23,10 +23,13 @@ export interface PackUse {
   /** Subscriptions that share a message count it once each. */
   readonly usedBytes: number;
   readonly createdAtMs: number;
+  /** Of finished messages that history keeps, counted in the same way. */
+  readonly keptBytes: number;
 }
 
 /** With a size, it is the pack's first. */
-type UseChange = readonly [usedBytes: number, size?: number, createdAtMs?: number];
+type UseChange = Readonly<OpenChange>;
+type OpenChange = [usedBytes: number, keptBytes: number, size?: number, createdAtMs?: number];
 
 interface PackTotals extends Totals {
   nextId: number;
@@ -35,10 +38,11 @@ interface PackTotals extends Totals {
 
 const IN_USE = tagged(1);
 const UNUSED = tagged(2);
+const KEPT = tagged(4);
 
 /** What moving the pack's messages to a new one would free. */
-export function wasteOf({ size, usedBytes }: PackUse): number {
-  const isWasteful = usedBytes > 0 && (usedBytes < TINY_PACK_BYTES || usedBytes * 4 < size);
+export function wasteOf({ size, usedBytes, keptBytes }: PackUse): number {
+  const isWasteful = usedBytes > 0 && keptBytes === 0 && (usedBytes < TINY_PACK_BYTES || usedBytes * 4 < size);
   return isWasteful ? Math.max(size - usedBytes, LEAST_WASTE_BYTES) : 0;
 }
 
@@ -53,7 +57,7 @@ export interface UsageListener {
 export class PackUsage {
   private readonly table: Table<PackUse, PackTotals, UseChange>;
   /** Gathered until the commit, since neighbouring messages mostly come and go together. */
-  private readonly changes = new Map<number, [usedBytes: number, size?: number, createdAtMs?: number]>();
+  private readonly changes = new Map<number, OpenChange>();
   private readonly removal: Job;
 
   constructor(
@@ -63,16 +67,17 @@ export class PackUsage {
     const format: TableFormat<PackUse, PackTotals, UseChange> = {
       name: "packs",
       newTotals: () => ({ bytes: 0, nextId: 1, wastedBytes: 0 }),
-      write: ({ size, usedBytes, createdAtMs }, fields) => {
-        for (const value of [size, usedBytes, createdAtMs]) fields.number(value);
+      write: ({ size, usedBytes, createdAtMs, keptBytes }, fields) => {
+        for (const value of [size, usedBytes, createdAtMs, keptBytes]) fields.number(value);
       },
       read: (fields, id) => ({
         id: id as number,
         size: fields.number(),
         usedBytes: fields.number(),
         createdAtMs: fields.number(),
+        keptBytes: fields.number(),
       }),
-      summaryOf: ({ usedBytes }) => (usedBytes > 0 ? IN_USE : UNUSED),
+      summaryOf: ({ usedBytes, keptBytes }) => (keptBytes > 0 ? KEPT : usedBytes > 0 ? IN_USE : UNUSED),
       adjust: (row, change, id) => this.adjust(row, change, id),
     };
     this.table = new Table("", context, format);
@@ -81,6 +86,10 @@ export class PackUsage {
 
   get wastedBytes(): number {
     return this.table.totals.wastedBytes;
+  }
+
+  get nextId(): number {
+    return this.table.totals.nextId;
   }
 
   load(records: LoadedRecords): void {
@@ -103,14 +112,23 @@ export class PackUsage {
   /** It is counted at once, since a large pack has a surcharge. Messages must use it before the next commit. */
   created(id: number, size: number, createdAtMs: number): void {
     const change = this.changeOf(id);
-    if (change[1] !== undefined) return;
-    change[1] = size;
-    change[2] = createdAtMs;
+    if (change[2] !== undefined) return;
+    change[2] = size;
+    change[3] = createdAtMs;
     this.table.grow(surchargeOf(size));
   }
 
   use(id: number, bytes: number): void {
     this.changeOf(id)[0] += bytes;
+  }
+
+  keep(id: number, bytes: number): void {
+    this.changeOf(id)[1] += bytes;
+  }
+
+  /** The oldest pack that history keeps something of, or Infinity. */
+  firstKept(): number {
+    return this.table.search({ from: 0, tags: KEPT.tags, limit: 1 })[0]?.id ?? Number.POSITIVE_INFINITY;
   }
 
   /** As of the last commit, so a pack that was made since has none. */
@@ -123,24 +141,32 @@ export class PackUsage {
     this.changes.clear();
   }
 
-  private changeOf(id: number): [usedBytes: number, size?: number, createdAtMs?: number] {
+  private changeOf(id: number): OpenChange {
     let change = this.changes.get(id);
     if (change === undefined) {
-      change = [0];
+      change = [0, 0];
       if (this.changes.set(id, change).size === 1) this.listener.changed();
     }
     return change;
   }
 
-  private adjust(before: PackUse | undefined, [bytes, size, createdAtMs]: UseChange, id: Key): PackUse | null {
-    const known = before ?? { id: id as number, size: size ?? 0, usedBytes: 0, createdAtMs: createdAtMs ?? 0 };
-    const after = { ...known, usedBytes: known.usedBytes + bytes };
+  private adjust(before: PackUse | undefined, [bytes, kept, size, createdAtMs]: UseChange, id: Key): PackUse | null {
+    const known = before ?? {
+      id: id as number,
+      size: size ?? 0,
+      usedBytes: 0,
+      createdAtMs: createdAtMs ?? 0,
+      keptBytes: 0,
+    };
+    const after = { ...known, usedBytes: known.usedBytes + bytes, keptBytes: known.keptBytes + kept };
     // A conversion meets a pack once for each subscription that uses it.
     if (before !== undefined && size !== undefined) this.table.grow(-surchargeOf(size));
     this.table.totals.wastedBytes += wasteOf(after) - wasteOf(known);
     this.listener.wasted(this.wastedBytes);
     if (after.usedBytes > 0) return after;
-    this.table.grow(-surchargeOf(after.size));
+    // What only history holds does not count toward the size.
+    if (known.usedBytes > 0 || known.keptBytes === 0) this.table.grow(-surchargeOf(after.size));
+    if (after.keptBytes > 0) return after;
     // One purge can free gigabytes, which are then removed over several commits.
     if (!this.context.commits.isFull) return this.removed(after);
     this.removal.soon();

@@ -13,6 +13,8 @@ export type RecordKind =
   | "messageLocks"
   | "sessionLocks"
   | "sessionState"
+  | "history"
+  | "historyState"
   | "stream"
   | "transfer"
   | "inbox"

@@ -2,6 +2,7 @@ import { readEnvelope } from "../../message/index.ts";
 import type { TransferBatch, TransferRefusal } from "../../model/commands.ts";
 import { RefusalError } from "../../model/errors.ts";
 import type { Context } from "../context.ts";
+import type { Cause } from "../history/recorder.ts";
 import { Job } from "../job.ts";
 import type { Arrival } from "../sending/arrival.ts";
 import { type Intake, STORE_FULL } from "../sending/intake.ts";
@@ -20,8 +21,8 @@ interface Progress {
 /** A repeat of an earlier request may still be on its way, from an owner that was deposed. It gives up far sooner. */
 const KEEP_ENDED_MS = 86_400_000;
 
-export function arrivalsOf(batch: TransferBatch): Arrival[] {
-  return batch.messages.map((message) => ({ ...message, envelope: readEnvelope(message.bytes) }));
+export function arrivalsOf(batch: TransferBatch, cause?: Cause): Arrival[] {
+  return batch.messages.map((message) => ({ ...message, envelope: readEnvelope(message.bytes), cause }));
 }
 
 /** The receiving end of other fragments' transfer streams. */
@@ -45,9 +46,10 @@ export class Inbox {
   receive(streamId: string, batches: readonly TransferBatch[]): readonly TransferRefusal[] {
     const { intake, schedule, context } = this;
     const before = this.streams.get(streamId) ?? { applied: 0, refusals: [] };
+    const cause = { kind: "arrived", detail: streamId.split(".")[0] ?? "" } as const;
     const fresh = batches
       .filter(({ number }) => number > before.applied)
-      .map((batch) => ({ batch, arrivals: arrivalsOf(batch) }));
+      .map((batch) => ({ batch, arrivals: arrivalsOf(batch, cause) }));
     const first = batches[0];
     const last = fresh[fresh.length - 1];
     if (first === undefined || last === undefined) return before.refusals;

@@ -80,7 +80,10 @@ export class Outbox implements MessageHolder {
 
   /** The messages must all be of one sub-queue. */
   forward(queue: Queue, messages: readonly Message[], target: FragmentAddress): void {
-    for (const message of messages) queue.change(message, { state: "transferring" });
+    for (const message of messages) {
+      this.context.history?.record("forwarded", queue, message, target.entityId);
+      queue.change(message, { state: "transferring" });
+    }
     const subQueue = messages[0]?.subQueue as SubQueue;
     this.add(target, {
       ...EMPTY_BATCH,

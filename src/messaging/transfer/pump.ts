@@ -120,7 +120,8 @@ export class Pump {
       const patches = storePatch(packSet, reason);
       const status = statusOf("transferDeadLetter", "active");
       const facts = factsOnArrival(context, root, arrival, sequence);
-      root.add(new Message(sequence, facts, message.body, status, 0, 0, patches, target));
+      context.history?.deadLettered(root, new Message(sequence, facts, message.body), refusedByTarget(refusal));
+      root.add(new Message(sequence, facts, message.body, status, 0, 0, patches, target, facts.enqueuedAtMs));
       context.host.count(countedReason(reason));
     }
     outbox.messages.replace(message, null);

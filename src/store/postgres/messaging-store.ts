@@ -28,6 +28,7 @@ export class PostgresMessagingStore implements MessagingStore {
   readonly exclusive = false;
   /** PostgreSQL does not say how full its disk is. */
   readonly isFull = false;
+  readonly isShortOfRoom = false;
   private readonly leasePool: ConnectionPool;
   private readonly disconnectionListeners: Array<() => void> = [];
 

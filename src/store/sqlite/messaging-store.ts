@@ -24,6 +24,10 @@ export class SqliteMessagingStore implements MessagingStore {
     readonly database: SqlDatabase,
   ) {}
 
+  get isShortOfRoom(): boolean {
+    return this.worker.isDiskShortOfRoom;
+  }
+
   get isFull(): boolean {
     return this.worker.isDiskFull;
   }

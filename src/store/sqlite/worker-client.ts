@@ -17,7 +17,7 @@ export class WorkerClient {
   private readonly exited: Promise<void>;
   private readonly encoder = new CommitEncoder();
   private readonly waiters: Waiter[] = [];
-  private readonly fullFlag = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  private readonly fullFlag = new Int32Array(new SharedArrayBuffer(2 * Int32Array.BYTES_PER_ELEMENT));
   private stopped: Error | null = null;
 
   constructor(directory: string | null) {
@@ -42,6 +42,10 @@ export class WorkerClient {
 
   get isDiskFull(): boolean {
     return Atomics.load(this.fullFlag, 0) === 1;
+  }
+
+  get isDiskShortOfRoom(): boolean {
+    return Atomics.load(this.fullFlag, 1) === 1;
   }
 
   call<Name extends keyof Operations>(

@@ -29,6 +29,7 @@ function readValue(row: SettingRow, value: Value): unknown {
     case "count":
       return value.as(NUMBER);
     case "duration":
+    case "retention":
       return value.as(DURATION);
     case "choice":
       return value.as(oneOf(Object.keys(row.choices)));
@@ -44,7 +45,7 @@ function readValue(row: SettingRow, value: Value): unknown {
 }
 
 function writeValue({ type }: SettingRow, value: unknown): unknown {
-  if (type === "duration") return formatDuration(value as number);
+  if (type === "duration" || (type === "retention" && value !== null)) return formatDuration(value as number);
   if (type === "keys") return writeAuthorizationRules(value as readonly AuthorizationRule[]);
   return type === "backoff" && value !== null ? writeBackoff(value as RetryBackoff) : value;
 }

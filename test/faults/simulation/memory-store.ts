@@ -33,6 +33,7 @@ const byKey = <Value>(map: Map<string, Value>) => [...map.keys()].sort().map((ke
 export class MemoryStore implements MessagingStore {
   readonly exclusive = false;
   readonly isFull = false;
+  isShortOfRoom = false;
   private readonly containers = new Map<number, ContainerRow>();
   private readonly leases = new Map<string, number>();
   /** The owners whose connections are open. */
@@ -50,6 +51,7 @@ export class MemoryStore implements MessagingStore {
       [...records.values()].some(
         ({ kind, key }) =>
           kind === "tombstone" ||
+          kind === "history" ||
           kind === "messageLocks" ||
           (kind === "page" && !key.startsWith("/ids") && !key.includes("/sessions/")),
       );

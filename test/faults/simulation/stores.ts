@@ -87,6 +87,7 @@ export function remoteMessagingStore(
     name: store.name,
     exclusive: false,
     isFull: false,
+    isShortOfRoom: false,
     upgrade: remote(store.upgrade),
     isUpgraded: remote(store.isUpgraded),
     beginLease(owner, durationMs) {

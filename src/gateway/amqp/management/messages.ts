@@ -8,7 +8,7 @@ import { holderOn } from "../../../model/holders.ts";
 import { LIMITS } from "../../../model/limits.ts";
 import { tooLarge } from "../incoming.ts";
 import { deadLetter, withoutLock } from "../outcomes.ts";
-import { maxMessageBytesOf } from "../sender-link.ts";
+import { maxMessageBytesOf, sendingAs } from "../sender-link.ts";
 import { type Answer, type Call, expected, Members, type Operation } from "./call.ts";
 
 const RECEIVE_AND_DELETE = 0n;
@@ -157,8 +157,8 @@ async function cancelScheduled(call: Call): Promise<Answer> {
 }
 
 /** The status of an entity is left to its container, whose view of it is never behind. */
-function senderOf({ client, source }: Call): Sender {
+function senderOf({ client, source, address }: Call): Sender {
   const refusal = refusalToSend(source);
   if (refusal !== null && refusal.kind !== "entityDisabled") throw refusal;
-  return client.front.entities.sender(source.definition);
+  return sendingAs(client, address, client.front.entities.sender(source.definition));
 }

@@ -5,6 +5,7 @@ import { configHandlers } from "./config.ts";
 import { entityHandlers } from "./entities.ts";
 import { entityListHandlers } from "./entity-lists.ts";
 import { forwarderHandlers } from "./forwarders.ts";
+import { historyHandlers } from "./history.ts";
 import { interventionHandlers } from "./interventions.ts";
 import { keyHandlers } from "./keys.ts";
 import { messageHandlers } from "./messages.ts";
@@ -12,6 +13,7 @@ import { receivingHandlers } from "./receiving.ts";
 import { ruleHandlers } from "./rules.ts";
 import { sendingHandlers } from "./sending.ts";
 import { sessionHandlers } from "./sessions.ts";
+import { traceHandlers } from "./trace.ts";
 import { unitHandlers } from "./unit.ts";
 
 /** All that need a token. */
@@ -30,4 +32,6 @@ export const HANDLERS: Omit<Handlers, "getServer" | "getOpenApi"> = {
   ...receivingHandlers,
   ...interventionHandlers,
   ...sessionHandlers,
+  ...traceHandlers,
+  ...historyHandlers,
 };

@@ -44,12 +44,16 @@ export function idMaker({ runtime }: Services): () => string {
   return () => randomId(runtime.random);
 }
 
+export function clientOf({ context }: EntityCall): string {
+  return `Operations API ${context.remoteAddress}`;
+}
+
 async function openDestination(call: EntityCall): Promise<Destination> {
   const { services, grant, parameters } = call;
   const address = parseAddress(parameters.path);
   const { subscription } = address;
   if (subscription === null || address.subQueue !== "main") {
-    const sender = await services.entities.openSender(grant.namespace, address);
+    const sender = (await services.entities.openSender(grant.namespace, address)).from(clientOf(call), grant.principal);
     const send: Destination["send"] = async (messages) => {
       const drops = await sender.sendAndReport(messages);
       if (drops === null) return { stored: null, duplicates: [], unrouted: [] };
@@ -61,7 +65,9 @@ async function openDestination(call: EntityCall): Promise<Destination> {
   // This passes the subscription's rules by, which a sender must not be able to do.
   requireManage(call, address);
   requireUpgradedBrokers(services, "Putting messages into one subscription");
-  const sender = services.entities.sender((await services.entities.resolve(grant.namespace, address)).definition);
+  const sender = services.entities
+    .sender((await services.entities.resolve(grant.namespace, address)).definition)
+    .from(clientOf(call), grant.principal);
   const send: Destination["send"] = async (messages) => {
     await sender.insert(subscription, messages);
     return { stored: messages.length, duplicates: [], unrouted: [] };

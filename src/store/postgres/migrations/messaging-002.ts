@@ -1,7 +1,7 @@
 export const MESSAGING_002 = `
 -- A load reads these alone, however many others there are.
 CREATE INDEX loaded_records ON records (container, namespace, fragment, kind, key)
-  WHERE kind NOT IN ('page', 'sessionState', 'run', 'gone', 'note', 'session');
+  WHERE kind NOT IN ('page', 'sessionState', 'history', 'run', 'gone', 'note', 'session');
 
 -- Pages stay in their rows, which saves a look-up in the TOAST table for each.
 ALTER TABLE records SET (toast_tuple_target = 8160);

@@ -19,7 +19,7 @@ export class DiskReserve {
   private readonly reserveBytes: number;
   private checkedAtMs = 0;
 
-  /** `fullFlag` is shared with the main thread. */
+  /** `fullFlag` is shared with the main thread. It says whether the disk is full, and whether it soon will be. */
   constructor(
     private readonly directory: string,
     private readonly fullFlag: Int32Array,
@@ -37,7 +37,9 @@ export class DiskReserve {
   /** Sends are taken again only when there is more room than they were refused at, so that the state does not flicker. */
   check(): void {
     const neededBytes = this.reserveBytes / (this.isFull ? 2 : 4) + this.reserveBytes - this.heldBytes();
-    Atomics.store(this.fullFlag, 0, Number(this.freeBytes() < neededBytes));
+    const freeBytes = this.freeBytes();
+    Atomics.store(this.fullFlag, 0, Number(freeBytes < neededBytes));
+    Atomics.store(this.fullFlag, 1, Number(freeBytes < neededBytes + this.reserveBytes));
     if (this.isFull) rmSync(this.path, { force: true });
     this.checkedAtMs = performance.now();
   }

@@ -1,0 +1,118 @@
+/** The entries of a history, and the chunks that hold them. docs/format.md has the layout. */
+
+import { EVENT_KINDS } from "../../model/history.ts";
+import { FieldReader } from "../storage/fields.ts";
+import type { Message } from "../storage/message.ts";
+import { readMessage, readSlice } from "../storage/message-fields.ts";
+import type { Slice } from "../storage/pack.ts";
+
+/** Their order is part of the stored format. A message is `taken` when the entity that it was forwarded to has it. */
+export const ENTRY_KINDS = ["taken", ...EVENT_KINDS] as const;
+
+export type EntryKind = (typeof ENTRY_KINDS)[number];
+
+/** The first number of an entry. */
+export const FORM = { erased: 0, name: 1, stored: 2, kept: 3, unstored: 4 } as const;
+
+export interface Ids {
+  readonly messageId: string;
+  readonly correlationId: string | null;
+}
+
+/** Where a message's bytes are, which is how most entries say what they are about. */
+export type BodyPlace = Pick<Slice, "pack" | "offset">;
+
+export interface Happening {
+  readonly kind: EntryKind;
+  readonly atMs: number;
+  /** The queue's id, a space, and its path. */
+  readonly queue: string;
+  /** Its place in the stored order of sub-queues. */
+  readonly subQueue: number;
+  readonly hops: number;
+  readonly sequence: number;
+  readonly detail: string;
+  readonly amount: number;
+}
+
+export type Entry =
+  /** It keeps the positions of those that follow. */
+  | { readonly form: "erased" }
+  /** Says which message some bytes are. */
+  | { readonly form: "name"; readonly body: Slice; readonly ids: Ids }
+  | { readonly form: "stored"; readonly event: Happening; readonly body: BodyPlace }
+  /** The message has finished, and this holds its bytes. */
+  | { readonly form: "kept"; readonly event: Happening; readonly body: BodyPlace; readonly message: Message }
+  /** The message has no bytes in a pack, as a duplicate has not. */
+  | { readonly form: "unstored"; readonly event: Happening; readonly ids: Ids };
+
+export class Chunk {
+  readonly firstAtMs: number;
+  readonly lastAtMs: number;
+  /** Packs from this one on have their names in later chunks. */
+  readonly nextPack: number;
+  /** Hashes of the ids and the packs that its entries mention. */
+  readonly keys: number[] = [];
+  private readonly entriesStart: number;
+
+  constructor(
+    readonly number: number,
+    readonly bytes: Buffer,
+  ) {
+    const fields = new FieldReader().at(bytes, 0);
+    this.firstAtMs = fields.number();
+    this.lastAtMs = fields.number();
+    this.nextPack = fields.number();
+    const count = fields.number();
+    for (let each = 0; each < count; each++) this.keys.push(bytes.readUInt32LE(fields.position + 4 * each));
+    this.entriesStart = fields.position + 4 * count;
+  }
+
+  entries(): Entry[] {
+    const fields = new FieldReader().at(this.bytes, this.entriesStart);
+    const texts = [""];
+    const shared = (): string => {
+      const position = fields.number();
+      if (position === texts.length) texts.push(fields.text());
+      return texts[position] as string;
+    };
+    const ids = (): Ids => ({ messageId: fields.text(), correlationId: fields.text() || null });
+    const happening = (): Happening => ({
+      kind: ENTRY_KINDS[fields.number()] as EntryKind,
+      atMs: this.firstAtMs + fields.number(),
+      queue: shared(),
+      subQueue: fields.number(),
+      hops: fields.number(),
+      sequence: fields.number(),
+      detail: shared(),
+      amount: fields.number(),
+    });
+    const entries: Entry[] = [];
+    while (fields.position < this.bytes.length) {
+      const form = fields.number();
+      if (form === FORM.erased) entries.push({ form: "erased" });
+      else if (form === FORM.name) entries.push({ form: "name", body: readSlice(fields), ids: ids() });
+      else if (form === FORM.unstored) entries.push({ form: "unstored", event: happening(), ids: ids() });
+      else if (form === FORM.stored)
+        entries.push({ form: "stored", event: happening(), body: { pack: fields.number(), offset: fields.number() } });
+      else {
+        const event = happening();
+        const message = readMessage(fields, event.sequence);
+        entries.push({ form: "kept", event, body: message.body, message });
+      }
+    }
+    return entries;
+  }
+}
+
+export function placeKey({ pack, offset }: BodyPlace): string {
+  return `${pack}/${offset}`;
+}
+
+export function queueLabel(id: string, path: string): string {
+  return `${id} ${path}`;
+}
+
+export function pathIn(label: string): string {
+  return label.slice(label.indexOf(" ") + 1);
+}

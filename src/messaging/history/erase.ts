@@ -1,0 +1,117 @@
+/**
+ * Takes a message out of a history for good. Its names go last, so that an erasure which is cut short can find the rest,
+ * and its bytes are overwritten only once nothing refers to them.
+ */
+
+import { readMessageId } from "../../message/index.ts";
+import type { Exchanges } from "../../model/commands.ts";
+import { RefusalError } from "../../model/errors.ts";
+import { ANY_STATUS } from "../storage/message.ts";
+import type { MessageTable } from "../storage/message-table.ts";
+import type { Slice } from "../storage/pack.ts";
+import type { PackSet } from "../storage/pack-set.ts";
+import { type Entry, placeKey } from "./entries.ts";
+import { eachWith } from "./key-index.ts";
+import { keyOfId, keyOfPack } from "./keys.ts";
+import { type HistoryLog, type LogState, numbersFrom } from "./log.ts";
+import { type Reading, whenReady } from "./reading.ts";
+
+/** By `placeKey`. */
+type Bodies = Map<string, Slice>;
+
+export interface ErasingFragment {
+  readonly packSet: PackSet;
+  /** Where bytes pass from one to another, the first comes first. */
+  messageTables(): MessageTable[];
+}
+
+export function* erase(log: HistoryLog, fragment: ErasingFragment, id: string): Reading<Exchanges["erase"]["reply"]> {
+  const idKeys = new Set([keyOfId(id)]);
+  const bodies: Bodies = new Map();
+  const before = yield* closeAndSettle(log);
+  yield* eachWith(log, before, idKeys, (chunk) => {
+    for (const entry of log.entriesOf(chunk))
+      if (entry.form === "name" && entry.ids.messageId === id) bodies.set(placeKey(entry.body), entry.body);
+  });
+  yield* findUnnamed(log, fragment.packSet, before, id, bodies);
+  const waiting = yield* leaveOutWaiting(log, fragment, bodies);
+
+  const state = yield* closeAndSettle(log);
+  const keys = new Set([...idKeys, ...[...bodies.values()].map(({ pack }) => keyOfPack(pack))]);
+  const slices = [...bodies.values()];
+  const erased = { events: 0, kept: 0 };
+  const isItsEvent = (entry: Entry): boolean =>
+    entry.form === "unstored" ? entry.ids.messageId === id : "event" in entry && bodies.has(placeKey(entry.body));
+  yield* eachWith(log, state, keys, (chunk) => {
+    for (const entry of log.erase(chunk, isItsEvent)) {
+      erased.events++;
+      if (entry.form !== "kept") continue;
+      erased.kept++;
+      slices.push(...entry.message.patches);
+    }
+  });
+  yield* log.settle();
+  for (const slice of slices) {
+    yield* whenReady(() => fragment.packSet.blank(slice));
+    yield;
+  }
+  yield* eachWith(log, state, idKeys, (chunk) => {
+    log.erase(chunk, (entry) => entry.form === "name" && bodies.has(placeKey(entry.body)));
+  });
+  return { ...erased, waiting };
+}
+
+function closeAndSettle(log: HistoryLog): Reading<LogState> {
+  log.close();
+  return log.settle();
+}
+
+/** A message that was stored before the history begins, and was never delivered, is known only by its bytes. */
+function* findUnnamed(log: HistoryLog, packSet: PackSet, state: LogState, id: string, bodies: Bodies): Reading<void> {
+  const isUnnamed = (pack: number): boolean => pack < log.state.firstNamedPack;
+  if (!(yield* whenReady(() => isUnnamed(packSet.usage.firstKept())))) return;
+  for (const number of numbersFrom(state.firstChunk, state.nextChunk)) {
+    const [chunk] = yield* log.read([number]);
+    const { changes } = log;
+    for (const entry of chunk?.keys.some(isUnnamed) ? log.entriesOf(chunk) : []) {
+      if (entry.form !== "kept" || !isUnnamed(entry.body.pack)) continue;
+      const { body } = entry.message;
+      const bytes = yield* whenReady(() => {
+        if (changes !== log.changes) throw new RefusalError("serverBusy", "Another erasure is under way. Try again.");
+        if (number < log.state.firstChunk) return null;
+        packSet.require([body]);
+        return packSet.read(body);
+      });
+      if (bytes !== null && readMessageId(bytes) === id) {
+        bodies.set(placeKey(body), body);
+        log.context.history?.name(body, bytes);
+      }
+      yield;
+    }
+    yield;
+  }
+}
+
+/** Says how many rows still use these bytes. Nothing says which rows use a pack, so all are read if any does. */
+function* leaveOutWaiting(log: HistoryLog, fragment: ErasingFragment, bodies: Bodies): Reading<number> {
+  const packs = new Set<number>();
+  yield* log.settle();
+  for (const { pack } of bodies.values()) {
+    const [use] = yield* whenReady(() => fragment.packSet.usage.of([pack]));
+    if (use !== undefined && use.usedBytes > 0) packs.add(pack);
+    yield;
+  }
+  const inUse: string[] = [];
+  for (const table of packs.size === 0 ? [] : fragment.messageTables()) {
+    for (let from = 0; ; ) {
+      const rows = yield* whenReady(() => table.search({ from, tags: ANY_STATUS, limit: log.context.budget.batch }));
+      for (const { body } of rows) if (packs.has(body.pack) && bodies.has(placeKey(body))) inUse.push(placeKey(body));
+      const last = rows.at(-1);
+      if (last === undefined) break;
+      from = last.sequence + 1;
+      yield;
+    }
+  }
+  for (const place of inUse) bodies.delete(place);
+  return inUse.length;
+}
