@@ -4,6 +4,7 @@ import { ensureBuilt } from "../scripts/project.js";
 import { BACKLOG_KINDS, backlog } from "./cases/backlog.js";
 import * as breadth from "./cases/breadth.js";
 import * as depth from "./cases/depth.js";
+import { history } from "./cases/history.js";
 import { lists } from "./cases/lists.js";
 import { locks } from "./cases/locks.js";
 import { neighbour } from "./cases/neighbour.js";
@@ -21,6 +22,7 @@ const CASES = {
   neighbour,
   tenants,
   locks,
+  history,
   trickle: depth.trickle,
   random: depth.randomOrder,
   topic: breadth.topic,
@@ -42,7 +44,7 @@ await new Command("npm run bench --")
   .option("--artemis", "throughput: also run ActiveMQ Artemis, which needs Java and Maven")
   .option("--minutes <count>", "soak: how long", Number, 10)
   .option("--per-second <count>", "soak: messages a second on each engine", Number, 5_000)
-  .option("--messages <count>", "backlog, neighbour: how many wait", Number)
+  .option("--messages <count>", "backlog, neighbour: how many wait; history: how many are kept", Number)
   .addOption(new Option("--kinds <kinds...>", "backlog: how they wait").choices(BACKLOG_KINDS).default(BACKLOG_KINDS))
   .option("--queues <count>", "alone: how many queues", Number, 1)
   .option("--in-flight <count>", "alone: unacknowledged sends on each queue", Number, 1_000)

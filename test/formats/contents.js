@@ -175,13 +175,19 @@ async function fillForwarding({ create, send, counts }) {
 }
 
 /** What format 2 added: a target's URL, an idle time beside forwarding, and a copy that an action has delayed. */
-async function fillFormat2({ admin, create, send }) {
+async function fillFormat2({ admin, client, create, send }) {
   await admin.createQueue("by-url", { forwardTo: "https://localhost/archive", autoDeleteOnIdle: "PT10M" });
   const expression = "SET sys.TimeToLive = '1.00:00:00'; SET sys.ScheduledEnqueueTimeUtc = sys.ExpiresAtUtc";
   const rule = { filter: { kind: "true" }, action: { expression: `${expression}; SET sys.TimeToLive = '9.00:00:00'` } };
   await create("topic", "delays");
   await create("subscription", "delays/Subscriptions/tomorrow", {}, rule);
   await send("delays", named("delayed"));
+  await create("queue", "remembered", { historyMs: 365 * DAY_MS });
+  await send("remembered", named("finished", "dead", "waiting"));
+  const receiver = client.createReceiver("remembered", NO_RENEWAL);
+  const [finished, dead] = await take(receiver, 2);
+  await receiver.completeMessage(finished);
+  await receiver.deadLetterMessage(dead);
 }
 
 /** What an operator leaves behind, and a message that waits for one. */

@@ -6,6 +6,7 @@ import { SimulatedClient } from "./client.ts";
 import { FAULTS, type FaultName, injectFaults } from "./faults.ts";
 import { Scheduler } from "./scheduler.ts";
 import { TINY_STEPS } from "./step-watch.ts";
+import { checkTraces } from "./traces.ts";
 import { SimulatedUnit } from "./unit.ts";
 
 const FAULTS_LAST_MS = 8_000;
@@ -13,6 +14,8 @@ const RECOVERY_PATIENCE_MS = 40_000;
 /** With tiny steps, a round trip to the store moves two messages. */
 const TINY_STEPS_PATIENCE_MS = 200_000;
 const LONGEST_RUN_MS = 400_000;
+/** Every other run keeps a history, of all that happens in it. */
+const HISTORY_MS = 2 * LONGEST_RUN_MS;
 
 export interface Choices {
   readonly faults?: readonly FaultName[];
@@ -26,7 +29,12 @@ export async function simulate(seed: number, choices: Choices = {}) {
   const dice = new Dice(seed);
   const scheduler = new Scheduler();
   const log: Array<{ atMs: number; line: string }> = [];
-  const unit = new SimulatedUnit(scheduler, dice, (line) => log.push({ atMs: scheduler.nowMs, line }));
+  const unit = new SimulatedUnit(
+    scheduler,
+    dice,
+    (line) => log.push({ atMs: scheduler.nowMs, line }),
+    seed % 2 === 0 ? HISTORY_MS : 0,
+  );
   const scenario = combine(
     dice.shuffled(Object.values({ ...SCENARIOS, ...SIMULATED_SCENARIOS })).slice(0, dice.whole(1, 2)),
   );
@@ -47,6 +55,7 @@ export async function simulate(seed: number, choices: Choices = {}) {
     const recorded = await workload.finish(
       unit.watch.limits === TINY_STEPS ? TINY_STEPS_PATIENCE_MS : RECOVERY_PATIENCE_MS,
     );
+    if (unit.defaultHistoryMs > 0) await checkTraces(unit, recorded.operations);
     await unit.checkNothingIsLeft();
     const lastingLocks = { durationMs: LOCK_DURATION_MS, judgesSessions: true, epochEndsMs: unit.epochs.endsMs };
     return { faults, history: { ...recorded, lastingLocks } };

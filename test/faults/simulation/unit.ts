@@ -106,7 +106,11 @@ export class SimulatedNode {
     const { router } = node;
     const stores = new Map(messagingStores.map((store) => [store.name, store]));
     const cacheBytes = unit.dice.pick([0, 4_000, 1_000_000]);
-    const steps = { stepLimits: unit.watch.limits, onStep: unit.watch.stepEnded.bind(unit.watch) };
+    const steps = {
+      defaultHistoryMs: unit.defaultHistoryMs,
+      stepLimits: unit.watch.limits,
+      onStep: unit.watch.stepEnded.bind(unit.watch),
+    };
     catalog.connect(node);
     const broker =
       role === "gateway" ? null : new Broker({ ...common, stores, directory: catalog, router, cacheBytes, ...steps });
@@ -142,6 +146,7 @@ export class SimulatedUnit {
     readonly scheduler: Scheduler,
     readonly dice: Dice,
     readonly trace: (line: string) => void,
+    readonly defaultHistoryMs = 0,
   ) {
     this.watch = new StepWatch(dice.pick([TINY_STEPS, TINY_STEPS, STEP_LIMITS]));
     this.clockErrorMs = dice.pick([0, 0, 300, 2_000]);

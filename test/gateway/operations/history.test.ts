@@ -41,7 +41,7 @@ describe("a trace", () => {
     await finish(api.stream("resubmit", { path }, {}));
     await receiver.completeMessage((await receiver.receiveMessages(1))[0]!);
 
-    const sent = { key: expect.stringContaining("RootManage"), client: expect.stringMatching(/ at .*:\d+$/) };
+    const sent = { key: expect.stringContaining("RootManage"), client: expect.stringMatching(/^MSJSClient .* at 127/) };
     expect(await trace(id)).toMatchObject([
       { kind: "sent", path, sequenceNumber: "1", ...sent },
       { kind: "duplicate", sequenceNumber: null, ...sent },

@@ -21,7 +21,7 @@ export const traceHandlers = {
     const { limit } = parameters;
     const query = { ...idOf(parameters), limit };
     requireUpgradedBrokers(services, "Tracing");
-    const all = await services.inventory.entitiesOf(grant.namespace);
+    const { entities: all } = await services.inventory.listings.entitiesOf(grant.namespace);
     const chosen = parameters.path === undefined ? viewable(grant, all) : [await entityAt(call, parameters.path)];
     const searched = chosen.filter(
       (each): each is MessagingDefinition => each.kind !== "relay" && services.entities.keepsHistory(each),
