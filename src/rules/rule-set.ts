@@ -21,8 +21,8 @@ export interface Copy {
 interface Subscription {
   readonly rules: Map<string, Rule>;
   readonly plainCopy: Copy;
-  /** The names of its rules that take every message unchanged. */
-  readonly catchAllRules: Set<string>;
+  /** Its rules that take every message unchanged. */
+  readonly catchAllRules: Set<Rule>;
   /** The names of its other rules without an action that matched in the routing `copiedIn`. */
   matched: string[];
   /** The last routings that gave it a plain and a failed copy. Stamps save a set for each message. */
@@ -117,7 +117,8 @@ export class RuleSet {
   rulesBehind({ subscriptionId, ruleName }: Copy): string[] {
     const subscription = this.subscriptions.get(subscriptionId);
     if (ruleName !== undefined || subscription === undefined) return ruleName === undefined ? [] : [ruleName];
-    return [...subscription.catchAllRules, ...(subscription.copiedIn === this.routing ? subscription.matched : [])];
+    const names = Array.from(subscription.catchAllRules, ({ name }) => name);
+    return subscription.copiedIn === this.routing ? names.concat(subscription.matched) : names;
   }
 
   /** Only a condition is left to evaluate: any other rule gets here because it matches. */
@@ -181,9 +182,9 @@ export class RuleSet {
     else this.scanned.delete(rule);
   }
 
-  private setCatchAll({ subscription, name }: Rule, isListed: boolean): void {
-    if (isListed) subscription.catchAllRules.add(name);
-    else subscription.catchAllRules.delete(name);
+  private setCatchAll(rule: Rule, isListed: boolean): void {
+    if (isListed) rule.subscription.catchAllRules.add(rule);
+    else rule.subscription.catchAllRules.delete(rule);
     this.constantCopies = null;
   }
 

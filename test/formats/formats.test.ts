@@ -74,7 +74,7 @@ async function expectWhole(storeFlags: string[], version: string, surveyFile: st
   if (version !== "version-1" && storeFlags[0] === "--store") await checkLocks(bus, port);
   await moveClockTo(port, MADE_AT_MS + 2 * DAY_MS);
   await checkWhatFellDue(bus);
-  if (version !== "version-1") await checkFormat2(bus);
+  if (version !== "version-1") await checkFormat2(bus, port);
 }
 
 /** Version 1 left the properties that settlements changed out of an entity's size. */
@@ -193,7 +193,11 @@ async function checkLocks(bus: Bus, port: number) {
   expect(entity).toMatchObject({ counts: { locked: 1 } });
 }
 
-async function checkFormat2(bus: Bus) {
+async function checkFormat2(bus: Bus, port: number) {
+  const api = apiFor(connectionStringFor(port));
+  const { items } = await api.call("trace", { messageId: "dead", path: "remembered" });
+  expect(items.map(({ kind }) => kind)).toEqual(["sent", "delivered", "deadLettered"]);
+  expect((await finish(api.stream("searchHistory", { path: "remembered" }, {}))).bodies).toEqual(['"finished"']);
   const session = await new Queue(bus, "paged").session("paged 39".padEnd(120, "."));
   expect(bodies(await take(session, 1))).toEqual(["paged 39"]);
   const asWritten = { forwardTo: "https://localhost/archive", autoDeleteOnIdle: "PT10M" };
