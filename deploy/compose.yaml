@@ -23,6 +23,7 @@ x-postgres: &postgres
 
 x-settings: &settings
   BUSWAY_ROOT_KEY: ${BUSWAY_ROOT_KEY:?make one with openssl rand -base64 32}
+  BUSWAY_TRUSTED_PROXY: &proxy-address 172.29.56.2
   BUSWAY_STORE: postgres://busway:${POSTGRES_PASSWORD}@gateway-store/busway
   BUSWAY_MESSAGING_STORE: >-
     one=postgres://busway:${POSTGRES_PASSWORD}@messaging-store-1/busway
@@ -44,6 +45,8 @@ services:
     image: haproxy:3.2
     restart: unless-stopped
     ports: ["5671:5671", "443:5671"]
+    environment: { BUSWAY_SEND_PROXY: "on" }
+    networks: { default: { ipv4_address: *proxy-address } }
     volumes: ["./haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]
     # HAProxy looks the gateways' addresses up once, as it starts.
     depends_on:
@@ -79,6 +82,12 @@ services:
   messaging-store-2:
     <<: *postgres
     volumes: ["messaging-store-2:/var/lib/postgresql/data"]
+
+# The gateways believe one address about who a client is, so no other container may be given it.
+networks:
+  default:
+    ipam:
+      config: [{ subnet: 172.29.56.0/24, ip_range: 172.29.56.128/25 }]
 
 volumes:
   gateway-store:

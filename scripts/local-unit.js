@@ -3,7 +3,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { connect } from "node:net";
-import { delimiter, join } from "node:path";
+import { delimiter, join, resolve as resolvePath } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort, startPostgres } from "./postgres.js";
@@ -140,7 +140,7 @@ export class UnitNode {
   }
 }
 
-/** Runs one of the configurations in deploy/, with its variables set. */
+/** Runs one of the configurations in deploy/, or the one at an absolute path, with its variables set. */
 export async function startHaproxy(configuration, variables, port = 0) {
   if (!hasHaproxy()) throw new Error(NO_HAPROXY);
   const boundPort = port || (await freePort());
@@ -150,7 +150,7 @@ export async function startHaproxy(configuration, variables, port = 0) {
     BUSWAY_PROXY_CONNECTIONS: "400",
     ...variables,
   };
-  const child = new Child("haproxy", ["-db", "-f", join(ROOT, "deploy", configuration)], env);
+  const child = new Child("haproxy", ["-db", "-f", resolvePath(ROOT, "deploy", configuration)], env);
   await waitFor("HAProxy", async () => !child.isRunning || (await isListening(boundPort)));
   if (!child.isRunning) throw new Error(`HAProxy did not start:\n${child.log.join("\n")}`);
   return { port: boundPort, stop: () => child.end("SIGKILL") };

@@ -109,7 +109,7 @@ async function checkServer(project, node) {
   } finally {
     server.kill("SIGTERM");
   }
-  assert.deepEqual([(await exited)[0], complaints], [0, ""]);
+  assert.deepEqual([(await exited)[0], complaints.replace(/^.*"msg":"audit"}\n/gm, "")], [0, ""]);
 }
 
 /** Each Node finds the data that the one before it left. */

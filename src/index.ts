@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { type Logger, silentLogger } from "./base/logger.ts";
 import { nearest } from "./base/nearest.ts";
 import { injectFault, requireFaults, throwawayName } from "./gateway/operations/test-controls.ts";
+import { ownAttempt } from "./model/audit.ts";
 import { DEFAULT_NAMESPACE } from "./model/definitions.ts";
 import type { Fault } from "./model/fault.ts";
 import { DEVELOPMENT_KEY, ROOT_KEY_NAME } from "./model/keys.ts";
@@ -85,12 +86,15 @@ export async function startBusway(options: BuswayOptions = {}): Promise<Busway> 
     now: () => new Date(runtime.messageClock.nowMs()),
     advanceClock: (milliseconds) => server.clock.advance(milliseconds),
     async createNamespace(wanted = throwawayName(runtime.random)) {
-      const { name } = await catalog.namespaces.create(wanted);
+      const { name } = await catalog.audited(ownAttempt("library", "createNamespace"), ({ namespaces }) =>
+        namespaces.create(wanted),
+      );
       return {
         ...faultsOf(name),
         name,
         connectionString: plaintextConnectionString(`localhost:${port}`, DEVELOPMENT_KEY, `${ROOT_KEY_NAME}@${name}`),
-        delete: () => catalog.namespaces.delete(name),
+        delete: () =>
+          catalog.audited(ownAttempt("library", "deleteNamespace"), ({ namespaces }) => namespaces.delete(name)),
       };
     },
     caCertificate: () => server.authority.certificate(),

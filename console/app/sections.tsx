@@ -4,6 +4,7 @@ import { ConnectPage } from "../access/connect.tsx";
 import { ConnectionPage } from "../access/connection-page.tsx";
 import { ConnectionsPage } from "../access/connections.tsx";
 import { KeysPage } from "../access/keys.tsx";
+import { AuditPage } from "../audit/audit-page.tsx";
 import { EntitiesPage, RelaysPage } from "../entities/entities-page.tsx";
 import { EntityPage } from "../entities/entity-page.tsx";
 import { FlowPage } from "../flow/flow-page.tsx";
@@ -65,6 +66,15 @@ export const SECTIONS: readonly Section[] = [
     Page: ConnectionsPage,
   },
   { name: "keys", title: "Keys", icon: "key", letter: "k", scope: "namespace", needs: "listKeys", Page: KeysPage },
+  {
+    name: "audit",
+    title: "Audit",
+    icon: "audit",
+    letter: "a",
+    scope: "namespace",
+    needs: "listAudit",
+    Page: AuditPage,
+  },
   {
     name: "connect",
     title: "Quick start",

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { LIMITS } from "../model/limits.ts";
 import { NO_REVISION, type Operation } from "./route-table.ts";
 import { access, signIn } from "./schemas/access.ts";
+import { AUDIT_CONTRACTS } from "./schemas/audit.ts";
 import { imported } from "./schemas/config.ts";
 import { connectionFilter, connections } from "./schemas/connections.ts";
 import * as entities from "./schemas/entities.ts";
@@ -286,6 +287,8 @@ export const CONTRACTS = {
 
   listConnections: { parameters: connectionFilter, reply: connections },
   dropConnection: { parameters: z.strictObject({ id: z.string() }) },
+
+  ...AUDIT_CONTRACTS,
 
   createThrowawayNamespace: { reply: z.object({ name: z.string(), connectionString: z.string() }) },
   deleteThrowawayNamespace: { parameters: named },

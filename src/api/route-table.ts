@@ -92,6 +92,9 @@ export const ROUTES = {
   listConnections: route("GET", "/$api/connections", "viewSome", "The namespace's AMQP connections on all gateways"),
   dropConnection: route("DELETE", "/$api/connections/{id}", "Manage", "Cut one connection"),
 
+  listAudit: route("GET", "/$api/audit", "Manage", "Who changed, exported or was shown what in the namespace"),
+  listUnitAudit: route("GET", "/$api/unit-audit", "unit", "The same for every namespace, deleted ones too"),
+
   createThrowawayNamespace: route("POST", "/$dev/namespaces", "unit", "Create a namespace with a random name"),
   deleteThrowawayNamespace: route("DELETE", "/$dev/namespaces/{name}", "unit", "Delete such a namespace"),
   injectFault: route("POST", "/$dev/faults", "Manage", "Make the namespace misbehave, on every gateway"),

@@ -15,7 +15,22 @@ import { rightsOfRoles } from "./roles.ts";
 import { isSignature, isSignedWith, parseSignature, secretsEqual } from "./signature.ts";
 
 /** What is known of a client before it has proved anything. The host may have a port. */
-export type Caller = Pick<ClientInfo, "host" | "foreignSite" | "remoteAddress">;
+export type Caller = Pick<ClientInfo, "host" | "foreignSite" | "remoteAddress"> & {
+  /** Hears how signing in goes, in place of `onFailure`. */
+  readonly observer?: SignInObserver;
+};
+
+export interface SignInFailure {
+  readonly namespace: NamespaceDefinition | null;
+  /** Only if the namespace has such a key, in case a secret was typed in the name's place. */
+  readonly keyName: string | null;
+  readonly error: unknown;
+}
+
+export interface SignInObserver {
+  proved(grant: Grant): void;
+  failed(failure: SignInFailure): void;
+}
 
 /** Where keys are looked up. The catalog is one. */
 export interface KeyDirectory {
@@ -39,6 +54,7 @@ export interface AuthenticatorOptions {
   /** Whether any key at all passes for the well-known one. It counts only in development mode. */
   readonly acceptAnyKey?: boolean;
   readonly issuer: IssuerSettings | null;
+  onFailure?(caller: Caller, failure: SignInFailure): void;
 }
 
 /** A claim to hold the key of a rule, and what it is worth if true. */
@@ -78,7 +94,10 @@ export class Authenticator {
 
   /** Checks a signature or JWT, with or without `Bearer`, and that it covers the resource. Rights are not judged. */
   async authenticate(token: string | null | undefined, caller: Caller, resource: Resource): Promise<Grant> {
-    const grant = await this.byToken(token, caller, resource).catch((error: unknown) => this.refuse(caller, error));
+    const grant = await this.byToken(token, caller, resource).catch((error: unknown) =>
+      this.refuse(caller, error, claimedKeyName(token)),
+    );
+    caller.observer?.proved(grant);
     if (!covers(grant, resource)) throw unauthorized(`The token is not valid for '/${excerpt(resource.path)}'.`);
     return grant;
   }
@@ -113,20 +132,27 @@ export class Authenticator {
   }
 
   /** SASL PLAIN. It names no entity, so the rule is one of the namespace. */
-  authenticateKey(keyName: string, key: string, caller: Caller): Promise<Grant> {
+  async authenticateKey(keyName: string, key: string, caller: Caller): Promise<Grant> {
     const isProvedBy = (known: string): boolean => secretsEqual(known, key);
     const claim = { keyName, scope: "", expiresAtMs: Number.POSITIVE_INFINITY, isProvedBy };
-    return this.byKey(claim, caller, null).catch((error: unknown) => this.refuse(caller, error));
+    const grant = await this.byKey(claim, caller, null).catch((error: unknown) => this.refuse(caller, error, keyName));
+    caller.observer?.proved(grant);
+    return grant;
   }
 
   /** For a key or token that proved nothing. Resolves when the client may be told. */
-  noteFailure(caller: Caller): Promise<void> {
+  noteFailure(caller: Caller, error: unknown, claimed = ""): Promise<void> {
     this.failureCount++;
+    const [ruleName = "", named] = claimed.split("@");
+    const namespace = named === undefined ? this.namespaceFor(caller) : this.directory.findNamespace(named);
+    const keyName = findAuthorizationRule(namespace?.authorizationRules ?? [], ruleName)?.keyName ?? null;
+    if (caller.observer) caller.observer.failed({ namespace, keyName, error });
+    else this.options.onFailure?.(caller, { namespace, keyName, error });
     return this.brake.hold(caller.remoteAddress);
   }
 
-  private async refuse(caller: Caller, error: unknown): Promise<never> {
-    if (isUnauthorized(error)) await this.noteFailure(caller);
+  private async refuse(caller: Caller, error: unknown, claimed: string | undefined): Promise<never> {
+    if (isUnauthorized(error)) await this.noteFailure(caller, error, claimed);
     throw error;
   }
 
@@ -254,6 +280,12 @@ export class Authenticator {
     const current = this.directory.findNamespace(namespace.name);
     return current?.id === namespace.id ? current : null;
   }
+}
+
+function claimedKeyName(token: string | null | undefined): string | undefined {
+  return token && token.length <= MAX_TOKEN_LENGTH
+    ? parseSignature(token.replace(/^Bearer +/i, ""))?.keyName
+    : undefined;
 }
 
 /** Tries a claim against the rules as they are now, and gives a way to notice when that no longer holds. */

@@ -110,6 +110,11 @@ export class GrantSet {
     return this.find(resource, required) !== undefined;
   }
 
+  /** Who is acting: the holder of a grant that allows it, or else whoever signed in first. */
+  actingGrant(resource: Resource, required: RequiredRight): Grant | null {
+    return this.find(resource, required) ?? this.first;
+  }
+
   /** The nearest such grant. */
   find(resource: Resource, required: RequiredRight): Grant | undefined {
     const nowMs = this.wallTimeMs();

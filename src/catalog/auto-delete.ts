@@ -1,4 +1,5 @@
 import type { Timer } from "../base/runtime.ts";
+import { type Attempt, ownAttempt } from "../model/audit.ts";
 import {
   type EntityDefinition,
   type MessagingDefinition,
@@ -15,6 +16,12 @@ import type { Subscriptions } from "./subscriptions.ts";
 const LOOK_AGAIN_MS = 30_000;
 
 const NEVER = Number.POSITIVE_INFINITY;
+
+interface Definitions {
+  readonly entities: Entities;
+  readonly subscriptions: Subscriptions;
+  audited<T>(attempt: Attempt, work: (definitions: Definitions) => Promise<T>): Promise<T>;
+}
 
 interface IdleCheck {
   readonly version: number;
@@ -34,8 +41,7 @@ export class AutoDelete {
 
   constructor(
     private readonly context: CatalogContext,
-    private readonly entities: Entities,
-    private readonly subscriptions: Subscriptions,
+    private readonly catalog: Definitions,
   ) {}
 
   start(): void {
@@ -89,12 +95,13 @@ export class AutoDelete {
   /** Deletes what is due, and says when the rest may be. A change meanwhile saves the entity and brings a new sweep. */
   private async visit(entity: EntityDefinition): Promise<number> {
     if (entity.kind === "relay") return NEVER;
-    const { owners, logger } = this.context;
+    const { owners, cache, logger } = this.context;
     const { namespace, name } = entity;
+    const attempt = ownAttempt("auto-delete", "deleteEntity", cache.findNamespace(namespace), name);
     const everyPage = { skip: 0, top: LIMITS.subscriptionsPerTopic };
-    const subscriptions = (entity.kind === "topic" ? await this.subscriptions.list(entity, everyPage) : []).filter(
-      ({ settings }) => deletesItselfOnIdle(settings),
-    );
+    const subscriptions = (
+      entity.kind === "topic" ? await this.catalog.subscriptions.list(entity, everyPage) : []
+    ).filter(({ settings }) => deletesItselfOnIdle(settings));
     // Read before the figures are, so that nothing is judged by a time at which it may have been in use.
     const nowMs = this.nowMs();
     const fragments = await owners.stats(
@@ -107,7 +114,8 @@ export class AutoDelete {
       fragments.map((fragment) => fragment.idleSinceMs),
     );
     if (entityDueAtMs <= nowMs) {
-      if (await this.entities.deleteIfUnchanged(entity)) logger.info({ namespace, name }, "deleted an idle entity");
+      if (await this.catalog.audited(attempt, ({ entities }) => entities.deleteIfUnchanged(entity)))
+        logger.info({ namespace, name }, "deleted an idle entity");
       return NEVER;
     }
     if (entity.kind === "queue") return entityDueAtMs;
@@ -120,7 +128,7 @@ export class AutoDelete {
       );
     const idle = subscriptions.filter((subscription) => dueAtMs(subscription) <= nowMs);
     if (idle.length === 0) return Math.min(entityDueAtMs, ...subscriptions.map(dueAtMs));
-    if (await this.subscriptions.deleteIfUnchanged(entity, idle)) {
+    if (await this.catalog.audited(attempt, (catalog) => catalog.subscriptions.deleteIfUnchanged(entity, idle))) {
       logger.info({ namespace, name, subscriptions: idle.map((each) => each.name) }, "deleted idle subscriptions");
     }
     return nowMs + LOOK_AGAIN_MS;

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { within } from "../base/scheduling.ts";
+import type { Attempt, ChangeRecorder } from "../model/audit.ts";
 import type { AuthorizationRule } from "../model/authorization-rule.ts";
 import type { Directory, ForwardTarget } from "../model/broker-port.ts";
 import type { FragmentRef } from "../model/commands.ts";
@@ -19,6 +20,7 @@ import { type CatalogChange, DefinitionCache } from "./cache.ts";
 import { type CatalogContext, type CatalogOptions, reading, storedEntity } from "./context.ts";
 import { DeclaredKeys } from "./declared-keys.ts";
 import { Entities } from "./entities.ts";
+import { FragmentCensus } from "./fragment-census.ts";
 import { Namespaces } from "./namespaces.ts";
 import { fragmentsOf, Owners, REFRESH_TOPIC, type UnitConnection } from "./owners.ts";
 import { Poller, STORE_PATIENCE_MS } from "./poller.ts";
@@ -56,7 +58,14 @@ export class Catalog implements Directory {
 
   /** From here on lookups and namespaces work. Changing an entity needs `connect` as well. */
   static async open(options: CatalogOptions): Promise<Catalog> {
-    const catalog = new Catalog(options);
+    const { store, runtime, logger } = options;
+    const catalog = new Catalog({
+      ...options,
+      cache: new DefinitionCache(store.definitions, logger),
+      owners: new Owners(runtime.steadyClock),
+      changes: new SerialChanges(runtime),
+      census: new FragmentCensus(store.definitions),
+    });
     try {
       await catalog.poller.start();
       await catalog.namespaces.ensureDefault();
@@ -67,19 +76,28 @@ export class Catalog implements Directory {
     return catalog;
   }
 
-  private constructor(options: CatalogOptions) {
-    const { store, runtime, logger } = options;
-    const cache = new DefinitionCache(store.definitions, logger);
-    const context = { ...options, cache, owners: new Owners(runtime.steadyClock), changes: new SerialChanges(runtime) };
+  /** With `shared`, this is another way into that catalog. */
+  private constructor(context: CatalogContext, shared?: Catalog) {
+    const { store, cache, runtime, logger } = context;
     this.context = context;
-    this.poller = new Poller(store.definitions, cache, runtime.steadyClock, logger);
-    this.prefixes = new PrefixLookup(context);
+    this.poller = shared?.poller ?? new Poller(store.definitions, cache, runtime.steadyClock, logger);
+    this.prefixes = shared?.prefixes ?? new PrefixLookup(context);
+    this.autoDelete = shared?.autoDelete ?? new AutoDelete(context, this);
     this.namespaces = new Namespaces(context);
     this.entities = new Entities(context);
     this.declaredKeys = new DeclaredKeys(context, this.namespaces, this.entities);
     this.subscriptions = new Subscriptions(context);
     this.rules = new Rules(context);
-    this.autoDelete = new AutoDelete(context, this.entities, this.subscriptions);
+  }
+
+  /** The same catalog, which stores each change with its audit records. */
+  recordedBy(recorder: ChangeRecorder): Catalog {
+    return new Catalog({ ...this.context, recorder }, this);
+  }
+
+  /** Records the changes that the work makes through the catalog that it is given, and how it ends. */
+  audited<T>(attempt: Attempt, work: (catalog: Catalog) => Promise<T>): Promise<T> {
+    return this.context.auditor?.run(attempt, (recorder) => work(this.recordedBy(recorder))) ?? work(this);
   }
 
   connect(unit: UnitConnection): void {

@@ -1,9 +1,11 @@
 import type { Logger } from "../base/logger.ts";
 import type { Runtime } from "../base/runtime.ts";
+import type { Auditor, ChangeRecorder } from "../model/audit.ts";
 import type { EntityDefinition, NamespaceDefinition, RuleDefinition } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
 import type { GatewayStore } from "../store/gateway-store.ts";
 import type { DefinitionCache } from "./cache.ts";
+import type { FragmentCensus } from "./fragment-census.ts";
 import type { Owners } from "./owners.ts";
 import type { SerialChanges } from "./serial.ts";
 
@@ -11,6 +13,7 @@ export interface CatalogOptions {
   readonly store: GatewayStore;
   readonly runtime: Runtime;
   readonly logger: Logger;
+  readonly auditor?: Auditor;
   /** Throws a refusal unless the filter and the action are sound. */
   checkRule(rule: Pick<RuleDefinition, "filter" | "action">): void;
   /** What in a sound rule a broker of version 1 cannot run, or null. */
@@ -22,6 +25,9 @@ export interface CatalogContext extends CatalogOptions {
   readonly cache: DefinitionCache;
   readonly owners: Owners;
   readonly changes: SerialChanges;
+  readonly census: FragmentCensus;
+  /** Says who makes the changes. */
+  readonly recorder?: ChangeRecorder;
 }
 
 /** Turns an outage of the gateway store into the refusal that tells a client to try again. */

@@ -17,7 +17,6 @@ import {
   writing,
 } from "./context.ts";
 import { checkForwarding, forwardingUrls } from "./forwarding.ts";
-import { FragmentCensus } from "./fragment-census.ts";
 import { CONFLICT } from "./serial.ts";
 import { chooseContainers } from "./spread.ts";
 import { admitSettings } from "./upgrade-gate.ts";
@@ -43,11 +42,7 @@ export function turnOf(namespace: string, name: string): string {
 
 /** Queues, topics and relays. Each change resolves once it is stored and its containers have applied it. */
 export class Entities {
-  private readonly census: FragmentCensus;
-
-  constructor(private readonly context: CatalogContext) {
-    this.census = new FragmentCensus(context.store.definitions);
-  }
+  constructor(private readonly context: CatalogContext) {}
 
   async list<Kind extends EntityKind>(namespace: string, kind: Kind | null, page: Page): Promise<DefinitionOf<Kind>[]> {
     const { store, logger } = this.context;
@@ -106,7 +101,10 @@ export class Entities {
           } as unknown as DefinitionOf<Kind>);
         }
         const limits = { maxEntities: namespace.maxEntities, alone: options.alone ?? false };
-        const outcome = await writing(logger, store.definitions.createEntities(namespace.name, definitions, limits));
+        const outcome = await writing(
+          logger,
+          store.definitions.createEntities(namespace.name, definitions, limits, this.context.recorder),
+        );
         if (outcome === "exists") throw alreadyExists(asked.map(({ name }) => name).join("' or '"));
         if (outcome === "noNamespace") throw namespaceNotFound(namespace.name);
         if (outcome === "quotaExceeded") {
@@ -148,7 +146,7 @@ export class Entities {
         version: current.version + 1,
         updatedAtMs: runtime.messageClock.nowMs(),
       };
-      if (!(await writing(logger, store.definitions.updateEntity(next, [])))) return CONFLICT;
+      if (!(await writing(logger, store.definitions.updateEntity(next, [], this.context.recorder)))) return CONFLICT;
       cache.noteWrite(next, false);
       return [current, next] as const;
     });
@@ -177,7 +175,7 @@ export class Entities {
 
   private async bury(entity: EntityDefinition): Promise<boolean> {
     const { store, cache, logger } = this.context;
-    const deleted = await writing(logger, store.definitions.deleteEntity(entity));
+    const deleted = await writing(logger, store.definitions.deleteEntity(entity, this.context.recorder));
     if (deleted) cache.noteWrite(entity, true);
     return deleted;
   }
@@ -215,7 +213,7 @@ export class Entities {
     const { store, cache, owners, logger } = this.context;
     const [containers, fragmentCounts] = await reading(
       logger,
-      Promise.all([store.listContainers(), this.census.counts()]),
+      Promise.all([store.listContainers(), this.context.census.counts()]),
     );
     const reserved = cache.namespaces().flatMap(({ premium }) => premium?.stores ?? []);
     const loadOf = owners.loads();
@@ -231,7 +229,7 @@ export class Entities {
           load: loadOf.get(id)?.load ?? 0,
         }));
       const chosen = chooseContainers(candidates, count);
-      this.census.placed(chosen);
+      this.context.census.placed(chosen);
       if (chosen.length === count) return chosen;
       const message = `The entity needs ${count} containers, and the stores of '${namespace.name}' have ${chosen.length}.`;
       throw new RefusalError("notAllowed", message);

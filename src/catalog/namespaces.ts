@@ -88,7 +88,7 @@ export class Namespaces {
       const namespace = requireNamespace(this.context, name).name;
       if (namespace === DEFAULT_NAMESPACE)
         throw new RefusalError("notAllowed", "The default namespace cannot be deleted.");
-      const deleted = await writing(logger, store.definitions.deleteNamespace(namespace));
+      const deleted = await writing(logger, store.definitions.deleteNamespace(namespace, this.context.recorder));
       for (const entity of deleted) cache.noteWrite(entity, true);
       await writing(logger, cache.loadNamespaces());
       return deleted;
@@ -180,7 +180,8 @@ export class Namespaces {
       await reading(logger, cache.loadNamespaces());
       const [next, previous] = await decide();
       if (next === previous) return next;
-      if (!(await writing(logger, store.definitions.putNamespace(next, previous)))) return CONFLICT;
+      if (!(await writing(logger, store.definitions.putNamespace(next, previous, this.context.recorder))))
+        return CONFLICT;
       await writing(logger, cache.loadNamespaces());
       return next;
     });

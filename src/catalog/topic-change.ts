@@ -30,7 +30,7 @@ export async function changeTopic<T>(
     const { changes, result } = await decide(topic);
     if (changes.length === 0) return { changed: topic, result };
     const changed = { ...topic, version: topic.version + 1 };
-    if (!(await writing(logger, store.definitions.updateEntity(changed, changes)))) return CONFLICT;
+    if (!(await writing(logger, store.definitions.updateEntity(changed, changes, context.recorder)))) return CONFLICT;
     cache.noteWrite(changed, false);
     cache.noteTopicChanges(changed, changes);
     return { changed, result };

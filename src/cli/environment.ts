@@ -10,7 +10,17 @@ const SERVICE_LINK = /^tcp:\/\/[\d.[]/;
 const NOT_FOR_A_SERVER = /_SERVICE_(HOST|PORT)|_PORT_\d+_|^BUSWAY_(CONNECTION_STRING|JSON|YES)$/;
 
 /** Each of these narrows what a command does, so to drop one of two would have it do more than was asked. */
-const CONDITIONS: ReadonlySet<string> = new Set(["filter", "text", "reason", "state", "session", "subscription"]);
+const CONDITIONS: ReadonlySet<string> = new Set([
+  "filter",
+  "text",
+  "reason",
+  "state",
+  "session",
+  "subscription",
+  "actor",
+  "action",
+  "outcome",
+]);
 
 /** Every flag of this command and its subcommands is an environment variable too. The flag wins. */
 export class EnvironmentCommand extends Command {

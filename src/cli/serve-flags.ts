@@ -7,8 +7,10 @@ import type { PortRequest } from "../model/fronts.ts";
 import { DURATION, wholeNumber } from "../model/readers.ts";
 import { SETTINGS } from "../model/setting-table.ts";
 import type { ServerOptions } from "../server/options.ts";
+import { type AuditFlags, addAuditFlags, auditLimitsOf } from "./audit-flags.ts";
 import { parserOf, repeatable, wholeUnits } from "./flags.ts";
 import { addIssuerFlags, type IssuerFlags, issuerOf } from "./issuer-flags.ts";
+import { addProxyFlags, type ProxyFlags, proxiesOf } from "./proxy-flags.ts";
 import { addRelayFlags, type RelayFlags, relayConfigurationOf } from "./relay-flags.ts";
 import { addStorageFlags, type StorageFlags, storageOf } from "./storage-flags.ts";
 
@@ -21,7 +23,7 @@ function historyMs(text: string): number {
   throw new InvalidArgumentError(`It must be off, or from ${spellDuration(least)} to ${spellDuration(most)}.`);
 }
 
-export interface ServeFlags extends StorageFlags, IssuerFlags, RelayFlags {
+export interface ServeFlags extends StorageFlags, IssuerFlags, RelayFlags, ProxyFlags, AuditFlags {
   readonly port?: readonly number[];
   readonly host: string;
   readonly config?: string;
@@ -120,7 +122,7 @@ export function addServeFlags(command: Command): Command {
         .choices(LOG_LEVELS)
         .default("info"),
     );
-  return addRelayFlags(command);
+  return addRelayFlags(addAuditFlags(addProxyFlags(command)));
 }
 
 function parseNodeId(text: string): string {
@@ -174,6 +176,8 @@ export function serverOptionsOf(flags: ServeFlags): Omit<ServerOptions, "logger"
     tls: tlsCert === undefined || tlsKey === undefined ? undefined : { cert: tlsCert, key: tlsKey },
     hostnames: flags.hostname,
     allowPlaintext: flags.allowPlaintext,
+    auditLimits: auditLimitsOf(flags),
+    proxies: proxiesOf(flags),
     issuer: issuerOf(flags),
     relay: relayConfigurationOf(flags),
   };

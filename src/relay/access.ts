@@ -41,7 +41,8 @@ export class RelayAccess {
     try {
       return this.authenticator.namespaceFor(client.context, token);
     } catch (error) {
-      if (relayTokenOf(client) !== null) await this.authenticator.noteFailure(client.context);
+      if (relayTokenOf(client) !== null)
+        await this.authenticator.noteFailure(client.context, error, parseSignature(token ?? "")?.keyName);
       throw error;
     }
   }

@@ -1,4 +1,5 @@
 import type { Catalog } from "../catalog/index.ts";
+import { type Attempt, ownAttempt } from "../model/audit.ts";
 import { nameKey, type RelayDefinition } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
 import type { ListenerDirectory } from "./directory.ts";
@@ -19,13 +20,20 @@ export class DynamicRelays {
   ) {}
 
   /** For a listener that has proved its right to the name. */
-  async findOrCreate(namespace: string, name: string): Promise<RelayDefinition> {
+  async findOrCreate(
+    namespace: string,
+    name: string,
+    listener: Pick<Attempt, "actor" | "address">,
+  ): Promise<RelayDefinition> {
     const known = await this.find(namespace, name);
     if (known) return known;
     if (!this.mayCreate) throw endpointNotFound(name);
     if (RESERVED_NAMES.has(nameKey(name))) throw pathTaken(name);
+    const attempt = { ...this.attemptAt("createEntity", namespace, name), ...listener, front: "relay" } as const;
     try {
-      return await this.catalog.entities.create(namespace, "relay", name, { dynamic: true }, { alone: true });
+      return await this.catalog.audited(attempt, ({ entities }) =>
+        entities.create(namespace, "relay", name, { dynamic: true }, { alone: true }),
+      );
     } catch (error) {
       if (!(error instanceof RefusalError) || error.kind !== "entityExists") throw error;
       // A listener at another gateway may just have made it.
@@ -38,7 +46,9 @@ export class DynamicRelays {
   /** A listener that joins through another gateway at this very moment is closed, reconnects and makes it again. */
   async deleteIfDeserted(relay: RelayDefinition): Promise<void> {
     if (!relay.settings.dynamic || this.directory.ownsAny(relay.id)) return;
-    if ((await this.directory.read(relay.id)).length === 0) await this.catalog.entities.deleteIfUnchanged(relay);
+    if ((await this.directory.read(relay.id)).length > 0) return;
+    const attempt = this.attemptAt("deleteEntity", relay.namespace, relay.name);
+    await this.catalog.audited(attempt, ({ entities }) => entities.deleteIfUnchanged(relay));
   }
 
   /** Deletes those whose gateway was killed. It takes two sweeps, so that listeners have time to come back. */
@@ -51,6 +61,10 @@ export class DynamicRelays {
       if (desertedBefore.has(relay.id)) await this.deleteIfDeserted(relay);
       else this.deserted.add(relay.id);
     }
+  }
+
+  private attemptAt(action: string, namespace: string, name: string): Attempt {
+    return ownAttempt("dynamic-relay", action, this.catalog.findNamespace(namespace), name);
   }
 
   private async find(namespace: string, name: string): Promise<RelayDefinition | null> {

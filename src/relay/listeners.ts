@@ -79,7 +79,10 @@ export class Listeners {
     };
     await this.turns.run(turnOf(grant.namespace, name), async () => {
       if (this.closed) throw gatewayStopping();
-      const relay = await dynamicRelays.findOrCreate(grant.namespace, name);
+      const relay = await dynamicRelays.findOrCreate(grant.namespace, name, {
+        actor: grant.principal,
+        address: remoteAddress,
+      });
       if (!(await directory.add(relay.id, record))) {
         throw new RelayError(403, `The relay '${relay.name}' has the ${MAX_LISTENERS} listeners that it may have.`);
       }

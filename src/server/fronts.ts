@@ -1,7 +1,9 @@
 import type { SignIn } from "../api/types.ts";
-import { Authenticator } from "../auth/authenticator.ts";
+import { REFUSED_SIGN_IN } from "../audit/trail.ts";
+import { Authenticator, type Caller, type SignInFailure } from "../auth/authenticator.ts";
 import { EntityClient } from "../entity-client/index.ts";
 import { AmqpFront } from "../gateway/amqp/amqp-front.ts";
+import { claimOf } from "../gateway/audited-caller.ts";
 import { ConsoleFront } from "../gateway/console/console-front.ts";
 import { IssuerOrigins } from "../gateway/console/issuer-origins.ts";
 import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
@@ -36,7 +38,17 @@ export interface Fronts extends Omit<HttpRoutes, "health"> {
 
 function authenticatorOf(member: UnitMember, { acceptAnyKey, issuer }: ServerOptions): Authenticator {
   const { runtime, logger, catalog: directory, isDevelopment: development } = member;
-  return new Authenticator({ directory, runtime, logger, development, acceptAnyKey, issuer: issuer ?? null });
+  const onFailure = ({ remoteAddress: address }: Caller, failure: SignInFailure): void =>
+    void member.audit.open({ ...REFUSED_SIGN_IN, address, ...claimOf(failure) }).fail(failure.error);
+  return new Authenticator({
+    onFailure,
+    directory,
+    runtime,
+    logger,
+    development,
+    acceptAnyKey,
+    issuer: issuer ?? null,
+  });
 }
 
 function signInOf({ issuer }: ServerOptions): SignIn | undefined {
@@ -65,7 +77,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     peers: node.peers,
     defaultHistoryMs: options.historyMs,
   });
-  const services = { runtime, logger, catalog, authenticator, entities };
+  const services = { runtime, logger, catalog, audit: member.audit, authenticator, entities };
 
   const opened: { close(): Promise<void> }[] = [];
   const closeLater = <Front extends { close(): Promise<void> }>(front: Front): Front => {

@@ -1,6 +1,8 @@
+import type { AuditLimits } from "../audit/retention.ts";
 import type { IssuerSettings } from "../auth/jwt.ts";
 import type { Logger } from "../base/logger.ts";
 import type { NodeRole } from "../cluster/peers/peers.ts";
+import type { ProxySettings } from "../gateway/listener/trusted-proxies.ts";
 import type { PortRequest } from "../model/fronts.ts";
 import type { RelayConfiguration } from "../relay/configuration.ts";
 import type { Config } from "../topology/config.ts";
@@ -39,6 +41,8 @@ export interface ServerOptions {
   /** The names and addresses that clients use for this server, beside the loopback ones. */
   readonly hostnames?: readonly string[];
   readonly allowPlaintext?: boolean;
+  readonly proxies?: ProxySettings;
+  readonly auditLimits?: AuditLimits;
   readonly relay?: RelayConfiguration;
   readonly issuer?: IssuerSettings;
 }

@@ -1,5 +1,6 @@
 import type { Logger } from "../base/logger.ts";
 import type { Catalog } from "../catalog/index.ts";
+import { ownAttempt } from "../model/audit.ts";
 import { DEFAULT_NAMESPACE } from "../model/definitions.ts";
 import type { KeyFinding } from "../model/key-declaration.ts";
 import { ALL_RIGHTS, ROOT_KEY_NAME } from "../model/keys.ts";
@@ -38,7 +39,10 @@ export async function settleRootKey(catalog: Catalog, options: ServerOptions): P
 export async function applyRootKey(catalog: Catalog, key: string, logger: Logger): Promise<void> {
   const holder = { namespace: DEFAULT_NAMESPACE, entity: null };
   const rule = { keyName: ROOT_KEY_NAME, rights: ALL_RIGHTS, primaryKey: key };
-  const { before, after, findings } = await catalog.declaredKeys.apply(holder, rule, "flag");
+  const attempt = ownAttempt("root-key", "putKey", catalog.defaultNamespace());
+  const { before, after, findings } = await catalog.audited(attempt, ({ declaredKeys }) =>
+    declaredKeys.apply(holder, rule, "flag"),
+  );
   for (const warning of findings.flatMap(({ kind }) => STALE[kind] ?? [])) logger.warn({}, warning);
   if (before !== null && before.primaryKey !== after?.primaryKey) {
     logger.info({}, `${SETTING} is new. It has replaced the primary root key, which no longer works.`);

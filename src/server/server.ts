@@ -1,5 +1,6 @@
 import { delay } from "../base/runtime.ts";
 import { Listener } from "../gateway/listener/listener.ts";
+import { ownAttempt } from "../model/audit.ts";
 import { ClientExit, exitTimingOf } from "./client-exit.ts";
 import { brokerFronts, type Fronts, gatewayFronts } from "./fronts.ts";
 import { HealthFront } from "./health-front.ts";
@@ -55,6 +56,7 @@ async function start(options: ServerOptions, teardown: Teardown): Promise<Runnin
       upgrades: fronts.upgrades,
     },
     hostnames,
+    proxies: options.proxies,
     allowPlaintext: member.isDevelopment || options.allowPlaintext === true,
   });
   teardown.add(() => listener.close());
@@ -82,5 +84,7 @@ async function applyConfigFile(
     logger.info({}, "waiting for a broker, to apply the config file");
     while (!node.isHealthy()) await delay(runtime.steadyClock, BROKER_POLL_MS);
   }
-  await applyConfig(catalog, config, (warning) => logger.warn({}, warning));
+  await catalog.audited(ownAttempt("config", "importConfig"), (recorded) =>
+    applyConfig(recorded, config, (warning) => logger.warn({}, warning)),
+  );
 }

@@ -1,4 +1,6 @@
 import { hostname } from "node:os";
+import { DEFAULT_AUDIT_LIMITS } from "../audit/retention.ts";
+import { AuditTrail } from "../audit/trail.ts";
 import type { Logger } from "../base/logger.ts";
 import { Broker } from "../broker/broker.ts";
 import { Catalog } from "../catalog/index.ts";
@@ -21,6 +23,7 @@ export interface UnitMember {
   readonly logger: Logger;
   readonly stores: Stores;
   readonly catalog: Catalog;
+  readonly audit: AuditTrail;
   readonly node: ClusterNode;
   readonly broker: Broker | null;
   readonly clock: DevelopmentClock;
@@ -36,7 +39,13 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   const runtime = new SystemRuntime();
   teardown.add(() => runtime.cancelTimers());
 
-  const catalog = await Catalog.open({ store: gatewayStore, runtime, logger, checkRule, newInRule });
+  const nodeId =
+    options.nodeId ?? (isEmbedded ? "embedded" : `${hostname()}-${runtime.random.bytes(3).toString("hex")}`);
+  const limits = options.auditLimits ?? DEFAULT_AUDIT_LIMITS;
+  const audit = new AuditTrail({ store: gatewayStore, runtime, logger, nodeId, limits });
+  teardown.add(() => audit.close());
+
+  const catalog = await Catalog.open({ store: gatewayStore, runtime, logger, auditor: audit, checkRule, newInRule });
   teardown.add(() => catalog.close());
   const isDevelopment = await settleRootKey(catalog, options);
 
@@ -45,7 +54,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
     runtime,
     logger,
     role,
-    nodeId: options.nodeId ?? (isEmbedded ? "embedded" : `${hostname()}-${runtime.random.bytes(3).toString("hex")}`),
+    nodeId,
     gatewayStore,
     messagingStores: role === "gateway" ? [] : [...messagingStores.values()],
     transport: isEmbedded ? null : await peerTransport(options, runtime),
@@ -71,7 +80,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   if (broker !== null) node.peers.handle(COUNTS_TOPIC, (request) => broker.counts(request as CountsRequest));
   await node.start(broker);
   void clock.catchUp();
-  return { runtime, logger, stores, catalog, node, broker, clock, measurements, isDevelopment };
+  return { runtime, logger, stores, catalog, audit, node, broker, clock, measurements, isDevelopment };
 }
 
 async function peerTransport(options: ServerOptions, runtime: SystemRuntime): Promise<PeerTransport> {

@@ -1,4 +1,5 @@
 import type { Page } from "../base/pages.ts";
+import type { ChangeRecorder } from "../model/audit.ts";
 import type { FragmentRef } from "../model/commands.ts";
 import type {
   DefinitionUpdate,
@@ -9,6 +10,7 @@ import type {
   SubscriptionDefinition,
   TopicChange,
 } from "../model/definitions.ts";
+import type { AuditStore } from "./audit-store.ts";
 
 export interface TopicCounts {
   readonly subscriptions: number;
@@ -25,7 +27,10 @@ export interface ChangedEntity {
   readonly deleted: boolean;
 }
 
-/** Every write raises one revision number, in commit order, so that a node can poll for what changed. */
+/**
+ * Every write raises one revision number, in commit order, so that a node can poll for what changed. With a recorder,
+ * its audit records are stored in the same transaction.
+ */
 export interface DefinitionStore {
   /** With `null`, gives only the current revision. */
   changedSince(revision: number | null): Promise<{
@@ -36,9 +41,13 @@ export interface DefinitionStore {
 
   listNamespaces(): Promise<readonly NamespaceDefinition[]>;
   /** False, with nothing written, unless what is stored equals `previous` (null: nothing is). */
-  putNamespace(definition: NamespaceDefinition, previous: NamespaceDefinition | null): Promise<boolean>;
+  putNamespace(
+    definition: NamespaceDefinition,
+    previous: NamespaceDefinition | null,
+    recorder?: ChangeRecorder,
+  ): Promise<boolean>;
   /** Leaves a tombstone for each of its entities, and gives those entities as they were. */
-  deleteNamespace(name: string): Promise<readonly EntityDefinition[]>;
+  deleteNamespace(name: string, recorder?: ChangeRecorder): Promise<readonly EntityDefinition[]>;
 
   findEntity(namespace: string, name: string): Promise<EntityDefinition | null>;
   /** Entities whose name equals this one, is a whole-segment prefix of it, or lies under it (at most 100 of those). */
@@ -57,11 +66,16 @@ export interface DefinitionStore {
     namespace: string,
     definitions: readonly EntityDefinition[],
     options: { readonly maxEntities: number; readonly alone: boolean },
+    recorder?: ChangeRecorder,
   ): ReturnType<DefinitionStore["createEntity"]>;
   /** False unless the stored version is the one before `definition.version`. Costs what the changes do, no more. */
-  updateEntity(definition: EntityDefinition, changes: readonly TopicChange[]): Promise<boolean>;
+  updateEntity(
+    definition: EntityDefinition,
+    changes: readonly TopicChange[],
+    recorder?: ChangeRecorder,
+  ): Promise<boolean>;
   /** Leaves a tombstone at the next version. False unless the stored version is `definition.version`. */
-  deleteEntity(definition: EntityDefinition): Promise<boolean>;
+  deleteEntity(definition: EntityDefinition, recorder?: ChangeRecorder): Promise<boolean>;
 
   /** Those that are set, of a few marks of `key-history.ts`. Each write above keeps the `held` marks, in its transaction. */
   findKeyMarks(marks: readonly string[]): Promise<ReadonlySet<string>>;
@@ -113,6 +127,7 @@ export interface GatewayStore {
   readonly unitId: string;
   readonly definitions: DefinitionStore;
   readonly registry: Registry;
+  readonly audit: AuditStore;
 
   /** Values made once for the whole unit, such as the peer key and the local certificate authority. */
   readSetting(name: string): Promise<string | null>;

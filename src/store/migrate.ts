@@ -12,6 +12,7 @@ import type { PostgresStoreOptions } from "./stores.ts";
 
 /** The other tables describe the unit's own stores and nodes. */
 const DEFINITION_TABLES = ["settings", "revisions", "namespaces", "entities", "fragments", "subscriptions", "rules"];
+const AUDIT_TABLES = ["audit", "audit_sizes"];
 const ROWS_PER_INSERT = 500;
 const IMPORTER = "migrate";
 
@@ -36,7 +37,8 @@ export async function migrateToPostgres(path: string, options: PostgresStoreOpti
     const messageBytes = await copyContainers(directory, source, await spreadContainers(target));
     return await target.gatewayStore.database.write(async (session) => {
       await session.script("DELETE FROM settings; DELETE FROM revisions");
-      for (const table of DEFINITION_TABLES) await copyTable(table, source.gatewayStore.database, session);
+      for (const table of [...DEFINITION_TABLES, ...AUDIT_TABLES])
+        await copyTable(table, source.gatewayStore.database, session);
       const namespaces = await session.query<{ entity_count: number }>("SELECT entity_count FROM namespaces");
       const entities = namespaces.reduce((sum, namespace) => sum + namespace.entity_count, 0);
       return { namespaces: namespaces.length, entities, messageBytes };
@@ -118,12 +120,15 @@ async function copyContainers(
 
 /** Both engines have the same columns in the same order. */
 async function copyTable(table: string, from: SqlSession, to: SqlSession): Promise<void> {
-  for (let offset = 0; ; offset += ROWS_PER_INSERT) {
-    const page = `SELECT * FROM ${table} ORDER BY rowid LIMIT $1 OFFSET $2`;
-    const rows = await from.query<Record<string, SqlValue>>(page, [ROWS_PER_INSERT, offset]);
+  for (let after: SqlValue = 0; ; ) {
+    const page = `SELECT rowid AS position, * FROM ${table} WHERE rowid > $2 ORDER BY rowid LIMIT $1`;
+    const rows: Array<Record<string, SqlValue>> = await from.query(page, [ROWS_PER_INSERT, after]);
     if (rows.length === 0) return;
+    after = rows.at(-1)?.position ?? null;
     const values: SqlValue[] = [];
-    const tuples = rows.map((row) => `(${Object.values(row).map((value) => `$${values.push(value)}`)})`);
+    const tuples = rows.map(
+      ({ position: _, ...row }) => `(${Object.values(row).map((value) => `$${values.push(value)}`)})`,
+    );
     await to.query(`INSERT INTO ${table} VALUES ${tuples}`, values);
   }
 }

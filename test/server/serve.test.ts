@@ -67,7 +67,8 @@ test.each(["SIGTERM", "SIGINT"] as const)(
     await expect.poll(() => acknowledged.length, { timeout: 30_000, interval: 5 }).toBeGreaterThan(50);
 
     expect(await server.stop(signal)).toBe(0);
-    expect([server.program.stdout.endsWith("Busway has stopped.\n"), server.program.stderr]).toEqual([true, ""]);
+    const complaints = server.program.stderr.replace(/^.*"msg":"audit"}\n/gm, "");
+    expect([server.program.stdout.endsWith("Busway has stopped.\n"), complaints]).toEqual([true, ""]);
     abort.abort();
     await ended;
 

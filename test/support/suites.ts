@@ -1,6 +1,8 @@
 /** Slow by nature, so `npm run test:slow` runs them. */
 export const SLOW_FILES = [
+  "test/audit/storage.test.ts",
   "test/auth/retired-secrets.test.ts",
+  "test/console/audit.test.ts",
   "test/console/console.test.ts",
   "test/console/editing.test.ts",
   "test/console/finding-trouble.test.ts",

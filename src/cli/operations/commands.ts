@@ -23,6 +23,7 @@ export const OPERATIONS_COMMANDS: readonly CommandEntry[] = [
   ),
   entry("rule", "Create, list, test and delete subscription rules", async () => (await import("./rules.ts")).rule),
   entry("key", "Create, show, rotate and delete keys", async () => (await import("./keys.ts")).key),
+  entry("audit", "Show who changed, exported or was shown what", async () => (await import("./audit.ts")).audit),
   entry("send", "Send a message", async () => (await import("./send-receive.ts")).send),
   entry("receive", "Print messages and remove them", async () => (await import("./send-receive.ts")).receive),
   entry("peek", "Show messages without touching them", async () => (await import("./reading.ts")).peek),

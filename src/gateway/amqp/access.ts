@@ -48,6 +48,10 @@ export class Access {
     return namespace;
   }
 
+  actingGrant(resource: Resource, right: RequiredRight): Grant | null {
+    return this.grants.actingGrant(resource, right);
+  }
+
   /** The name of the key, or the subject of the token, that gives a right. */
   principalFor(resource: Resource, right: RequiredRight): string {
     return this.grants.find(resource, right)?.principal ?? "";

@@ -1,4 +1,5 @@
 import type { InputShares } from "../../amqp/input-shares.ts";
+import type { AuditTrail } from "../../audit/trail.ts";
 import type { Authenticator } from "../../auth/authenticator.ts";
 import type { Logger } from "../../base/logger.ts";
 import type { Runtime } from "../../base/runtime.ts";
@@ -14,6 +15,7 @@ import type { RefusalLog } from "./refusal-log.ts";
 import type { Transactions } from "./transactions.ts";
 
 export interface AmqpFrontOptions {
+  readonly audit?: AuditTrail;
   readonly catalog: Catalog;
   readonly authenticator: Authenticator;
   readonly entities: EntityClient;

@@ -6,8 +6,10 @@ import { kindOf, RefusalError } from "../../model/errors.ts";
 import type { HttpExchange, HttpFront } from "../../model/fronts.ts";
 import { KNOWN_RIGHTS } from "../../model/keys.ts";
 import { BOOLEAN, readOrRefuse } from "../../model/readers.ts";
+import { identityOf, observedBy } from "../audited-caller.ts";
 import { readParameters } from "../query-parameters.ts";
 import { writeEntry, writeFeed } from "./atom.ts";
+import { attemptOf, showsSecrets } from "./audit.ts";
 import { type AdminOptions, type Answer, type Call, NO_SUCH_ENTITY, unlessRefused } from "./call.ts";
 import * as entity from "./entity-resource.ts";
 import { LIST_PARAMETERS } from "./listing.ts";
@@ -108,11 +110,18 @@ export class AtomFront implements HttpFront {
   }
 
   private async answer(exchange: HttpExchange, operation: Operation): Promise<true> {
+    const { route, verb } = operation;
+    const entry = verb === "get" ? null : this.options.audit.open(attemptOf(exchange, route, verb));
     let call: Call | undefined;
     try {
-      call = await this.admit(exchange, operation);
-      this.send(call, operation.verb, await operation.handler(call, operation.route));
+      // Only the request's own token says who acts, and not one that it adds for a forwarding target.
+      const admitted = await this.admit(entry === null ? exchange : observedBy(entry, exchange), operation);
+      call = { ...admitted, ...exchange, ...(entry && { catalog: admitted.catalog.recordedBy(entry) }) };
+      const answer = await operation.handler(call, route);
+      await entry?.end("done");
+      await this.send(call, operation, answer);
     } catch (error) {
+      await entry?.fail(error);
       if (!exchange.response.destroyed) this.options.countRefusal?.(kindOf(error));
       if (!(error instanceof RefusalError)) throw error;
       sendRefusal(exchange.response, call?.preconditions.restate(error) ?? error);
@@ -136,7 +145,7 @@ export class AtomFront implements HttpFront {
     return { ...this.options, ...exchange, grant, parameters, preconditions: new Preconditions(request.headers) };
   }
 
-  private send(call: Call, verb: Verb, answer: Answer): void {
+  private async send(call: Call, { route, verb }: Operation, answer: Answer): Promise<void> {
     const { response, preconditions } = call;
     if (answer === null) {
       response.writeHead(200, { "Content-Length": 0 }).end();
@@ -156,6 +165,9 @@ export class AtomFront implements HttpFront {
       "entry" in answer
         ? ["entry", writeEntry(call, answer.entry)]
         : ["feed", writeFeed(call, { ...answer.feed, updatedAtMs: this.options.runtime.messageClock.nowMs() })];
+    if (showsSecrets(body)) {
+      await this.options.audit.open({ ...attemptOf(call, route, "get"), ...identityOf(call.grant) }).end("done");
+    }
     response.writeHead(verb === "create" ? 201 : 200, {
       ...headers,
       "Content-Type": `application/atom+xml;type=${type};charset=utf-8`,

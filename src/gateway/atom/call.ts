@@ -1,5 +1,6 @@
 /** What the handlers of every resource share. */
 
+import type { AuditTrail } from "../../audit/trail.ts";
 import type { Authenticator } from "../../auth/authenticator.ts";
 import { allows, type Grant, missingRight } from "../../auth/grants.ts";
 import type { Runtime } from "../../base/runtime.ts";
@@ -17,6 +18,7 @@ import { descriptionIn, type Entry, type Feed } from "./atom.ts";
 import type { Preconditions } from "./preconditions.ts";
 
 export interface AdminOptions {
+  readonly audit: AuditTrail;
   readonly catalog: Catalog;
   readonly authenticator: Authenticator;
   readonly entities: EntityClient;

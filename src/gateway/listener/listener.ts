@@ -9,6 +9,7 @@ import { HttpDispatcher, type HttpRoutes } from "./http-dispatcher.ts";
 import { describeClient } from "./request-context.ts";
 import { type Protocol, sniff } from "./sniff.ts";
 import { type Certificates, TlsTerminator } from "./tls-terminator.ts";
+import { type ProxySettings, TrustedProxies } from "./trusted-proxies.ts";
 
 export interface ListenerOptions {
   readonly clock: Clock;
@@ -21,7 +22,8 @@ export interface ListenerOptions {
   readonly hostnames: readonly string[];
   /** Whether other machines may connect without TLS. This one always may. */
   readonly allowPlaintext: boolean;
-  /** For each of: the first bytes, the TLS handshake, the headers of a request. */
+  readonly proxies?: ProxySettings;
+  /** For each of: a proxy's header, the first bytes, the TLS handshake, the headers of a request. */
   readonly handshakeTimeoutMs?: number;
   readonly maxConnections?: number;
 }
@@ -39,6 +41,7 @@ export class Listener {
   private readonly sockets = new Set<Socket>();
   private readonly http: HttpDispatcher;
   private readonly tls: TlsTerminator;
+  private readonly proxies: TrustedProxies | undefined;
   private readonly handshakeTimeoutMs: number;
   private accepting = true;
 
@@ -46,7 +49,12 @@ export class Listener {
     const handshakeTimeoutMs = options.handshakeTimeoutMs ?? HANDSHAKE_TIMEOUT_MS;
     this.handshakeTimeoutMs = handshakeTimeoutMs;
     this.http = new HttpDispatcher({ ...options, handshakeTimeoutMs, admits: (client) => this.admits(client) });
-    this.tls = new TlsTerminator({ ...options, handshakeTimeoutMs, secured: (socket) => this.identify(socket) });
+    this.proxies = options.proxies && new TrustedProxies(options.proxies, options.clock, options.logger);
+    const secured = (socket: Socket): void => {
+      this.proxies?.nameClient(socket);
+      this.identify(socket.on("error", () => socket.destroy()));
+    };
+    this.tls = new TlsTerminator({ ...options, handshakeTimeoutMs, secured });
   }
 
   /** Gives the ports that were opened, in the order asked. */
@@ -97,12 +105,13 @@ export class Listener {
       return;
     }
     this.sockets.add(socket);
-    socket.once("close", () => this.sockets.delete(socket));
-    this.identify(socket);
+    socket.once("close", () => this.sockets.delete(socket)).on("error", () => socket.destroy());
+    if (this.proxies?.includes(socket))
+      this.proxies.readHeader(socket, this.handshakeTimeoutMs, () => this.identify(socket));
+    else this.identify(socket);
   }
 
   private identify(socket: Socket): void {
-    socket.on("error", () => socket.destroy());
     sniff(socket, this.options.clock, this.handshakeTimeoutMs, (protocol) => this.dispatch(socket, protocol));
   }
 
@@ -112,7 +121,14 @@ export class Listener {
     else if (protocol === "http") this.http.accept(socket);
     else if (protocol === "tls" && !(socket instanceof TLSSocket)) void this.tls.accept(socket);
     else if (protocol === "amqp" && amqp !== null) this.acceptAmqp(socket, amqp);
+    else if (protocol === "proxy") this.refuseProxyHeader(socket);
     else socket.destroy();
+  }
+
+  private refuseProxyHeader(socket: Socket): void {
+    const client = socket.remoteAddress;
+    this.options.logger.warn({ client }, "refused a PROXY header from an address that --trusted-proxy does not name");
+    socket.destroy();
   }
 
   private acceptAmqp(socket: Socket, amqp: StreamFront): void {

@@ -1,7 +1,8 @@
 import type { Socket } from "node:net";
 import type { Clock } from "../../base/runtime.ts";
+import { startsWithProxyHeader } from "./proxy-header.ts";
 
-export type Protocol = "amqp" | "tls" | "http";
+export type Protocol = "amqp" | "tls" | "http" | "proxy";
 
 const AMQP_PREFIX = Buffer.from("AMQP");
 const TLS_HANDSHAKE = 0x16;
@@ -9,6 +10,7 @@ const TLS_HANDSHAKE = 0x16;
 /** Null while the bytes could still become an AMQP header: `A` also starts the HTTP method `ACL`. */
 function protocolOf(bytes: Buffer): Protocol | null {
   if (bytes[0] === TLS_HANDSHAKE) return "tls";
+  if (startsWithProxyHeader(bytes)) return "proxy";
   const length = Math.min(bytes.length, AMQP_PREFIX.length);
   if (bytes.compare(AMQP_PREFIX, 0, length, 0, length) !== 0) return "http";
   return length === AMQP_PREFIX.length ? "amqp" : null;
@@ -27,5 +29,5 @@ export function sniff(socket: Socket, clock: Clock, timeoutMs: number, found: (p
     socket.pause().off("data", look).off("close", cancelDeadline).unshift(seen);
     found(protocol);
   };
-  socket.on("data", look).once("close", cancelDeadline);
+  socket.on("data", look).once("close", cancelDeadline).resume();
 }

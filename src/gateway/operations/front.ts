@@ -26,6 +26,7 @@ import { isJsonObject, parseJson, parseJsonTree } from "../../text/json-text.ts"
 import { authorize, isOpenTo } from "./access.ts";
 import { HANDLERS } from "./handlers/index.ts";
 import { explainFailure } from "./refusals.ts";
+import { RequestAudit } from "./request-audit.ts";
 import type { Call, Services } from "./services.ts";
 import { requireFaults } from "./test-controls.ts";
 
@@ -70,9 +71,12 @@ export class OperationsFront implements HttpFront {
     response.once("close", () => cancellation.abort());
     response.setHeader("X-Content-Type-Options", "nosniff").setHeader("Cache-Control", "no-store");
     response.setHeader("Content-Security-Policy", "sandbox");
+    const audit = new RequestAudit(this.services);
     try {
-      await this.answer(exchange, cancellation.signal);
+      await this.answer(exchange, cancellation.signal, audit);
     } catch (error) {
+      const hasLeft = response.destroyed && !(error instanceof RefusalError);
+      await (error instanceof Stop || hasLeft ? audit.stop() : audit.fail(cancellation.signal.reason ?? error));
       if (response.destroyed) return true;
       if (error instanceof Stop) {
         writeLine(response, { ...error.progress, type: "stopped" });
@@ -94,7 +98,7 @@ export class OperationsFront implements HttpFront {
     for (const cancellation of this.underWay) cancellation.abort(stopping);
   }
 
-  private async answer(exchange: HttpExchange, signal: AbortSignal): Promise<void> {
+  private async answer(exchange: HttpExchange, signal: AbortSignal, audit: RequestAudit): Promise<void> {
     const services = this.services;
     const { request, response, context } = exchange;
     const { name, pairs } = this.match(exchange);
@@ -107,7 +111,12 @@ export class OperationsFront implements HttpFront {
     const route: ApiEndpoint = ROUTES[name];
     const contract: Contract = CONTRACTS[name];
     const path = contract.parameters?.shape.path === undefined ? undefined : given.path;
-    const grant = await authorize(services, exchange, route.needs as Exclude<ApiEndpoint["needs"], "nothing">, path);
+    const grant = await authorize(
+      services,
+      audit.open(exchange, name, given),
+      route.needs as Exclude<ApiEndpoint["needs"], "nothing">,
+      path,
+    );
     if (isForDevelopment(route)) requireFaults(services);
     refuseConflicts([...pairs, ...context.query]);
     const parameters = validate(contract.parameters ?? NO_PARAMETERS, given, "the URL");
@@ -121,10 +130,12 @@ export class OperationsFront implements HttpFront {
       if (stop.aborted) throw new Stop(steps);
       if (isWatched) writeLine(response, { type: "progress", ...steps });
     };
-    const call = { services, context, grant, parameters, body, signal, stop, report } as Call;
+    const call = await audit.begin(name, { services, context, grant, parameters, body, signal, stop, report } as Call);
     const result = (HANDLERS[name] as (call: Call) => unknown)(call);
-    if (contract.events !== undefined) return stream(exchange, call, result as AsyncGenerator<{ type: string }>);
+    if (contract.events !== undefined)
+      return stream(exchange, call, audit.follow(result as AsyncGenerator<{ type: string }>));
     const reply = await result;
+    await audit.succeed(name, reply);
     if (isWatched) {
       writeLine(response, { type: "done", reply });
       response.end();

@@ -1,5 +1,6 @@
 import type { Operation } from "../../api/route-table.ts";
 import type { BodyOf, EventOf, LongOperation, ParametersOf, ReplyOf, SignIn, Steps } from "../../api/types.ts";
+import type { AuditTrail } from "../../audit/trail.ts";
 import type { Authenticator } from "../../auth/authenticator.ts";
 import type { Grant } from "../../auth/grants.ts";
 import type { Logger } from "../../base/logger.ts";
@@ -24,6 +25,7 @@ export interface Services {
   readonly runtime: Runtime;
   readonly logger: Logger;
   readonly authenticator: Authenticator;
+  readonly audit: AuditTrail;
   readonly catalog: Catalog;
   readonly inventory: Inventory;
   readonly entities: EntityClient;

@@ -139,6 +139,17 @@ export class PostgresDatabase implements SqlDatabase {
     return this.isCurrent;
   }
 
+  /** Runs the script unless that table is there. The format stays, so it is for tables that earlier releases ignore. */
+  async addTables(table: string, script: string): Promise<void> {
+    const isThere = (session: SqlSession): Promise<boolean> => hasTable(session, this.options.schema, table);
+    if (await isThere(this)) return;
+    await this.use((client) =>
+      migrating(client, async (session) => {
+        if (!(await isThere(session))) await session.script(script);
+      }),
+    );
+  }
+
   async close(): Promise<void> {
     await Promise.all(this.pools.map((pool) => pool.close()));
   }
@@ -198,8 +209,15 @@ function migrating<T>(client: pg.Client, work: (session: SqlSession) => Promise<
   return patiently(client, () => transaction(client, begin, work));
 }
 
-async function isStamped(session: SqlSession, schema: string): Promise<boolean> {
-  const tables = await session.query("SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = 'stamp'", [schema]);
+function isStamped(session: SqlSession, schema: string): Promise<boolean> {
+  return hasTable(session, schema, "stamp");
+}
+
+async function hasTable(session: SqlSession, schema: string, name: string): Promise<boolean> {
+  const tables = await session.query("SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = $2", [
+    schema,
+    name,
+  ]);
   return tables.length > 0;
 }
 

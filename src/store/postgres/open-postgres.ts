@@ -7,7 +7,7 @@ import type { PostgresStoreOptions, Stores } from "../stores.ts";
 import { DEADLINE_MS, sqlStateOf } from "./connections/connection.ts";
 import { PostgresDatabase } from "./database.ts";
 import { PostgresMessagingStore } from "./messaging-store.ts";
-import { GATEWAY_MIGRATIONS, MESSAGING_MIGRATIONS } from "./migrations/index.ts";
+import { AUDIT_SCHEMA, GATEWAY_MIGRATIONS, MESSAGING_MIGRATIONS } from "./migrations/index.ts";
 import { readAddress } from "./url/address.ts";
 
 const DEFAULT_STORE_NAME = "default";
@@ -61,6 +61,7 @@ export async function openPostgres(
     if (purpose === "serve" && (await gatewayStore.readSetting(IMPORT_SETTING)) !== null) {
       throw new StoreSetupError(`The ${gatewayDatabase.label} holds an unfinished import. Run busway migrate again.`);
     }
+    await gatewayDatabase.addTables("audit", AUDIT_SCHEMA);
     if (usesDefaultStore) await refuseIfStoresAreNamed(gatewayStore);
     for (const [name, url] of urls) {
       const database = new PostgresDatabase({

@@ -1,10 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
+import type { AuditRow, ChangeRecorder, DefinitionChange, NamespaceRef } from "../../model/audit.ts";
 import { type EntityDefinition, type NamespaceDefinition, nameKey, type TopicChange } from "../../model/definitions.ts";
 import type { DefinitionStore } from "../gateway-store.ts";
 import { heldMarks } from "../key-history.ts";
+import { addAuditRows } from "./audit-store.ts";
 import { insertRows, queryOne, type SqlSession } from "./database.ts";
 import { LIVE_ENTITIES, SqlDefinitionReader } from "./definition-reader.ts";
 import { addMarks, changedMarks, entityMarks, holderOf, removeMarks } from "./key-marks.ts";
+import { entityChange, topicChanges } from "./recorded-changes.ts";
 import { sealJson } from "./sealed-text.ts";
 import { autoDeleteFlag, writeTopicChanges } from "./topic-changes.ts";
 
@@ -17,12 +20,23 @@ export async function lockDefinitions(session: SqlSession): Promise<number> {
   return latest + 1;
 }
 
+/** A write calls this once it knows that it will succeed, and before it changes anything. */
+type RecordChanges = (
+  namespace: NamespaceRef | string,
+  changes: () => DefinitionChange[] | Promise<DefinitionChange[]>,
+) => Promise<void>;
+
 export class SqlDefinitionStore extends SqlDefinitionReader implements DefinitionStore {
-  putNamespace(definition: NamespaceDefinition, previous: NamespaceDefinition | null): Promise<boolean> {
-    return this.database.write(async (session) => {
+  putNamespace(
+    definition: NamespaceDefinition,
+    previous: NamespaceDefinition | null,
+    recorder?: ChangeRecorder,
+  ): Promise<boolean> {
+    return this.recorded(recorder, async (session, record) => {
       const revision = await lockDefinitions(session);
       const stored = await this.namespaceNamed(session, definition.name);
       if (!isDeepStrictEqual(stored, JSON.parse(JSON.stringify(previous)))) return false;
+      await record(definition, () => [{ part: "namespace", before: stored, after: definition }]);
       const holder = { namespace: definition.name, entity: null };
       await addMarks(session, changedMarks(holder, stored?.authorizationRules ?? [], definition.authorizationRules));
       await session.query(
@@ -34,11 +48,13 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
     });
   }
 
-  deleteNamespace(name: string): Promise<readonly EntityDefinition[]> {
-    return this.database.write(async (session) => {
+  deleteNamespace(name: string, recorder?: ChangeRecorder): Promise<readonly EntityDefinition[]> {
+    return this.recorded(recorder, async (session, record) => {
       const revision = await lockDefinitions(session);
       const entities = await this.select<EntityDefinition>(session, `${LIVE_ENTITIES} ORDER BY name_key`, [name]);
-      const rules = (await this.namespaceNamed(session, name))?.authorizationRules ?? [];
+      const stored = await this.namespaceNamed(session, name);
+      await record(name, () => [{ part: "namespace", before: stored, after: null }]);
+      const rules = stored?.authorizationRules ?? [];
       await addMarks(
         session,
         heldMarks({ namespace: name, entity: null }, rules).concat(entities.flatMap(entityMarks)),
@@ -68,9 +84,10 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
     namespace: string,
     definitions: readonly EntityDefinition[],
     options: { readonly maxEntities: number; readonly alone: boolean },
+    recorder?: ChangeRecorder,
   ): ReturnType<DefinitionStore["createEntity"]> {
     const keys = definitions.map(({ name }) => nameKey(name));
-    return this.database.write(async (session) => {
+    return this.recorded(recorder, async (session, record) => {
       const revision = await lockDefinitions(session);
       const countSql = "SELECT entity_count FROM namespaces WHERE name = $1";
       const [parent] = await session.query<{ entity_count: number }>(countSql, [namespace]);
@@ -82,6 +99,7 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
       }
       if (parent.entity_count + keys.length > options.maxEntities) return "quotaExceeded";
 
+      await record(namespace, () => definitions.map((each) => entityChange(null, each)));
       await insertRows(
         session,
         "entities (namespace, id, name_key, kind, version, revision, auto_deletes, definition)",
@@ -105,12 +123,21 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
     });
   }
 
-  updateEntity(definition: EntityDefinition, changes: readonly TopicChange[]): Promise<boolean> {
+  updateEntity(
+    definition: EntityDefinition,
+    changes: readonly TopicChange[],
+    recorder?: ChangeRecorder,
+  ): Promise<boolean> {
     const { namespace, id, version } = definition;
-    return this.database.write(async (session) => {
+    return this.recorded(recorder, async (session, record) => {
       const revision = await lockDefinitions(session);
       const stored = await this.liveEntity(session, definition);
       if (stored?.version !== version - 1) return false;
+      await record(namespace, () =>
+        changes.length === 0
+          ? [entityChange(stored, definition)]
+          : topicChanges((sql, values) => this.find(session, sql, values), definition, changes),
+      );
       const [before, after] = [stored.settings.authorizationRules, definition.settings.authorizationRules];
       await addMarks(session, changedMarks(holderOf(definition), before, after));
       const counters = await writeTopicChanges(session, definition, changes);
@@ -132,12 +159,13 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
     });
   }
 
-  deleteEntity(definition: EntityDefinition): Promise<boolean> {
+  deleteEntity(definition: EntityDefinition, recorder?: ChangeRecorder): Promise<boolean> {
     const key = [definition.namespace, definition.id];
-    return this.database.write(async (session) => {
+    return this.recorded(recorder, async (session, record) => {
       const revision = await lockDefinitions(session);
       const stored = await this.liveEntity(session, definition);
       if (stored?.version !== definition.version) return false;
+      await record(definition.namespace, () => [entityChange(stored, null)]);
       // An entity is deleted to empty it, or for being idle, so a file that makes it again may give it these secrets.
       await removeMarks(session, entityMarks(stored));
       await session.query(
@@ -160,6 +188,26 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
       await lockDefinitions(session);
       await addMarks(session, marks);
     });
+  }
+
+  private async recorded<T>(
+    recorder: ChangeRecorder | undefined,
+    work: (session: SqlSession, record: RecordChanges) => Promise<T>,
+  ): Promise<T> {
+    let rows: readonly AuditRow[] = [];
+    const result = await this.database.write(async (session) => {
+      rows = [];
+      const outcome = await work(session, async (namespace, changes) => {
+        if (recorder === undefined) return;
+        const owner = typeof namespace === "string" ? await this.namespaceNamed(session, namespace) : namespace;
+        if (owner !== null) rows = recorder.rowsFor(owner, await changes());
+      });
+      // Last, since other writers of records wait for the rows that this locks.
+      await addAuditRows(session, rows);
+      return outcome;
+    });
+    recorder?.committed(rows);
+    return result;
   }
 
   private namespaceNamed(session: SqlSession, name: string): Promise<NamespaceDefinition | null> {

@@ -1,5 +1,7 @@
+import type { AuditStore } from "../audit-store.ts";
 import { StoreSetupError } from "../errors.ts";
 import type { ContainerEntry, DefinitionStore, GatewayStore, Registry } from "../gateway-store.ts";
+import { SqlAuditStore } from "./audit-store.ts";
 import { queryOne, type SqlDatabase } from "./database.ts";
 import { lockDefinitions, SqlDefinitionStore } from "./definition-store.ts";
 import { SqlRegistry } from "./registry.ts";
@@ -9,6 +11,7 @@ import { seal, unseal } from "./sealed-text.ts";
 export class SqlGatewayStore implements GatewayStore {
   readonly definitions: DefinitionStore;
   readonly registry: Registry;
+  readonly audit: AuditStore;
 
   constructor(
     readonly database: SqlDatabase,
@@ -16,6 +19,7 @@ export class SqlGatewayStore implements GatewayStore {
   ) {
     this.definitions = new SqlDefinitionStore(database);
     this.registry = new SqlRegistry(database);
+    this.audit = new SqlAuditStore(database);
   }
 
   async readSetting(name: string): Promise<string | null> {

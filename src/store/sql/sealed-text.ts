@@ -12,6 +12,7 @@ export const SEALED_COLUMNS = {
   entities: "definition",
   subscriptions: "definition",
   rules: "definition",
+  audit: "record",
 } as const;
 
 export function seal(text: string): string {

@@ -101,6 +101,9 @@ async function copyDatabase(snapshot: Database, path: string, name: DatabaseName
 
 function checkDefinitions(database: Database, label: string): void {
   for (const [table, column] of Object.entries(SEALED_COLUMNS)) {
+    // Format 1 has no audit trail.
+    if (table === "audit" && database.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'audit'").all().length === 0)
+      continue;
     const rows = database.prepare(`SELECT ${column} AS sealed FROM ${table} WHERE ${column} IS NOT NULL`);
     for (const { sealed } of unescapeRows<{ sealed: string }>(rows.all())) unseal(sealed, label);
   }

@@ -4,7 +4,7 @@ import type { Stores } from "../stores.ts";
 import { DataDirectory } from "./data-directory.ts";
 import { SqliteDatabase } from "./database.ts";
 import { SqliteMessagingStore } from "./messaging-store.ts";
-import { GATEWAY_MIGRATIONS, MESSAGING_MIGRATIONS } from "./migrations/index.ts";
+import { AUDIT_SCHEMA, GATEWAY_MIGRATIONS, MESSAGING_MIGRATIONS } from "./migrations/index.ts";
 import { WorkerClient } from "./worker-client.ts";
 
 const STORE_NAME = "embedded";
@@ -26,6 +26,7 @@ export async function openSqlite(directory: string | null): Promise<SqliteStores
       storeId: manifest?.storeIds.gateway ?? null,
       unitId: manifest?.unitId ?? null,
     });
+    await gatewayDatabase.script(AUDIT_SCHEMA);
     const gatewayStore = new SqlGatewayStore(gatewayDatabase, unitId);
 
     const messagingLabel = (await worker.call("describe", "messaging")).label;

@@ -37,6 +37,8 @@ export interface Operation {
   readonly refusesTransactions?: true;
   /** It costs what a call to the administration API does. */
   readonly isAdministration?: true;
+  /** What the audit trail calls it, if it changes a definition or is an operator's action on messages. */
+  readonly auditedAs?: string;
   run(call: Call): Promise<Answer>;
 }
 

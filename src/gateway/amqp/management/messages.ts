@@ -47,6 +47,7 @@ export const MESSAGE_OPERATIONS: Readonly<Record<string, Operation>> = {
     right: "Listen",
     members: ["message-count", "enqueued-time-utc"],
     refusesTransactions: true,
+    auditedAs: "purge",
     run: deleteBatch,
   },
   "schedule-message": { right: TO_SCHEDULE, members: ["messages"], run: schedule },

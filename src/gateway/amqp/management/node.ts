@@ -1,4 +1,5 @@
 import { asText, int, stringMap, symbol } from "../../../amqp/codec/values.ts";
+import type { Catalog } from "../../../catalog/index.ts";
 import { ADMINISTRATION_COST } from "../../../entity-client/index.ts";
 import { RefusalError } from "../../../model/errors.ts";
 import { LIMITS } from "../../../model/limits.ts";
@@ -6,6 +7,7 @@ import { excerpt } from "../../../model/names.ts";
 import type { Address } from "../../../model/paths.ts";
 import type { ClientContext } from "../context.ts";
 import type { Reply, Request, RequestNode } from "../request-reply.ts";
+import { audited } from "./audit.ts";
 import { type Answer, Members, type Operation } from "./call.ts";
 import { MESSAGE_OPERATIONS } from "./messages.ts";
 import { RULE_OPERATIONS } from "./rules.ts";
@@ -33,7 +35,12 @@ export class ManagementNode implements RequestNode {
   async answer(request: Request): Promise<Reply> {
     const name = asText(request.properties.get("operation")) ?? "";
     try {
-      const answer = await this.run(name, request);
+      const operation = OPERATIONS.get(name);
+      if (operation === undefined)
+        throw new RefusalError("notImplemented", `There is no operation '${excerpt(name)}'.`);
+      const answer = await audited(this.client, this.address, operation, request, (catalog) =>
+        this.run(name, operation, request, catalog),
+      );
       const [status, description] = answer === null ? [204, "No Content"] : [200, "OK"];
       return { properties: { statusCode: int(status), statusDescription: description }, body: stringMap(answer ?? {}) };
     } catch (error) {
@@ -43,11 +50,14 @@ export class ManagementNode implements RequestNode {
     }
   }
 
-  private async run(name: string, { properties, body, transactionId, sizeBytes }: Request): Promise<Answer> {
+  private async run(
+    name: string,
+    operation: Operation,
+    { properties, body, transactionId, sizeBytes }: Request,
+    catalog: Catalog,
+  ): Promise<Answer> {
     const { client, address } = this;
-    const { entities, catalog, newMessageId } = client.front;
-    const operation = OPERATIONS.get(name);
-    if (operation === undefined) throw new RefusalError("notImplemented", `There is no operation '${excerpt(name)}'.`);
+    const { entities, newMessageId } = client.front;
     const namespace = client.access.require(address, operation.right);
     const members = new Members(body);
     members.allowOnly([...operation.members, "session-id"]);

@@ -52,6 +52,7 @@ export const RULE_OPERATIONS: Readonly<Record<string, Operation>> = {
     members: ["rule-name", "rule-description"],
     refusesTransactions: true,
     isAdministration: true,
+    auditedAs: "putRule",
     run: add,
   },
   "remove-rule": {
@@ -59,6 +60,7 @@ export const RULE_OPERATIONS: Readonly<Record<string, Operation>> = {
     members: ["rule-name"],
     refusesTransactions: true,
     isAdministration: true,
+    auditedAs: "deleteRule",
     run: remove,
   },
   "enumerate-rules": { right: TO_PEEK, members: ["skip", "top"], isAdministration: true, run: enumerate },

@@ -1,6 +1,7 @@
 import { flowHandlers } from "../flow/handler.ts";
 import type { Handlers } from "../services.ts";
 import { tailHandlers } from "../tail/handler.ts";
+import { auditHandlers } from "./audit.ts";
 import { configHandlers } from "./config.ts";
 import { entityHandlers } from "./entities.ts";
 import { entityListHandlers } from "./entity-lists.ts";
@@ -19,6 +20,7 @@ import { unitHandlers } from "./unit.ts";
 /** All that need a token. */
 export const HANDLERS: Omit<Handlers, "getServer" | "getOpenApi"> = {
   ...unitHandlers,
+  ...auditHandlers,
   ...configHandlers,
   ...entityHandlers,
   ...entityListHandlers,
