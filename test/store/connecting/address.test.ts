@@ -1,8 +1,12 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { inspect } from "node:util";
 import { Command } from "commander";
 import { expect, test } from "vitest";
 import { messagingStoreOption, messagingStoresOf } from "../../../src/cli/storage-flags.ts";
 import { readAddress } from "../../../src/store/postgres/url/address.ts";
+import { passwordFromFile } from "../../../src/store/postgres/url/client-files.ts";
+import { temporaryDirectory } from "../../support/server.ts";
 
 // Nothing here connects.
 const read = (url: string, env = {}) => readAddress("store", url, { HOME: "/absent", USER: "me", ...env });
@@ -55,6 +59,16 @@ test.for([
   expect(String(error)).toContain("The URL of the store is not valid. ");
   expect(String(error)).toContain(words);
   expect(inspect(error).replace("oauth_client_secret", "")).not.toContain("secret");
+});
+
+test.for([
+  ["/var/run/postgresql", "of localhost"],
+  ["/tmp", "of the folder"],
+  ["/srv/sockets", undefined],
+])("for a socket in %s, the password file gives: %s", async ([folder, password]) => {
+  const file = join(temporaryDirectory(), "pgpass");
+  writeFileSync(file, "/tmp:*:*:*:of the folder\nlocalhost:5432:db:me:of localhost\n", { mode: 0o600 });
+  expect(await passwordFromFile(file, [folder!, "5432", "db", "me"])).toBe(password);
 });
 
 test("one variable holds several stores, each with several hosts", () => {

@@ -2,13 +2,11 @@ import { isIP } from "node:net";
 import { homedir, userInfo } from "node:os";
 import { bracketed } from "../../../base/hosts.ts";
 import { StoreSetupError } from "../../errors.ts";
-import { type DefaultPaths, defaultPaths, parametersOfService } from "./client-files.ts";
+import { DEFAULT_SOCKET_FOLDERS, type DefaultPaths, defaultPaths, parametersOfService } from "./client-files.ts";
 import { type Environment, InvalidUrlError, type Parameters, withVariables } from "./parameters.ts";
 import { parametersOfUrl } from "./url-syntax.ts";
 
 const DEFAULT_PORT = "5432";
-/** Where Debian's and Red Hat's builds put their socket, and where others do. */
-const DEFAULT_SOCKET_FOLDERS = ["/var/run/postgresql", "/tmp"];
 const AUTHENTICATION_METHODS = ["none", "password", "md5", "scram-sha-256", "gss", "sspi", "oauth"];
 
 export interface Host {

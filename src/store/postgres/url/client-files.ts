@@ -9,6 +9,8 @@ import { type Environment, InvalidUrlError, type Parameters, readParameter } fro
 const IS_WINDOWS = process.platform === "win32";
 /** Where Debian's and Red Hat's builds look. */
 const SYSTEM_FOLDERS = ["/etc/postgresql-common", "/etc/sysconfig/pgsql", "/etc"];
+/** Where Debian's and Red Hat's builds put their socket, and where others do. */
+export const DEFAULT_SOCKET_FOLDERS = ["/var/run/postgresql", "/tmp"];
 const PASSWORD_LINE = new RegExp(`^${String.raw`((?:\\.|[^\\:])*):`.repeat(4)}${String.raw`((?:\\.|[^\\:])*\\?)`}`);
 
 export interface DefaultPaths {
@@ -70,11 +72,14 @@ export async function passwordFromFile(file: string, wanted: readonly string[]):
     );
   }
   const unescaped = (field: string): string => field.replaceAll(/\\(.)/g, "$1");
+  // To libpq, the socket in its default folder is localhost.
+  const isUsualSocket = DEFAULT_SOCKET_FOLDERS.includes(wanted[0] ?? "");
+  const matches = (field: string, index: number): boolean =>
+    field === "*" || unescaped(field) === wanted[index] || (index === 0 && isUsualSocket && field === "localhost");
   for (const line of (await readFile(file, "utf8")).split(/\r?\n/)) {
     const fields = line.startsWith("#") ? undefined : PASSWORD_LINE.exec(line)?.slice(1);
     const password = fields?.pop();
-    const isMatch = fields?.every((field, index) => field === "*" || unescaped(field) === wanted[index]);
-    if (isMatch && password !== undefined) return unescaped(password);
+    if (fields?.every(matches) && password !== undefined) return unescaped(password);
   }
   return undefined;
 }
