@@ -90,6 +90,17 @@ test("nodes that start together share one authority, and one more for each new n
   expect(authoritiesIn(await node().certificate())).toEqual([first, expect.any(String), expect.any(String)]);
 });
 
+test("the authorities are read once for all who ask together, and are still given while the store is down", async () => {
+  const store = await newStore();
+  const authority = new LocalAuthority(store, [], silentLogger);
+  const certificate = await authority.certificate();
+  const read = vi.spyOn(store, "readSetting");
+  await Promise.all(Array.from({ length: 50 }, () => authority.certificate()));
+  expect(read).toHaveBeenCalledTimes(2);
+  read.mockRejectedValue(new Error("The gateway store is unavailable."));
+  expect(await authority.certificate()).toBe(certificate);
+});
+
 test("a name for which no more authorities may be added is an error in the log, and harms no other", async () => {
   const store = await newStore();
   const first = await new LocalAuthority(store, [], silentLogger).current();

@@ -19,6 +19,8 @@ const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 export class LocalAuthority implements Certificates {
   private identities: Promise<Identities> | null = null;
   private checkedAtMs = 0;
+  /** Anyone may ask for the certificates, so all who do at once share one read of the store. */
+  private reading: Promise<Identities> | null = null;
   private readonly byName = new Map<string, Promise<SecureContext>>();
 
   constructor(
@@ -27,10 +29,17 @@ export class LocalAuthority implements Certificates {
     private readonly logger: Logger,
   ) {}
 
-  /** The certificates that clients are to trust, as PEM. Read afresh, since another node may have added one. */
+  /** The certificates that clients are to trust, as PEM. Read afresh if possible, since another node may have added one. */
   async certificate(): Promise<string> {
-    await this.known();
-    return (await this.load()).map(({ authority }) => authority.cert).join("");
+    const known = await this.known();
+    this.reading ??= this.load().finally(() => {
+      this.reading = null;
+    });
+    const identities = await this.reading.catch((error: unknown) => {
+      this.logger.debug({ err: error }, "could not look for added authorities");
+      return known;
+    });
+    return identities.map(({ authority }) => authority.cert).join("");
   }
 
   async current(): Promise<KeyPair> {
