@@ -97,6 +97,10 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
     return this.context.services.sizes.roomOf(this.scope.namespace);
   }
 
+  get namespaceLimitBytes(): number {
+    return this.context.services.sizes.limitOf(this.scope.namespace);
+  }
+
   count(mishap: Mishap): void {
     this.context.services.onMishap(mishap);
   }

@@ -48,6 +48,10 @@ export class NamespaceSizes {
     return limited === undefined ? Number.POSITIVE_INFINITY : limited.limitBytes - limited.usedBytes;
   }
 
+  limitOf(namespace: string): number {
+    return this.limited.get(namespace)?.limitBytes ?? Number.POSITIVE_INFINITY;
+  }
+
   load(container: number, measure: () => Sizes): void {
     this.loaded.set(container, measure);
     this.measure(container);

@@ -29,6 +29,7 @@ export interface FragmentHost extends JobRunner {
   readonly wasHandedOver: boolean;
   /** What its namespace may still grow by. Infinite without a limit. */
   readonly namespaceRoomBytes: number;
+  readonly namespaceLimitBytes: number;
   /** Follows each change of the fragment's size after it has loaded. */
   grew(bytes: number): void;
   /** For metrics. */

@@ -35,15 +35,27 @@ export class Intake {
     this.context = parts.context;
   }
 
-  /** Why the message cannot come in if the entity is to grow by so much with it, or null if it can. */
-  private refusalOf({ bytes, envelope, isDeadLetter, hops }: Arrival, growthBytes: number): RefusalError | null {
+  /** Why the message cannot come in if it adds `ownBytes` on top of what is ahead of it, or null if it can. */
+  private refusalOf(arrival: Arrival, aheadBytes: number, ownBytes: number): RefusalError | null {
+    const { bytes, envelope, isDeadLetter } = arrival;
     const { name, settings } = this.context.definition;
     const disabled = isDeadLetter ? null : disabledForSending(name, settings.status);
     if (disabled !== null) return disabled;
     if (envelope.sessionId === null && this.parts.root.usesSessions("main")) {
       return new RefusalError("notAllowed", `The SessionId was not set on a message, and '${name}' requires sessions.`);
     }
-    return this.refusalOfMessageSize(bytes.length) ?? this.refusalOfGrowth(growthBytes, hops > 0);
+    const excessBytes = this.allowedExcessOf(arrival, ownBytes);
+    return this.refusalOfMessageSize(bytes.length) ?? this.refusalOfGrowth(aheadBytes + ownBytes, excessBytes);
+  }
+
+  /**
+   * How far a message may take its namespace past the limit. One that is forwarded has been counted since it was sent, but
+   * only once, and a chain of topics could multiply it without end.
+   */
+  private allowedExcessOf({ bytes, hops }: Arrival, ownBytes: number): number {
+    if (hops === 0) return 0;
+    const isMultiplied = ownBytes >= 2 * bytes.length + surchargeOf(bytes.length);
+    return isMultiplied ? this.context.host.namespaceLimitBytes : Number.POSITIVE_INFINITY;
   }
 
   refusalOfMessageSize(bytes: number): RefusalError | null {
@@ -57,11 +69,10 @@ export class Intake {
     return new RefusalError("messageTooLarge", message);
   }
 
-  /** What is forwarded has been counted in its namespace since it was sent, so only its new entity can be too full. */
-  refusalOfGrowth(bytes: number, isForwarded = false): RefusalError | null {
+  refusalOfGrowth(bytes: number, allowedExcessBytes = 0): RefusalError | null {
     const { name, namespace, settings } = this.context.definition;
     if (bytes > 0 && this.context.host.isStoreFull) return new RefusalError("quotaExceeded", STORE_FULL);
-    if (bytes > 0 && !isForwarded && bytes > this.context.host.namespaceRoomBytes) {
+    if (bytes > 0 && bytes > this.context.host.namespaceRoomBytes + allowedExcessBytes) {
       return new RefusalError(
         "quotaExceeded",
         `The maximum size of the namespace '${namespace}' has been reached. Receive or purge messages in any of its ` +
@@ -85,9 +96,10 @@ export class Intake {
   checkAfter(arrivals: readonly Arrival[], aheadBytes: number, weigh = this.exactScalesFor(arrivals)): number {
     let bytes = aheadBytes;
     for (const arrival of arrivals) {
-      bytes += weigh(arrival);
-      const refusal = this.refusalOf(arrival, bytes);
+      const ownBytes = weigh(arrival);
+      const refusal = this.refusalOf(arrival, bytes, ownBytes);
       if (refusal !== null) throw refusal;
+      bytes += ownBytes;
     }
     return bytes;
   }
@@ -140,7 +152,7 @@ export class Intake {
       for (let position = 0; position < arrivals.length; position++) {
         const arrival = arrivals[position] as Arrival;
         const bytes = weigh(arrival);
-        const refusal = this.refusalOf(arrival, Math.max(0, expectedBytes - context.sizeBytes) + bytes);
+        const refusal = this.refusalOf(arrival, Math.max(0, expectedBytes - context.sizeBytes), bytes);
         if (refusal !== null) refused.push([position, refusal.toRefusal()]);
         else if (this.accept(arrival) !== null) expectedBytes += bytes;
       }

@@ -183,4 +183,14 @@ describe("over the size", () => {
     await source.update({ forwardTo: target.name });
     await target.expectCounts({ activeMessageCount: 8 });
   });
+
+  test("forwarding to a topic multiplies messages up to twice the limit, and then dead-letters them", async () => {
+    const { bus } = await setUp({ maxSizeInMegabytes: 2 });
+    const [source, topic] = await Promise.all([bus.queue(), bus.topic()]);
+    const [subscription] = await Promise.all(range(7).map(() => topic.subscription()));
+    for (const _ of range(5)) await source.send(LARGE);
+    await source.update({ forwardTo: topic.name });
+    await subscription!.expectCounts({ activeMessageCount: 2 });
+    await source.expectCounts({ activeMessageCount: 0, deadLetterMessageCount: 3 });
+  });
 });
