@@ -5,7 +5,7 @@ export function nearest(word: string, candidates: readonly string[]): string | u
   return candidates[distances.indexOf(Math.min(...distances))];
 }
 
-function editDistance(from: string, to: string): number {
+export function editDistance(from: string, to: string): number {
   let previous = Array.from({ length: to.length + 1 }, (_, column) => column);
   for (let row = 0; row < from.length; row++) {
     let left = row + 1;

@@ -76,6 +76,8 @@ export class PostgresDatabase implements SqlDatabase {
     const settings = overriddenSettings(address.parameters);
     if (settings.length > 0)
       logger.warn({ store: this.label, settings }, "Busway replaces settings that the URL gives");
+    if (address.passedOver.length > 0)
+      logger.warn({ store: this.label, parameters: address.passedOver }, "The URL has parameters that have no effect");
   }
 
   /** For work that must never queue behind the rest. */

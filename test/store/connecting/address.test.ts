@@ -22,6 +22,11 @@ test.for([
   expect(read(url!).label).toBe(`store at ${label}`);
 });
 
+test("another program's parameters are passed over by name, since version 1 started with them", () => {
+  const address = read("postgres://a/db?schema=public&pgbouncer=true&constructor=x&port=7");
+  expect(address).toMatchObject({ label: "store at a:7/db", passedOver: ["schema", "pgbouncer", "constructor"] });
+});
+
 test("no host means localhost, as in version 1, and then libpq's sockets", () => {
   expect(read("postgres:///db").hosts).toMatchObject([{ routes: ["localhost", "/var/run/postgresql", "/tmp"] }]);
 });
@@ -48,7 +53,8 @@ test.for([
   ["postgres://a,b/db?hostaddr=127.0.0.2", "as many"],
   ["postgres://a/db?hostaddr=b", "IP addresses"],
   ["postgres:///db?host=@abstract", "abstract socket"],
-  ["postgres://a/db?constructor=x", "'constructor' is not known"],
+  ["postgres://a/db?pasword=secret", "'pasword' is not known. Did you mean 'password'?"],
+  ["postgres://a/db?sslaccept=strict", "'sslaccept' is not known"],
 ])("%s is refused with no password in the error", ([url, words]) => {
   let error: unknown;
   try {

@@ -30,6 +30,8 @@ export interface Address {
   /** Those by which the server may authenticate us. */
   readonly authenticationMethods: readonly string[];
   readonly parameters: Parameters;
+  /** The names in the URL that are no parameters of PostgreSQL's. */
+  readonly passedOver: readonly string[];
   readonly paths: DefaultPaths;
   readonly environment: Environment;
 }
@@ -38,7 +40,8 @@ export interface Address {
 export function readAddress(role: string, url: string, environment: Environment = process.env): Address {
   try {
     const paths = defaultPaths(environment.HOME || (orNothing(homedir) ?? "/"), environment);
-    const ofUrl = withSslMode(parametersOfUrl(url));
+    const passedOver: string[] = [];
+    const ofUrl = withSslMode(parametersOfUrl(url, (name) => passedOver.push(name)));
     const service = ofUrl.service ?? environment.PGSERVICE;
     const ofService = service ? withSslMode(parametersOfService(service, paths, environment)) : {};
     const parameters = withSslMode(withVariables({ ...ofService, ...ofUrl }, environment));
@@ -54,6 +57,7 @@ export function readAddress(role: string, url: string, environment: Environment 
       sslMode: sslModeOf(parameters, ofUrl),
       authenticationMethods: authenticationMethodsOf(parameters),
       parameters,
+      passedOver,
       paths,
       environment,
     };

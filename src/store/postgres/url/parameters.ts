@@ -1,6 +1,6 @@
 /** Every parameter of libpq 18, and those of the `pg` package that version 1 passed on. */
 
-import { nearest } from "../../../base/nearest.ts";
+import { editDistance, nearest } from "../../../base/nearest.ts";
 
 /** Its message never quotes a value, since a misplaced password can land in any. */
 export class InvalidUrlError extends Error {}
@@ -15,6 +15,7 @@ interface Parameter {
 }
 
 const WHOLE_NUMBER = "a whole number";
+const MOST_EDITS_OF_A_SLIP = 2;
 const SWITCH = ["0", "1"];
 const TLS_VERSIONS = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
 const NO_OAUTH = { takes: [], because: "Busway does not sign in with OAuth" };
@@ -106,6 +107,11 @@ const NAMES = Object.keys(TABLE).filter(isParameterName);
 
 export function isParameterName(name: string): name is ParameterName {
   return Object.hasOwn(PARAMETERS, name);
+}
+
+/** Another program's, such as Prisma's `schema`, which version 1 let pass. A slip that could turn TLS off is not. */
+export function isForeignName(name: string): boolean {
+  return !/^ssl/i.test(name) && NAMES.every((known) => editDistance(name.toLowerCase(), known) > MOST_EDITS_OF_A_SLIP);
 }
 
 /** Refuses by name what is unknown or cannot be honoured. An empty value is as good as none. */

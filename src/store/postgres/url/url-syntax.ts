@@ -1,7 +1,7 @@
 /** The grammar of libpq's URLs, which `URL` cannot read: they may have several hosts, or none. */
 
 import { unbracketed } from "../../../base/hosts.ts";
-import { InvalidUrlError, isParameterName, type Parameters, readParameter } from "./parameters.ts";
+import { InvalidUrlError, isForeignName, isParameterName, type Parameters, readParameter } from "./parameters.ts";
 
 const HOW_TO_WRITE =
   "Write it as postgres://user:password@host:5432/database, with any special characters percent-encoded.";
@@ -9,7 +9,7 @@ const HOST_AND_PORT = /^(\[[^\]]+\]|[^:[\]]*)(?::(.*))?$/;
 /** `+` is a plus to libpq and was a space to version 1. As a plus, this would be no valid option. */
 const FORM_ENCODED_OPTIONS = /^-c\+|\+-[c-]/;
 
-export function parametersOfUrl(url: string): Parameters {
+export function parametersOfUrl(url: string, passOver: (name: string) => void): Parameters {
   const [, afterScheme] = /^postgres(?:ql)?:\/\/(.*)$/s.exec(url.trim()) ?? [];
   if (afterScheme === undefined) throw new InvalidUrlError(HOW_TO_WRITE);
   const credentialsEnd = endOfCredentials(afterScheme);
@@ -30,7 +30,7 @@ export function parametersOfUrl(url: string): Parameters {
   for (const [name, value] of Object.entries({ user, password, host, port, dbname })) {
     Object.assign(parameters, readParameter(name, decode(value ?? "")));
   }
-  return Object.assign(parameters, parametersOfQuery(query));
+  return Object.assign(parameters, parametersOfQuery(query, passOver));
 }
 
 /** The place of the `@` that ends the user and password, or -1. A password may hold a bare `@` or `?`. */
@@ -40,7 +40,7 @@ function endOfCredentials(text: string): number {
   return authority.slice(0, queryStart).lastIndexOf("@");
 }
 
-function parametersOfQuery(query: string): Parameters {
+function parametersOfQuery(query: string, passOver: (name: string) => void): Parameters {
   const parameters: Parameters = {};
   let previous = "";
   for (const pair of query.split("&").filter(Boolean)) {
@@ -55,7 +55,8 @@ function parametersOfQuery(query: string): Parameters {
     }
     if (encoded === undefined) throw new InvalidUrlError(`The parameter '${name}' has no value.`);
     const hasSpaces = name === "options" && FORM_ENCODED_OPTIONS.test(encoded);
-    Object.assign(parameters, readParameter(name, decode(hasSpaces ? encoded.replaceAll("+", " ") : encoded)));
+    if (isForeignName(name)) passOver(name);
+    else Object.assign(parameters, readParameter(name, decode(hasSpaces ? encoded.replaceAll("+", " ") : encoded)));
     previous = name;
   }
   return parameters;
