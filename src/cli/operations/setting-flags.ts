@@ -27,7 +27,7 @@ function parserFor(row: SettingRow): (text: string) => unknown {
     case "boolean":
       return trueOrFalse;
     case "count":
-      return wholeNumber(1, Number.MAX_SAFE_INTEGER);
+      return wholeNumber(row.least, row.most);
     case "duration":
       return duration;
     case "choice":

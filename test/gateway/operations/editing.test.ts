@@ -89,15 +89,17 @@ describe("conditional writes", () => {
   test("are on the command line", async () => {
     const queue = await create();
     await api.call("putKey", { path: queue, name: "web" }, { rights: ["Send"] });
-    const [taken, narrowed, stale, tooLong] = await Promise.all([
+    const [taken, narrowed, stale, tooLong, tooFew] = await Promise.all([
       busway("key", "create", "web", "--entity", queue, "--rights", "Manage"),
       busway("key", "update", "web", "--entity", queue, "--rights", "Listen"),
       busway("queue", "update", queue, "--ttl", "1h", "--if-revision", "0"),
       busway("queue", "update", queue, "--lock-duration", "6m"),
+      busway("queue", "update", queue, "--max-size-mb", "0"),
     ]);
     expect([taken.code, narrowed.code, stale.code]).toEqual([1, 0, 1]);
     expect(stale.stderr).toContain("has been changed since it was read");
     expect(tooLong.stderr).toBe("error: --lock-duration must be from 5 seconds to 5 minutes.\n");
+    expect(tooFew.stderr).toContain("It must be a whole number from 1 to 81920.");
     expect((await api.call("listKeys", { path: queue })).items).toMatchObject([{ rights: ["Listen"] }]);
   });
 });
