@@ -146,6 +146,7 @@ interface ChangeDialogProps extends ActionsProps, Pick<LongOperation<Tally>, "do
 
 function ChangeDialog(props: ChangeDialogProps): VNode {
   const { path, selection, verb, question, isDestructive, doing, done, run, onBegin, children } = props;
+  const [isValid, setIsValid] = useState(true);
   const chosen = selection.sequenceNumbers;
   const notes = (last: Tally): string[] => leftAloneNotes(last, last.type === "done" ? chosen?.length : 0);
   const begin = (): Promise<null> => {
@@ -153,9 +154,9 @@ function ChangeDialog(props: ChangeDialogProps): VNode {
     return startFromQuestion({ doing, done, run, notes });
   };
   return (
-    <FormDialog title={`${verb}?`} verb={verb} isDestructive={isDestructive} action={begin}>
+    <FormDialog title={`${verb}?`} verb={verb} isDestructive={isDestructive} isReady={isValid} action={begin}>
       <p>{question}</p>
-      {chosen === undefined && <SelectionCount path={path} selection={selection} />}
+      {chosen === undefined && <SelectionCount path={path} selection={selection} onInvalid={() => setIsValid(false)} />}
       {children}
     </FormDialog>
   );
@@ -191,8 +192,7 @@ function exportOf(api: OperationsClient, path: string, selection: Selection): Lo
       const lines: string[] = [];
       for await (const event of api.stoppable("exportMessages", { path }, selection, stop)) {
         if (event.type === "message") {
-          lines.push(`${JSON.stringify(event.message)}
-`);
+          lines.push(`${JSON.stringify(event.message)}\n`);
           continue;
         }
         pages.push(new Blob(lines.splice(0)));

@@ -202,6 +202,17 @@ describeWithChromium("the console says what happened to messages", () => {
     ]);
   });
 
+  test("a purge by a filter that is not valid says why, and cannot be confirmed", async () => {
+    const path = await create("queue");
+    await send(path, [{ body: "x" }]);
+    const page = await open(path);
+    await main(page).getByRole("combobox").first().selectOption({ label: "SQL filter" });
+    await fill(page, "Search messages", "a = =");
+    await press(page, "Purge");
+    await textOf(dialog(page)).toContain("The SQL filter is not valid");
+    await expect.poll(() => dialog(page).getByRole("button", { name: "Purge" }).isDisabled()).toBe(true);
+  });
+
   test("what cannot work is not offered", async () => {
     const path = await create("queue");
     await send(path, [{ body: "held" }]);
