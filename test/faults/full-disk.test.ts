@@ -74,3 +74,19 @@ test.runIf(canMount)(
     await expect.poll(() => isRefused(send())).toBe(false);
   },
 );
+
+test.runIf(canMount)(
+  "history gives way before the disk is full, so no send is refused",
+  async () => {
+    const { server, bus, send } = await startOnSmallDisk();
+    const api = apiFor(server.connectionString);
+    await api.call("updateEntity", { path: "orders" }, { settings: { historyMs: 3_600_000 } });
+    const receiver = bus.client.createReceiver("orders", { receiveMode: "receiveAndDelete" });
+    for (let sent = 0; sent < 1.5 * DISK_MIB * MIB; sent += 10 * 200_000) {
+      await Promise.all(Array.from({ length: 10 }, send));
+      await take(receiver, 10);
+    }
+    expect((await api.call("getMessageHistory", { path: "orders" })).bytes).toBeLessThan((DISK_MIB / 2) * MIB);
+  },
+  120_000,
+);
