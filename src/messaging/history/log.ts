@@ -147,8 +147,8 @@ export class HistoryLog implements Flushable {
   }
 
   /** Shows `visit` each chunk in turn, until it returns false. Others run in between. */
-  *each(numbers: Iterable<number>, visit: (chunk: Chunk) => unknown): Reading<void> {
-    for (const some of inGroups(numbers, CHUNKS_PER_READ)) {
+  *each(numbers: Iterable<number>, visit: (chunk: Chunk) => unknown, perRead = CHUNKS_PER_READ): Reading<void> {
+    for (const some of inGroups(numbers, perRead)) {
       let left = some;
       while (left.length > 0) {
         const chunks = yield* this.read(left);

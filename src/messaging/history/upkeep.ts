@@ -6,8 +6,12 @@ import { CHUNKS_PER_READ, type HistoryLog, numbersFrom } from "./log.ts";
 import type { Reading } from "./reading.ts";
 
 const MEGABYTE = 1024 * 1024;
-/** Once it is too large it is cut to this part of its size, so that a read is not made for each chunk. */
-const CUT_TO = 0.98;
+/**
+ * Once it is too large it is cut by a little more, so that a read is not made for each chunk. Were it much more, SQLite
+ * would give the space back, only to ask for it again.
+ */
+const SLACK = { part: 0.02, mostBytes: 3 * MEGABYTE };
+const DROPPED_PER_READ = 12;
 const LEAST_PAUSE_MS = 250;
 /** Nothing tells an idle entity that the disk is filling. All of them look at the same moments. */
 const DISK_CHECK_MS = 5_000;
@@ -39,7 +43,7 @@ export class Upkeep {
       return;
     }
     const nowMs = log.context.host.nowMs();
-    if (this.mustShrink(1) || isSegmentDue(log)) job.soon();
+    if (this.mustShrink() || isSegmentDue(log)) job.soon();
     const diskCheckAtMs = nowMs - (nowMs % DISK_CHECK_MS) + DISK_CHECK_MS;
     job.at(Math.min(Math.max(this.dueAtMs, nowMs + LEAST_PAUSE_MS), diskCheckAtMs));
   }
@@ -48,9 +52,9 @@ export class Upkeep {
     return Math.max(this.firstEndsAtMs, this.log.state.oldestAtMs) + this.log.retentionMs;
   }
 
-  private mustShrink(part: number): boolean {
+  private mustShrink(slackBytes = 0): boolean {
     const { state, retentionMs, context } = this.log;
-    return retentionMs === 0 || state.bytes > part * maxBytesOf(context) || context.host.isStoreShortOfRoom;
+    return retentionMs === 0 || state.bytes + slackBytes > maxBytesOf(context) || context.host.isStoreShortOfRoom;
   }
 
   private advance(): boolean {
@@ -66,7 +70,7 @@ export class Upkeep {
 
   private *doRound(): Reading<void> {
     const { log } = this;
-    if (!log.isEmpty && (this.mustShrink(1) || this.dueAtMs <= log.context.host.nowMs())) yield* this.dropOldest();
+    if (!log.isEmpty && (this.mustShrink() || this.dueAtMs <= log.context.host.nowMs())) yield* this.dropOldest();
     yield* this.dropIndex();
     if (isSegmentDue(log)) yield* addSegment(log);
   }
@@ -76,15 +80,20 @@ export class Upkeep {
     const { state, context } = log;
     if (state.firstChunk === log.firstOpenChunk) log.close();
     const end = Math.min(log.firstOpenChunk, state.firstChunk + MOST_CHUNKS_PER_ROUND);
+    const slackBytes = Math.min(SLACK.part * maxBytesOf(context), SLACK.mostBytes);
     let isDone = false;
     yield* log.settle();
-    yield* log.each(numbersFrom(state.firstChunk, end), (chunk) => {
-      this.firstEndsAtMs = chunk.lastAtMs;
-      isDone = !this.mustShrink(CUT_TO) && this.dueAtMs > context.host.nowMs();
-      if (isDone) state.oldestAtMs = chunk.firstAtMs;
-      else log.drop(chunk);
-      return !isDone;
-    });
+    yield* log.each(
+      numbersFrom(state.firstChunk, end),
+      (chunk) => {
+        this.firstEndsAtMs = chunk.lastAtMs;
+        isDone = !this.mustShrink(slackBytes) && this.dueAtMs > context.host.nowMs();
+        if (isDone) state.oldestAtMs = chunk.firstAtMs;
+        else log.drop(chunk);
+        return !isDone;
+      },
+      DROPPED_PER_READ,
+    );
     if (isDone) return;
     // A chunk that the store has lost must not hold up the rest.
     state.firstChunk = end;

@@ -45,6 +45,7 @@ export class PackSet implements PackOwner, Flushable {
     this.usage = new PackUsage(context, {
       changed: () => context.journal.flushLater(this),
       unused: (id) => this.remove(id),
+      onlyKept: (id) => this.letGo(id),
       wasted,
     });
   }
@@ -224,6 +225,14 @@ export class PackSet implements PackOwner, Flushable {
     const pack = new Pack(this, this.usage.takeId(), mostBytes, this.commits.open);
     this.inMemory.set(pack.id, pack);
     return pack;
+  }
+
+  /** Left in the cache, it would crowd out waiting messages, and live long enough to need a full collection. */
+  private letGo(id: number): void {
+    const pack = this.inMemory.get(id);
+    if (!pack?.body || !pack.isEvictable) return;
+    this.context.host.cache.forget(pack);
+    pack.evict();
   }
 
   private remove(id: number): void {

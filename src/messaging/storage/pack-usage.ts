@@ -50,6 +50,8 @@ export interface UsageListener {
   /** Asks for `flush` before the next commit, and after the packs being filled are closed. */
   changed(): void;
   unused(pack: number): void;
+  /** Only history holds it now. */
+  onlyKept(pack: number): void;
   wasted(bytes: number): void;
 }
 
@@ -166,7 +168,10 @@ export class PackUsage {
     if (after.usedBytes > 0) return after;
     // What only history holds does not count toward the size.
     if (known.usedBytes > 0 || known.keptBytes === 0) this.table.grow(-surchargeOf(after.size));
-    if (after.keptBytes > 0) return after;
+    if (after.keptBytes > 0) {
+      if (bytes < 0) this.listener.onlyKept(after.id);
+      return after;
+    }
     // One purge can free gigabytes, which are then removed over several commits.
     if (!this.context.commits.isFull) return this.removed(after);
     this.removal.soon();
