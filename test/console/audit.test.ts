@@ -16,7 +16,9 @@ describeWithChromium("the audit page", () => {
     await expect(api.call("deleteEntity", { path: "missing" })).rejects.toThrow();
 
     const page = await open("audit");
-    await textOf(rows(page).nth(1)).toMatch(/^Purge 2 messages orders RootManageSharedAccessKey .*Done/);
+    // Opening another namespace fetches its root key.
+    await textOf(rows(page).first()).toMatch(/^Show root key/);
+    await textOf(rows(page).nth(2)).toMatch(/^Purge 2 messages orders RootManageSharedAccessKey .*Done/);
     await press(page, "Purge");
     await textOf(dialog(page)).toContain("Filter '<b>' = '<b>'");
     await page.keyboard.press("Escape");
