@@ -41,7 +41,7 @@ beforeAll(async () => {
   server = await startSecuredServer({ issuer: { url: issuer.url } });
   const root = apiWith(sign());
   for (const [path, kind] of Object.entries(ENTITIES)) {
-    await root.call("createEntity", { path }, { kind });
+    await root.call("createEntity", { path }, { kind, settings: kind === "relay" ? {} : { historyMs: 3_600_000 } });
     if (kind === "topic")
       await root.call("createEntity", { path: `${path}/Subscriptions/all` }, { kind: "subscription" });
     if (kind !== "relay") await root.call("send", { path }, { messages: [{ body: "one", messageId: "sample" }] });
@@ -64,7 +64,7 @@ const LISTS = ["Queues", "Topics", "HybridConnections"].map((list) => `/$Resourc
 
 /** The answer of each route that can be asked with no body, but for those that never end. */
 async function answersTo(token: string, paths: Array<string | undefined>) {
-  const samples = { name: "own", id: "sample", sequenceNumber: "1", sessionId: "sample", messageId: "sample" };
+  const samples = { name: "own", id: "sample", sequenceNumber: "1", sessionId: "sample" };
   const answers: Record<string, string> = {};
   for (const name of Object.keys(ROUTES) as Operation[]) {
     const { parameters } = CONTRACTS[name] as Contract;
@@ -156,13 +156,13 @@ describe("a limited role", () => {
   test("hears of no other entity from any route, where an unlimited one does", async () => {
     const paths = [undefined, "billing-eu", "billing-news"];
     expect(holding(await answersTo(await roleToken("View"), paths), ["payroll"])).toEqual(
-      expect.arrayContaining([...LISTS, "/$api/entities", "/$api/config"]),
+      expect.arrayContaining([...LISTS, "/$api/entities", "/$api/config", "/$api/flow", "/$api/trace?id=sample"]),
     );
     for (const role of ["View:Billing-*", "Manage:billing-*"]) {
       const answers = await answersTo(await roleToken(role), paths);
       expect(holding(answers, ["payroll"])).toEqual([]);
       expect(holding(answers, ["billing-eu"])).toEqual(
-        expect.arrayContaining([LISTS[0], "/$api/entities", "/$api/config"]),
+        expect.arrayContaining([LISTS[0], "/$api/entities", "/$api/config", "/$api/flow", "/$api/trace?id=sample"]),
       );
     }
   });
