@@ -57,7 +57,7 @@ export function App(): VNode {
 
 function Content({ segments }: { readonly segments: readonly string[] }): VNode {
   const { may } = useSession();
-  const [crash] = useErrorBoundary(reportError);
+  const [crash] = useErrorBoundary((error) => reportError(error));
   // On a new page, the keyboard starts at its content and not in the sidebar.
   useLayoutEffect(() => {
     document.querySelector("main")?.focus({ preventScroll: true });

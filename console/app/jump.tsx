@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { ReplyOf } from "../../src/api/types.ts";
+import { traceLink } from "../history/trace-page.tsx";
 import { formatCount } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { entityLink, navigate } from "../lib/route.ts";
@@ -16,26 +17,26 @@ export function JumpDialog(): VNode {
   const { api } = useSession();
   const close = useClose();
   const [contains, setContains] = useState("");
+  const id = contains.trim();
   const find = (signal?: AbortSignal): Promise<ReplyOf<"listEntities">> =>
-    api.call(
-      "listEntities",
-      { contains: contains.trim(), subscriptions: true, sort: "match", top: 8 },
-      undefined,
-      signal,
-    );
+    api.call("listEntities", { contains: id, subscriptions: true, sort: "match", top: 8 }, undefined, signal);
   const live = useLive([contains], find, { everyMs: null, keep: true });
   // Enter may come before the answer to the last letter, so it asks for itself.
   const { submit } = useSubmission(async () => {
     const [first] = (await find()).items;
-    if (first === undefined) return null;
-    navigate(entityLink(first.path));
+    if (first === undefined && id === "") return null;
+    navigate(first === undefined ? traceLink(id) : entityLink(first.path));
     close();
     return null;
   });
   return (
     <Dialog title="Go to">
       <form class="dialog-body jump-list" onKeyDown={moveAmongRows} onSubmit={submit}>
-        <SearchBox label="Name of a queue, topic, subscription or relay" value={contains} onChange={setContains} />
+        <SearchBox
+          label="Name of a queue, topic, subscription or relay, or any ID"
+          value={contains}
+          onChange={setContains}
+        />
         <Loaded live={live}>
           {({ items: entities, total, warnings }) => (
             <ul>
@@ -49,6 +50,15 @@ export function JumpDialog(): VNode {
                   </a>
                 </li>
               ))}
+              {id !== "" && (
+                <li>
+                  <a class={ROW_OPENER} href={traceLink(id)} onClick={close}>
+                    <Icon name="history" />
+                    <span>{id}</span>
+                    <small>trace this ID</small>
+                  </a>
+                </li>
+              )}
               {total > entities.length && (
                 <li class="footnote">{formatCount(total - entities.length)} more. Go on typing.</li>
               )}

@@ -8,6 +8,7 @@ import { AuditPage } from "../audit/audit-page.tsx";
 import { EntitiesPage, RelaysPage } from "../entities/entities-page.tsx";
 import { EntityPage } from "../entities/entity-page.tsx";
 import { FlowPage } from "../flow/flow-page.tsx";
+import { TracePage } from "../history/trace-page.tsx";
 import { linkTo } from "../lib/route.ts";
 import type { IconName } from "../ui/icon.tsx";
 import { Empty } from "../ui/states.tsx";
@@ -46,6 +47,15 @@ export const SECTIONS: readonly Section[] = [
     scope: "namespace",
     needs: "getFlow",
     Page: () => <FlowPage />,
+  },
+  {
+    name: "trace",
+    title: "Trace",
+    icon: "history",
+    letter: "t",
+    scope: "namespace",
+    needs: "trace",
+    Page: () => <TracePage />,
   },
   {
     name: "relays",
@@ -101,6 +111,7 @@ export function pageAt([name = "entities", path, tab]: readonly string[], may: S
     return may("getEntity", path) ? <EntityPage path={path} tab={tab} /> : <BeyondRights />;
   }
   if (name === "connections" && path !== undefined) return <ConnectionPage id={path} />;
+  if (name === "trace" && path !== undefined) return <TracePage id={path} />;
   if (name === "flow" && path !== undefined) return <FlowPage focus={path} />;
   const section = SECTIONS.find((each) => each.name === name);
   if (section !== undefined)

@@ -31,7 +31,7 @@ export function listenForShortcuts(): void {
 export function ShortcutsDialog(): VNode {
   const { may } = useSession();
   const shortcuts: Array<readonly [string, string]> = [
-    ["Go to an entity", JUMP_KEYS],
+    ["Go to an entity, or trace an ID", JUMP_KEYS],
     ["Filter or search", "/"],
     ["Move through a list", "↑ ↓"],
     ["Create", "N"],

@@ -3,6 +3,7 @@ import type { Entity, Listener, Topic } from "../../src/api/types.ts";
 import { Connect } from "../access/connect.tsx";
 import { Keys } from "../access/keys.tsx";
 import { type Session, useSession } from "../app/session.ts";
+import { HistoryTab } from "../history/history-tab.tsx";
 import { useLive } from "../lib/live.ts";
 import { DeadLetters } from "../messages/dead-letters.tsx";
 import { MessageBrowser } from "../messages/message-browser.tsx";
@@ -44,6 +45,7 @@ export function tabsOf(entity: Entity, may: Session["may"]): Tab[] {
     tabs.push(tab("Dead letters", <DeadLetters entity={entity} />, deadLetters));
     if (entity.settings.requiresSession) tabs.push(tab("Sessions", <Sessions entity={entity} />));
   }
+  if (kind !== "relay") tabs.push(tab("History", <HistoryTab entity={entity} />));
   if (kind === "subscription") tabs.push(tab("Rules", <Rules path={path} />));
   if (kind === "subscription" || kind === "topic") tabs.push(tab("Rule tester", <RuleTester path={path} />));
   if (kind !== "subscription" && may("listKeys", path)) tabs.push(tab("Keys", <Keys path={path} />));

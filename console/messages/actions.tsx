@@ -35,7 +35,10 @@ interface ActionsProps extends Source {
 const WAITING: readonly MessageState[] = ["scheduled", "deferred", "retrying"];
 
 /** Such as "all deferred messages whose body contains “x”". */
-function describe({ sequenceNumbers, state, sessionId, reason, text, filter }: Selection, noun: string): string {
+export function describeSelection(
+  { sequenceNumbers, state, sessionId, reason, text, filter }: Selection,
+  noun: string,
+): string {
   if (sequenceNumbers?.length === 1) return `${noun} ${sequenceNumbers[0]}`;
   if (sequenceNumbers !== undefined) return `the ${plural(sequenceNumbers.length, noun)} that you ticked`;
   const words = [
@@ -54,7 +57,7 @@ export function MessageActions(props: ActionsProps): VNode {
   const { entity, path, selection, states, onAsk } = props;
   const { api, may } = useSession();
   const isDeadLetters = path !== entity.path;
-  const which = describe(selection, isDeadLetters ? "dead letter" : "message");
+  const which = describeSelection(selection, isDeadLetters ? "dead letter" : "message");
   const isChosen = selection.sequenceNumbers !== undefined;
   const canChange = may("purge", path) && (states?.some((state) => state !== "locked") ?? true);
   const canDeliverNow = may("deliverNow", path) && states?.some((state) => WAITING.includes(state));
@@ -146,6 +149,7 @@ interface ChangeDialogProps extends ActionsProps, Pick<LongOperation<Tally>, "do
 
 function ChangeDialog(props: ChangeDialogProps): VNode {
   const { path, selection, verb, question, isDestructive, doing, done, run, onBegin, children } = props;
+  const { api } = useSession();
   const [isValid, setIsValid] = useState(true);
   const chosen = selection.sequenceNumbers;
   const notes = (last: Tally): string[] => leftAloneNotes(last, last.type === "done" ? chosen?.length : 0);
@@ -156,7 +160,12 @@ function ChangeDialog(props: ChangeDialogProps): VNode {
   return (
     <FormDialog title={`${verb}?`} verb={verb} isDestructive={isDestructive} isReady={isValid} action={begin}>
       <p>{question}</p>
-      {chosen === undefined && <SelectionCount path={path} selection={selection} onInvalid={() => setIsValid(false)} />}
+      {chosen === undefined && (
+        <SelectionCount
+          count={(signal) => api.stream("countMessages", { path }, selection, signal)}
+          onInvalid={() => setIsValid(false)}
+        />
+      )}
       {children}
     </FormDialog>
   );

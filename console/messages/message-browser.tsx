@@ -7,11 +7,12 @@ import { useSession } from "../app/session.ts";
 import { capitalized, plural } from "../lib/format.ts";
 import { refresh, useLive } from "../lib/live.ts";
 import { Button } from "../ui/button.tsx";
-import { type Choices, SearchBox, Segments, Select } from "../ui/fields.tsx";
+import { type Choices, Segments } from "../ui/fields.tsx";
 import { Empty, Loaded, Problem } from "../ui/states.tsx";
 import { Pager } from "../ui/table.tsx";
 import type { Source } from "./actions.tsx";
 import { ProgressLine } from "./long-operation.tsx";
+import { MessageSearch, type SearchIn } from "./message-search.tsx";
 import { MessageTable, type Reach } from "./message-table.tsx";
 import type { Holder } from "./send.tsx";
 import { useScan } from "./use-scan.ts";
@@ -33,7 +34,7 @@ interface BrowserProps {
 /** Looking takes no lock and raises no delivery count. */
 export function MessageBrowser({ entity, subQueue, within }: BrowserProps): VNode {
   const [state, setState] = useState<MessageState | "all">(entity.kind === "topic" ? "scheduled" : "all");
-  const [searchIn, setSearchIn] = useState<"text" | "filter">("text");
+  const [searchIn, setSearchIn] = useState<SearchIn>("text");
   const [typed, setTyped] = useState("");
   const [search, setSearch] = useState<Selection | null>(null);
   const path = formatAddress(entity.path, { subscription: null, subQueue });
@@ -48,36 +49,18 @@ export function MessageBrowser({ entity, subQueue, within }: BrowserProps): VNod
   const Results = search === null && within?.reason === undefined ? Pages : Findings;
   const states = STATES.filter((each) => each === state || canHold(entity, each));
   const choices: Choices<typeof state> = [["all", "All"], ...states.map((each) => [each, capitalized(each)] as const)];
-  const submit = (event: Event): void => {
-    event.preventDefault();
+  const type = (text: string): void => {
+    setTyped(text);
+    if (text === "") setSearch(null);
+  };
+  const submit = (): void => {
     reach.show();
     refresh();
   };
   return (
     <>
       <div class="toolbar">
-        <form class="joined" onSubmit={submit}>
-          <SearchBox
-            label="Search messages"
-            placeholder={
-              searchIn === "text" ? "Search all bodies, then press Enter" : "sys.Label = 'paid' AND total > 100"
-            }
-            value={typed}
-            onChange={(text) => {
-              setTyped(text);
-              if (text === "") setSearch(null);
-            }}
-          />
-          <Select
-            aria-label="Search by"
-            value={searchIn}
-            choices={[
-              ["text", "Body text"],
-              ["filter", "SQL filter"],
-            ]}
-            onChange={setSearchIn}
-          />
-        </form>
+        <MessageSearch {...{ typed, searchIn }} onType={type} onSearchIn={setSearchIn} onSubmit={submit} />
         {subQueue === "main" && entity.kind !== "topic" && (
           <Segments label="State" value={state} choices={choices} onChange={setState} />
         )}

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import type { MessageState, StoredMessage } from "../../src/api/types.ts";
 import { Holder } from "../access/holder.tsx";
 import { useSession } from "../app/session.ts";
+import { MessageTimeline } from "../history/message-timeline.tsx";
 import { isRefusal } from "../lib/errors.ts";
 import { capitalized, formatBytes, formatMoment, formatRelative } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
@@ -27,6 +28,10 @@ export function StateBadge({ state }: { readonly state: MessageState }): VNode {
   return <Badge tone={STATE_TONES[state]}>{capitalized(state)}</Badge>;
 }
 
+export function Standing({ entity, path, message }: MessageProps): VNode {
+  return path === entity.path ? <StateBadge state={message.state} /> : <Badge tone="bad">Dead-lettered</Badge>;
+}
+
 export function reasonOf({ applicationProperties }: StoredMessage): string {
   return rowOf("", applicationProperties?.DeadLetterReason ?? null).text;
 }
@@ -49,7 +54,7 @@ export function MessageDetail({ listed, ...source }: Source & { readonly listed:
         <Problem error={error} />
         {loaded === null && <Notice>This message has gone since it was listed.</Notice>}
         {message.bodyTruncated && <Notice>Only the start of the body has been loaded.</Notice>}
-        <Contents message={message} isDeadLetter={path !== source.entity.path} />
+        <Contents message={message} path={path} state={<Standing {...source} message={message} />} />
       </div>
       {loaded === undefined && error === undefined && (
         <footer>
@@ -66,19 +71,20 @@ export function MessageDetail({ listed, ...source }: Source & { readonly listed:
   );
 }
 
-function Contents({
-  message,
-  isDeadLetter,
-}: {
+interface ContentsProps {
   readonly message: StoredMessage;
-  readonly isDeadLetter: boolean;
-}): VNode {
+  readonly path: string;
+  readonly state: VNode;
+}
+
+export function Contents({ message, path, state }: ContentsProps): VNode {
   const { nowMs } = useSession();
   const when = (atMs: number | null): string | null =>
     atMs === null ? null : `${formatMoment(atMs)} (${formatRelative(atMs, nowMs())})`;
   const { lock, applicationProperties = {} } = message;
   const facts: Fact[] = [
-    ["State", isDeadLetter ? <Badge tone="bad">Dead-lettered</Badge> : <StateBadge state={message.state} />],
+    ["State", state],
+    ["Died", when(message.deadLetteredAtMs ?? null)],
     ["Locked by", lock && <Holder lock={lock} />],
     ["Lock ends", when(lock?.untilMs ?? null)],
     ["Due", when(message.dueAtMs)],
@@ -110,6 +116,7 @@ function Contents({
         <h3>System properties</h3>
         <Facts facts={facts} />
       </section>
+      {message.messageId !== undefined && <MessageTimeline path={path} messageId={message.messageId} />}
     </>
   );
 }

@@ -9,7 +9,7 @@ import { Count, Time } from "../ui/text.tsx";
 import { MessageActions, type Source } from "./actions.tsx";
 import { ImportButton } from "./import.tsx";
 import { MessageDetail, reasonOf, StateBadge } from "./message-detail.tsx";
-import { useTicks } from "./ticks.ts";
+import { type Ticks, useTicks } from "./ticks.ts";
 
 export interface Reach {
   /** What an action reaches while nothing is ticked. It includes a search that has been typed and not entered. */
@@ -30,32 +30,20 @@ interface MessageTableProps extends Source {
 /** Its actions reach the ticked messages, on any page, or with none ticked the whole selection. */
 export function MessageTable({ entity, path, reach, messages, matches, summary, empty }: MessageTableProps): VNode {
   const { nowMs } = useSession();
-  const { ticked, set, clear } = useTicks(messages);
+  const ticks = useTicks(messages);
+  const { ticked, clear } = ticks;
   const shown = messages.map(({ sequenceNumber }) => sequenceNumber);
   const isDeadLetters = path !== entity.path;
   const hasTicks = ticked.size > 0;
-  const tickBox = (label: string, rows: readonly StoredMessage[]): VNode => {
-    const count = rows.filter(({ sequenceNumber }) => ticked.has(sequenceNumber)).length;
-    const isTicked = count === rows.length;
-    return (
-      <input
-        type="checkbox"
-        aria-label={label}
-        checked={isTicked}
-        indeterminate={count > 0 && !isTicked}
-        onChange={() => set(rows, !isTicked)}
-      />
-    );
-  };
   const open = (message: StoredMessage): void =>
     openDialog(<MessageDetail entity={entity} path={path} listed={message} />);
 
   const columns: Array<Column<StoredMessage>> = [
     {
       title: "Ticked",
-      heading: tickBox("Tick all on this page", messages),
+      heading: <TickBox label="Tick all on this page" rows={messages} ticks={ticks} />,
       width: 2.5,
-      cell: (message) => tickBox(`Tick message ${message.sequenceNumber}`, [message]),
+      cell: (message) => <TickBox label={`Tick message ${message.sequenceNumber}`} rows={[message]} ticks={ticks} />,
     },
     {
       title: "No.",
@@ -141,6 +129,26 @@ export function MessageTable({ entity, path, reach, messages, matches, summary, 
   );
 }
 
+interface TickBoxProps {
+  readonly label: string;
+  readonly rows: readonly StoredMessage[];
+  readonly ticks: Ticks;
+}
+
+export function TickBox({ label, rows, ticks: { ticked, set } }: TickBoxProps): VNode {
+  const count = rows.filter(({ sequenceNumber }) => ticked.has(sequenceNumber)).length;
+  const isTicked = count === rows.length;
+  return (
+    <input
+      type="checkbox"
+      aria-label={label}
+      checked={isTicked}
+      indeterminate={count > 0 && !isTicked}
+      onChange={() => set(rows, !isTicked)}
+    />
+  );
+}
+
 function stateAndDue({ state, dueAtMs }: StoredMessage, nowMs: number): VNode {
   return (
     <span class="state-and-due">
@@ -155,7 +163,7 @@ function stateAndDue({ state, dueAtMs }: StoredMessage, nowMs: number): VNode {
   );
 }
 
-function preview({ subject, body, bodyEncoding }: StoredMessage, match: Match | undefined): VNode {
+export function preview({ subject, body, bodyEncoding }: StoredMessage, match: Match | undefined): VNode {
   if (match !== undefined) {
     const oneLine = (text: string): string => text.replace(/\s+/g, " ");
     return (

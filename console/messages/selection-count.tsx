@@ -1,23 +1,20 @@
 import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Selection } from "../../src/api/types.ts";
-import { useSession } from "../app/session.ts";
+import type { Done, Progress } from "../../src/api/types.ts";
 import { isRefusal } from "../lib/errors.ts";
 import { formatCount, plural } from "../lib/format.ts";
 import { Problem } from "../ui/states.tsx";
 import { useScan } from "./use-scan.ts";
 
 interface SelectionCountProps {
-  readonly path: string;
-  readonly selection: Selection;
+  readonly count: (signal: AbortSignal) => AsyncIterable<Progress | Done>;
   /** The selection itself is at fault, so no action can take it. A count that fails otherwise forbids nothing. */
   readonly onInvalid: () => void;
 }
 
 /** How many messages an action would reach, counted as its question is asked. */
-export function SelectionCount({ path, selection, onInvalid }: SelectionCountProps): VNode {
-  const { api } = useSession();
-  const { tally, state, error } = useScan([], (signal) => api.stream("countMessages", { path }, selection, signal));
+export function SelectionCount({ count, onInvalid }: SelectionCountProps): VNode {
+  const { tally, state, error } = useScan([], count);
   useEffect(() => {
     if (isRefusal(error, "badArgument")) onInvalid();
   }, [error, onInvalid]);
