@@ -34,23 +34,31 @@ const send = (api: Api, path: string, bodies: string[]) =>
 describe("on one server", () => {
   const { namespace, bus, api } = useNamespace();
 
-  test.each([false, true])("it shows all that a receiver completes at once (partitioned: %s)", async (partitioned) => {
-    const queue = await bus.queue({ enablePartitioning: partitioned });
-    const tail = new Program(["tail", queue.name, "--json"], {
-      env: { BUSWAY_CONNECTION_STRING: namespace.connectionString },
-    });
-    onTestFinished(() => void tail.end("SIGKILL"));
-    await eventually(() => expect(tail.stderr).toContain("Watching"));
-    const taken = queue.take(200);
-    for (const body of numbered(200)) await queue.send(text(body));
-    expect((await taken).map(({ deliveryCount }) => deliveryCount)).toEqual(range(200).map(() => 0));
-    const shown = () => tail.stdout.split("\n").slice(0, -1);
-    await eventually(() => expect(shown()).toHaveLength(200));
-    const bodies = shown().map((line) => JSON.parse(line).body);
-    expect(partitioned ? bodies.sort((a, b) => a - b) : bodies).toEqual(numbered(200));
-    expect(await tail.end("SIGINT")).toBe(0);
-    expect(tail.stderr).not.toContain("Missed");
-  });
+  test.each([
+    [false, 0],
+    [true, 0],
+    [false, 3_600_000],
+  ])(
+    "it shows all that a receiver completes at once (partitioned: %s, history: %i)",
+    async (partitioned, historyMs) => {
+      const queue = await bus.queue({ enablePartitioning: partitioned });
+      await api.call("updateEntity", { path: queue.name }, { settings: { historyMs } });
+      const tail = new Program(["tail", queue.name, "--json"], {
+        env: { BUSWAY_CONNECTION_STRING: namespace.connectionString },
+      });
+      onTestFinished(() => void tail.end("SIGKILL"));
+      await eventually(() => expect(tail.stderr).toContain("Watching"));
+      const taken = queue.take(200);
+      for (const body of numbered(200)) await queue.send(text(body));
+      expect((await taken).map(({ deliveryCount }) => deliveryCount)).toEqual(range(200).map(() => 0));
+      const shown = () => tail.stdout.split("\n").slice(0, -1);
+      await eventually(() => expect(shown()).toHaveLength(200));
+      const bodies = shown().map((line) => JSON.parse(line).body);
+      expect(partitioned ? bodies.sort((a, b) => a - b) : bodies).toEqual(numbered(200));
+      expect(await tail.end("SIGINT")).toBe(0);
+      expect(tail.stderr).not.toContain("Missed");
+    },
+  );
 
   test("a topic shows all that is sent to it, and a subscription what its rules take, even if it forwards", async () => {
     const [topic, target] = await Promise.all([bus.topic(), bus.queue()]);
