@@ -28,7 +28,7 @@ export function Sidebar({ section }: { readonly section: string }): VNode {
       <Brand />
       <button type="button" class="jump" data-shortcut="control k" onClick={() => openDialog(<JumpDialog />)}>
         <Icon name="search" />
-        <span>Name or ID…</span>
+        <span>Go to…</span>
         <kbd>{JUMP_KEYS}</kbd>
       </button>
       <NamespaceChoice />

@@ -34,7 +34,7 @@ export function HistoryTab({ entity }: { readonly entity: Holder }): VNode {
             ) : (
               <FinishedMessages path={path} />
             )}
-            <small>
+            <small class="history-note">
               {owner} keeps its history for {formatSpan(retentionMs)}, and uses {formatBytes(bytes)} of{" "}
               {formatBytes(maxBytes)}.
               {oldestAtMs !== null && ` The oldest is from ${formatRelative(oldestAtMs, nowMs())}.`}{" "}

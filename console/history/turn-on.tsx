@@ -19,7 +19,7 @@ export function TurnOnHistory({ path }: { readonly path: string }): VNode {
   return (
     <form onSubmit={submit}>
       <Button look="primary" icon="history" disabled={isBusy}>
-        Turn history on{subscription !== null && ` for ${entity}`}
+        Turn history on{subscription !== null && " for its topic"}
       </Button>
       <Problem error={error} />
     </form>

@@ -73,7 +73,7 @@ describeWithChromium("finding trouble in the console", () => {
     const page = await open("entities");
     await page.getByRole("button", { name: "Go to" }).click();
     await page.getByRole("dialog").getByRole("searchbox").fill("audit ");
-    await textOf(page.getByRole("dialog").getByRole("link")).toBe(
+    await textOf(page.getByRole("dialog").getByRole("link").filter({ hasNotText: "trace this ID" })).toBe(
       "events / Audit subscription audit-old queue reaudit queue",
     );
     await page.keyboard.press("Enter");
