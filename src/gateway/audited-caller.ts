@@ -4,8 +4,10 @@ import type { Grant } from "../auth/grants.ts";
 import type { Attempt } from "../model/audit.ts";
 import type { HttpExchange } from "../model/fronts.ts";
 
+/** Whoever manages an entity can give it a key of any name, so such a key is named with its entity. */
 export function identityOf(grant: Grant): Pick<Attempt, "actor" | "namespace"> {
-  return { actor: grant.principal, namespace: { name: grant.namespace, id: grant.namespaceId } };
+  const actor = grant.entity === null ? grant.principal : `${grant.entity}/${grant.principal}`;
+  return { actor, namespace: { name: grant.namespace, id: grant.namespaceId } };
 }
 
 export function claimOf({ namespace, keyName }: SignInFailure): Pick<Attempt, "namespace" | "details"> {

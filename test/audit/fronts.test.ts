@@ -274,3 +274,12 @@ test("busway audit lists and filters", async () => {
   });
   expect((await run("--since", "yesterday")).stderr).toContain("must be a duration such as 2h");
 });
+
+test("an entity's key cannot pass for the namespace's key of the same name", async () => {
+  const path = "own-key";
+  await root.call("createEntity", { path }, { kind: "queue", settings: {} });
+  await root.call("putKey", { name: ROOT, path }, { rights: ["Manage"], primaryKey: SECRET });
+  const impostor = apiOn(server.port, sign({ path, key: SECRET }));
+  const records = await added(() => finish(impostor.stream("purge", { path }, {})));
+  expect(lines(records)).toEqual([`own-key/${ROOT} api purge own-key done`]);
+});

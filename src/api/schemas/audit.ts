@@ -7,7 +7,7 @@ const record = z
     id: z.string(),
     atMs: z.number(),
     namespace: z.string().nullable(),
-    actor: z.string().nullable().describe("A key's name, jwt:SUBJECT or server:CAUSE. Null if nothing was proved"),
+    actor: z.string().nullable().describe("KEY, ENTITY/KEY, jwt:SUBJECT or server:CAUSE. Null if nothing was proved"),
     address: z.string().nullable(),
     front: z.enum(AUDIT_FRONTS).nullable(),
     node: z.string(),
