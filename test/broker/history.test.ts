@@ -127,6 +127,41 @@ test.each([true, false])("erasing leaves no byte in a shared pack (history was o
   expect((await rig.peekAll(queue)).map(nameOf)).toEqual(["waits"]);
 });
 
+test.each([5, 15, 25])("erasing spares a message that a new subscription takes at its read number %i", async (read) => {
+  const rig = await Rig.start({ stepLimits: SMALL_STEPS });
+  const topic = rig.topic("t", { late: {} }, ON);
+  const { entity, changes } = (await rig.changesSince("default", topic.entityId)) as {
+    entity: object;
+    changes: object[];
+  };
+  const heldBack = changes.splice(0);
+  const later = range(1_000).map(() => message("later", { scheduledAtMs: rig.now() + HOUR }));
+  await rig.run(topic, "send", {
+    messages: [...later, message("due", { padTo: 20_000, scheduledAtMs: rig.now() + 60_000 })],
+  });
+  let reads = 0;
+  rig.beforeRead = async () => {
+    if (++reads !== read) return;
+    changes.push(...heldBack);
+    Object.assign(entity, { version: 2 });
+    void rig.run({ ...topic, version: 2 }, "sync", {}).then(() => rig.advance(60_000));
+  };
+
+  expect(await rig.run(topic, "erase", { messageId: "due" })).toMatchObject({ waiting: 1 });
+  await expect
+    .poll(async () => (await rig.peekAll(topic, { ...MAIN, subscription: "late" })).map(nameOf))
+    .toEqual(["due"]);
+});
+
+test("an id that too many messages share is refused before anything is erased", async () => {
+  const rig = await Rig.start({ cacheBytes: 16_000_000 });
+  const queue = rig.queue("q", ON);
+  const messages = Array(1_001).fill(message("same"));
+  for (const _ of range(100)) await rig.run(queue, "send", { messages });
+  await expect(rig.run(queue, "erase", { messageId: "same" })).rejects.toMatchObject({ kind: "quotaExceeded" });
+  expect(await story(rig, queue, "same")).toHaveLength(100);
+});
+
 test("a large kept message does not count toward the size, and gives way when the disk is short of room", async () => {
   const rig = await Rig.start();
   const queue = rig.queue("q", { ...ON, maxMessageSizeInKilobytes: 4096 });

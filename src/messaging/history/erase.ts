@@ -16,6 +16,9 @@ import { keyOfId, keyOfPack } from "./keys.ts";
 import { type HistoryLog, type LogState, numbersFrom } from "./log.ts";
 import { type Reading, whenReady } from "./reading.ts";
 
+/** The places of all of them are held in memory. */
+const MOST_BODIES = 100_000;
+
 /** By `placeKey`. */
 type Bodies = Map<string, Slice>;
 
@@ -31,7 +34,7 @@ export function* erase(log: HistoryLog, fragment: ErasingFragment, id: string): 
   const before = yield* closeAndSettle(log);
   yield* eachWith(log, before, idKeys, (chunk) => {
     for (const entry of log.entriesOf(chunk))
-      if (entry.form === "name" && entry.ids.messageId === id) bodies.set(placeKey(entry.body), entry.body);
+      if (entry.form === "name" && entry.ids.messageId === id) addBody(bodies, entry.body);
   });
   yield* findUnnamed(log, fragment.packSet, before, id, bodies);
   const waiting = yield* leaveOutWaiting(log, fragment, bodies);
@@ -61,6 +64,12 @@ export function* erase(log: HistoryLog, fragment: ErasingFragment, id: string): 
   return { ...erased, waiting };
 }
 
+function addBody(bodies: Bodies, body: Slice): void {
+  if (bodies.set(placeKey(body), body).size <= MOST_BODIES) return;
+  const message = `More than ${MOST_BODIES} messages have this id, so none was erased. Turn history off to drop them all.`;
+  throw new RefusalError("quotaExceeded", message);
+}
+
 function closeAndSettle(log: HistoryLog): Reading<LogState> {
   log.close();
   return log.settle();
@@ -83,12 +92,22 @@ function* findUnnamed(log: HistoryLog, packSet: PackSet, state: LogState, id: st
         return packSet.read(body);
       });
       if (bytes !== null && readMessageId(bytes) === id) {
-        bodies.set(placeKey(body), body);
+        addBody(bodies, body);
         log.context.history?.name(body, bytes);
       }
       yield;
     }
     yield;
+  }
+}
+
+/** With those of subscriptions that are made meanwhile, since a waiting message can be copied to one. */
+function* everyTable(fragment: ErasingFragment): Generator<MessageTable> {
+  const given = new Set<MessageTable>();
+  for (let left = fragment.messageTables(); left.length > 0; ) {
+    yield* left;
+    for (const table of left) given.add(table);
+    left = fragment.messageTables().filter((table) => !given.has(table));
   }
 }
 
@@ -102,7 +121,7 @@ function* leaveOutWaiting(log: HistoryLog, fragment: ErasingFragment, bodies: Bo
     yield;
   }
   const inUse: string[] = [];
-  for (const table of packs.size === 0 ? [] : fragment.messageTables()) {
+  for (const table of packs.size === 0 ? [] : everyTable(fragment)) {
     for (let from = 0; ; ) {
       const rows = yield* whenReady(() => table.search({ from, tags: ANY_STATUS, limit: log.context.budget.batch }));
       for (const { body } of rows) if (packs.has(body.pack) && bodies.has(placeKey(body))) inUse.push(placeKey(body));
