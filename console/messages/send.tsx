@@ -7,7 +7,7 @@ import { disabledForSending } from "../../src/model/access.ts";
 import { useSession } from "../app/session.ts";
 import { isRefusal } from "../lib/errors.ts";
 import { formatCount, formatMoment, plural } from "../lib/format.ts";
-import { refresh } from "../lib/live.ts";
+import { refresh, useLive } from "../lib/live.ts";
 import { Button } from "../ui/button.tsx";
 import { openDialog } from "../ui/dialog.tsx";
 import { NumberField } from "../ui/fields.tsx";
@@ -34,7 +34,16 @@ function needsSession({ settings }: Holder): boolean {
 }
 
 export function useMaySend(entity: Holder): boolean {
-  return useSession().may("send", targetOf(entity)) && (entity.kind === "subscription" || takesMessages(entity));
+  const { api, may } = useSession();
+  const path = targetOf(entity);
+  const isAllowed = may("send", path);
+  const asksTopic = isAllowed && entity.kind === "subscription" && may("getEntity", path);
+  const { value: topic } = useLive([path, asksTopic], async (signal) =>
+    asksTopic ? api.call("getEntity", { path }, undefined, signal) : null,
+  );
+  const target = entity.kind === "subscription" ? topic : entity;
+  // While its topic is not known, the server's refusal will do.
+  return isAllowed && (!target || target.kind === "relay" || takesMessages(target));
 }
 
 export function SendButton({ entity }: { readonly entity: Holder }): VNode | null {

@@ -227,4 +227,14 @@ describeWithChromium("the console says what happened to messages", () => {
       0, 0,
     ]);
   });
+
+  test("a subscription stops offering to send once its topic takes no messages", async () => {
+    const topic = await create("topic");
+    const path = `${topic}/Subscriptions/all`;
+    await api.call("createEntity", { path }, { kind: "subscription" });
+    const page = await open(path);
+    await button(page, "Send to topic").waitFor();
+    await api.call("updateEntity", { path: topic }, { settings: { status: "SendDisabled" } });
+    await button(page, "Send to topic").waitFor({ state: "detached" });
+  });
 });
