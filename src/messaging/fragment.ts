@@ -83,7 +83,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     const pump = new Pump(this);
     this.context = context;
     this.packSet = new PackSet(context, (bytes) => compaction.wasted(bytes));
-    this.history = new History(context, this.packSet.usage);
+    this.history = new History(context, this.packSet);
     const compaction = new Compaction(context, this.packSet, () => [this.outbox, ...this.queues()]);
     this.root = new Queue(ROOT_QUEUE_ID, definition.name, receiveSettingsOf(definition), this);
     this.schedule = new Schedule(this.root);
@@ -135,7 +135,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
   }
 
   get stage(): Stage {
-    if (this.context.pendingChanges.areTooMany) return STAGE.applyingChanges;
+    if (this.context.pendingChanges.areTooMany || this.history.lateNames?.areTooMany) return STAGE.applyingChanges;
     if (this.conversion !== null) return STAGE.converting;
     if (this.lockRecovery.isUnderWay) return STAGE.recoveringLocks;
     return this.fanOut.isBehind ? STAGE.fanningOut : STAGE.serving;

@@ -108,6 +108,32 @@ test("a load reads nothing of a long history and a trace little, and it all goes
   expect(rig.losses).toEqual([]);
 });
 
+test.each([
+  ["expired", false],
+  ["deadLettered", true],
+])(
+  "messages that outlive their first events are still traced when they are %s",
+  async (kind, deadLetterOnExpiration) => {
+    const rig = await Rig.start({ stepLimits: SMALL_STEPS });
+    const queue = rig.queue("q", { ...ON, defaultTimeToLiveMs: 3 * HOUR, deadLetterOnExpiration });
+    await send(
+      rig,
+      queue,
+      range(1_000).map((n) => `m-${n}`),
+    );
+    rig.advance(2 * HOUR);
+    await expect.poll(async () => (await stored(rig, queue)).history).toEqual([]);
+    await rig.load();
+    rig.steps.length = 0;
+
+    rig.advance(HOUR);
+    await expect.poll(() => story(rig, queue, "m-999"), { timeout: 10_000 }).toEqual([kind]);
+    expect(await story(rig, queue, "m-0")).toEqual([kind]);
+    expect(Math.max(...rig.steps)).toBeLessThan(3 * SMALL_STEPS.rows);
+    expect(rig.losses).toEqual([]);
+  },
+);
+
 test.each([true, false])("erasing leaves no byte in a shared pack (history was on when it came: %s)", async (wasOn) => {
   const rig = await Rig.start();
   const settings = { historyMs: wasOn ? HOUR : 0 };

@@ -13,6 +13,7 @@ import type { PackSet } from "../storage/pack-set.ts";
 import { type Entry, placeKey } from "./entries.ts";
 import { eachWith } from "./key-index.ts";
 import { keyOfId, keyOfPack } from "./keys.ts";
+import type { LateNames } from "./late-names.ts";
 import { type HistoryLog, type LogState, numbersFrom } from "./log.ts";
 import { type Reading, whenReady } from "./reading.ts";
 
@@ -24,6 +25,7 @@ type Bodies = Map<string, Slice>;
 
 export interface ErasingFragment {
   readonly packSet: PackSet;
+  readonly history: { readonly lateNames: LateNames | null };
   /** Where bytes pass from one to another, the first comes first. */
   messageTables(): MessageTable[];
 }
@@ -38,6 +40,8 @@ export function* erase(log: HistoryLog, fragment: ErasingFragment, id: string): 
   });
   yield* findUnnamed(log, fragment.packSet, before, id, bodies);
   const waiting = yield* leaveOutWaiting(log, fragment, bodies);
+  // No name may be read from bytes that are blank, or be written after the others have gone.
+  yield* fragment.history.lateNames?.caughtUp() ?? [];
 
   const state = yield* closeAndSettle(log);
   const keys = new Set([...idKeys, ...[...bodies.values()].map(({ pack }) => keyOfPack(pack))]);

@@ -1,7 +1,8 @@
 import { type HistorySummary, retentionOf } from "../../model/history.ts";
 import type { Context } from "../context.ts";
-import type { PackUsage } from "../storage/pack-usage.ts";
+import type { PackSet } from "../storage/pack-set.ts";
 import type { LoadedRecords } from "../storage/records.ts";
+import { LateNames } from "./late-names.ts";
 import { HistoryLog, type LogState } from "./log.ts";
 import { Recorder } from "./recorder.ts";
 import { maxBytesOf, Upkeep } from "./upkeep.ts";
@@ -23,16 +24,20 @@ const EMPTY: LogState = {
 
 /** Turns a fragment's history on and off. One that never had any has none of its parts. */
 export class History {
-  private parts: { readonly log: HistoryLog; readonly upkeep: Upkeep } | null = null;
+  private parts: { readonly log: HistoryLog; readonly upkeep: Upkeep; readonly lateNames: LateNames } | null = null;
 
   constructor(
     private readonly context: Context,
-    private readonly usage: PackUsage,
+    private readonly packSet: PackSet,
   ) {}
 
   /** Null if there is nothing to read. */
   get log(): HistoryLog | null {
     return this.parts === null || this.parts.log.isEmpty ? null : this.parts.log;
+  }
+
+  get lateNames(): LateNames | null {
+    return this.parts?.lateNames ?? null;
   }
 
   load(records: LoadedRecords): void {
@@ -47,15 +52,15 @@ export class History {
     const retentionMs = retentionOf(context.definition.settings, context.host.defaultHistoryMs);
     const parts = this.parts ?? (retentionMs > 0 ? this.begin({ ...EMPTY }) : null);
     if (parts === null) return;
-    const { log, upkeep } = parts;
+    const { log, upkeep, lateNames } = parts;
     log.retentionMs = retentionMs;
     if (retentionMs === 0) {
       context.history = null;
       if (log.state.firstNamedPack !== UNNAMED) log.stateChanged();
       log.state.firstNamedPack = UNNAMED;
     } else if (context.history === null) {
-      context.history = new Recorder(log);
-      if (log.state.firstNamedPack === UNNAMED) log.state.firstNamedPack = this.usage.nextId;
+      context.history = new Recorder(log, lateNames);
+      if (log.state.firstNamedPack === UNNAMED) log.state.firstNamedPack = this.packSet.usage.nextId;
     }
     upkeep.watch();
   }
@@ -76,9 +81,9 @@ export class History {
   }
 
   private begin(state: LogState): NonNullable<History["parts"]> {
-    const log: HistoryLog = new HistoryLog(this.context, this.usage, state, () => upkeep.watch());
+    const log: HistoryLog = new HistoryLog(this.context, this.packSet.usage, state, () => upkeep.watch());
     const upkeep = new Upkeep(log);
-    this.parts = { log, upkeep };
+    this.parts = { log, upkeep, lateNames: new LateNames(this.context, this.packSet) };
     return this.parts;
   }
 }

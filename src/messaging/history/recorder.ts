@@ -6,11 +6,14 @@ import { DEAD_LETTER_PROPERTIES } from "../queue/dead-letter-reasons.ts";
 import { type Message, subQueueNumberOf } from "../storage/message.ts";
 import type { Slice } from "../storage/pack.ts";
 import type { EntryKind, Happening } from "./entries.ts";
+import type { LateNames } from "./late-names.ts";
 import type { HistoryLog } from "./log.ts";
 
 /** Deliveries and releases need no commit of their own, so they wait this long for one to share. */
 const DELAY_MS = 20;
 const LONGEST_REASON = 256;
+/** These can befall a message that stays, and that nobody has received. */
+const UNREAD_KINDS: ReadonlySet<EventKind> = new Set(["deadLettered", "activated", "cancelled"]);
 
 /** How a message comes in, and from whom: a sender, or the id of another entity. */
 export interface Cause {
@@ -27,7 +30,10 @@ export interface Recorded {
 export class Recorder {
   private readonly delayed: Job;
 
-  constructor(private readonly log: HistoryLog) {
+  constructor(
+    private readonly log: HistoryLog,
+    private readonly lateNames: LateNames,
+  ) {
     this.delayed = new Job(log.context.host, () => {
       log.storeSoon();
       return false;
@@ -42,6 +48,7 @@ export class Recorder {
 
   record(kind: EventKind, queue: Recorded, message: Message, detail = "", amount = 0): void {
     this.add(kind, queue, message, detail, amount);
+    if (UNREAD_KINDS.has(kind) && this.needsName(message)) this.lateNames.add(message);
     this.log.storeSoon();
   }
 
@@ -65,12 +72,9 @@ export class Recorder {
     this.record("deadLettered", queue, message, (reason && readText(reason[1])?.slice(0, LONGEST_REASON)) ?? "");
   }
 
-  /** A message that has waited long is named again, since its first name has gone or may go soon. */
   delivered(queue: Recorded, message: Message, holder: string, bytes: Buffer): void {
     const { log, nowMs } = this;
-    const { firstNamedPack, oldestAtMs } = log.state;
-    if (message.body.pack < firstNamedPack || 2 * message.enqueuedAtMs < oldestAtMs + nowMs)
-      log.writer(nowMs).name(message.body, bytes);
+    if (this.needsName(message)) log.writer(nowMs).name(message.body, bytes);
     this.add("delivered", queue, message, holder, message.deliveriesBeforeThis + 1);
     this.delayed.at(nowMs + DELAY_MS);
   }
@@ -86,11 +90,18 @@ export class Recorder {
     const event = this.eventOf(ending === "forwarded" ? "taken" : ending, queue, message, "", 0);
     log.writer(event.atMs).kept(event, message);
     log.hold(message, 1);
+    if (ending !== "completed" && this.needsName(message)) this.lateNames.add(message);
     log.storeSoon();
   }
 
   private get nowMs(): number {
     return this.log.context.host.nowMs();
+  }
+
+  /** A message that has waited long is named again, since its first name has gone or may go soon. */
+  private needsName({ body, enqueuedAtMs }: Message): boolean {
+    const { firstNamedPack, oldestAtMs } = this.log.state;
+    return body.pack < firstNamedPack || 2 * enqueuedAtMs < oldestAtMs + this.nowMs;
   }
 
   private add(kind: EventKind, queue: Recorded, message: Message, detail: string, amount: number): void {
