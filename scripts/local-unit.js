@@ -104,6 +104,7 @@ export class UnitNode {
 
   async start() {
     const { gatewayStore, stores, options } = this.unit;
+    this.port ||= await freePort();
     const args = [
       ...[this.program, "serve", "--dev", "--host", HOST, "--port", String(this.port)],
       ...["--role", this.role, "--node-id", this.id, "--store", gatewayStore, ...(options.flags ?? [])],
@@ -113,7 +114,6 @@ export class UnitNode {
     const child = new Child(process.execPath, args, env, options.onLog);
     this.#child = child;
     for await (const line of createInterface(child.process.stdout)) {
-      this.port = Number(/Ports: +(\d+)/.exec(line)?.[1] ?? this.port);
       if (!line.endsWith("is ready.")) continue;
       setImmediate(() => child.process.stdout.resume());
       return;

@@ -1,6 +1,7 @@
 /** A throwaway PostgreSQL server from this machine's binaries, for tests and for trying a scale unit. */
 
 import { execFile, execFileSync, spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import {
   chownSync,
@@ -267,10 +268,18 @@ function makePrivateFolder(prefix) {
   return folder;
 }
 
+/** Below the range that Linux and macOS give to outgoing connections, so it is still free when its server starts again. */
 export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+  for (;;) {
+    const port = randomInt(20_000, 32_000);
+    const server = createServer().listen(port, "127.0.0.1");
+    try {
+      await once(server, "listening");
+    } catch (error) {
+      if (error.code === "EADDRINUSE") continue;
+      throw error;
+    }
+    await once(server.close(), "close");
+    return port;
+  }
 }

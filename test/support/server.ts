@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, inject, onTestFinished } from "vitest";
+import { freePort } from "../../scripts/postgres.js";
 import { type Busway, type BuswayOptions, startBusway } from "../../src/index.ts";
 
 declare module "vitest" {
@@ -162,6 +163,7 @@ export class ServerProcess {
   async restart(args = this.args) {
     await this.program?.end("SIGKILL");
     this.args = args;
+    this.port ||= await freePort();
     const port = args.includes("--port") ? [] : ["--port", String(this.port)];
     const { command = [process.execPath, MAIN, "serve"], env, cwd = this.directory } = this.options;
     this.program = new Program([...port, ...args], { command, env, cwd });
