@@ -167,8 +167,7 @@ function measure(store, { fields, prepare, operations }, size, rounds) {
     await backlog.send(size);
     await prepare?.(backlog);
     const filledMiB = server.memoryMiB("VmHWM");
-    // A killed node would keep its containers for a lease.
-    const startMs = await server.restart(store === "sqlite" ? "SIGKILL" : "SIGTERM");
+    const startMs = await server.restart("SIGKILL");
     const costs = new Map(Object.keys(operations).map((name) => [name, []]));
     for (const round of range(rounds + 1)) {
       for (const [name, operation] of Object.entries(operations)) {
