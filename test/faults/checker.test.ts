@@ -1,7 +1,15 @@
 import { expect, test } from "vitest";
 import { messageLockLost, sessionLockLost } from "../../src/model/errors.ts";
 import { check, type Violation } from "./checker/checker.ts";
-import type { Delivery, Intervention, Operation, Send, SessionLock, Settlement } from "./checker/history.ts";
+import {
+  type Delivery,
+  type Intervention,
+  type Operation,
+  SCHEDULED,
+  type Send,
+  type SessionLock,
+  type Settlement,
+} from "./checker/history.ts";
 
 /** Writes a history in which each operation ends before the next starts. Messages are named by their numbers. */
 class Story {
@@ -329,6 +337,15 @@ const STORIES: Array<[Violation["demand"], string, (story: Story, wrong: boolean
       story.intervene(1, "resubmit", { edit: "refused", outcome: wrong ? "failed" : "unknown" });
       story.intervene(1, "resubmit", { outcome: "unknown" });
       story.consume(1, { sequence: 2n, edit: "refused" });
+    },
+  ],
+  [
+    "nothingEarly",
+    "a scheduled message is a dead letter before its time, though no operator made it one",
+    (story, wrong) => {
+      story.send([1], { notBeforeMs: 1_000_000 });
+      story.intervene(1, "deadLetter", { sequence: SCHEDULED, outcome: wrong ? "failed" : "succeeded" });
+      story.consume(1, { isDeadLetter: true });
     },
   ],
   [

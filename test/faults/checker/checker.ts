@@ -128,7 +128,8 @@ function* nothingEarly(evidence: Evidence) {
   const { clockErrorMs = 0 } = evidence.history;
   for (const [copy, stored] of evidence.eachStored()) {
     if (copy.stored.some((each) => mayHaveHad(each, "deliverNow"))) continue;
-    const notBeforeMs = (copy.sends[0]?.notBeforeMs ?? 0) - clockErrorMs;
+    const wasUnscheduled = copy.stored.some((each) => each.sequence === SCHEDULED && mayHaveHad(each, "deadLetter"));
+    const notBeforeMs = wasUnscheduled ? 0 : (copy.sends[0]?.notBeforeMs ?? 0) - clockErrorMs;
     if (stored.deliveries.some(({ endMs }) => endMs < notBeforeMs)) yield `${copy.name} came before its scheduled time`;
     for (const { settlement, delivery } of deliveriesAfter(stored, "abandon")) {
       const retryAtMs =

@@ -57,7 +57,7 @@ export async function simulate(seed: number, choices: Choices = {}) {
     );
     if (unit.defaultHistoryMs > 0) await checkTraces(unit, recorded.operations);
     await unit.checkNothingIsLeft();
-    const lastingLocks = { durationMs: LOCK_DURATION_MS, judgesSessions: true, epochEndsMs: unit.epochs.endsMs };
+    const lastingLocks = { durationMs: LOCK_DURATION_MS, judgesSessions: true, epochEndsMs: unit.epochs.lasting() };
     return { faults, history: { ...recorded, lastingLocks } };
   };
   try {

@@ -115,6 +115,7 @@ export class SimulatedNode {
     const broker =
       role === "gateway" ? null : new Broker({ ...common, stores, directory: catalog, router, cacheBytes, ...steps });
     if (broker !== null) followSizeLimits(broker.sizes, catalog, node.peers, process);
+    if (broker !== null) unit.epochs.watch(broker);
     await node.start(broker);
     return {
       process,
