@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { cpuMicros, freePort, launch, PEER_CACHE, scratchFolder, stop, waitUntil } from "./processes.js";
+import { freePort } from "../../scripts/postgres.js";
+import { cpuMicros, launch, PEER_CACHE, scratchFolder, stop, waitUntil } from "./processes.js";
 
 const VERSION = "2.40.0";
 const HOME = join(PEER_CACHE, `apache-artemis-${VERSION}`);

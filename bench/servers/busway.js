@@ -1,18 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { startPostgres } from "../../scripts/postgres.js";
-import {
-  cpuMicros,
-  folderMiB,
-  freePort,
-  launch,
-  memoryMiB,
-  removeFolder,
-  scratchFolder,
-  stop,
-  waitUntil,
-} from "./processes.js";
+import { freePort, startPostgres } from "../../scripts/postgres.js";
+import { cpuMicros, folderMiB, launch, memoryMiB, removeFolder, scratchFolder, stop, waitUntil } from "./processes.js";
 
 export const MAIN = fileURLToPath(new URL("../../dist/bundle/busway.js", import.meta.url));
 const USER = "RootManageSharedAccessKey";

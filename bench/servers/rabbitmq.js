@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { cpuMicros, freePort, isListening, launch, PEER_CACHE, scratchFolder, stop, waitUntil } from "./processes.js";
+import { freePort } from "../../scripts/postgres.js";
+import { cpuMicros, isListening, launch, PEER_CACHE, scratchFolder, stop, waitUntil } from "./processes.js";
 
 const PREFIX = join(PEER_CACHE, "rabbitmq");
 

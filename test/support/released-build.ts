@@ -2,6 +2,8 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, renameSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { expect } from "vitest";
+import { PROGRAM, type UnitNode } from "../../scripts/local-unit.js";
 import { ROOT } from "./server.ts";
 
 /** The commit that was released as version 1. */
@@ -24,4 +26,14 @@ export function buildVersion1() {
     renameSync(scratch, directory);
   }
   return join(directory, "dist/bundle/busway.js");
+}
+
+/** Restarts a node on the present build, as an operator would. */
+export async function upgrade(node: UnitNode) {
+  expect(await node.stop()).toBe(0);
+  node.program = PROGRAM;
+  await node.start();
+  await expect
+    .poll(async () => (await fetch(`http://127.0.0.1:${node.port}/health`)).ok, { timeout: 30_000 })
+    .toBe(true);
 }

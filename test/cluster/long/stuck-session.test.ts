@@ -1,8 +1,8 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { LocalUnit, PROGRAM } from "../../../scripts/local-unit.js";
+import { LocalUnit } from "../../../scripts/local-unit.js";
 import { apiFor } from "../../gateway/operations/api.ts";
 import { describeWithPostgres } from "../../support/postgres.ts";
-import { buildVersion1, hasHistory } from "../../support/released-build.ts";
+import { buildVersion1, hasHistory, upgrade } from "../../support/released-build.ts";
 import { BAD_STATE, startWorker } from "../../support/stuck-worker.ts";
 import { connect } from "../clients.ts";
 
@@ -13,12 +13,6 @@ describe.runIf(hasHistory)("a stuck session", () => {
     test("is freed through another gateway, and version 1's nodes are reported and not taken at their word", async () => {
       const unit = await LocalUnit.start({ program: buildVersion1(), brokers: 1, proxy: false });
       onTestFinished(() => unit.destroy());
-      const upgrade = async (node) => {
-        await node.stop();
-        node.program = PROGRAM;
-        await node.start();
-        await expect.poll(async () => (await fetch(`http://127.0.0.1:${node.port}/health`)).ok, PATIENT).toBe(true);
-      };
       const [operators, workers] = unit.gateways;
       await upgrade(operators);
       const api = apiFor(operators.connectionString);

@@ -1,8 +1,8 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { LocalUnit, PROGRAM } from "../../../scripts/local-unit.js";
+import { LocalUnit } from "../../../scripts/local-unit.js";
 import { apiFor } from "../../gateway/operations/api.ts";
 import { describeWithPostgres } from "../../support/postgres.ts";
-import { buildVersion1, hasHistory } from "../../support/released-build.ts";
+import { buildVersion1, hasHistory, upgrade } from "../../support/released-build.ts";
 import { Program } from "../../support/server.ts";
 
 const PATIENT = { timeout: 30_000 };
@@ -13,10 +13,7 @@ describe.runIf(hasHistory)("while a unit has nodes of version 1", () => {
       const unit = await LocalUnit.start({ program: buildVersion1(), brokers: 1, proxy: false });
       onTestFinished(() => unit.destroy());
       const [upgraded] = unit.gateways;
-      await upgraded.stop();
-      upgraded.program = PROGRAM;
-      await upgraded.start();
-      await expect.poll(async () => (await fetch(`http://127.0.0.1:${upgraded.port}/health`)).ok, PATIENT).toBe(true);
+      await upgrade(upgraded);
       const api = apiFor(upgraded.connectionString);
       await api.call("createEntity", { path: "orders" }, { kind: "queue" });
       for (const { id, connectionString } of unit.gateways) {

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { LocalUnit, PROGRAM } from "../../../scripts/local-unit.js";
+import { LocalUnit } from "../../../scripts/local-unit.js";
 import { checkRule, newInRule, RuleSet } from "../../../src/rules/index.ts";
 import { describeWithPostgres } from "../../support/postgres.ts";
-import { buildVersion1, hasHistory } from "../../support/released-build.ts";
+import { buildVersion1, hasHistory, upgrade } from "../../support/released-build.ts";
 import { administer, connect, receive } from "../clients.ts";
 
 const PATIENT = { timeout: 30_000 };
@@ -109,12 +109,6 @@ describe.runIf(hasHistory)("what a real build of version 1 cannot run", () => {
     test("refuses it on every front until the last old node has left", async () => {
       const unit = await LocalUnit.start({ program: version1, brokers: 1, proxy: false });
       onTestFinished(() => unit.destroy());
-      const upgrade = async (node) => {
-        await node.stop();
-        node.program = PROGRAM;
-        await node.start();
-        await expect.poll(async () => (await fetch(`http://127.0.0.1:${node.port}/health`)).ok, PATIENT).toBe(true);
-      };
       const [gateway, oldGateway] = unit.gateways;
       await upgrade(gateway);
       const admin = administer(gateway);

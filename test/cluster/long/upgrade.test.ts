@@ -3,10 +3,10 @@ import { DatabaseSync } from "@photostructure/sqlite";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { MessageTemplate } from "../../../bench/load/messages.js";
 import { consume, produce } from "../../../bench/load/traffic.js";
-import { LocalUnit, PROGRAM, waitFor } from "../../../scripts/local-unit.js";
+import { LocalUnit, waitFor } from "../../../scripts/local-unit.js";
 import { apiFor, finish } from "../../gateway/operations/api.ts";
 import { describeWithPostgres } from "../../support/postgres.ts";
-import { buildVersion1, hasHistory } from "../../support/released-build.ts";
+import { buildVersion1, hasHistory, upgrade } from "../../support/released-build.ts";
 import { ServerProcess, temporaryDirectory } from "../../support/server.ts";
 import { administer, connect, receive, statusOf, Traffic } from "../clients.ts";
 
@@ -80,12 +80,6 @@ describe.runIf(hasHistory)("from a real build of version 1", () => {
           formatOf("gateway", unit.gatewayStore),
           ...[...unit.stores.values()].map((url) => formatOf("messaging", url)),
         ]);
-      const upgrade = async (node) => {
-        expect(await node.stop()).toBe(0);
-        node.program = PROGRAM;
-        await node.start();
-        await waitFor(`${node.id} to be healthy`, async () => (await fetch(`http://127.0.0.1:${node.port}/health`)).ok);
-      };
       const [newGateway, oldGateway] = unit.gateways;
       const [firstBroker, lastBroker] = unit.brokers;
       const throughOld = new Traffic(connect(oldGateway), await unit.createQueues(8));
