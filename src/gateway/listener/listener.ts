@@ -127,8 +127,10 @@ export class Listener {
 
   private refuseProxyHeader(socket: Socket): void {
     const client = socket.remoteAddress;
-    this.options.logger.warn({ client }, "refused a PROXY header from an address that --trusted-proxy does not name");
     socket.destroy();
+    // A connection that was reset before it was accepted has no address, and may well have been a named proxy's.
+    if (client === undefined) return;
+    this.options.logger.warn({ client }, "refused a PROXY header from an address that --trusted-proxy does not name");
   }
 
   private acceptAmqp(socket: Socket, amqp: StreamFront): void {

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { request as httpRequest } from "node:http";
@@ -149,4 +150,15 @@ test.each([
 ])("serve %j is refused", async (flags, reason) => {
   const { code, stderr } = await runBusway(["serve", "--in-memory", "--port", "0", ...flags]);
   expect([code, stderr]).toEqual([1, expect.stringContaining(reason)]);
+});
+
+test("a named proxy that resets its connection before it is accepted is not blamed", async () => {
+  const server = await startBehind(["127.0.0.1"]);
+  const header = "PROXY UNKNOWN\r\n";
+  // This process, and so the server, stands still until the other has gone.
+  const reset = `const socket = net.connect(${server.port}, "127.0.0.1");
+    socket.write(${JSON.stringify(header)}, () => socket.resetAndDestroy());`;
+  execFileSync(process.execPath, ["-e", reset]);
+  expect(await exchange(server.port, header, HEALTH)).toContain("200 OK");
+  expect(server.logged.join("\n")).not.toContain("PROXY header");
 });
