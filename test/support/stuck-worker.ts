@@ -23,7 +23,7 @@ export function startWorker(connectionString: string, path: string) {
       seen.bodies.push(message.body);
     }
   };
-  void (async () => {
+  const loop = async () => {
     while (!stopping.signal.aborted) {
       const options = { identifier: "billing-7", abortSignal: stopping.signal, maxAutoLockRenewalDurationInMs: 0 };
       const session = await client.acceptNextSession(path, options).catch(() => null);
@@ -31,9 +31,11 @@ export function startWorker(connectionString: string, path: string) {
       await work(session).catch((error) => seen.errors.push(error.code));
       await session.close();
     }
-    await client.close();
-  })();
-  // Not awaited: the SDK sits out a wait for a session that it has begun.
+  };
+  // Not awaited: the SDK sits out a wait for a session that it has begun, and by then the server may be stopping.
+  loop()
+    .finally(() => client.close())
+    .catch((error) => seen.errors.push(error.message));
   onTestFinished(() => stopping.abort());
   return seen;
 }
