@@ -1,5 +1,6 @@
 import type { JWTPayload, JWTVerifyGetKey } from "jose";
 import type { Logger } from "../base/logger.ts";
+import { TENANT_ID } from "../model/cloud.ts";
 import { DEFAULT_NAMESPACE } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
 import { DEVELOPMENT_KEY } from "../model/keys.ts";
@@ -58,7 +59,8 @@ export interface DevelopmentTokenRequest {
 
 export async function createDevelopmentToken(request: DevelopmentTokenRequest): Promise<string> {
   const { SignJWT } = await import("jose");
-  return new SignJWT({ roles: request.roles })
+  // Without `oid`, the azurerm provider would ask Microsoft Graph who it is.
+  return new SignJWT({ roles: request.roles, oid: request.subject, tid: TENANT_ID })
     .setProtectedHeader({ alg: "HS256", typ: "JWT" })
     .setIssuer(DEVELOPMENT_ISSUER)
     .setSubject(request.subject)
@@ -72,9 +74,17 @@ async function fetchJson(url: string): Promise<unknown> {
   return response.json();
 }
 
+export function audiencesOf(issuer: IssuerSettings | null): readonly string[] {
+  return issuer?.audiences ?? AZURE_AUDIENCES;
+}
+
+export function discoveryUrl(issuerUrl: string): string {
+  return `${issuerUrl.replace(/\/$/, "")}/.well-known/openid-configuration`;
+}
+
 /** What the issuer says of itself, such as where its endpoints are. */
 export async function discover(issuerUrl: string): Promise<Readonly<Record<string, unknown>>> {
-  return Object(await fetchJson(`${issuerUrl.replace(/\/$/, "")}/.well-known/openid-configuration`));
+  return Object(await fetchJson(discoveryUrl(issuerUrl)));
 }
 
 async function fetchKeys(issuerUrl: string): Promise<JWTVerifyGetKey> {
@@ -119,7 +129,7 @@ export class JwtVerifier {
       const options = {
         ...common,
         algorithms: PUBLIC_KEY_ALGORITHMS,
-        audience: [...(issuer.audiences ?? AZURE_AUDIENCES)],
+        audience: [...audiencesOf(issuer)],
       };
       return verified((await jwtVerify(token, this.keyFinder(issuer), options)).payload, issuer);
     } catch (error) {
@@ -164,10 +174,7 @@ export class JwtVerifier {
 function verified(claims: JWTPayload, issuer: IssuerSettings | null): VerifiedToken {
   return {
     subject: typeof claims.sub === "string" ? claims.sub : "",
-    roles: [
-      ...rolesIn(claims, issuer?.audiences ?? AZURE_AUDIENCES),
-      ...rolesAssigned(claims, issuer?.assignments ?? []),
-    ],
+    roles: [...rolesIn(claims, audiencesOf(issuer)), ...rolesAssigned(claims, issuer?.assignments ?? [])],
     expiresAtMs: (claims.exp ?? 0) * 1000,
     namespace: issuer && (issuer.namespace ?? DEFAULT_NAMESPACE),
   };

@@ -6,6 +6,11 @@ export const COMMANDS: readonly CommandEntry[] = [
   ...OPERATIONS_COMMANDS,
   { name: "ca", summary: "Print the certificate that clients must trust to use TLS", load: () => import("./ca.ts") },
   { name: "token", summary: "Print a JWT for a server in development mode", load: () => import("./token.ts") },
+  {
+    name: "cloud",
+    summary: "Print the settings that az, Terraform and ARM SDKs need",
+    load: () => import("./cloud.ts"),
+  },
   { name: "backup", summary: "Copy an embedded server's data, running or not", load: () => import("./backup.ts") },
   { name: "restore", summary: "Fill an empty data directory from a backup", load: () => import("./restore.ts") },
   { name: "migrate", summary: "Carry an embedded server's data into PostgreSQL", load: () => import("./migrate.ts") },

@@ -3,9 +3,10 @@ import { REFUSED_SIGN_IN } from "../audit/trail.ts";
 import { Authenticator, type Caller, type SignInFailure } from "../auth/authenticator.ts";
 import { EntityClient } from "../entity-client/index.ts";
 import { AmqpFront } from "../gateway/amqp/amqp-front.ts";
+import { SignInFront } from "../gateway/arm/sign-in/front.ts";
 import { claimOf } from "../gateway/audited-caller.ts";
 import { ConsoleFront } from "../gateway/console/console-front.ts";
-import { IssuerOrigins } from "../gateway/console/issuer-origins.ts";
+import { IssuerEndpoints } from "../gateway/issuer-endpoints.ts";
 import type { HttpRoutes } from "../gateway/listener/http-dispatcher.ts";
 import { TimedRouter } from "../gateway/metrics/timed-router.ts";
 import { UnitConnections } from "../gateway/operations/connections.ts";
@@ -133,6 +134,9 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     version: VERSION,
   };
   const signIn = signInOf(options);
+  const issuer = options.issuer
+    ? { settings: options.issuer, endpoints: new IssuerEndpoints(options.issuer.url, runtime.steadyClock, logger) }
+    : null;
   const running = new RunningOperations(node.peers);
   const operations = closeLater(
     operationsFront({
@@ -162,7 +166,8 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     controls,
     requests: [
       new ClockFront(member.clock, isDevelopment),
-      new ConsoleFront(signIn ? new IssuerOrigins(signIn.issuer, runtime.steadyClock, logger) : null),
+      new ConsoleFront(signIn && issuer ? issuer.endpoints : null),
+      new SignInFront({ authenticator, runtime, isDevelopment, issuer }),
       operations,
       metrics,
       lazyHttpFront(messaging),

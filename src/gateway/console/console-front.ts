@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import type { HttpExchange, HttpFront } from "../../model/fronts.ts";
-import type { IssuerOrigins } from "./issuer-origins.ts";
+import type { IssuerEndpoints } from "../issuer-endpoints.ts";
 
 const FILES: ReadonlyMap<string, { readonly name: string; readonly type: string }> = new Map([
   ["/", { name: "index.html", type: "text/html; charset=utf-8" }],
@@ -28,7 +28,7 @@ const POLICY = [
 /** The web console's files. They hold no data, so they need no token: all that it shows comes from `/$api`. */
 export class ConsoleFront implements HttpFront {
   /** Null unless people sign in through an issuer. */
-  constructor(private readonly issuerOrigins: IssuerOrigins | null) {}
+  constructor(private readonly issuerOrigins: IssuerEndpoints | null) {}
 
   async serve({ request, response, context }: HttpExchange): Promise<boolean> {
     const file = FILES.get(context.path);
@@ -36,7 +36,7 @@ export class ConsoleFront implements HttpFront {
     if (file === undefined || !isRead || context.query.has("api-version")) return false;
 
     const bytes = await readFile(createRequire(import.meta.url).resolve(`#console/${file.name}`));
-    const origins = (context.path === "/" && (await this.issuerOrigins?.current())) || [];
+    const origins = (context.path === "/" && (await this.issuerOrigins?.origins())) || [];
     const policy = `${POLICY}; connect-src ${["'self'", ...origins].join(" ")}`;
     const tag = `"${createHash("sha256").update(bytes).update(policy).digest("base64url")}"`;
     response
