@@ -32,6 +32,7 @@ export const OUTCOME_NOTES: Partial<Record<AuditOutcome, string>> = {
 export const FRONT_TITLES: Readonly<Record<AuditFront, string>> = {
   api: "Console, command line or API",
   atom: "Administration client",
+  arm: "Resource Manager",
   amqp: "AMQP",
   relay: "Relay listener",
   server: "The server itself",

@@ -7,11 +7,11 @@ import type { ClientInfo } from "../model/fronts.ts";
 import { ALL_RIGHTS, DEVELOPMENT_KEY, findAuthorizationRule, includesRight, ROOT_KEY_NAME } from "../model/keys.ts";
 import { excerpt } from "../model/names.ts";
 import { type Resource, WHOLE_NAMESPACE } from "../model/paths.ts";
+import { Bearer } from "./bearer.ts";
 import { allows, covers, type Grant, isUnauthorized, missingRight, tokenExpired, unauthorized } from "./grants.ts";
 import { type IssuerSettings, JwtVerifier } from "./jwt.ts";
 import { RefusalBrake } from "./refusal-brake.ts";
 import type { RequiredRight } from "./rights.ts";
-import { rightsOfRoles } from "./roles.ts";
 import { isSignature, isSignedWith, parseSignature, secretsEqual } from "./signature.ts";
 
 /** What is known of a client before it has proved anything. The host may have a port. */
@@ -65,6 +65,8 @@ interface KeyClaim {
   readonly expiresAtMs: number;
   isProvedBy(key: string): boolean;
 }
+
+const KEYS_ARE_OFF = "LocalAuthDisabled: this namespace has disableLocalAuth set, so it takes a JWT and no key.";
 
 /** Room for a JWT that lists a few hundred groups. */
 export const MAX_TOKEN_LENGTH = 32 * 1024;
@@ -131,6 +133,20 @@ export class Authenticator {
     return grant;
   }
 
+  /** For Resource Manager, where the path says which namespace is meant. It takes only a JWT. */
+  async identify(header: string | undefined, caller: Caller): Promise<Bearer> {
+    try {
+      const token = /^Bearer +(.+)$/i.exec(header ?? "")?.[1];
+      if (token === undefined || isSignature(token)) throw unauthorized("The request has no bearer token.");
+      checkLength(token);
+      const bearer = await this.bearerOf(token, caller);
+      if (this.options.runtime.wallTimeMs() >= bearer.expiresAtMs) throw tokenExpired(bearer.expiresAtMs);
+      return bearer;
+    } catch (error) {
+      return this.refuse(caller, error, undefined);
+    }
+  }
+
   /** SASL PLAIN. It names no entity, so the rule is one of the namespace. */
   async authenticateKey(keyName: string, key: string, caller: Caller): Promise<Grant> {
     const isProvedBy = (known: string): boolean => secretsEqual(known, key);
@@ -158,7 +174,7 @@ export class Authenticator {
 
   private async byToken(token: string | null | undefined, caller: Caller, resource: Resource): Promise<Grant> {
     if (!token) throw unauthorized("The request has no token.");
-    if (token.length > MAX_TOKEN_LENGTH) throw unauthorized(`A token may be at most ${MAX_TOKEN_LENGTH} characters.`);
+    checkLength(token);
     const bare = token.replace(/^Bearer +/i, "");
     const grant = await (isSignature(bare) ? this.bySignature(bare, caller, resource) : this.byJwt(bare, caller));
     if (this.options.runtime.wallTimeMs() >= grant.expiresAtMs) throw tokenExpired(grant.expiresAtMs);
@@ -199,7 +215,11 @@ export class Authenticator {
       isUnitRoot: isRoot && namespace.name === DEFAULT_NAMESPACE,
     };
 
-    const ofNamespace = proveRule(claim, ruleName, () => this.current(namespace)?.authorizationRules);
+    const takingKeys = (): NamespaceDefinition | null => {
+      const current = this.current(namespace);
+      return current?.resourceManager?.disableLocalAuth && !common.isUnitRoot ? null : current;
+    };
+    const ofNamespace = proveRule(claim, ruleName, () => takingKeys()?.authorizationRules);
     if (ofNamespace !== null) return { ...common, ...ofNamespace };
 
     const anyKeyWillDo = this.options.acceptAnyKey === true && this.isDeveloper(caller);
@@ -208,13 +228,14 @@ export class Authenticator {
       return { ...common, rights: ALL_RIGHTS, isRevoked: () => this.current(namespace) === null };
     }
 
+    if (namespace.resourceManager?.disableLocalAuth) throw unauthorized(KEYS_ARE_OFF);
     if (entityName === null) throw this.wrongKey(caller);
     // The second look is for a key that was set through another gateway a moment ago.
     for (const revalidate of [false, true]) {
       const entity = await this.directory.findEntity(namespace.name, entityName, { revalidate });
       if (entity === null) break;
       const ofEntity = proveRule(claim, ruleName, () => {
-        const current = this.current(namespace) && this.directory.cachedEntity(namespace.name, entityName);
+        const current = takingKeys() && this.directory.cachedEntity(namespace.name, entityName);
         return current?.id === entity.id ? current.settings.authorizationRules : undefined;
       });
       if (ofEntity !== null) return { ...common, ...ofEntity, entity: nameKey(entity.name), isUnitRoot: false };
@@ -222,28 +243,18 @@ export class Authenticator {
     throw this.wrongKey(caller);
   }
 
+  private async bearerOf(token: string, caller: Caller): Promise<Bearer> {
+    const verified = await this.jwts.verify(token);
+    if (verified.namespace === null) this.checkDevelopmentCaller(caller, "A development token");
+    return new Bearer(verified, (name) => this.directory.findNamespace(name));
+  }
+
   private async byJwt(token: string, caller: Caller): Promise<Grant> {
-    const { subject, roles, expiresAtMs, namespace: home } = await this.jwts.verify(token);
-    if (home === null) this.checkDevelopmentCaller(caller, "A development token");
+    const bearer = await this.bearerOf(token, caller);
     const namespace = this.namespaceFor(caller);
-    const { rights, limited } = rightsOfRoles(
-      roles,
-      (name) => this.directory.findNamespace(name ?? home ?? namespace.name)?.id === namespace.id,
-    );
-    if (rights.length + limited.length === 0)
-      throw unauthorized(`The token has no role in the namespace '${namespace.name}'.`);
-    return {
-      namespace: namespace.name,
-      namespaceId: namespace.id,
-      principal: `jwt:${subject}`,
-      scope: "",
-      entity: null,
-      rights,
-      limited,
-      expiresAtMs,
-      isUnitRoot: false,
-      isRevoked: () => this.current(namespace) === null,
-    };
+    const grant = bearer.grantIn(namespace);
+    if (grant.rights.length + grant.limited.length > 0) return grant;
+    throw unauthorized(`The token has no role in the namespace '${namespace.name}'.`);
   }
 
   /** Whether the well-known key would let this caller in. */
@@ -280,6 +291,10 @@ export class Authenticator {
     const current = this.directory.findNamespace(namespace.name);
     return current?.id === namespace.id ? current : null;
   }
+}
+
+function checkLength(token: string): void {
+  if (token.length > MAX_TOKEN_LENGTH) throw unauthorized(`A token may be at most ${MAX_TOKEN_LENGTH} characters.`);
 }
 
 function claimedKeyName(token: string | null | undefined): string | undefined {

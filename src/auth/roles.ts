@@ -19,7 +19,7 @@ const RIGHTS_OF_ROLE: ReadonlyMap<string, readonly Right[]> = new Map([
 ]);
 
 export const ROLE_FORM =
-  "Send, Listen, View, Manage or the name of one of Azure's data roles, then :entity or :prefix* to limit it, then @namespace";
+  "Send, Listen, View, Manage or the name of one of Azure's data roles, then :entity or :prefix* to limit it, then @namespace or @* for all";
 
 interface Role {
   /** None if it is not one of ours, or if its limit cannot be understood. */

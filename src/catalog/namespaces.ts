@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { randomId } from "../base/runtime.ts";
 import type { AuthorizationRule, Right } from "../model/authorization-rule.ts";
-import { DEFAULT_NAMESPACE, type NamespaceDefinition, nameKey } from "../model/definitions.ts";
+import { DEFAULT_NAMESPACE, type NamespaceDefinition, type NamespaceResource, nameKey } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
 import {
   ALL_RIGHTS,
@@ -18,7 +18,7 @@ import { type CatalogContext, reading, requireNamespace, writing } from "./conte
 import { checkPremium } from "./premium.ts";
 import { checkQuotas, type QuotaPatch, withQuotas } from "./quotas.ts";
 import { CONFLICT } from "./serial.ts";
-import { admitKeys, admitQuotas } from "./upgrade-gate.ts";
+import { admitKeys, admitQuotas, admitResource } from "./upgrade-gate.ts";
 
 export interface NamespacePatch extends QuotaPatch {
   readonly aliases?: readonly string[];
@@ -28,6 +28,7 @@ export interface NewNamespace extends NamespacePatch {
   readonly premium?: NamespaceDefinition["premium"];
   /** The primary key of its root rule. Random if left out. */
   readonly rootKey?: string;
+  readonly resourceManager?: NamespaceResource;
 }
 
 export interface AuthorizationRuleRequest {
@@ -55,7 +56,13 @@ export class Namespaces {
     checkName("namespace", name);
     await admitQuotas(this.context, name, asked);
     const root = this.rule({ keyName: ROOT_KEY_NAME, rights: ALL_RIGHTS, primaryKey: asked.rootKey }, null);
-    const definition = { ...patched(this.blank(nameKey(name)), asked), premium: asked.premium ?? null };
+    const { premium = null, resourceManager } = asked;
+    await admitResource(this.context, name, resourceManager);
+    const definition = {
+      ...patched(this.blank(nameKey(name)), asked),
+      premium,
+      ...(resourceManager && { resourceManager }),
+    };
     return this.put(async () => {
       if (this.list().length >= MAX_NAMESPACES) {
         throw new RefusalError("quotaExceeded", `A scale unit may have at most ${MAX_NAMESPACES} namespaces.`);
@@ -78,6 +85,14 @@ export class Namespaces {
   async update(name: string, patch: NamespacePatch): Promise<NamespaceDefinition> {
     await admitQuotas(this.context, name, patch);
     return this.change(name, (current) => patched(current, patch));
+  }
+
+  /** `change` sees the very namespace that it replaces, and is called again if another node writes first. */
+  changeResource(
+    name: string,
+    change: (current: NamespaceDefinition) => NamespaceResource,
+  ): Promise<NamespaceDefinition> {
+    return this.change(name, (current) => ({ ...current, resourceManager: change(current) }));
   }
 
   /** Deletes the namespace with its entities and their messages, in one write. Progress is that of telling brokers. */
@@ -168,6 +183,7 @@ export class Namespaces {
       if (isDeepStrictEqual(next, current)) return [current, current];
       this.check(next);
       await admitKeys(this.context, name, next.authorizationRules);
+      await admitResource(this.context, name, next.resourceManager);
       return [{ ...next, updatedAtMs: this.context.runtime.messageClock.nowMs() }, current];
     });
   }

@@ -1,7 +1,7 @@
 /** Holds back definitions that a node of version 1 would fail on, until the last one has left the unit. */
 
 import type { AuthorizationRule } from "../model/authorization-rule.ts";
-import { type NewRule, nameKey } from "../model/definitions.ts";
+import { type NamespaceResource, type NewRule, nameKey } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
 import { looksGenerated } from "../model/keys.ts";
 import { FOREVER_MS } from "../model/limits.ts";
@@ -21,6 +21,12 @@ export async function admitRules(context: CatalogContext, rules: readonly NewRul
 export function admitQuotas(context: CatalogContext, namespace: string, patch: QuotaPatch): Promise<void> {
   const setsLimit = (patch.maxOperationsPerSecond ?? patch.maxSizeInMegabytes ?? null) !== null;
   return admit(context, `The namespace '${excerpt(namespace)}'`, setsLimit ? "a limit on its rate or size" : null);
+}
+
+/** Version 1 would go on taking the keys. */
+export function admitResource(context: CatalogContext, namespace: string, resource?: NamespaceResource): Promise<void> {
+  const novelty = resource?.disableLocalAuth ? "disableLocalAuth" : null;
+  return admit(context, `The namespace '${excerpt(namespace)}'`, novelty);
 }
 
 export function admitKeys(

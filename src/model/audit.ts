@@ -7,7 +7,7 @@ export const AUDIT_OUTCOMES = ["done", "refused", "failed", "stopped", "started"
 export type AuditOutcome = (typeof AUDIT_OUTCOMES)[number];
 
 /** "server" is what a node does of itself. A refused sign-in is judged for all fronts alike, and names none. */
-export const AUDIT_FRONTS = ["api", "atom", "amqp", "relay", "server"] as const;
+export const AUDIT_FRONTS = ["api", "atom", "arm", "amqp", "relay", "server"] as const;
 export type AuditFront = (typeof AUDIT_FRONTS)[number];
 
 export type AuditDetails = Readonly<Record<string, string | number | boolean>>;

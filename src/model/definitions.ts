@@ -18,8 +18,26 @@ export interface NamespaceDefinition {
   /** These two are of the whole unit, and absent while there is no limit. */
   readonly maxOperationsPerSecond?: number;
   readonly maxSizeInMegabytes?: number;
+  /** Absent until Resource Manager has made or changed it. */
+  readonly resourceManager?: NamespaceResource;
   readonly createdAtMs: number;
   readonly updatedAtMs: number;
+}
+
+/** What only Resource Manager knows of a namespace. */
+export interface NamespaceResource {
+  readonly provider: "Microsoft.ServiceBus" | "Microsoft.Relay";
+  readonly subscription: string;
+  readonly resourceGroup: string;
+  readonly location: string;
+  readonly tags: Readonly<Record<string, string>>;
+  readonly sku: { readonly name: string; readonly capacity?: number };
+  /** While it is true the namespace's keys open nothing, but for the unit's root key. */
+  readonly disableLocalAuth?: boolean;
+  /** These three are only given back. */
+  readonly identity?: Readonly<Record<string, unknown>>;
+  readonly properties?: Readonly<Record<string, unknown>>;
+  readonly networkRuleSet?: Readonly<Record<string, unknown>>;
 }
 
 export const DEFAULT_NAMESPACE = "default";

@@ -20,7 +20,7 @@ import { DEFAULT_RELAY_CONFIGURATION } from "../relay/configuration.ts";
 import { RelayGateway } from "../relay/relay-gateway.ts";
 import { ClockFront } from "./clock-front.ts";
 import { lazy, lazyHttpFront, lazyUpgradeFront } from "./lazy-fronts.ts";
-import { metricsFront, operationsFront } from "./operations-fronts.ts";
+import { metricsFront, operationsFront, resourceManagerFront } from "./operations-fronts.ts";
 import type { ServerOptions } from "./options.ts";
 import type { UnitMember } from "./unit-member.ts";
 import { VERSION } from "./version.ts";
@@ -170,6 +170,14 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
       new SignInFront({ authenticator, runtime, isDevelopment, issuer }),
       operations,
       metrics,
+      resourceManagerFront({
+        ...services,
+        isDevelopment,
+        issuer: options.issuer ?? null,
+        hostnames: options.hostnames ?? [],
+        countRefusal: refusals.administration.add,
+        listenerCount: (definition) => relay.listenerCount(definition),
+      }),
       lazyHttpFront(messaging),
       lazyHttpFront(admin),
       relay,

@@ -1,4 +1,6 @@
 import type { Authenticator } from "../auth/authenticator.ts";
+import type { ArmServices } from "../gateway/arm/call.ts";
+import { isForResourceManager } from "../gateway/arm/request-shape.ts";
 import type { GatewayParts } from "../gateway/metrics/gateway-metrics.ts";
 import type { Services } from "../gateway/operations/services.ts";
 import type { HttpFront } from "../model/fronts.ts";
@@ -21,6 +23,14 @@ export function operationsFront(services: Services): HttpFront & { close(): Prom
     },
     close: () => close(),
   };
+}
+
+export function resourceManagerFront(services: ArmServices): HttpFront {
+  const front = lazy(async () => {
+    const { ArmFront } = await import("../gateway/arm/front.ts");
+    return new ArmFront(services);
+  });
+  return { serve: async (exchange) => isForResourceManager(exchange) && (await front()).serve(exchange) };
 }
 
 export function metricsFront(
