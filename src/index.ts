@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type Logger, silentLogger } from "./base/logger.ts";
 import { nearest } from "./base/nearest.ts";
-import { injectFault, requireFaults, throwawayName } from "./gateway/operations/test-controls.ts";
+import { createThrowaway, injectFault, requireFaults } from "./gateway/operations/test-controls.ts";
 import { ownAttempt } from "./model/audit.ts";
 import { DEFAULT_NAMESPACE } from "./model/definitions.ts";
 import type { Fault } from "./model/fault.ts";
@@ -37,32 +37,50 @@ export interface FaultControls {
 export interface BuswayNamespace extends FaultControls {
   readonly name: string;
   readonly connectionString: string;
+  /** The time as this namespace's messages and locks see it. */
+  now(): Date;
+  /** As the server's `advanceClock`, for this namespace alone. */
+  advanceClock(milliseconds: number): Promise<void>;
   /** Deletes the namespace with its entities and messages. */
   delete(): Promise<void>;
+}
+
+export interface NamespaceOptions {
+  /** By default, a random one. */
+  readonly name?: string;
+  /** It starts with the entities and keys that `config` gives the default namespace. By default it is empty. */
+  readonly fromConfig?: boolean;
 }
 
 export interface Busway extends FaultControls {
   /** Serves messaging and administration. */
   readonly connectionString: string;
   readonly port: number;
-  /** The time as messages and locks see it. */
+  /** The time as messages and locks see it, but for those of a namespace that has been advanced by itself. */
   now(): Date;
-  /** Moves that time forward. Locks, times to live and schedules that fall due have done so when it resolves. */
+  /** Moves all namespaces forward. Locks, times to live and schedules that fall due have done so when it resolves. */
   advanceClock(milliseconds: number): Promise<void>;
-  /** An empty namespace that shares nothing with the others. By default its name is random. */
-  createNamespace(name?: string): Promise<BuswayNamespace>;
+  /** A namespace that shares nothing with the others. */
+  createNamespace(nameOrOptions?: string | NamespaceOptions): Promise<BuswayNamespace>;
   /** What a client must trust to use TLS, as PEM. */
   caCertificate(): Promise<string>;
   stop(): Promise<void>;
 }
 
+function warn(warning: string): void {
+  process.emitWarning(warning, "BuswayWarning");
+}
+
+function warnOfStrays(caller: string, options: object, known: readonly string[]): void {
+  for (const name of Object.keys(options).filter((each) => !known.includes(each))) {
+    warn(`${caller} has no option '${name}', and ignores it. Did you mean '${nearest(name, known)}'?`);
+  }
+}
+
 /** Starts a server in this process, on loopback and in development mode. It is ready when the promise resolves. */
 export async function startBusway(options: BuswayOptions = {}): Promise<Busway> {
   const { logger = silentLogger } = options;
-  const warn = (warning: string): void => process.emitWarning(warning, "BuswayWarning");
-  for (const name of Object.keys(options).filter((each) => !OPTION_NAMES.includes(each))) {
-    warn(`startBusway has no option '${name}', and ignores it. Did you mean '${nearest(name, OPTION_NAMES)}'?`);
-  }
+  warnOfStrays("startBusway", options, OPTION_NAMES);
   const server = await startServer({
     storage: options.data === undefined ? { kind: "memory" } : { kind: "directory", path: options.data },
     host: "localhost",
@@ -85,14 +103,18 @@ export async function startBusway(options: BuswayOptions = {}): Promise<Busway> 
     port,
     now: () => new Date(runtime.messageClock.nowMs()),
     advanceClock: (milliseconds) => server.clock.advance(milliseconds),
-    async createNamespace(wanted = throwawayName(runtime.random)) {
-      const { name } = await catalog.audited(ownAttempt("library", "createNamespace"), ({ namespaces }) =>
-        namespaces.create(wanted),
+    async createNamespace(wanted = {}) {
+      const asked = typeof wanted === "string" ? { name: wanted } : wanted;
+      warnOfStrays("createNamespace", asked, ["name", "fromConfig"]);
+      const name = await catalog.audited(ownAttempt("library", "createNamespace"), (recorded) =>
+        createThrowaway(controls, recorded, asked),
       );
       return {
         ...faultsOf(name),
         name,
         connectionString: plaintextConnectionString(`localhost:${port}`, DEVELOPMENT_KEY, `${ROOT_KEY_NAME}@${name}`),
+        now: () => new Date(runtime.namespaceClocks.nowMs(name)),
+        advanceClock: (milliseconds) => controls.advanceNamespace(name, milliseconds),
         delete: () =>
           catalog.audited(ownAttempt("library", "deleteNamespace"), ({ namespaces }) => namespaces.delete(name)),
       };

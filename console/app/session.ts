@@ -79,7 +79,7 @@ function judgeBy(access: Access, isUnitRoot: boolean): Session["may"] {
 
 /** `wanted` is a namespace other than the token's own. */
 export async function openSession(wanted: string | null): Promise<Session | NoSession> {
-  const server = await clientFor(null).call("getServer", {});
+  const server = await clientFor(null, wanted ?? undefined).call("getServer", {});
   const offer = server.open || server.signIn === undefined ? null : await issuerLogin(server.signIn);
   const needsLogin = !server.open && storedToken.value === null;
   if (needsLogin && !(await offer?.token())) return { offer, refusal: offer?.problem };

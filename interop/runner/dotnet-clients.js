@@ -1,4 +1,4 @@
-/** The .NET clients of interop/dotnet, and the example that the README runs. */
+/** The .NET clients of interop/dotnet, and the examples in C#. */
 
 import assert from "node:assert/strict";
 import { DOTNET_ENV, dotnetCommand, installDotnet, packageVersion } from "./dotnet.js";
@@ -85,5 +85,21 @@ export const example = {
     const printed = await run(["dotnet", "run", "--project", "examples/dotnet"], { env: DOTNET_ENV });
     assert.equal(printed, "Received: Hello from Busway");
     record("sends and receives", null);
+  },
+};
+
+const XUNIT_PROJECT = "examples/testing/xunit/OrderTests.csproj";
+
+/** It runs as a user would run it, on the server that `busway run` starts. */
+export const xunitExample = {
+  id: "xunit-example",
+  name: "examples/testing/xunit",
+  fixedPorts: [],
+  install: () => installDotnet(XUNIT_PROJECT),
+  async run(_server, record) {
+    const busway = [process.execPath, "dist/bundle/busway.js", "run", "--config", "examples/testing/Config.json"];
+    const printed = await run([...busway, "--", "dotnet", "test", XUNIT_PROJECT, "--no-build"], { env: DOTNET_ENV });
+    assert.match(printed, /Failed: +0, Passed: +3,/);
+    record("passes in parallel", null);
   },
 };

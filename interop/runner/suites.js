@@ -1,6 +1,6 @@
 import { nservicebus } from "../nservicebus/suite.js";
 import { wcf } from "../wcf/suite.js";
-import { example } from "./dotnet-clients.js";
+import { example, xunitExample } from "./dotnet-clients.js";
 
 /**
  * Programs with checks of their own, beside the SDKs' scenarios. Each has:
@@ -10,4 +10,4 @@ import { example } from "./dotnet-clients.js";
  * - `install()`, which throws `NotInstalled` if this machine cannot;
  * - `run(server, record)`, which calls `record(what, fault)` for each check. A null fault is a pass.
  */
-export const SUITES = [example, nservicebus, wcf];
+export const SUITES = [example, xunitExample, nservicebus, wcf];

@@ -18,6 +18,7 @@ import { choice, duration, flag, number, type Spelled, text, time } from "./sche
 import { release, released } from "./schemas/sessions.ts";
 import { anySettings } from "./schemas/settings.ts";
 import { tailEvent } from "./schemas/tail.ts";
+import { TEST_CONTRACTS } from "./schemas/test-controls.ts";
 import * as unit from "./schemas/unit.ts";
 
 export interface Contract {
@@ -289,9 +290,5 @@ export const CONTRACTS = {
   dropConnection: { parameters: z.strictObject({ id: z.string() }) },
 
   ...AUDIT_CONTRACTS,
-
-  createThrowawayNamespace: { reply: z.object({ name: z.string(), connectionString: z.string() }) },
-  deleteThrowawayNamespace: { parameters: named },
-  injectFault: { body: unit.fault },
-  clearFaults: {},
+  ...TEST_CONTRACTS,
 } as const satisfies Record<Operation, Contract>;

@@ -97,6 +97,8 @@ export const ROUTES = {
 
   createThrowawayNamespace: route("POST", "/$dev/namespaces", "unit", "Create a namespace with a random name"),
   deleteThrowawayNamespace: route("DELETE", "/$dev/namespaces/{name}", "unit", "Delete such a namespace"),
+  getNamespaceClock: route("GET", "/$dev/namespaces/{name}/clock", "unit", "The time in one namespace"),
+  advanceNamespaceClock: route("POST", "/$dev/namespaces/{name}/clock", "unit", "Move it forward, and no other's"),
   injectFault: route("POST", "/$dev/faults", "Manage", "Make the namespace misbehave, on every gateway"),
   clearFaults: route("DELETE", "/$dev/faults", "Manage", "End the namespace's faults"),
 } as const;

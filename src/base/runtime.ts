@@ -1,3 +1,5 @@
+import type { NamespaceClocks } from "./namespace-clocks.ts";
+
 export interface Timer {
   cancel(): void;
 }
@@ -17,8 +19,10 @@ export interface Randomness {
 
 /** All that gateway, broker and cluster take from the machine, so that a simulation can stand in for it. */
 export interface Runtime {
-  /** Unix time as messages and locks see it. Development mode can advance it. */
+  /** The Unix time that all namespaces share. Development mode can advance it. */
   readonly messageClock: Clock;
+  /** The time as one namespace's messages, locks and definitions see it. */
+  readonly namespaceClocks: NamespaceClocks;
   /** Monotonic, with an arbitrary origin: leases, deadlines, heartbeats. Nothing advances it. */
   readonly steadyClock: Clock;
   /** True Unix time, for judging tokens, which clients sign by their own clocks. */

@@ -50,10 +50,10 @@ export class BackgroundWork implements JobRunner {
   }
 
   /** What is due and at hand is done at once, so that the next command sees it done. */
-  runDue(): void {
-    const { epoch, commits } = this.context;
-    if (this.wakeAtMs > epoch.nowMs) return;
-    const due = [...this.timed].filter(({ atMs }) => atMs <= epoch.nowMs).sort((a, b) => a.atMs - b.atMs);
+  runDue(nowMs: number): void {
+    const { commits } = this.context;
+    if (this.wakeAtMs > nowMs) return;
+    const due = [...this.timed].filter(({ atMs }) => atMs <= nowMs).sort((a, b) => a.atMs - b.atMs);
     for (const job of due) {
       this.timed.delete(job);
       job.atMs = Number.POSITIVE_INFINITY;

@@ -24,6 +24,7 @@ const TRANSFER_RETRY_MS = 500;
 
 /** Says when each fragment runs next. */
 export interface ExecutionSchedule {
+  /** By the clock that all namespaces share. */
   wakeAt(atMs: number): void;
   wantStep(executor: FragmentExecutor): void;
   waitForRoom(executor: FragmentExecutor): void;
@@ -48,6 +49,7 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
   setAsideReason: string | null = null;
   private isErasing = false;
   private caughtUpTo = 0;
+  private greatestLeadMs = 0;
 
   constructor(
     private readonly context: ExecutionContext,
@@ -65,12 +67,19 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
     this.line = new TaskLine(context, this);
     this.backgroundWork = new BackgroundWork(context, this, {
       wantStep: () => schedule.wantStep(this),
-      wakeAt: (atMs) => schedule.wakeAt(atMs),
+      wakeAt: (atMs) => schedule.wakeAt(atMs - this.leadMs),
     });
   }
 
   get version(): number {
     return Math.max(this.caughtUpTo, this.fragment?.definition.version ?? 0);
+  }
+
+  /** How far its namespace's clock is ahead. It does not fall back when the namespace is deleted. */
+  get leadMs(): number {
+    const leadMs = this.context.services.runtime.namespaceClocks.leadOf(this.scope.namespace);
+    if (leadMs > this.greatestLeadMs) this.greatestLeadMs = leadMs;
+    return this.greatestLeadMs;
   }
 
   get isStoreFull(): boolean {
@@ -125,7 +134,7 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
   }
 
   nowMs(): number {
-    return this.context.epoch.nowMs;
+    return this.context.epoch.nowMs + this.leadMs;
   }
 
   wrote(bytes: number): void {
@@ -151,7 +160,7 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
   }
 
   runDueJobs(): void {
-    this.backgroundWork.runDue();
+    this.backgroundWork.runDue(this.nowMs());
   }
 
   offer(queue: Queue, deliveryQueue: DeliveryQueue): void {

@@ -58,9 +58,9 @@ export class FragmentTable implements ExecutionSchedule {
   wakeAt(atMs: number): void {
     if (atMs >= (this.alarm?.atMs ?? Number.POSITIVE_INFINITY)) return;
     const { epoch, services } = this.context;
-    const { messageClock } = services.runtime;
+    const { messageClock, namespaceClocks } = services.runtime;
     this.cancelAlarm();
-    const timer = messageClock.after(Math.max(0, atMs - messageClock.nowMs()), () => epoch.act(() => this.ring()));
+    const timer = namespaceClocks.sleep(Math.max(0, atMs - messageClock.nowMs()), () => epoch.act(() => this.ring()));
     this.alarm = { atMs, timer };
   }
 
@@ -163,7 +163,7 @@ export class FragmentTable implements ExecutionSchedule {
     let nextMs = Number.POSITIVE_INFINITY;
     for (const executor of this.all()) {
       executor.runDueJobs();
-      nextMs = Math.min(nextMs, executor.backgroundWork.wakeAtMs);
+      nextMs = Math.min(nextMs, executor.backgroundWork.wakeAtMs - executor.leadMs);
     }
     this.wakeAt(nextMs);
   }

@@ -24,7 +24,9 @@ interface Definitions {
 }
 
 interface IdleCheck {
+  readonly namespace: string;
   readonly version: number;
+  /** By its namespace's clock. */
   readonly dueAtMs: number;
 }
 
@@ -63,7 +65,7 @@ export class AutoDelete {
   private wakeBy(atMs: number): void {
     if (this.stopped || atMs >= (this.next?.atMs ?? NEVER)) return;
     this.next?.timer.cancel();
-    const timer = this.context.runtime.messageClock.after(Math.max(atMs - this.nowMs(), 0), () => {
+    const timer = this.context.runtime.namespaceClocks.sleep(Math.max(atMs - this.nowMs(), 0), () => {
       this.next = null;
       this.sweeping = this.sweeping.then(() => this.sweep());
     });
@@ -74,22 +76,24 @@ export class AutoDelete {
     const entities = await this.context.store.definitions.listAutoDeleting().catch(() => null);
     if (entities === null) return this.wakeBy(this.nowMs() + LOOK_AGAIN_MS);
     const idleChecks = new Map<string, IdleCheck>();
-    let soonestMs = NEVER;
+    const clocks = this.context.runtime.namespaceClocks;
     for (const entity of entities) {
       if (this.stopped) return;
       const known = this.idleChecks.get(entity.id);
-      const stands = known?.version === entity.version && known.dueAtMs > this.nowMs();
+      const stands = known?.version === entity.version && known.dueAtMs > clocks.nowMs(entity.namespace);
       const dueAtMs = stands ? known.dueAtMs : await this.visit(entity).catch((error) => this.postpone(entity, error));
-      idleChecks.set(entity.id, { version: entity.version, dueAtMs });
-      soonestMs = Math.min(soonestMs, dueAtMs);
+      idleChecks.set(entity.id, { namespace: entity.namespace, version: entity.version, dueAtMs });
     }
     this.idleChecks = idleChecks;
+    let soonestMs = NEVER;
+    for (const { namespace, dueAtMs } of idleChecks.values())
+      soonestMs = Math.min(soonestMs, dueAtMs - clocks.leadOf(namespace));
     this.wakeBy(soonestMs);
   }
 
   private postpone(entity: EntityDefinition, error: unknown): number {
     this.context.logger.debug({ entity: entity.name, err: error }, "cannot tell whether an entity is idle");
-    return this.nowMs() + LOOK_AGAIN_MS;
+    return this.context.runtime.namespaceClocks.nowMs(entity.namespace) + LOOK_AGAIN_MS;
   }
 
   /** Deletes what is due, and says when the rest may be. A change meanwhile saves the entity and brings a new sweep. */
@@ -103,7 +107,7 @@ export class AutoDelete {
       entity.kind === "topic" ? await this.catalog.subscriptions.list(entity, everyPage) : []
     ).filter(({ settings }) => deletesItselfOnIdle(settings));
     // Read before the figures are, so that nothing is judged by a time at which it may have been in use.
-    const nowMs = this.nowMs();
+    const nowMs = this.context.runtime.namespaceClocks.nowMs(namespace);
     const fragments = await owners.stats(
       entity,
       subscriptions.map((subscription) => subscription.name),

@@ -82,7 +82,7 @@ export class Entities {
     const created = await changes.run(
       kind === "relay" ? turnOf(namespace.name, first.name) : "$placement",
       async () => {
-        const nowMs = runtime.messageClock.nowMs();
+        const nowMs = runtime.namespaceClocks.nowMs(namespace.name);
         const place = kind === "relay" ? () => [] : await this.placer(namespace);
         const definitions: DefinitionOf<Kind>[] = [];
         for (const { name, settings, ...urls } of settled) {
@@ -144,7 +144,7 @@ export class Entities {
         ...forwardingUrls(asked, current),
         settings,
         version: current.version + 1,
-        updatedAtMs: runtime.messageClock.nowMs(),
+        updatedAtMs: runtime.namespaceClocks.nowMs(namespace.name),
       };
       if (!(await writing(logger, store.definitions.updateEntity(next, [], this.context.recorder)))) return CONFLICT;
       cache.noteWrite(next, false);

@@ -184,7 +184,7 @@ export class Namespaces {
       this.check(next);
       await admitKeys(this.context, name, next.authorizationRules);
       await admitResource(this.context, name, next.resourceManager);
-      return [{ ...next, updatedAtMs: this.context.runtime.messageClock.nowMs() }, current];
+      return [{ ...next, updatedAtMs: this.context.runtime.namespaceClocks.nowMs(current.name) }, current];
     });
   }
 

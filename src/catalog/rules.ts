@@ -21,10 +21,14 @@ export interface SubscriptionName {
   readonly subscription: string;
 }
 
-export function defineRule(context: CatalogContext, { name, filter, action }: NewRule): RuleDefinition {
+export function defineRule(
+  context: CatalogContext,
+  namespace: string,
+  { name, filter, action }: NewRule,
+): RuleDefinition {
   checkName("rule", name);
   context.checkRule({ filter, action });
-  return { name, filter, action, createdAtMs: context.runtime.messageClock.nowMs() };
+  return { name, filter, action, createdAtMs: context.runtime.namespaceClocks.nowMs(namespace) };
 }
 
 export function ruleChange(subscriptionId: string, name: string, definition: RuleDefinition | null): TopicChange {
@@ -48,7 +52,7 @@ export class Rules {
   }
 
   async create(owner: SubscriptionName, rule: NewRule): Promise<RuleDefinition> {
-    const definition = defineRule(this.context, rule);
+    const definition = defineRule(this.context, owner.namespace, rule);
     return this.change(owner, rule.name, (current, path) => {
       if (current !== null) throw alreadyExists(path);
       return definition;
@@ -61,7 +65,7 @@ export class Rules {
     rule: NewRule,
     check: (current: RuleDefinition | null) => void,
   ): Promise<RuleDefinition> {
-    const definition = defineRule(this.context, rule);
+    const definition = defineRule(this.context, owner.namespace, rule);
     return this.change(owner, rule.name, (current) => {
       check(current);
       return current === null ? definition : { ...current, filter: definition.filter, action: definition.action };
@@ -74,7 +78,7 @@ export class Rules {
     rule: NewRule,
     check?: (current: RuleDefinition) => void,
   ): Promise<RuleDefinition> {
-    const { filter, action } = defineRule(this.context, rule);
+    const { filter, action } = defineRule(this.context, owner.namespace, rule);
     return this.change(owner, rule.name, (current, path) => {
       if (current === null) throw entityNotFound(path);
       check?.(current);

@@ -48,7 +48,7 @@ export class Subscriptions {
     const { context } = this;
     checkName("subscription", name);
     const settings = await admitSettings(context, null, subscriptionSettings(asked));
-    const rules = firstRules.map((rule) => defineRule(context, rule));
+    const rules = firstRules.map((rule) => defineRule(context, namespace, rule));
     if (new Set(rules.map((rule) => nameKey(rule.name))).size < rules.length) {
       throw new RefusalError("badArgument", `Two rules of the subscription '${name}' have the same name.`);
     }
@@ -58,7 +58,7 @@ export class Subscriptions {
       await checkForwarding(context, topic.namespace, settings, {});
       await admitRules(context, rules);
       await checkQuotas(context, topic, { subscriptions: 1, addedRules: rules, removedRules: [] });
-      const nowMs = context.runtime.messageClock.nowMs();
+      const nowMs = context.runtime.namespaceClocks.nowMs(topic.namespace);
       const id = randomId(context.runtime.random);
       const definition = { id, name, settings, createdAtMs: nowMs, updatedAtMs: nowMs, ...forwardingUrls(asked) };
       const changes = [subscriptionChange(id, definition), ...rules.map((rule) => ruleChange(id, rule.name, rule))];
@@ -82,7 +82,7 @@ export class Subscriptions {
         ...current,
         ...forwardingUrls(asked, current),
         settings,
-        updatedAtMs: context.runtime.messageClock.nowMs(),
+        updatedAtMs: context.runtime.namespaceClocks.nowMs(topic.namespace),
       };
       return { changes: [subscriptionChange(current.id, definition)], result: definition };
     });

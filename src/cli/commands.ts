@@ -3,6 +3,7 @@ import { OPERATIONS_COMMANDS } from "./operations/commands.ts";
 
 export const COMMANDS: readonly CommandEntry[] = [
   { name: "serve", summary: "Run a server", load: () => import("./serve.ts") },
+  { name: "run", summary: "Run a command, such as tests, beside a server in memory", load: () => import("./run.ts") },
   ...OPERATIONS_COMMANDS,
   { name: "ca", summary: "Print the certificate that clients must trust to use TLS", load: () => import("./ca.ts") },
   { name: "token", summary: "Print a JWT for a server in development mode", load: () => import("./token.ts") },

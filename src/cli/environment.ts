@@ -7,7 +7,7 @@ import { parserOf, warn } from "./flags.ts";
 const SERVICE_LINK = /^tcp:\/\/[\d.[]/;
 
 /** The other variables that it sets then, and those of the commands that are run beside a server. */
-const NOT_FOR_A_SERVER = /_SERVICE_(HOST|PORT)|_PORT_\d+_|^BUSWAY_(CONNECTION_STRING|JSON|YES)$/;
+const NOT_FOR_A_SERVER = /_SERVICE_(HOST|PORT)|_PORT_\d+_|^BUSWAY_(CONNECTION_STRING|URL|CA_FILE|JSON|YES)$/;
 
 /** Each of these narrows what a command does, so to drop one of two would have it do more than was asked. */
 const CONDITIONS: ReadonlySet<string> = new Set([

@@ -38,6 +38,7 @@ async function advanceIn(body: Buffer, query: URLSearchParams): Promise<number> 
   if (text === null) throw new RefusalError("badArgument", 'The body must be JSON such as {"advanceMs": 60000}.');
   const [other] = [...Object.keys(others), ...query.keys()];
   if (other === undefined) return readOrRefuse(DURATION_MS, "advanceMs", text);
-  const reason = "It takes only advanceMs, and moves for all namespaces.";
+  const reason =
+    "It takes only advanceMs, and moves for all namespaces. One has its own at /$dev/namespaces/{name}/clock.";
   throw new RefusalError("badArgument", `The clock cannot honour '${excerpt(other)}'. ${reason}`);
 }

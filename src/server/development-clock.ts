@@ -12,6 +12,18 @@ export interface ClockReading {
   readonly offsetMs: number;
 }
 
+export function checkAdvance(soFarMs: number, byMs: number): void {
+  if (Number.isInteger(byMs) && byMs >= 0 && soFarMs + byMs <= MAX_OFFSET_MS) return;
+  const message = "The clock moves only forward, by whole milliseconds, and by at most 100 years in all.";
+  throw new RefusalError("badArgument", message);
+}
+
+/** One node does the adding, so that advances through different gateways all count. */
+export function callLeader(peers: Peers, topic: string, payload: unknown): Promise<unknown> {
+  const ids = peers.nodes().map((node) => node.id);
+  return peers.call(ids.sort()[0] ?? peers.self.id, topic, payload);
+}
+
 /** Moves the message clock of a whole unit. The lead that it builds up lasts while any node of the unit runs. */
 export class DevelopmentClock {
   constructor(
@@ -29,13 +41,8 @@ export class DevelopmentClock {
 
   /** Resolves when the timers that fell due have fired on every node. */
   async advance(byMs: number): Promise<void> {
-    if (!Number.isInteger(byMs) || byMs < 0 || this.runtime.clockOffsetMs + byMs > MAX_OFFSET_MS) {
-      const message = "The clock moves only forward, by whole milliseconds, and by at most 100 years in all.";
-      throw new RefusalError("badArgument", message);
-    }
-    // One node does the adding, so that advances through different gateways all count.
-    const [leader = this.peers.self.id] = this.nodeIds().sort();
-    await this.peers.call(leader, "clock.advance", byMs);
+    checkAdvance(this.runtime.clockOffsetMs, byMs);
+    await callLeader(this.peers, "clock.advance", byMs);
   }
 
   /** For a node that has just joined. One that does not answer has nothing to say that the others cannot. */

@@ -126,7 +126,15 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     router: node.router,
     clock: runtime.steadyClock,
   });
-  const controls = { entities, faults, connections: new UnitConnections(node.peers, amqp) };
+  const controls: TestControls = {
+    runtime,
+    entities,
+    faults,
+    connections: new UnitConnections(node.peers, amqp),
+    configured: options.config?.namespaces[0] ?? null,
+    sharedOffsetMs: () => runtime.clockOffsetMs,
+    advanceNamespace: (namespace, byMs) => member.leads.advance(namespace, byMs),
+  };
   const unit = {
     router: node.router,
     status: () => node.status(),
@@ -158,7 +166,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     inventory,
     amqp,
     relay,
-    messageClock: runtime.messageClock,
+    clocks: runtime.namespaceClocks,
   });
 
   return {

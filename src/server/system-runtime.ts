@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { NamespaceClocks } from "../base/namespace-clocks.ts";
 import type { Clock, Runtime, Timer } from "../base/runtime.ts";
 
 /** Node fires a longer timeout at once. */
@@ -69,6 +70,7 @@ export class SystemRuntime implements Runtime {
   private readonly steady = new SystemClock(() => performance.now());
 
   readonly messageClock: Clock = this.message;
+  readonly namespaceClocks = new NamespaceClocks(this.message);
   readonly steadyClock: Clock = this.steady;
   readonly random = { fraction: Math.random, bytes: (length: number): Buffer => randomBytes(length) };
 

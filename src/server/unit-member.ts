@@ -11,6 +11,7 @@ import { COUNTS_TOPIC, type CountsRequest } from "../model/container-counts.ts";
 import { checkRule, newInRule } from "../rules/index.ts";
 import type { Stores } from "../store/stores.ts";
 import { DevelopmentClock } from "./development-clock.ts";
+import { DevelopmentLeads } from "./development-leads.ts";
 import type { ServerOptions } from "./options.ts";
 import { settleRootKey } from "./root-key.ts";
 import { followSizeLimits } from "./size-limits.ts";
@@ -27,6 +28,7 @@ export interface UnitMember {
   readonly node: ClusterNode;
   readonly broker: Broker | null;
   readonly clock: DevelopmentClock;
+  readonly leads: DevelopmentLeads;
   readonly measurements: Measurements;
   readonly isDevelopment: boolean;
 }
@@ -62,6 +64,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
     onMove: measurements.onMove,
   });
   const clock = new DevelopmentClock(runtime, node.peers);
+  const leads = new DevelopmentLeads(runtime.namespaceClocks, node.peers, catalog);
   catalog.connect(node);
   teardown.add(() => node.stop());
   const { cacheBytes } = options;
@@ -80,7 +83,8 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   if (broker !== null) node.peers.handle(COUNTS_TOPIC, (request) => broker.counts(request as CountsRequest));
   await node.start(broker);
   void clock.catchUp();
-  return { runtime, logger, stores, catalog, audit, node, broker, clock, measurements, isDevelopment };
+  void leads.catchUp();
+  return { runtime, logger, stores, catalog, audit, node, broker, clock, leads, measurements, isDevelopment };
 }
 
 async function peerTransport(options: ServerOptions, runtime: SystemRuntime): Promise<PeerTransport> {

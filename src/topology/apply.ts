@@ -14,7 +14,7 @@ import type { AnySettings } from "../model/setting-table.ts";
 import { subscriptionSettings } from "../model/settings.ts";
 import { FileKeys, type InstalledKey, type Warn } from "./apply-keys.ts";
 import { keepingOperatorsWork, LENIENT, ruleChanges } from "./changes.ts";
-import type { Config, EntityConfig, RuleConfig } from "./config.ts";
+import type { Config, EntityConfig, NamespaceConfig, RuleConfig } from "./config.ts";
 import { AT_ONCE, allOf, at, batchesOf } from "./located.ts";
 import { type Outcome, type Plan, type PlannedEntity, type PlannedSubscription, Planner } from "./plan.ts";
 
@@ -35,6 +35,11 @@ export async function applyConfig(catalog: Catalog, { namespaces }: Config, warn
     });
     await new Application(catalog, plan, warn).run();
   }
+}
+
+/** Gives a new namespace what a file gave another. The start has said all that there is to warn of. */
+export async function copyConfig(catalog: Catalog, config: NamespaceConfig, namespace: string): Promise<void> {
+  await new Application(catalog, await new Planner(catalog, namespace, config, "start").plan(), () => {}).run();
 }
 
 /** Of queues, topics, relays and subscriptions. */

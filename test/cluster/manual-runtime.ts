@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { NamespaceClocks } from "../../src/base/namespace-clocks.ts";
 import type { Clock, Runtime } from "../../src/base/runtime.ts";
 
 /** A runtime whose time passes only when a test says so. */
@@ -14,6 +15,7 @@ export class ManualRuntime implements Runtime {
     },
   };
   readonly messageClock = this.steadyClock;
+  readonly namespaceClocks = new NamespaceClocks(this.messageClock);
   readonly random = { fraction: Math.random, bytes: randomBytes };
 
   get pendingTimers() {

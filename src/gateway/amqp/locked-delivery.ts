@@ -95,7 +95,11 @@ export class LockedDelivery extends OutgoingDelivery implements Lock {
     const { client, source, path } = this.origin;
     const confirmation = transactional(transactionId, confirmationOf(outcome));
     const staged = toOutcome(outcome);
-    const transaction = client.transactions.join(transactionId, "patch" in staged ? patchBytes(staged.patch) : 0);
+    const transaction = client.transactions.join(
+      transactionId,
+      source.definition.namespace,
+      "patch" in staged ? patchBytes(staged.patch) : 0,
+    );
     transaction.settle(source, this, staged);
     // A client that has settled hears no answer, so the commit is the first to tell it.
     const checked = this.isSettled ? Promise.resolve() : transaction.checkLocks();

@@ -77,7 +77,9 @@ class SenderLink implements IncomingHandler {
       if (transactionId === null) {
         this.sender.send(messages, (refusal) => this.sent(delivery, refusal));
       } else {
-        this.client.transactions.join(transactionId, bytes.length).send(this.sender, messages);
+        this.client.transactions
+          .join(transactionId, this.sender.definition.namespace, bytes.length)
+          .send(this.sender, messages);
         delivery.settle(transactional(transactionId, ACCEPTED));
       }
     } catch (error) {

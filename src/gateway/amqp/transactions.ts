@@ -88,7 +88,7 @@ export class Transactions {
   }
 
   /** The transaction to stage an operation in. `sizeBytes` of memory are set aside until it ends. */
-  join(id: Buffer, sizeBytes: number): Transaction {
+  join(id: Buffer, namespace: string, sizeBytes: number): Transaction {
     const transaction = this.find(id);
     if (transaction.failure !== null) throw new TransactionError(transaction.failure);
     const { session } = transaction.coordinator;
@@ -96,7 +96,7 @@ export class Transactions {
     if (!share.tryHold(sizeBytes)) throw outOfRoom();
     if (sizeBytes > 0) transaction.endListeners.push(() => share.release(sizeBytes));
     transaction.work ??= this.entities.beginTransaction({ crossEntity: this.sharedSessions.has(session) });
-    transaction.timer ??= this.runtime.messageClock.after(LIMITS.transactionMs, () => {
+    transaction.timer ??= this.runtime.namespaceClocks.after(namespace, LIMITS.transactionMs, () => {
       transaction.failure = TIMED_OUT;
       this.end(transaction, false);
     });

@@ -164,7 +164,10 @@ export class AtomFront implements HttpFront {
     const [type, body] =
       "entry" in answer
         ? ["entry", writeEntry(call, answer.entry)]
-        : ["feed", writeFeed(call, { ...answer.feed, updatedAtMs: this.options.runtime.messageClock.nowMs() })];
+        : [
+            "feed",
+            writeFeed(call, { ...answer.feed, updatedAtMs: call.runtime.namespaceClocks.nowMs(call.grant.namespace) }),
+          ];
     if (showsSecrets(body)) {
       await this.options.audit.open({ ...attemptOf(call, route, "get"), ...identityOf(call.grant) }).end("done");
     }

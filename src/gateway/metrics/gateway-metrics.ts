@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import type { Clock } from "../../base/runtime.ts";
+import type { NamespaceClocks } from "../../base/namespace-clocks.ts";
 import type { EntityStats } from "../../entity-client/index.ts";
 import type { QueueStats } from "../../model/commands.ts";
 import { type MessagingDefinition, nameKey } from "../../model/definitions.ts";
@@ -14,13 +14,13 @@ export interface GatewayParts extends RequestParts {
   readonly inventory: Inventory;
   readonly amqp: Pick<AmqpFront, "connectionCount">;
   readonly relay: Pick<RelayGateway, "load">;
-  readonly messageClock: Clock;
+  readonly clocks: NamespaceClocks;
 }
 
 const ENTITIES_AT_ONCE = 250;
 
 export async function writeGatewayMetrics(out: Exposition, parts: GatewayParts): Promise<void> {
-  const { catalog, inventory, amqp, relay, messageClock } = parts;
+  const { catalog, inventory, amqp, relay, clocks } = parts;
   writeRequestMetrics(out, parts);
   const { listeners, channels, requests } = relay.load();
   out.family("gauge", "connections", "AMQP connections to this gateway.").add(amqp.connectionCount);
@@ -29,7 +29,7 @@ export async function writeGatewayMetrics(out: Exposition, parts: GatewayParts):
   out.family("gauge", "relay_requests", "Relayed HTTP requests under way at this gateway.").add(requests);
 
   const listed = out.family("gauge", "namespace_listed", "Whether a namespace's entities could be listed.");
-  const write = entityWriter(out, messageClock);
+  const write = entityWriter(out, clocks);
   for (const { name } of catalog.namespaces.list()) {
     const listing = await inventory.listings.entitiesOf(name).catch((error: unknown) => {
       if (error instanceof RefusalError) return null;
@@ -45,7 +45,10 @@ export async function writeGatewayMetrics(out: Exposition, parts: GatewayParts):
   }
 }
 
-function entityWriter(out: Exposition, clock: Clock): (entity: MessagingDefinition, stats: EntityStats | null) => void {
+function entityWriter(
+  out: Exposition,
+  clocks: NamespaceClocks,
+): (entity: MessagingDefinition, stats: EntityStats | null) => void {
   const up = out.family("gauge", "entity_up", "Whether all partitions answered. If not, there are no other figures.");
   const size = out.family("gauge", "entity_size_bytes", "What counts against an entity's size limit.");
   const messages = out.family("gauge", "messages", "Messages by state. Each is in one state.");
@@ -54,14 +57,14 @@ function entityWriter(out: Exposition, clock: Clock): (entity: MessagingDefiniti
   const enqueued = out.family("counter", "messages_enqueued_total", "Messages that arrived.");
   const completed = out.family("counter", "messages_completed_total", "Messages that receivers finished with.");
 
-  const writeQueue = (labels: string, stats: QueueStats): void => {
+  const writeQueue = (labels: string, stats: QueueStats, nowMs: number): void => {
     const { locked, deferred, retrying, transfer, oldestEnqueuedAtMs } = stats;
     const active = stats.active - locked - deferred - retrying;
     const dead = { dead_letter: stats.deadLetter, transfer_dead_letter: stats.transferDeadLetter };
     for (const [state, count] of Object.entries({ active, locked, deferred, retrying, transfer, ...dead })) {
       messages.add(count, `${labels},state="${state}"`);
     }
-    age.add(oldestEnqueuedAtMs === null ? 0 : Math.max(0, clock.nowMs() - oldestEnqueuedAtMs) / 1000, labels);
+    age.add(oldestEnqueuedAtMs === null ? 0 : Math.max(0, nowMs - oldestEnqueuedAtMs) / 1000, labels);
     receivers.add(stats.receivers, labels);
     enqueued.add(stats.enqueuedTotal, labels);
     completed.add(stats.completedTotal, labels);
@@ -76,9 +79,10 @@ function entityWriter(out: Exposition, clock: Clock): (entity: MessagingDefiniti
     if (!isWhole) return;
     size.add(stats.sizeBytes, labels);
     messages.add(stats.scheduled, `${labels},state="scheduled"`);
-    writeQueue(labels, stats);
+    const nowMs = clocks.nowMs(namespace);
+    writeQueue(labels, stats, nowMs);
     for (const [subscription, own] of stats.subscriptions) {
-      writeQueue(formatLabels({ ...named, kind: "subscription", subscription }), own);
+      writeQueue(formatLabels({ ...named, kind: "subscription", subscription }), own, nowMs);
     }
   };
 }

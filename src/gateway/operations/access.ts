@@ -3,6 +3,7 @@ import { type Grant, missingRight, unauthorized } from "../../auth/grants.ts";
 import { meetsNeed, RIGHTS_FOR_NEED } from "../../auth/rights.ts";
 import { namespaceNotFound } from "../../catalog/context.ts";
 import { DEFAULT_NAMESPACE } from "../../model/definitions.ts";
+import { RefusalError } from "../../model/errors.ts";
 import type { HttpExchange } from "../../model/fronts.ts";
 import { DEVELOPMENT_KEY, ROOT_KEY_NAME } from "../../model/keys.ts";
 import { excerpt } from "../../model/names.ts";
@@ -14,6 +15,17 @@ const UNIT_ROOT = `${ROOT_KEY_NAME}@${DEFAULT_NAMESPACE}`;
 /** Whoever could use the well-known key may as well leave the token out. */
 export function isOpenTo({ faults }: Services, { context }: HttpExchange): boolean {
   return faults !== null && !context.foreignSite;
+}
+
+/** The one that a request says it is for, or else the default. Nothing is proved. */
+export function claimedNamespace({ authenticator, catalog }: Services, { request, context }: HttpExchange): string {
+  const named = catalog.findNamespace(context.query.get("namespace") ?? "");
+  try {
+    return (named ?? authenticator.namespaceFor(context, request.headers.authorization)).name;
+  } catch (error) {
+    if (error instanceof RefusalError) return DEFAULT_NAMESPACE;
+    throw error;
+  }
 }
 
 /** `path` is the parameter of that name, if the route has one and it was given. */

@@ -86,14 +86,15 @@ export class Faults implements Router {
   private armHere(order: FaultOrder): null {
     this.forgetSpent();
     if (this.armed.length >= MAX_FAULTS) throw new RefusalError("quotaExceeded", "There are too many faults.");
-    const untilMs = this.runtime.messageClock.nowMs() + (order.durationMs ?? Number.POSITIVE_INFINITY);
+    const untilMs =
+      this.runtime.namespaceClocks.nowMs(order.namespace) + (order.durationMs ?? Number.POSITIVE_INFINITY);
     this.armed.push({ ...order, untilMs, strikesLeft: order.count ?? Number.POSITIVE_INFINITY });
     return null;
   }
 
   private forgetSpent(): void {
-    const nowMs = this.runtime.messageClock.nowMs();
-    this.armed = this.armed.filter((fault) => fault.strikesLeft > 0 && nowMs < fault.untilMs);
+    const clocks = this.runtime.namespaceClocks;
+    this.armed = this.armed.filter((fault) => fault.strikesLeft > 0 && clocks.nowMs(fault.namespace) < fault.untilMs);
   }
 
   /** Uses up as many of the strikes wanted as a matching fault has left, and says how many that was. */

@@ -23,7 +23,7 @@ import { excerpt } from "../../model/names.ts";
 import { percentDecode } from "../../model/paths.ts";
 import { checkWrittenPath } from "../../model/written-paths.ts";
 import { isJsonObject, parseJson, parseJsonTree } from "../../text/json-text.ts";
-import { authorize, isOpenTo } from "./access.ts";
+import { authorize, claimedNamespace, isOpenTo } from "./access.ts";
 import { HANDLERS } from "./handlers/index.ts";
 import { explainFailure } from "./refusals.ts";
 import { RequestAudit } from "./request-audit.ts";
@@ -160,7 +160,8 @@ export class OperationsFront implements HttpFront {
 
   private describeServer(exchange: HttpExchange): ReplyOf<"getServer"> {
     const { version, runtime, signIn } = this.services;
-    return { version, open: isOpenTo(this.services, exchange), signIn, nowMs: runtime.messageClock.nowMs() };
+    const nowMs = runtime.namespaceClocks.nowMs(claimedNamespace(this.services, exchange));
+    return { version, open: isOpenTo(this.services, exchange), signIn, nowMs };
   }
 }
 

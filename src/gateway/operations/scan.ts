@@ -103,7 +103,7 @@ export class Scan {
 
   /** Ends at what arrived after it began, or it would chase a busy sender, or dead letters that it resubmitted. */
   private async *allPages(): AsyncGenerator<Candidate[]> {
-    const beganAtMs = this.services.runtime.messageClock.nowMs();
+    const beganAtMs = this.services.runtime.namespaceClocks.nowMs(this.source.definition.namespace);
     for (const { entity, count } of await this.parts()) {
       let seen = 0;
       for await (const page of this.pagesOf(entity, this.selection.state ?? null)) {

@@ -12,6 +12,7 @@ import type { RefusalCounter } from "../../model/errors.ts";
 import type { RequestContext } from "../../model/fronts.ts";
 import type { Router } from "../../model/router.ts";
 import type { RelayGateway } from "../../relay/relay-gateway.ts";
+import type { NamespaceConfig } from "../../topology/config.ts";
 import type { UnitConnections } from "./connections.ts";
 import type { Faults } from "./faults.ts";
 import type { Inventory } from "./inventory.ts";
@@ -35,6 +36,11 @@ export interface Services {
   readonly running: RunningOperations;
   /** Null outside development mode. */
   readonly faults: Faults | null;
+  /** What `--config` gives the default namespace. */
+  readonly configured: NamespaceConfig | null;
+  /** How far the clock that all namespaces share is ahead of true time. */
+  sharedOffsetMs(): number;
+  advanceNamespace(namespace: string, byMs: number): Promise<void>;
   status(): UnitStatus;
   /** On every node that answers. */
   forgetNode(id: string): Promise<void>;

@@ -1,6 +1,6 @@
 /** What development mode offers a test suite, over HTTP and in `startBusway` alike. */
 
-import type { Randomness } from "../../base/runtime.ts";
+import type { Catalog } from "../../catalog/index.ts";
 import { nameKey } from "../../model/definitions.ts";
 import { RefusalError } from "../../model/errors.ts";
 import { FAULT_KINDS, type Fault } from "../../model/fault.ts";
@@ -8,10 +8,29 @@ import { parseAddress } from "../../model/paths.ts";
 import type { Faults } from "./faults.ts";
 import type { Services } from "./services.ts";
 
-export type TestControls = Pick<Services, "entities" | "connections" | "faults">;
+export type TestControls = Pick<
+  Services,
+  "runtime" | "entities" | "connections" | "faults" | "configured" | "sharedOffsetMs" | "advanceNamespace"
+>;
 
-export function throwawayName(random: Randomness): string {
-  return `test-${random.bytes(6).toString("hex")}`;
+/** Gives its name. One that could not be filled is not left behind. */
+export async function createThrowaway(
+  { runtime, configured }: TestControls,
+  catalog: Catalog,
+  asked: { readonly name?: string; readonly fromConfig?: boolean },
+): Promise<string> {
+  if (asked.fromConfig && configured === null)
+    throw new RefusalError("badArgument", "There is nothing to copy: this server was started without a config file.");
+  const { name } = await catalog.namespaces.create(asked.name ?? `test-${runtime.random.bytes(6).toString("hex")}`);
+  if (!asked.fromConfig || configured === null) return name;
+  try {
+    const { copyConfig } = await import("../../topology/apply.ts");
+    await copyConfig(catalog, configured, name);
+    return name;
+  } catch (error) {
+    await catalog.namespaces.delete(name);
+    throw error;
+  }
 }
 
 export function requireFaults({ faults }: Pick<TestControls, "faults">): Faults {

@@ -1,3 +1,4 @@
+import { NamespaceClocks } from "../../../src/base/namespace-clocks.ts";
 import type { Clock, Runtime, Timer } from "../../../src/base/runtime.ts";
 import type { Dice } from "../workload/dice.ts";
 
@@ -107,6 +108,7 @@ export class Scheduler {
 /** One life of a node. */
 export class SimulatedProcess implements Runtime {
   readonly messageClock: Clock;
+  readonly namespaceClocks: NamespaceClocks;
   readonly steadyClock: Clock;
   hasEnded = false;
   pausedUntilMs = 0;
@@ -122,6 +124,7 @@ export class SimulatedProcess implements Runtime {
     // As on a real machine, a timer is never exactly on time.
     const after = (delayMs: number, work: () => void) => scheduler.after(delayMs + 0.01, work, this);
     this.messageClock = { nowMs: () => scheduler.nowMs + skewMs, after };
+    this.namespaceClocks = new NamespaceClocks(this.messageClock);
     this.steadyClock = { nowMs: () => scheduler.nowMs - originMs, after };
   }
 

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { type AmqpValue, array, long, stringMap, timestamp } from "../../../src/amqp/codec/values.ts";
 import { message } from "../../amqp/support/messages.ts";
 import { composite, fieldsOf, nameOf } from "../../amqp/support/wire.ts";
-import { ServerProcess, temporaryDirectory } from "../../support/server.ts";
+import { ServerProcess, startServer, temporaryDirectory } from "../../support/server.ts";
 import { configWith } from "./support/config.ts";
 import { useGateway } from "./support/gateway.ts";
 import { accepted, inTransaction, Peer, rejectionOf } from "./support/peer.ts";
@@ -256,4 +256,22 @@ test("transactions are all or nothing when the process is killed in mid-commit",
   for (const target of ["left", "right"]) {
     await expect.poll(async () => (await peer.contents(target)).sort(), { timeout: 30_000 }).toEqual(moved.toSorted());
   }
+});
+
+test("a transaction times out by the clock of its own namespace", async () => {
+  const server = await startServer({ config: configWith(temporaryDirectory(), ["orders"]) });
+  const advance = (name: string) =>
+    fetch(`http://localhost:${server.port}/$dev/namespaces/${name}/clock`, {
+      method: "POST",
+      body: '{"advanceMs": 120000}',
+    });
+  const peer = await Peer.connect(server.port);
+  const id = await (await peer.coordinator()).declare();
+  const sender = await peer.sender("orders");
+  const send = async () => rejectionOf(await sender.send(message("staged"), { state: inTransaction(id) }));
+  await send();
+  await advance((await server.createNamespace()).name);
+  expect(await send()).toBeNull();
+  await advance("default");
+  expect((await send())?.condition).toBe("amqp:transaction:timeout");
 });

@@ -17,6 +17,7 @@ export function skippingRuntime() {
   const system = new SystemRuntime();
   const runtime: Runtime = {
     messageClock: system.messageClock,
+    namespaceClocks: system.namespaceClocks,
     steadyClock: system.messageClock,
     wallTimeMs: () => system.messageClock.nowMs(),
     defer: system.defer,

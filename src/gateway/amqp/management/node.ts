@@ -75,7 +75,7 @@ export class ManagementNode implements RequestNode {
       source: entities.source(await entities.resolve(namespace, address)),
       body: members,
       session: (sessionId) => client.heldSessions.find(address.path, linkName, sessionId),
-      transaction: () => transactionId && client.transactions.join(transactionId, sizeBytes),
+      transaction: () => transactionId && client.transactions.join(transactionId, namespace, sizeBytes),
     });
   }
 }

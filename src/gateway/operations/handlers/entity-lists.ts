@@ -47,7 +47,7 @@ export const entityListHandlers = {
     const { rows, warnings } = await rowsOf(services, grant, true);
     const all = await withFigures(services, grant.namespace, rows);
     const troubled = all.filter((row) => hasConcern(row, "any"));
-    const gravest = sorted(troubled, { sort: "attention" }, services.runtime.messageClock.nowMs());
+    const gravest = sorted(troubled, { sort: "attention" }, services.runtime.namespaceClocks.nowMs(grant.namespace));
     const tally = CONCERN_NAMES.map((name) => [name, troubled.filter((row) => hasConcern(row, name)).length]);
     return {
       ...totalsOf(all),
@@ -98,7 +98,7 @@ export async function withFigures(
 ): Promise<Row[]> {
   const definitions = new Set(rows.filter(isCounted).map(({ definition }) => definition));
   const stats = await inventory.statsOfAll(namespace, [...definitions]);
-  const nowMs = runtime.messageClock.nowMs();
+  const nowMs = runtime.namespaceClocks.nowMs(namespace);
   return rows.map((row) => {
     if (!isCounted(row)) return row;
     const { definition, subscription } = row;
@@ -124,7 +124,7 @@ async function select(
   const comparesCounts = conditions.length > 0 || (sort !== "name" && sort !== "match" && sort !== "attention");
   const needsFigures = comparesCounts || sort === "attention" || concern !== undefined;
   const rows = needsFigures ? await withFigures(services, namespace, named) : named;
-  const nowMs = services.runtime.messageClock.nowMs();
+  const nowMs = services.runtime.namespaceClocks.nowMs(namespace);
   const matches = rows.filter((row) => meets(row, conditions, nowMs) && hasConcern(row, concern));
   const page = sorted(matches, query, nowMs).slice(skip, skip + top);
   const items = await describeAll(services, page);
@@ -149,18 +149,25 @@ function addTrends(services: Services, rows: readonly Row[], items: readonly Ent
 }
 
 function historyOf(services: Services, counted: Counted, spanMs: number, steps: number): ReplyOf<"getHistory"> {
+  // Samples are taken by the clock that all namespaces share.
+  const leadMs = services.runtime.namespaceClocks.leadOf(counted.definition.namespace);
   const toTick = tickAt(services.runtime.messageClock.nowMs());
   const fromTick = toTick - tickAt(spanMs);
   const stepTicks = Math.ceil((toTick - fromTick) / steps);
   // An earlier subscription of the same name has the same series.
-  const bornTick = tickAt((counted.subscription ?? counted.definition).createdAtMs);
+  const bornTick = tickAt((counted.subscription ?? counted.definition).createdAtMs - leadMs);
   const points = services.inventory.history.pointsOf(
     subjectOf(counted),
     Math.max(fromTick, bornTick),
     toTick,
     stepTicks,
   );
-  return { fromMs: fromTick * SAMPLE_MS, toMs: toTick * SAMPLE_MS, stepMs: stepTicks * SAMPLE_MS, points };
+  return {
+    fromMs: fromTick * SAMPLE_MS + leadMs,
+    toMs: toTick * SAMPLE_MS + leadMs,
+    stepMs: stepTicks * SAMPLE_MS,
+    points: points.map((point) => ({ ...point, atMs: point.atMs + leadMs })),
+  };
 }
 
 /** A topic's figures cover the subscriptions that follow it. A limited role may see one without its topic. */

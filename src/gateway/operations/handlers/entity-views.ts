@@ -37,7 +37,8 @@ export async function describeAll(services: Services, rows: readonly Row[]): Pro
     if (!isCounted(row)) return describeRelay(activities[relays.indexOf(row.definition as RelayDefinition)]);
     const isTopic = row.definition.kind === "topic" && row.subscription === null;
     const stats = isTopic || row.figures === undefined ? await statsOf(row.definition) : null;
-    const figures = row.figures ?? figuresOf(row, stats, inventory.history, runtime.messageClock.nowMs());
+    const nowMs = runtime.namespaceClocks.nowMs(row.definition.namespace);
+    const figures = row.figures ?? figuresOf(row, stats, inventory.history, nowMs);
     return describeCounted(row, figures, stats?.subscriptions.size ?? null);
   };
   return Promise.all(rows.map(describe));

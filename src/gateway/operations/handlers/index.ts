@@ -14,12 +14,14 @@ import { receivingHandlers } from "./receiving.ts";
 import { ruleHandlers } from "./rules.ts";
 import { sendingHandlers } from "./sending.ts";
 import { sessionHandlers } from "./sessions.ts";
+import { testHandlers } from "./test-controls.ts";
 import { traceHandlers } from "./trace.ts";
 import { unitHandlers } from "./unit.ts";
 
 /** All that need a token. */
 export const HANDLERS: Omit<Handlers, "getServer" | "getOpenApi"> = {
   ...unitHandlers,
+  ...testHandlers,
   ...auditHandlers,
   ...configHandlers,
   ...entityHandlers,

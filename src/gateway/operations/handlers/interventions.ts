@@ -50,7 +50,7 @@ export const interventionHandlers = {
     const original = await requireMessage(call.services, source, call.parameters.sequenceNumber);
     const number = sequenceNumberOf(original);
     const edited = messageFromJson(call.body.message, idMaker(call.services), original.bytes);
-    if ((call.body.message.scheduledAtMs ?? 0) > call.services.runtime.messageClock.nowMs())
+    if ((call.body.message.scheduledAtMs ?? 0) > call.services.runtime.namespaceClocks.nowMs(call.grant.namespace))
       requireUpgradedBrokers(call.services, "Resubmitting for a later time");
     const moved = await source.intervene([number], { kind: "resubmit" }, new Map([[number, edited]]));
     if (moved.length === 0) throw new RefusalError("notAllowed", `Message ${number} is locked, or has just gone.`);

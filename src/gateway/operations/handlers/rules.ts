@@ -7,7 +7,7 @@ import { excerpt } from "../../../model/names.ts";
 import { explainRule, type RuleSubject } from "../../../rules/index.ts";
 import { revisionCheck, revisionOf } from "../../revisions.ts";
 import { ruleSubject } from "../selection.ts";
-import type { Call, Handlers, Services } from "../services.ts";
+import type { Call, Handlers } from "../services.ts";
 import { subscriptionName } from "./entities.ts";
 import { findEntity } from "./lookup.ts";
 
@@ -27,12 +27,12 @@ export const ruleHandlers = {
 
   deleteRule: (call) => call.services.catalog.rules.delete(subscriptionName(call), call.parameters.name, checkOf(call)),
 
-  testRule: async ({ services, body }) => explainRule(body.rule, asJustSent(services, body.message)),
+  testRule: async (call) => explainRule(call.body.rule, asJustSent(call, call.body.message)),
 
   async testRouting(call) {
     const { services } = call;
     const { definition, subscription } = await findEntity(call, "topic", "subscription");
-    const subject = asJustSent(services, call.body.message);
+    const subject = asJustSent(call, call.body.message);
     const items: Array<ReplyOf<"testRouting">["items"][number]> = [];
     const tested = subscription
       ? [subscription]
@@ -60,7 +60,7 @@ function checkOf({ parameters }: Pick<Call<"deleteRule">, "parameters">): (curre
   return revisionCheck(parameters.ifRevision, `The rule '${excerpt(parameters.name)}'`);
 }
 
-function asJustSent({ runtime }: Services, message: Message): RuleSubject {
+function asJustSent({ services: { runtime }, grant }: Pick<Call, "services" | "grant">, message: Message): RuleSubject {
   const bytes = messageFromJson(message, () => randomId(runtime.random));
-  return ruleSubject(bytes, { sequenceNumber: 1n, enqueuedAtMs: runtime.messageClock.nowMs() });
+  return ruleSubject(bytes, { sequenceNumber: 1n, enqueuedAtMs: runtime.namespaceClocks.nowMs(grant.namespace) });
 }

@@ -9,7 +9,6 @@ import { excerpt } from "../../../model/names.ts";
 import { parseAddress } from "../../../model/paths.ts";
 import { connectionStringFor } from "../connection-strings.ts";
 import type { Call, Handlers, Services } from "../services.ts";
-import { injectFault, requireFaults, throwawayName } from "../test-controls.ts";
 
 export const unitHandlers = {
   getStatus: async ({ services }) => services.status(),
@@ -44,23 +43,9 @@ export const unitHandlers = {
     if (silentNodes.length > 0) throw new RefusalError("timeout", `The gateway '${silentNodes[0]}' did not answer.`);
     throw new RefusalError("entityNotFound", `There is no connection '${excerpt(parameters.id)}'.`);
   },
-
-  async createThrowawayNamespace({ services, context }) {
-    const { name } = await services.catalog.namespaces.create(throwawayName(services.runtime.random));
-    return {
-      name,
-      connectionString: connectionStringFor(context, name, { keyName: ROOT_KEY_NAME, key: DEVELOPMENT_KEY }),
-    };
-  },
-  async deleteThrowawayNamespace({ services, parameters }) {
-    await services.catalog.namespaces.delete(parameters.name);
-    await requireFaults(services).clear(parameters.name);
-  },
-  injectFault: ({ services, grant, body }) => injectFault(services, grant.namespace, body),
-  clearFaults: ({ services, grant }) => requireFaults(services).clear(grant.namespace),
 } satisfies Partial<Handlers>;
 
-function requireNamespace({ catalog }: Services, name: string): NamespaceDefinition {
+export function requireNamespace({ catalog }: Services, name: string): NamespaceDefinition {
   const namespace = catalog.findNamespace(name);
   if (namespace === null) throw namespaceNotFound(name);
   return namespace;

@@ -34,6 +34,7 @@ export class Gateway {
     const { catalog, node } = this.server;
     const runtime: Runtime = {
       messageClock: this.server.runtime.messageClock,
+      namespaceClocks: this.server.runtime.namespaceClocks,
       steadyClock: this.time.steadyClock,
       wallTimeMs: () => this.wallTimeMs(),
       defer: (callback) => setImmediate(callback),
