@@ -4,6 +4,7 @@ import { factsOf, requiredFacts } from "./correlation.ts";
 import { EvaluationFailure, type Origin, type Source } from "./errors.ts";
 import { MessageView, type RuleSubject } from "./message-view.ts";
 import { parseFilter } from "./parser.ts";
+import { type Probe, probesOf } from "./probes.ts";
 import { isConstant } from "./syntax.ts";
 import type { Truth } from "./values.ts";
 
@@ -11,7 +12,7 @@ import type { Truth } from "./values.ts";
 export type Selector =
   | { readonly kind: "constant"; readonly matches: boolean }
   | { readonly kind: "correlation"; readonly facts: readonly string[] }
-  | { readonly kind: "condition"; readonly evaluate: Evaluator<Truth> };
+  | { readonly kind: "condition"; readonly evaluate: Evaluator<Truth>; readonly probes: readonly Probe[] };
 
 /** What constant conditions are evaluated against. They read none of it. */
 const BLANK_MESSAGE: RuleSubject = {
@@ -40,7 +41,8 @@ function compileSql(filter: SqlFilter, origin: Origin): Selector {
   const evaluate = compileCondition(condition, source);
   const truth = isConstant(condition) ? selects(evaluate, new MessageView(BLANK_MESSAGE)) : "failed";
   // A constant that fails, such as 1/0 = 1, has to fail again for each message.
-  return truth === "failed" ? { kind: "condition", evaluate } : { kind: "constant", matches: truth };
+  if (truth === "failed") return { kind: "condition", evaluate, probes: probesOf(condition, source) };
+  return { kind: "constant", matches: truth };
 }
 
 function selects(evaluate: Evaluator<Truth>, message: MessageView): boolean | "failed" {

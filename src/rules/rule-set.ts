@@ -1,6 +1,7 @@
 import type { RuleDefinition } from "../model/definitions.ts";
 import type { MessageEdit } from "../model/properties.ts";
 import { type Action, actionOf, compileAction } from "./action.ts";
+import { ConditionIndex } from "./condition-index.ts";
 import { factsOf } from "./correlation.ts";
 import { CorrelationIndex } from "./correlation-index.ts";
 import { EvaluationFailure, failing, failureText, InvalidRuleError } from "./errors.ts";
@@ -37,6 +38,8 @@ interface Rule {
   readonly subscription: Subscription;
   /** What running it costs whatever the message is. */
   readonly steps: number;
+  /** SQL filters run in the order they were put, which is that of one subscription's copies. */
+  readonly position: number;
 }
 
 const STEPS_PER_RULE = 50;
@@ -50,12 +53,13 @@ export class RuleSet {
   /** Rules that have an action. */
   actionCount = 0;
   private readonly subscriptions = new Map<string, Subscription>();
-  private readonly indexed = new CorrelationIndex<Rule>();
-  /** The rules that have to be run for every message. */
-  private readonly scanned = new Set<Rule>();
+  private readonly correlations = new CorrelationIndex<Rule>();
+  /** SQL filters, and actions that apply to every message. */
+  private readonly conditions = new ConditionIndex<Rule>();
   /** The copies that every message yields; null after a change to them. */
   private constantCopies: readonly Copy[] | null = null;
   private routing = 0;
+  private rulesPut = 0;
 
   /** Adds or replaces a rule. What does not compile is kept, and fails when it is evaluated. */
   put(subscriptionId: string, ruleKey: string, definition: RuleDefinition): void {
@@ -65,9 +69,10 @@ export class RuleSet {
       name: definition.name,
       subscription,
       steps: stepsOf(definition),
+      position: this.rulesPut++,
       selector: compileStored(
         () => compileSelector(definition.filter, "stored"),
-        (fail) => ({ kind: "condition", evaluate: fail }),
+        (fail) => ({ kind: "condition", evaluate: fail, probes: [] }),
       ),
       action: compileStored(
         () => compileAction(definition.action, "stored"),
@@ -100,14 +105,16 @@ export class RuleSet {
     this.constantCopies ??= this.listConstantCopies();
     this.lastSteps = 0;
     this.routing++;
-    if (this.scanned.size === 0 && this.indexed.isEmpty) return this.constantCopies;
+    if (this.conditions.size === 0 && this.correlations.isEmpty) return this.constantCopies;
     const message = new MessageView(subject);
     const copies = this.constantCopies.slice();
-    const found = this.indexed.isEmpty ? [] : this.indexed.find(factsOf(message.properties));
+    const found = this.correlations.isEmpty ? [] : this.correlations.find(factsOf(message.properties));
     message.allowance.shareAmong(
-      found.reduce((count, { action }) => count + Number(action !== null), this.scanned.size),
+      found.reduce((count, { action }) => count + Number(action !== null), this.conditions.size),
     );
-    for (const rule of this.scanned) this.run(rule, message, copies);
+    const candidates = this.conditions.find(message).sort((left, right) => left.position - right.position);
+    for (const [index, rule] of candidates.entries())
+      if (rule !== candidates[index + 1]) this.run(rule, message, copies);
     for (const rule of found) this.run(rule, message, copies);
     this.lastSteps += message.allowance.spent;
     return copies;
@@ -169,17 +176,19 @@ export class RuleSet {
   private enlist(rule: Rule): void {
     const { selector } = rule;
     if (rule.action !== null) this.actionCount++;
-    if (selector.kind === "correlation") this.indexed.add(selector.facts, rule);
+    if (selector.kind === "correlation") this.correlations.add(selector.facts, rule);
     else if (isCatchAll(rule)) this.setCatchAll(rule, true);
-    else if (selector.kind === "condition" || selector.matches) this.scanned.add(rule);
+    else if (selector.kind === "condition") this.conditions.add(selector.probes, rule);
+    else if (selector.matches) this.conditions.add([], rule);
   }
 
   private delist(rule: Rule): void {
     const { selector } = rule;
     if (rule.action !== null) this.actionCount--;
-    if (selector.kind === "correlation") this.indexed.remove(selector.facts, rule);
+    if (selector.kind === "correlation") this.correlations.remove(selector.facts, rule);
     else if (isCatchAll(rule)) this.setCatchAll(rule, false);
-    else this.scanned.delete(rule);
+    else if (selector.kind === "condition") this.conditions.remove(selector.probes, rule);
+    else if (selector.matches) this.conditions.remove([], rule);
   }
 
   private setCatchAll(rule: Rule, isListed: boolean): void {
