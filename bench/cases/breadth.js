@@ -89,6 +89,28 @@ export function filters({ rounds, seconds }) {
   });
 }
 
+/** Each subscription has one SQL filter, and a message matches one of them. */
+export function sqlFilters({ rounds, seconds }) {
+  const sizes = [20, 2_000];
+  const expressionFor = (key) =>
+    key % 2 === 0 ? `type = '${keyText(key * 10)}' AND amount > 5` : `type LIKE '${keyText(key * 10).slice(0, -1)}%'`;
+  const subscriptionFor = (key) => ({
+    Name: `s${key}`,
+    Rules: [{ Name: "r", Properties: { FilterType: "Sql", SqlFilter: { SqlExpression: expressionFor(key) } } }],
+  });
+  const topics = sizes.map((size) => topicOf(`t${size}`, range(size).map(subscriptionFor)));
+  return withServers([() => startEmbedded({ Topics: topics })], async (server) => {
+    for (const inFlight of [1, 1_000]) {
+      const results = await alternate([0, 1], rounds, (position) => {
+        const template = new MessageTemplate({ type: (number) => ((number * 7_919) % sizes[position]) * 10 });
+        const sources = subscriptionPaths(topics[position]);
+        return flow(server, [topics[position].Name], { seconds, inFlight, template, sources, checksRepeats: false });
+      });
+      costTable(`Subscriptions with SQL filters, ${figure(inFlight)} in flight`, sizes, results);
+    }
+  });
+}
+
 /** Fifty workers each accept the next session, complete its message, send it another and let it go. */
 async function cycleSessions(server, queue, template, seconds) {
   const client = await Client.open(server);

@@ -91,7 +91,7 @@ export function randomOrder({ rounds }) {
 }
 
 /** Both engines at once, each at a fixed rate that leaves the machine room. */
-export function soak({ minutes, perSecond }) {
+export function soak({ minutes, perSecond = 5_000 }) {
   const entities = queuesNamed(["steady"]);
   return withServers([() => startEmbedded(entities), () => startOnPostgres(entities)], async (...servers) => {
     const runs = servers.map((server) => ({ server, progress: { sent: 0, received: 0 }, rows: [], counted: 0 }));

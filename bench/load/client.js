@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { connect } from "node:net";
+import { connect as connectSecurely } from "node:tls";
 import { binary, bool, composite, FieldReader, frame, map, NULL, string, symbol, ubyte, uint } from "./wire.js";
 
 const MAX_FRAME_BYTES = 65_536;
@@ -22,6 +23,8 @@ const TRANSFER = frame(
   composite(Frame.transfer, uint(0), uint(0), binary(Buffer.alloc(4)), uint(0), bool(false), bool(false)),
 );
 const TRANSFER_AT = { handle: 21, deliveryId: 26, tag: 35, more: 45 };
+const AWAITED_ACCEPT = frame(composite(Frame.disposition, bool(true), uint(0), NULL, bool(false), ACCEPTED));
+const AWAITED_ID_AT = 22;
 
 /** One AMQP connection with one session, on loopback. Every server gets the same frames. */
 export class Client {
@@ -43,6 +46,7 @@ export class Client {
   #nextDelivery = 0;
   #unsettled = new Map();
   #accepting = null;
+  #awaited = new Map();
   #closing = false;
   #fail;
   /** Rejects if the server refuses anything. */
@@ -50,8 +54,11 @@ export class Client {
     this.#fail = reject;
   });
 
-  static async open({ port, user, password }) {
-    const client = new Client(connect({ host: "127.0.0.1", port, noDelay: true }));
+  /** With `ca`, over TLS. */
+  static async open({ port, user, password, ca }) {
+    const address = { host: "127.0.0.1", port };
+    const socket = ca === undefined ? connect(address) : connectSecurely({ ...address, ca });
+    const client = new Client(socket.setNoDelay());
     await Promise.race([client.#handshake(user, password), client.failure]);
     return client;
   }
@@ -70,8 +77,9 @@ export class Client {
   }
 
   /** `message` is called with the number in the body and the delivery id. */
-  attachReceiver(address, handlers, { nextSession = false } = {}) {
-    const filter = nextSession ? map(symbol("com.microsoft:session-filter"), NULL) : NULL;
+  attachReceiver(address, handlers, { nextSession = false, session } = {}) {
+    const sessionId = session === undefined ? NULL : string(session);
+    const filter = nextSession || session ? map(symbol("com.microsoft:session-filter"), sessionId) : NULL;
     const source = composite(0x28, string(address), NULL, NULL, NULL, NULL, NULL, NULL, filter);
     return this.#attach(handlers, bool(true), source, composite(0x29), NULL);
   }
@@ -120,6 +128,13 @@ export class Client {
     this.#finishAccepting();
     this.#accepting = { first: deliveryId, last: deliveryId };
     this.#flushSoon();
+  }
+
+  /** As SDKs do: a frame for each message, which the server answers. */
+  acceptAndWait(deliveryId, answered) {
+    this.#awaited.set(deliveryId, answered);
+    AWAITED_ACCEPT.writeUInt32BE(deliveryId, AWAITED_ID_AT);
+    this.#write(AWAITED_ACCEPT);
   }
 
   defer(deliveryId) {
@@ -220,11 +235,17 @@ export class Client {
 
   #onDisposition(refuse) {
     const fields = this.#fields;
-    if (!fields.next()) return;
+    const isAboutSends = fields.next();
     const first = fields.next();
     const last = fields.next() ?? first;
+    if (!isAboutSends && this.#awaited.size === 0) return;
     if (fields.skip(1).next() !== 0x24) return refuse();
     for (let deliveryId = first; deliveryId <= last; deliveryId++) {
+      if (!isAboutSends) {
+        this.#awaited.get(deliveryId)();
+        this.#awaited.delete(deliveryId);
+        continue;
+      }
       const { link, token } = this.#unsettled.get(deliveryId);
       this.#unsettled.delete(deliveryId);
       link.handlers.accepted(token, link);

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { binary, bool, composite, described, map, NULL, string, symbol, timestamp } from "./wire.js";
+import { binary, bool, composite, described, map, NULL, string, symbol, timestamp, uint } from "./wire.js";
 
 export const BODY_BYTES = 1024;
 const KEY_DIGITS = 8;
@@ -9,10 +9,11 @@ export const keyText = (number) => String(number).padStart(KEY_DIGITS, "0");
 
 /**
  * A durable message with an id and a body of random bytes, made once and stamped with each message's number. The
- * functions given say, from that number, its correlation id, its session and when it is scheduled for.
+ * functions given say, from that number, its id, its correlation id, its session, its property `type` and when it is
+ * scheduled for.
  */
 export class MessageTemplate {
-  constructor({ bodyBytes = BODY_BYTES, correlation, session, scheduledAtMs } = {}) {
+  constructor({ bodyBytes = BODY_BYTES, id = (number) => number, correlation, session, type, scheduledAtMs } = {}) {
     const when = timestamp(0x0101010101);
     const optional = (wanted, letter) => (wanted ? string(placeholder(letter)) : NULL);
     const fields = [
@@ -32,12 +33,16 @@ export class MessageTemplate {
       composite(0x70, bool(true)),
       scheduledAtMs ? described(0x72, map(symbol("x-opt-scheduled-enqueue-time"), when)) : Buffer.alloc(0),
       composite(0x73, ...fields),
+      type
+        ? described(0x74, map(string("type"), string(placeholder("T")), string("amount"), uint(9)))
+        : Buffer.alloc(0),
     ]);
     this.bytes = Buffer.concat([head, described(0x75, binary(randomBytes(bodyBytes)))]);
     this.keys = [
-      ["I", (number) => number],
+      ["I", id],
       ["C", correlation],
       ["S", session],
+      ["T", type],
     ]
       .filter(([, keyOf]) => keyOf)
       .map(([letter, keyOf]) => ({ at: head.indexOf(placeholder(letter)), keyOf }));

@@ -24,6 +24,7 @@ export async function produce(server, queues, options = {}) {
     progress = { sent: 0, received: 0 },
     maxLead = MAX_MESSAGES,
     copies = 1,
+    tickMs = 5,
   } = options;
   const client = await Client.open(server);
   const done = deferred();
@@ -57,13 +58,13 @@ export async function produce(server, queues, options = {}) {
   const startedAtMs = performance.now();
   const pace = () => {
     const elapsedSeconds = (performance.now() - startedAtMs) / 1000;
-    allowed = Math.min(count, perSecond * (elapsedSeconds + 0.005));
+    allowed = Math.min(count, perSecond * (elapsedSeconds + tickMs / 1000));
     over = elapsedSeconds >= seconds || signal?.aborted === true;
     // Under a rate limit the first link would otherwise take every turn.
     links.push(links.shift());
     for (const link of links) fill(link);
   };
-  const timer = setInterval(pace, 5);
+  const timer = setInterval(pace, tickMs);
   pace();
   await guard(client, done.promise, () => acknowledged).finally(() => clearInterval(timer));
   const elapsedMs = performance.now() - startedAtMs;
@@ -72,37 +73,45 @@ export async function produce(server, queues, options = {}) {
 }
 
 /**
- * Receives under peek-lock on one connection, and completes each message unless `settle` does something else.
- * `until(total)` waits for that many, and fails if one source gave a message twice.
+ * Receives under peek-lock on one connection, and completes each message unless `settle` does something else. With
+ * `awaits`, each is completed singly and holds its credit until the server has answered. `sessions` names one for each
+ * source. `until(total)` waits for that many, and fails if one source gave a message twice.
  */
-export async function consume(
-  server,
-  sources,
-  { credit = 1_000, limit = Number.POSITIVE_INFINITY, settle, progress = {}, checksRepeats = true, nextSession } = {},
-) {
+export async function consume(server, sources, options = {}) {
+  const { credit = 1_000, limit = Number.POSITIVE_INFINITY, progress = {}, checksRepeats = true } = options;
+  const { settle, awaits, arrived, nextSession, sessions } = options;
   const client = await Client.open(server);
   const done = deferred();
   let received = 0;
   let expected = Number.POSITIVE_INFINITY;
-  const topUp = (link) => client.grant(link, Math.min(credit, limit - link.deliveryCount));
+  const topUp = (link, held = 0) => client.grant(link, Math.min(credit - held, limit - link.deliveryCount));
   const listen = () => {
-    const seen = new Uint8Array(MAX_MESSAGES / 8);
-    const message = (number, deliveryId, link) => {
-      if (checksRepeats && seen[number >> 3] & (1 << (number & 7)))
-        done.reject(new Error(`Message ${number} arrived twice.`));
-      seen[number >> 3] |= 1 << (number & 7);
-      if (settle) settle(client, deliveryId, number);
-      else client.accept(deliveryId);
-      if (link.credit <= credit / 2 && link.deliveryCount + link.credit < limit) topUp(link);
+    const seen = new Uint8Array(checksRepeats ? MAX_MESSAGES / 8 : 0);
+    let held = 0;
+    let link;
+    const finished = () => {
+      held--;
+      if (link.credit + held <= credit / 2 && link.deliveryCount + link.credit < limit) topUp(link, held);
       progress.received = ++received;
       if (received === expected) done.resolve();
     };
+    const message = (number, deliveryId, from) => {
+      if (checksRepeats && seen[number >> 3] & (1 << (number & 7)))
+        done.reject(new Error(`Message ${number} arrived twice.`));
+      seen[number >> 3] |= 1 << (number & 7);
+      link = from;
+      held++;
+      arrived?.(number);
+      if (awaits) return client.acceptAndWait(deliveryId, finished);
+      if (settle) settle(client, deliveryId, number);
+      else client.accept(deliveryId);
+      finished();
+    };
     return { message };
   };
-  const links = await guard(
-    client,
-    Promise.all(sources.map((source) => client.attachReceiver(server.address(source), listen(), { nextSession }))),
-  );
+  const attach = (source, index) =>
+    client.attachReceiver(server.address(source), listen(), { nextSession, session: sessions?.[index] });
+  const links = await guard(client, Promise.all(sources.map(attach)));
   const startedAtMs = performance.now();
   for (const link of links) topUp(link);
   return {
@@ -120,8 +129,8 @@ export async function consume(
 export async function flow(server, queues, { sources = queues, copies = 1, ...options } = {}) {
   const progress = options.progress ?? { sent: 0, received: 0 };
   const consumer = await consume(server, sources, {
-    credit: options.credit ?? Math.max(options.inFlight ?? 1_000, 10),
-    settle: options.settle,
+    credit: Math.max(options.inFlight ?? 1_000, 10),
+    ...options,
     progress,
   });
   const before = server.cpuMicros();

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { freePort, startPostgres } from "../../scripts/postgres.js";
+import { makeCertificate } from "./certificate.js";
 import { cpuMicros, folderMiB, launch, memoryMiB, removeFolder, scratchFolder, stop, waitUntil } from "./processes.js";
 
 export const MAIN = fileURLToPath(new URL("../../dist/bundle/busway.js", import.meta.url));
@@ -70,14 +71,17 @@ function configFlags(folder, entities) {
   return ["--config", file];
 }
 
-export async function startEmbedded(entities) {
+export async function startEmbedded(entities, { tls = false } = {}) {
   const folder = scratchFolder();
   const data = ["--data", join(folder, "data")];
-  const node = await new Node().start([...data, ...configFlags(folder, entities)]);
+  const certificate = tls ? makeCertificate(folder) : null;
+  const tlsFlags = tls ? ["--tls-cert", certificate.certFile, "--tls-key", certificate.keyFile] : [];
+  const node = await new Node().start([...data, ...tlsFlags, ...configFlags(folder, entities)]);
   return describe(
     "Busway",
     { server: node },
     {
+      tls: { ca: certificate?.ca },
       diskMiB: () => folderMiB(join(folder, "data")),
       /** Gives the time from the start of the new process until it was healthy. */
       async restart(signal) {

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { freePort } from "../../scripts/postgres.js";
+import { makeCertificate } from "./certificate.js";
 import { cpuMicros, isListening, launch, PEER_CACHE, scratchFolder, stop, waitUntil } from "./processes.js";
 
 const PREFIX = join(PEER_CACHE, "rabbitmq");
@@ -15,6 +16,7 @@ export async function startRabbitMq(queues) {
   }
   const folder = scratchFolder();
   const [port, mapperPort, distributionPort] = [await freePort(), await freePort(), await freePort()];
+  const [tlsPort, { certFile, keyFile, ca }] = [await freePort(), makeCertificate(folder)];
   const file = (name, text) => {
     writeFileSync(join(folder, name), text);
     return join(folder, name);
@@ -33,6 +35,10 @@ export async function startRabbitMq(queues) {
   };
   const settings = [
     `listeners.tcp.default = 127.0.0.1:${port}`,
+    `listeners.ssl.default = 127.0.0.1:${tlsPort}`,
+    `ssl_options.certfile = ${certFile}`,
+    `ssl_options.keyfile = ${keyFile}`,
+    "ssl_options.verify = verify_none",
     "distribution.listener.interface = 127.0.0.1",
     "definitions.import_backend = local_filesystem",
     `definitions.local.path = ${file("definitions.json", JSON.stringify(definitions))}`,
@@ -59,10 +65,11 @@ export async function startRabbitMq(queues) {
   };
   const mapper = launch(join(PREFIX, "bin/epmd"), ["-address", "127.0.0.1", "-port", String(mapperPort)], { env });
   const server = launch(join(PREFIX, "lib/rabbitmq/sbin/rabbitmq-server"), [], { env, cwd: folder });
-  await waitUntil(server, () => isListening(port));
+  await waitUntil(server, async () => (await isListening(port)) && isListening(tlsPort));
   return {
     name: "RabbitMQ",
     port,
+    tls: { port: tlsPort, ca },
     user: "guest",
     password: "guest",
     address: (queue) => `/queues/${queue}`,
