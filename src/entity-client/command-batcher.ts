@@ -53,12 +53,14 @@ interface SettlementBatch {
   readonly completions: Completion[];
 }
 
+type Batch = SendBatch | SettlementBatch;
+
 /**
  * A gateway's way to its containers. Sends, or settlements, made in one turn of the event loop leave as one command.
  * Anything else bound for the same container sends them ahead of itself, so commands still act in the order they were made.
  */
 export class CommandBatcher {
-  private readonly batches = new Map<number, SendBatch | SettlementBatch>();
+  private readonly batches = new Map<number, Batch>();
   private endOfTurnTasks: Array<() => void> = [];
   private isTurnOpen = false;
 
@@ -104,7 +106,7 @@ export class CommandBatcher {
       return;
     }
     const batch = this.batches.get(address.container);
-    if (batch?.kind === "sends" && batch.address === address && hasRoomFor(batch, bytes)) {
+    if (hasRoomFor(batch, address, bytes)) {
       batch.messages.push(bytes);
       batch.origins.push(origin);
       batch.bytes += bytes.length;
@@ -119,6 +121,10 @@ export class CommandBatcher {
         completions: [done],
       });
     }
+  }
+
+  wouldJoin(address: FragmentAddress, messages: readonly Buffer[]): boolean {
+    return messages.length === 1 && hasRoomFor(this.batches.get(address.container), address, messages[0] as Buffer);
   }
 
   settle(address: FragmentAddress, source: Source, lock: LockRef, outcome: Outcome, done: Completion): void {
@@ -145,7 +151,7 @@ export class CommandBatcher {
     for (const container of this.batches.keys()) this.flushContainer(container);
   }
 
-  private begin(batch: SendBatch | SettlementBatch): void {
+  private begin(batch: Batch): void {
     this.flushContainer(batch.address.container);
     this.batches.set(batch.address.container, batch);
     this.openTurn();
@@ -203,7 +209,8 @@ function sentByOf({ origins }: SendBatch): SentBy {
   return { sentBy: origins.map(({ originText }) => originText) };
 }
 
-function hasRoomFor(batch: SendBatch, bytes: Buffer): boolean {
+function hasRoomFor(batch: Batch | undefined, address: FragmentAddress, bytes: Buffer): batch is SendBatch {
+  if (batch?.kind !== "sends" || batch.address !== address) return false;
   return batch.messages.length < MAX_JOINED_SENDS && batch.bytes + bytes.length <= MAX_JOINED_SEND_BYTES;
 }
 

@@ -41,6 +41,12 @@ export class Fragments {
     }
   }
 
+  /** The one whose turn it is, while its command has room. A burst spread over all would take a commit in each. */
+  beingJoined(messages: readonly Buffer[]): FragmentAddress | null {
+    const address = this.at(this.turn);
+    return this.batcher.wouldJoin(address, messages) && this.batcher.isServing(address) ? address : null;
+  }
+
   /** Those that can answer now. If none can, all of them: waiting is better than answering that there is nothing. */
   reachable(): readonly FragmentAddress[] {
     const serving = this.all.filter((address) => this.batcher.isServing(address));

@@ -10,10 +10,16 @@ import type { Throttle } from "./throttle.ts";
 
 type Attempt<T> = (address: FragmentAddress, done: (result: Result<T>) => void) => void;
 
+/** With so many unanswered, sends without a key take the partitions in turn by the command, not by the message. */
+const BUSY_SENDS = 64;
+
+const STORED: Result<null> = { ok: true, value: null };
+
 /** Sends to one queue or topic. Messages must have passed `normalizeMessage`. */
 export class Sender implements Origin {
   readonly fragments: Fragments;
   originText = "";
+  private unansweredCount = 0;
 
   /** With `via`, messages are committed in that entity first and travel on from its transfer queue. */
   constructor(
@@ -155,9 +161,15 @@ export class Sender implements Origin {
     const { via } = this;
     const key = this.keyOf(messages);
     if (via === null) {
-      this.route<unknown>(key, done, (entity, next) => {
-        this.batcher.submit(entity, { kind: "send", entity, messages, ...this.sentBy }, next);
-      });
+      const attempt: Attempt<null> = (entity, next) => {
+        this.unansweredCount++;
+        this.batcher.send(entity, messages, this, (error) => {
+          this.unansweredCount--;
+          next(error === null ? STORED : { ok: false, error });
+        });
+      };
+      const joined = key === null && this.unansweredCount >= BUSY_SENDS ? this.fragments.beingJoined(messages) : null;
+      this.route(key, done, attempt, joined ?? this.addressFor(key));
       return;
     }
     const steps = [{ kind: "sendVia", target: this.addressFor(key), messages, ...this.sentBy }] as const;
@@ -167,14 +179,19 @@ export class Sender implements Origin {
   }
 
   /** Only `serverBusy` proves that nothing was stored, so only then may a keyless send try another fragment. */
-  private route<T>(key: string | null, done: (result: Result<T>) => void, attempt: Attempt<T>): void {
+  private route<T>(
+    key: string | null,
+    done: (result: Result<T>) => void,
+    attempt: Attempt<T>,
+    first = this.addressFor(key),
+  ): void {
     let othersLeft = key === null ? this.fragments.all.length - 1 : 0;
     const answered = (result: Result<T>): void => {
       const other = !result.ok && result.error.kind === "serverBusy" && othersLeft-- > 0 && this.addressFor(null);
       if (other && this.batcher.isServing(other)) attempt(other, answered);
       else done(result);
     };
-    attempt(this.addressFor(key), answered);
+    attempt(first, answered);
   }
 }
 

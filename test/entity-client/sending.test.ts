@@ -5,8 +5,29 @@ import { fragmentForKey, publicSequence } from "../../src/model/partitioning.ts"
 import { messageWith, Rig } from "./rig.ts";
 
 const fragmentsAsked = (rig: Rig) => rig.commands.map(({ entity }) => entity.fragment);
+const messagesByFragment = (rig: Rig, length: number) =>
+  Array.from({ length }, (_, fragment) =>
+    rig.commands.reduce((sum, each) => sum + (each.entity.fragment === fragment ? each.messages.length : 0), 0),
+  );
 const refused = (kind: RefusalKind, text: RegExp) =>
   expect.objectContaining({ kind, message: expect.stringMatching(text) });
+
+test("a busy sender's messages without a key fill one partition's command after another, and each is answered", () => {
+  const rig = new Rig();
+  const { sender } = rig.queue(16);
+  const answers: unknown[] = [];
+  const send = (count: number) => {
+    for (let sent = 0; sent < count; sent++) sender.send([messageWith()], (refusal) => answers.push(refusal));
+    rig.endTurn();
+  };
+  send(64);
+  expect(messagesByFragment(rig, 16)).toEqual(Array(16).fill(4));
+  send(600);
+  expect(rig.commands.slice(16).map(({ messages }) => messages.length)).toEqual([256, 256, 88]);
+  expect(new Set(fragmentsAsked(rig).slice(16)).size).toBe(3);
+  for (const submission of rig.submitted) submission.answer(null);
+  expect(answers).toEqual(Array(664).fill(null));
+});
 
 describe("with a fragment down", () => {
   test("sends without a key go to the others in turn, and those with its key stay with it", () => {
@@ -16,9 +37,10 @@ describe("with a fragment down", () => {
     rig.down.add(down);
     for (let sent = 0; sent < 6; sent++) sender.send([messageWith()], () => {});
     sender.send([messageWith({ partitionKey: "key" })], () => {});
-    rig.submitted[6].refuse("serverBusy");
-    const counts = [0, 1, 2, 3].map((fragment) => fragmentsAsked(rig).filter((asked) => asked === fragment).length);
-    expect(counts).toEqual([0, 1, 2, 3].map((fragment) => (fragment === down ? 1 : 2)));
+    rig.endTurn();
+    rig.submitted.find(({ command }) => command.entity.fragment === down)!.refuse("serverBusy");
+    rig.endTurn();
+    expect(messagesByFragment(rig, 4)).toEqual([0, 1, 2, 3].map((fragment) => (fragment === down ? 1 : 2)));
   });
 
   test.each<[RefusalKind, number]>([
@@ -29,7 +51,11 @@ describe("with a fragment down", () => {
     const rig = new Rig();
     const answers: unknown[] = [];
     rig.queue(4).sender.send([messageWith()], (refusal) => answers.push(refusal?.kind));
-    for (const submission of rig.submitted) submission.refuse(kind);
+    rig.endTurn();
+    for (const submission of rig.submitted) {
+      submission.refuse(kind);
+      rig.endTurn();
+    }
     expect([answers, rig.commands.length, new Set(fragmentsAsked(rig)).size]).toEqual([[kind], tries, tries]);
   });
 
