@@ -1,18 +1,19 @@
 /** A namespace's entities as a config file, out and in. */
 
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
+import { describeLoss } from "../../src/api/plan-text.ts";
 import type { ReplyOf } from "../../src/api/types.ts";
 import { useSession } from "../app/session.ts";
 import { bytesOf, saveFile } from "../lib/files.ts";
 import { formatCount, plural } from "../lib/format.ts";
-import type { Live } from "../lib/live.ts";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { CheckField } from "../ui/fields.tsx";
+import { CheckField, TextField } from "../ui/fields.tsx";
 import { FormDialog } from "../ui/form.tsx";
 import type { Watch } from "../ui/progress.tsx";
 import { Loaded, Notice, Problem } from "../ui/states.tsx";
 import { type Column, Pager, Table } from "../ui/table.tsx";
+import { ImportPlan, useImportPlan } from "./import-plan.tsx";
 
 const KEYS_PER_PAGE = 20;
 const MOST_WARNINGS = 100;
@@ -48,21 +49,24 @@ type Imported = ReplyOf<"importConfig">;
 /** The server checks the whole file first, so that the question can say what it would do. */
 export function ImportConfigDialog({ file }: { readonly file: File }): VNode {
   const { api, namespace } = useSession();
-  const [check, setCheck] = useState<Live<Imported>>({});
-  useEffect(() => {
-    const cancellation = new AbortController();
-    bytesOf(file)
-      .then((config) => api.call("checkConfig", {}, config, cancellation.signal))
-      .then(
-        (value) => setCheck({ value }),
-        (error: unknown) => setCheck({ error }),
-      );
-    return () => cancellation.abort();
-  }, []);
+  const [prune, setPrune] = useState<true | undefined>();
+  const [typed, setTyped] = useState("");
+  const [round, setRound] = useState(0);
+  const check = useImportPlan(file, prune, round);
+  const loss = check.value?.deleted ? describeLoss(check.value.changes, "delete") : null;
   const apply = async ({ onProgress, signal }: Watch): Promise<string | null> => {
-    const imported = await api.watch(onProgress, "importConfig", {}, await bytesOf(file), signal);
-    const { created, updated, unchanged, keys, warnings } = imported;
-    const outcome = `${formatCount(created)} created, ${formatCount(updated)} updated, ${formatCount(unchanged)} unchanged`;
+    const parameters = { prune, ifRevision: prune && check.value?.revision };
+    const imported = await api
+      .watch(onProgress, "importConfig", parameters, await bytesOf(file), signal)
+      .catch((error: unknown) => {
+        // The plan that is shown no longer holds, so a new one must be read and agreed to.
+        setTyped("");
+        setRound(round + 1);
+        throw error;
+      });
+    const { created, updated, deleted, unchanged, keys, warnings } = imported;
+    const pruned = deleted === undefined ? "" : `${formatCount(deleted)} deleted, `;
+    const outcome = `${formatCount(created)} created, ${formatCount(updated)} updated, ${pruned}${formatCount(unchanged)} unchanged`;
     if (warnings.length + keys.length === 0) return outcome;
     openDialog(
       <Dialog title={warnings.length === 0 ? "Imported" : "Imported, with warnings"} shape="wide">
@@ -75,7 +79,7 @@ export function ImportConfigDialog({ file }: { readonly file: File }): VNode {
     );
     return null;
   };
-  if (check.error !== undefined) {
+  if (check.error !== undefined && !prune && round === 0) {
     return (
       <Dialog title={`${file.name} cannot be imported`}>
         <div class="dialog-body">
@@ -86,26 +90,41 @@ export function ImportConfigDialog({ file }: { readonly file: File }): VNode {
     );
   }
   const keyCount = check.value?.keys.length ?? 0;
+  const verb = loss === null ? "Import" : "Import and delete";
+  const offersPrune = prune || check.value?.changes.some(({ action }) => action === "leftOver");
   return (
     <FormDialog
       title={`Import ${file.name}?`}
       shape="wide"
-      verb={keyCount === 0 ? "Import" : `Import with ${plural(keyCount, "key")}`}
-      isReady={check.value !== undefined}
+      verb={keyCount === 0 ? verb : `${verb}${loss === null ? "" : ","} with ${plural(keyCount, "key")}`}
+      isDestructive={loss !== null}
+      isReady={check.value !== undefined && (loss === null || typed === namespace.name)}
       action={apply}
     >
+      {offersPrune && (
+        <CheckField
+          label="Also delete what the file lacks"
+          value={prune === true}
+          onChange={(isOn) => setPrune(isOn || undefined)}
+        />
+      )}
       <Loaded live={check}>
         {(planned) => (
           <>
             <p>
               In <b>{namespace.name}</b> it creates {plural(planned.created, "entity", "entities")}, updates{" "}
-              {formatCount(planned.updated)} and leaves {formatCount(planned.unchanged)} unchanged. Messages are kept.
-              Cancelling stops the import, and does not undo it.
+              {formatCount(planned.updated)} and leaves {formatCount(planned.unchanged)} unchanged.
+              {loss === null && " Messages are kept."} Cancelling stops the import, and does not undo it.
             </p>
             {keyCount > 0 && (
               <Notice>It installs {plural(keyCount, "key")}. Anyone who has this file gets these rights.</Notice>
             )}
+            {loss !== null && <Notice>It deletes {loss}. This cannot be undone.</Notice>}
+            <ImportPlan changes={planned.changes} />
             <Particulars of={planned} />
+            {loss !== null && (
+              <TextField label={`Type ${namespace.name} to confirm`} value={typed} onChange={setTyped} />
+            )}
           </>
         )}
       </Loaded>

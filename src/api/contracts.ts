@@ -5,7 +5,7 @@ import { LIMITS } from "../model/limits.ts";
 import { NO_REVISION, type Operation } from "./route-table.ts";
 import { access, signIn } from "./schemas/access.ts";
 import { AUDIT_CONTRACTS } from "./schemas/audit.ts";
-import { imported } from "./schemas/config.ts";
+import { imported, importPlan, pruning } from "./schemas/config.ts";
 import { connectionFilter, connections } from "./schemas/connections.ts";
 import * as entities from "./schemas/entities.ts";
 import * as lists from "./schemas/entity-lists.ts";
@@ -108,11 +108,15 @@ export const CONTRACTS = {
     countsSteps: true,
   },
   importConfig: {
+    parameters: z.strictObject({
+      ...pruning,
+      ifRevision: z.string().min(1).optional().describe("Refuse with 412 unless a check would still give this"),
+    }),
     body: "file",
     reply: imported,
     countsSteps: true,
   },
-  checkConfig: { body: "file", reply: imported },
+  checkConfig: { parameters: z.strictObject(pruning), body: "file", reply: importPlan },
 
   listEntities: {
     parameters: z.strictObject({

@@ -31,11 +31,14 @@ export function differingKeys({ config, storedKeys, entities }: Plan): Installed
   return holders.flatMap(({ entity, declared, storedKeys }) =>
     declared.flatMap((rule) => {
       const stored = findAuthorizationRule(storedKeys, rule.keyName);
-      const hasSecrets = secretsOf(rule).every((secret) => secretsOf(stored).includes(secret));
-      const isSame = hasSecrets && isDeepStrictEqual(new Set(stored?.rights), new Set(rule.rights));
+      const isSame = hasSecretsOf(stored, rule) && isDeepStrictEqual(new Set(stored?.rights), new Set(rule.rights));
       return isSame ? [] : describe(entity, stored, rule);
     }),
   );
+}
+
+export function hasSecretsOf(stored: AuthorizationRule | null, declared: AuthorizationRule): boolean {
+  return secretsOf(declared).every((secret) => secretsOf(stored).includes(secret));
 }
 
 /** Gives one namespace and its entities the keys of a file, and notes those that it changed. It deletes none. */

@@ -15,6 +15,7 @@ import { subscriptionSettings } from "../model/settings.ts";
 import { FileKeys, type InstalledKey, type Warn } from "./apply-keys.ts";
 import { keepingOperatorsWork, LENIENT, ruleChanges } from "./changes.ts";
 import type { Config, EntityConfig, NamespaceConfig, RuleConfig } from "./config.ts";
+import { deleteLeftover, type Leftover } from "./leftovers.ts";
 import { AT_ONCE, allOf, at, batchesOf } from "./located.ts";
 import { type Outcome, type Plan, type PlannedEntity, type PlannedSubscription, Planner } from "./plan.ts";
 
@@ -51,8 +52,10 @@ type OnProgress = (finished: number, total: number) => void;
 /** Carries out a plan in a namespace that exists. What was done stays, and applying the file again does the rest. */
 export class Application {
   readonly tally: Tally = { created: 0, updated: 0, unchanged: 0 };
+  /** Of the leftovers, rules and keys included. */
+  deleted = 0;
   private readonly keys: FileKeys;
-  private readonly total: number;
+  private total: number;
   private readonly newTargets: ReadonlySet<string>;
 
   constructor(
@@ -74,9 +77,10 @@ export class Application {
 
   /**
    * A topic drops what no subscription takes. So a new one gets its subscriptions at once, and nothing forwards to a new
-   * entity until all are whole.
+   * entity until all are whole. What is `doomed` goes last, when nothing forwards to it and its successors work.
    */
-  async run(): Promise<void> {
+  async run(doomed: readonly Leftover[] = []): Promise<void> {
+    this.total += doomed.length;
     const { config, entities, occasion } = this.plan;
     const putOwnKeys = (): Promise<boolean> =>
       at(config, () => this.keys.apply(null, config.authorizationRules, config.place));
@@ -98,8 +102,21 @@ export class Application {
       };
       await allOf(batch.map(link));
     }
-    // Last, since an import may replace the very key that it runs under.
-    if (occasion === "import") await putOwnKeys();
+    for (const batch of batchesOf(doomed.filter(({ entity }) => entity !== null))) {
+      this.reportProgress();
+      await this.deleteAll(batch);
+    }
+    // Last, since an import may replace or delete the very key that it runs under.
+    if (occasion !== "start") await putOwnKeys();
+    await this.deleteAll(doomed.filter(({ entity }) => entity === null));
+  }
+
+  private async deleteAll(leftovers: readonly Leftover[]): Promise<void> {
+    const deleteOne = async (leftover: Leftover): Promise<void> => {
+      await deleteLeftover(this.catalog, this.plan.namespace, leftover);
+      this.deleted++;
+    };
+    await allOf(leftovers.map(deleteOne));
   }
 
   private readonly waitsForTarget = ({ config }: PlannedEntity | PlannedSubscription): boolean =>
@@ -120,7 +137,7 @@ export class Application {
 
   private reportProgress(): void {
     const { created, updated, unchanged } = this.tally;
-    this.onProgress?.(created + updated + unchanged, this.total);
+    this.onProgress?.(created + updated + unchanged + this.deleted, this.total);
   }
 
   private async putEntities(batch: readonly PlannedEntity[]): Promise<void> {
@@ -174,8 +191,9 @@ export class Application {
   }
 
   /** While `isEarly`, it is made with its rules, but does not forward yet. */
-  private async putSubscription({ topic, config, outcome }: PlannedSubscription, isEarly: boolean): Promise<void> {
-    if (outcome === "unchanged" && (isEarly || !this.waitsForTarget({ topic, config, outcome }))) return;
+  private async putSubscription(planned: PlannedSubscription, isEarly: boolean): Promise<void> {
+    const { topic, config, outcome } = planned;
+    if (outcome === "unchanged" && (isEarly || !this.waitsForTarget(planned))) return;
     const { catalog, plan } = this;
     const owner = { namespace: plan.namespace, topic, subscription: config.name };
     const definition = await catalog.findEntity(plan.namespace, topic);
@@ -191,7 +209,8 @@ export class Application {
     const wanted = keepingOperatorsWork(config.settings, previous);
     if (!isDeepStrictEqual(subscriptionSettings(wanted, { previous }), previous))
       await catalog.subscriptions.update(owner, () => wanted);
-    const stored = config.listsRules ? await readAll((page) => catalog.rules.list(owner, page)) : [];
+    const setsRules = config.listsRules || plan.occasion === "prune";
+    const stored = setsRules ? await readAll((page) => catalog.rules.list(owner, page)) : [];
     const { put, dropsCatchAll } = ruleChanges(config, stored, plan.occasion);
     for (const rule of put) await at(rule, () => putRule(catalog, owner, rule));
     if (dropsCatchAll) await catalog.rules.delete(owner, DEFAULT_RULE_NAME);

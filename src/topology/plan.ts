@@ -13,6 +13,7 @@ import {
   type NamespaceDefinition,
   type NewRule,
   nameKey,
+  type RuleDefinition,
   type TopicDefinition,
 } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
@@ -21,7 +22,7 @@ import { LIMITS } from "../model/limits.ts";
 import { normalizePath } from "../model/paths.ts";
 import type { AnySettings, ReceiveSettings } from "../model/setting-table.ts";
 import { queueSettings, relaySettings, SettingError, subscriptionSettings, topicSettings } from "../model/settings.ts";
-import { keepingOperatorsWork, LENIENT, type Occasion, ruleChanges } from "./changes.ts";
+import { CATCH_ALL, keepingOperatorsWork, LENIENT, type Occasion, ruleChanges, unnamedKeys } from "./changes.ts";
 import {
   ConfigError,
   describeAt,
@@ -34,20 +35,27 @@ import { allOf, at, batchesOf } from "./located.ts";
 
 export type Outcome = "created" | "updated" | "unchanged";
 
+interface PlannedSettings {
+  /** Undefined for one that is new. */
+  readonly previous: Partial<AnySettings> | undefined;
+  readonly settings: Partial<AnySettings>;
+  readonly outcome: Outcome;
+}
+
 /** Its outcome is that of its settings. What becomes of its keys depends on their history. */
-export interface PlannedEntity {
+export interface PlannedEntity extends PlannedSettings {
   readonly kind: EntityKind;
   readonly config: EntityConfig<AnySettings>;
-  readonly outcome: Outcome;
   readonly storedKeys: readonly AuthorizationRule[];
   readonly subscriptions: readonly PlannedSubscription[];
 }
 
 /** A change to a rule counts as one to its subscription. */
-export interface PlannedSubscription {
+export interface PlannedSubscription extends PlannedSettings {
   readonly topic: string;
   readonly config: SubscriptionConfig;
-  readonly outcome: Outcome;
+  /** A start reads them only if the file lists rules. */
+  readonly storedRules: readonly RuleDefinition[];
 }
 
 export interface Plan {
@@ -60,7 +68,6 @@ export interface Plan {
 }
 
 const COMPLETERS = { queue: queueSettings, topic: topicSettings, relay: relaySettings };
-const CATCH_ALL: Pick<NewRule, "filter"> = { filter: { kind: "true" } };
 const MOST_RULES_NAMED = 5;
 
 /** Throws, with its line, what applying the file would be refused for. It changes nothing. The namespace need not exist. */
@@ -113,9 +120,11 @@ export class Planner {
     const admitted = await this.catalog.admitSettings(config.name, { ...wanted, authorizationRules });
     const subscriptions =
       kind === "topic" ? await this.planSubscriptions(config as TopicConfig, existing as TopicDefinition | null) : [];
-    if (previous === undefined) return { kind, config, outcome: "created", storedKeys, subscriptions };
-    const isSame = isDeepStrictEqual({ ...admitted, authorizationRules: storedKeys }, previous);
-    return { kind, config, outcome: isSame ? "unchanged" : "updated", storedKeys, subscriptions };
+    const planned = { kind, config, previous, settings: admitted, storedKeys, subscriptions };
+    if (previous === undefined) return { ...planned, outcome: "created" };
+    const losesKeys = this.occasion === "prune" && unnamedKeys(authorizationRules, storedKeys).length > 0;
+    const isSame = !losesKeys && isDeepStrictEqual({ ...admitted, authorizationRules: storedKeys }, previous);
+    return { ...planned, outcome: isSame ? "unchanged" : "updated" };
   }
 
   private async planSubscriptions(topic: TopicConfig, stored: TopicDefinition | null): Promise<PlannedSubscription[]> {
@@ -125,9 +134,9 @@ export class Planner {
     for (const batch of batchesOf(topic.subscriptions)) {
       this.goOn();
       const steps = await allOf(batch.map((each) => at(each, () => this.planSubscription(each, stored))));
-      for (const { config, outcome, growth } of steps) {
-        held = await at(config, async () => checkGrowth(topic.name, held, growth));
-        planned.push({ topic: topic.name, config, outcome });
+      for (const { growth, ...step } of steps) {
+        held = await at(step.config, async () => checkGrowth(topic.name, held, growth));
+        planned.push({ topic: topic.name, ...step });
       }
     }
     return planned;
@@ -136,7 +145,7 @@ export class Planner {
   private async planSubscription(
     config: SubscriptionConfig,
     topic: TopicDefinition | null,
-  ): Promise<{ config: SubscriptionConfig; outcome: Outcome; growth: Growth }> {
+  ): Promise<Omit<PlannedSubscription, "topic"> & { growth: Growth }> {
     const { catalog, namespace, occasion } = this;
     await this.checkTargets(config.settings);
     const existing = topic && (await catalog.findSubscription(topic, config.name, { revalidate: true }));
@@ -146,17 +155,20 @@ export class Planner {
     for (const rule of config.rules) await at(rule, () => catalog.admitRules([rule]));
     if (topic === null || existing === null) {
       const addedRules = config.rules.length > 0 ? config.rules : [CATCH_ALL];
-      return { config, outcome: "created", growth: { subscriptions: 1, addedRules, removedRules: [] } };
+      const growth = { subscriptions: 1, addedRules, removedRules: [] };
+      return { config, previous, settings, storedRules: [], outcome: "created", growth };
     }
     const owner = { namespace, topic: topic.name, subscription: config.name };
-    const rules = config.listsRules ? await readAll((page) => catalog.rules.list(owner, page)) : [];
+    const rules =
+      config.listsRules || occasion !== "start" ? await readAll((page) => catalog.rules.list(owner, page)) : [];
     const { put, dropsCatchAll, unnamed } = ruleChanges(config, rules, occasion);
     if (occasion === "import" && unnamed.length > 0) this.warnings.push(describeAt(config.place, keptRules(unnamed)));
-    const isSame = isDeepStrictEqual(settings, previous) && put.length === 0 && !dropsCatchAll;
+    const losesRules = dropsCatchAll || (occasion === "prune" && unnamed.length > 0);
+    const isSame = isDeepStrictEqual(settings, previous) && put.length === 0 && !losesRules;
     const replaced = new Set(put.map(({ name }) => nameKey(name)));
     const removedRules = rules.filter(({ name }) => replaced.has(nameKey(name)));
     const growth = { subscriptions: 0, addedRules: put, removedRules };
-    return { config, outcome: isSame ? "unchanged" : "updated", growth };
+    return { config, previous, settings, storedRules: rules, outcome: isSame ? "unchanged" : "updated", growth };
   }
 
   private async checkTargets(settings: Partial<ReceiveSettings>): Promise<void> {

@@ -7,6 +7,7 @@ export const SLOW_FILES = [
   "test/console/editing.test.ts",
   "test/console/finding-trouble.test.ts",
   "test/console/flow.test.ts",
+  "test/console/import-plan.test.ts",
   "test/console/message-history.test.ts",
   "test/console/namespaces.test.ts",
   "test/console/outages.test.ts",

@@ -143,7 +143,8 @@ test("keys are named by the check and the result, without their secrets", async 
     { entity: "new", name: "own", rights: ["Send"], outcome: "created" },
   ];
   const before = await everything();
-  expect(await api.call("checkConfig", {}, file)).toEqual({ created: 1, updated: 1, unchanged: 0, keys, warnings: [] });
+  const { changes: _changes, revision: _revision, ...checked } = await api.call("checkConfig", {}, file);
+  expect(checked).toEqual({ created: 1, updated: 1, unchanged: 0, keys, warnings: [] });
   const path = join(temporaryDirectory(), "Config.json");
   writeFileSync(path, file);
   expect((await busway("import", "--entities", path, "--dry-run")).stdout).toContain("Would install 3 keys");

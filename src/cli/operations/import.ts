@@ -32,13 +32,15 @@ export function define(command: Command): void {
     .option("-s, --subscription <name>", "put them into this subscription alone, whatever its rules")
     .option("--new-ids", "give every message a new id, so that none is dropped as a duplicate")
     .option("--entities <file>", "create or update the entities of a config file, instead of sending messages")
-    .option("--dry-run", "with --entities: check the file, and say what it would change")
-    .option("-y, --yes", "with --entities: do not ask before installing the file's keys");
+    .option("--dry-run", "with --entities: print the plan and change nothing; exits 2 if anything differs")
+    .option("--prune", "with --entities: also delete what the file lacks, with its messages")
+    .option("-y, --yes", "with --entities: do not ask before installing keys or pruning");
   const examples = [
     "import orders dead.jsonl",
     "import events -s audit saved.jsonl",
     "export orders | busway import orders-copy -",
     "import --entities Config.json",
+    "import --entities Config.json --prune --dry-run",
   ];
   runs<ImportFlags & ImportEntitiesFlags>(command, examples, async (invocation) => {
     const { flags, args } = invocation;
@@ -49,6 +51,7 @@ export function define(command: Command): void {
       throw new Error("--new-ids and --subscription are for messages, and do not go with --entities.");
     }
     if (flags.dryRun && flags.entities === undefined) throw new Error("--dry-run is only for --entities.");
+    if (flags.prune && flags.entities === undefined) throw new Error("--prune is only for --entities.");
     await (flags.entities === undefined ? importMessages(invocation) : importEntities(invocation, flags.entities));
   });
 }

@@ -44,7 +44,7 @@ function readValue(row: SettingRow, value: Value): unknown {
   }
 }
 
-function writeValue({ type }: SettingRow, value: unknown): unknown {
+export function writeValue({ type }: SettingRow, value: unknown): unknown {
   if (type === "duration" || (type === "retention" && value !== null)) return formatDuration(value as number);
   if (type === "keys") return writeAuthorizationRules(value as readonly AuthorizationRule[]);
   return type === "backoff" && value !== null ? writeBackoff(value as RetryBackoff) : value;

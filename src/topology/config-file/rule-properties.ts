@@ -105,17 +105,21 @@ export function writeRuleProperties({ filter, action }: Rule): unknown {
 function writeFilter(stored: Filter): object {
   const filter = asWritten(stored);
   if (filter.kind === "sql") return { FilterType: "Sql", SqlFilter: writeSql(filter) };
+  return { FilterType: "Correlation", CorrelationFilter: writeCorrelation(filter) };
+}
+
+export function writeCorrelation(filter: CorrelationFilter): object {
   const fields = Object.fromEntries(
     CORRELATION_FIELDS.map((field) => [CORRELATION_FIELD_NAMES[field], filter.fields[field]]),
   );
-  return { FilterType: "Correlation", CorrelationFilter: { ...fields, Properties: writeValues(filter.properties) } };
+  return { ...fields, Properties: writeValues(filter.properties) };
 }
 
 function writeSql(sql: SqlExpression): unknown {
   return { SqlExpression: sql.expression, Parameters: writeValues(sql.parameters) };
 }
 
-function writeValues(values: RuleValues): unknown {
+export function writeValues(values: RuleValues): unknown {
   return values.length === 0 ? undefined : Object.fromEntries(values.map(([name, value]) => [name, writeValue(value)]));
 }
 

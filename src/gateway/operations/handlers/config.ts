@@ -7,9 +7,11 @@ import { Application } from "../../../topology/apply.ts";
 import { differingKeys } from "../../../topology/apply-keys.ts";
 import { readConfig } from "../../../topology/config-file/read.ts";
 import { type NamespaceContents, writeConfig } from "../../../topology/config-file/write.ts";
+import { findLeftovers, type Leftover } from "../../../topology/leftovers.ts";
 import { type Plan, Planner } from "../../../topology/plan.ts";
 import { storeIsDown } from "../listings.ts";
 import type { Call, Handlers } from "../services.ts";
+import { changesOf, checkLeftovers, revisionOfLeftovers } from "./config-plan.ts";
 import { checkMayChangeKey } from "./keys.ts";
 import { requireManage } from "./lookup.ts";
 
@@ -39,26 +41,35 @@ export const configHandlers = {
       tally[outcome === "unchanged" && rekeyed.has(config.name) ? "updated" : outcome]++;
       for (const subscription of subscriptions) tally[subscription.outcome]++;
     }
-    return { ...tally, keys, warnings };
+    const leftovers = await leftoversOf(call, plan);
+    const changes = await changesOf(call.services, plan, leftovers);
+    const deleted = call.parameters.prune ? leftovers.length : undefined;
+    return { ...tally, deleted, keys, warnings, changes, revision: revisionOfLeftovers(leftovers) };
   },
 
   async importConfig(call) {
     const { plan, warnings } = await planImport(call);
+    const { prune, ifRevision } = call.parameters;
+    const leftovers = prune || ifRevision !== undefined ? await leftoversOf(call, plan) : [];
+    checkLeftovers(ifRevision, leftovers);
     const warn = (warning: string): void => void warnings.push(warning);
     const application = new Application(call.services.catalog, plan, warn, (finished, total) =>
       goOn(call, finished, total),
     );
-    await application.run().catch((error: unknown) => {
+    await application.run(prune ? leftovers : []).catch((error: unknown) => {
       throw error instanceof RefusalError ? stoppedPartWay(error, application) : error;
     });
-    return { ...application.tally, keys: application.installedKeys, warnings };
+    const deleted = prune ? application.deleted : undefined;
+    return { ...application.tally, deleted, keys: application.installedKeys, warnings };
   },
 } satisfies Partial<Handlers>;
 
 type Work = Pick<Call, "services" | "grant" | "signal" | "report">;
 
 /** A file's only namespace is taken whatever its name. Of several, the one that has this namespace's name. */
-async function planImport(call: Work & { readonly body: Uint8Array }): Promise<{ plan: Plan; warnings: string[] }> {
+async function planImport(
+  call: Work & Pick<Call<"checkConfig">, "parameters" | "body">,
+): Promise<{ plan: Plan; warnings: string[] }> {
   const { services, grant, body } = call;
   const { catalog } = services;
   const warnings: string[] = [];
@@ -72,13 +83,19 @@ async function planImport(call: Work & { readonly body: Uint8Array }): Promise<{
   }
   if (namespaces.length > 1) warnings.push(`Only the namespace '${config.name}' of the file is imported.`);
   for (const { keyName } of config.authorizationRules) checkMayChangeKey(grant, keyName);
-  const plan = await new Planner(catalog, grant.namespace, config, "import", () => checkStillWanted(call)).plan();
+  const occasion = call.parameters.prune ? "prune" : "import";
+  const plan = await new Planner(catalog, grant.namespace, config, occasion, () => checkStillWanted(call)).plan();
   return { plan, warnings: warnings.concat(plan.warnings) };
 }
 
+function leftoversOf(work: Work, plan: Plan): Promise<Leftover[]> {
+  return findLeftovers(work.services.catalog, plan, () => checkStillWanted(work));
+}
+
 /** The file passed its check, so this is an outage or someone else's change. */
-function stoppedPartWay(error: RefusalError, { tally, installedKeys }: Application): RefusalError {
-  const done = `${tally.created} entities created, ${tally.updated} updated and ${installedKeys.length} keys installed`;
+function stoppedPartWay(error: RefusalError, { tally, deleted, installedKeys }: Application): RefusalError {
+  const pruned = deleted === 0 ? "" : `, ${deleted} deleted`;
+  const done = `${tally.created} entities created, ${tally.updated} updated${pruned} and ${installedKeys.length} keys installed`;
   const message = `${error.message} The import stopped with at least ${done}. Import the file again for the rest.`;
   // "Busy" promises that nothing was done.
   return new RefusalError(error.kind === "serverBusy" ? "timeout" : error.kind, message);
