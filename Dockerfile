@@ -1,16 +1,23 @@
-FROM node:24-slim AS build
+# Any Debian image that has Node and npm.
+ARG BASE=node:24-slim
+
+FROM ${BASE} AS build
 WORKDIR /source
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 
-FROM node:24-slim
+FROM ${BASE}
+# Health checks that were written for the emulator call curl.
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends curl ca-certificates \
+ && rm -rf /var/lib/apt/lists/*
 COPY --from=build /source/package.json /source/LICENSE /opt/busway/
 COPY --from=build /source/node_modules /opt/busway/node_modules
 COPY --from=build /source/dist /opt/busway/dist
 RUN ln -s /opt/busway/dist/bundle/busway.js /usr/local/bin/busway \
- && install -d -o node -g node /var/lib/busway
+ && install -d -o 1000 -g 1000 /var/lib/busway
 
 # An embedded server keeps its data in busway-data under this directory. Mount a volume here to keep it.
 WORKDIR /var/lib/busway
