@@ -16,6 +16,8 @@ export const SLOW_FILES = [
   "test/console/phone.test.ts",
   "test/console/sessions-and-imports.test.ts",
   "test/console/set-aside.test.ts",
+  "test/deploy/chart-nodes.test.ts",
+  "test/deploy/monitoring.test.ts",
   "test/faults/cut-off.test.ts",
   "test/faults/simulation.test.ts",
   "test/store/carrying-data.test.ts",

@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { httpStatus, upgradeStatus } from "../../auth/clients.ts";
 import { eventually, expectRefusal, MINUTE, takeOne, useBus } from "../../support/bus.ts";
@@ -115,12 +114,4 @@ test("a namespace that is over its rate shows what was delayed and what was refu
     'throttled_total{namespace="slow",outcome="delayed"}': 1,
     'throttled_total{namespace="slow",outcome="refused"}': 1,
   });
-});
-
-test("every series that the manual's alerts name exists", async () => {
-  const manual = readFileSync(new URL("../../../docs/operations.md", import.meta.url), "utf8");
-  const named = new Set([...manual.matchAll(/busway_(\w+)/g)].map(([, name]) => name));
-  const served = new Set([...(await scrape()).keys()].map((series) => series.split("{")[0]));
-  expect(named.size).toBeGreaterThan(8);
-  expect([...named].filter((name) => !served.has(name))).toEqual([]);
 });
