@@ -3,8 +3,9 @@
 import type { AuthorizationRule } from "../model/authorization-rule.ts";
 import { DEFAULT_RULE_NAME, type EntityKind, type NewRule, nameKey, type SqlExpression } from "../model/definitions.ts";
 import { findAuthorizationRule } from "../model/keys.ts";
+import { FOREVER_MS } from "../model/limits.ts";
 import { subscriptionPath } from "../model/paths.ts";
-import { type AnySettings, SETTING_ROWS } from "../model/setting-table.ts";
+import { type AnySettings, SETTING_ROWS, type SettingRow } from "../model/setting-table.ts";
 import { hasSecretsOf } from "./apply-keys.ts";
 import { asWritten, type Occasion, ruleChanges } from "./changes.ts";
 import { writeValue } from "./config-file/properties.ts";
@@ -62,7 +63,7 @@ function settingDifferences(
 ): Difference[] {
   const rows = SHOWN_ROWS.filter(({ key }) => key in (previous === undefined ? config.settings : settings));
   const valuesOf = (source: Partial<AnySettings>): Values =>
-    rows.map((row) => [row.name, asText(writeValue(row, source[row.key] ?? null))]);
+    rows.map((row) => [row.name, settingText(row, source[row.key] ?? null)]);
   return compare({ kind, path, name: null }, previous && valuesOf(previous), valuesOf(settings));
 }
 
@@ -125,6 +126,10 @@ function compare(
     .filter(({ from, to }) => from !== to);
   if (before === undefined) return [{ action: "create", ...subject, settings }];
   return settings.length === 0 ? [] : [{ action: "change", ...subject, settings }];
+}
+
+function settingText(row: SettingRow, value: unknown): string | null {
+  return row.type === "duration" && Number(value) >= FOREVER_MS ? "never" : asText(writeValue(row, value));
 }
 
 function asText(value: unknown): string | null {

@@ -1,21 +1,12 @@
-import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { apiFor } from "../gateway/operations/api.ts";
 import { range } from "../support/bus.ts";
 import { runBusway, temporaryDirectory, useServer } from "../support/server.ts";
+import { fileOf, keyOf, ruleOf } from "./config-parts.ts";
 
 const server = useServer();
-
-const fileOf = (namespace: object) =>
-  Buffer.from(JSON.stringify({ UserConfig: { Namespaces: [{ Name: "any", ...namespace }] } }, null, 1));
-const keyOf = (KeyName: string, Rights = ["Send"]) => ({
-  KeyName,
-  PrimaryKey: randomBytes(32).toString("base64"),
-  Rights,
-});
-const ruleOf = (Name: string, SqlExpression = "n = 1") => ({ Name, Properties: { SqlFilter: { SqlExpression } } });
 
 async function setUp(existing: object = {}) {
   const root = apiFor(server.connectionString);

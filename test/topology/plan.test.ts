@@ -1,21 +1,12 @@
-import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { apiFor, finish } from "../gateway/operations/api.ts";
 import { range } from "../support/bus.ts";
 import { runBusway, temporaryDirectory, useServer } from "../support/server.ts";
+import { fileOf, keyOf, ruleOf } from "./config-parts.ts";
 
 const server = useServer();
-
-const fileOf = (namespace: object) =>
-  Buffer.from(JSON.stringify({ UserConfig: { Namespaces: [{ Name: "any", ...namespace }] } }, null, 1));
-const keyOf = (KeyName: string, Rights = ["Send"]) => ({
-  KeyName,
-  PrimaryKey: randomBytes(32).toString("base64"),
-  Rights,
-});
-const ruleOf = (Name: string, SqlExpression: string) => ({ Name, Properties: { SqlFilter: { SqlExpression } } });
 
 async function setUp(existing: object = {}) {
   const { name, connectionString } = await apiFor(server.connectionString).call("createThrowawayNamespace", {});
@@ -60,7 +51,7 @@ const STORED = {
 const WANTED = {
   AuthorizationRules: [{ ...WEB, Rights: ["Send", "Listen"] }],
   Queues: [
-    { Name: "ORDERS", Properties: { LockDuration: "PT30S" } },
+    { Name: "ORDERS", Properties: { LockDuration: "PT30S", DefaultMessageTimeToLive: "P1D" } },
     { Name: "same" },
     { Name: "new", Properties: { RequiresSession: true } },
   ],
@@ -96,6 +87,7 @@ change     key web of the namespace
 change     queue ORDERS
              LockDuration: PT1M -> PT30S
              MaxDeliveryCount: 3 -> 10
+             DefaultMessageTimeToLive: never -> P1D
              ForwardDeadLetteredMessagesTo: old -> (none)
 create     queue new
              RequiresSession: true
