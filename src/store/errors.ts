@@ -5,6 +5,9 @@ export class StoreSetupError extends Error {
   override readonly name = "StoreSetupError";
 }
 
+/** A node was given a database that its unit no longer uses. */
+export class RemovedStoreError extends StoreSetupError {}
+
 /** A label names a store in a sentence, such as "messaging store 'east'". */
 export function damaged(label: string, finding: string): DamagedStoreError {
   return new DamagedStoreError(`The ${label} is damaged: ${finding}. Restore it from a backup.`);

@@ -102,6 +102,36 @@ export interface ContainerEntry {
   readonly store: string;
 }
 
+/** What the operator has asked of the messaging stores. */
+export interface StorePlan {
+  /** These take no container. */
+  readonly draining: readonly string[];
+  /** By container: the store that it is still to move to. */
+  readonly targets: Readonly<Record<number, string>>;
+}
+
+export interface LaidOutContainer extends ContainerEntry {
+  /** How often it has moved between stores. A copy that has made fewer moves is out of date. */
+  readonly moves: number;
+}
+
+/** The messaging stores themselves say where a container is. This follows them by a moment. */
+export interface StoreLayout extends StorePlan {
+  readonly stores: readonly string[];
+  readonly containers: readonly LaidOutContainer[];
+  readonly removed: ReadonlyArray<{ readonly name: string; readonly storeId: string }>;
+}
+
+export interface LayoutStore {
+  read(): Promise<StoreLayout>;
+  /** One transaction, which writes nothing if `plan` throws. Gives the new layout. */
+  replan(plan: (layout: StoreLayout) => StorePlan): Promise<StoreLayout>;
+  /** Notes where a container is after so many moves, unless that or a later move is known. */
+  recordMove(container: ContainerEntry, moves: number): Promise<void>;
+  /** False unless the store is draining and has no container. Its database can never join the unit again. */
+  removeStore(name: string): Promise<boolean>;
+}
+
 /** A small JSON document that lasts until it is removed, or while its holder keeps renewing it. */
 export interface RegistryEntry {
   readonly key: string;
@@ -128,6 +158,7 @@ export interface GatewayStore {
   readonly definitions: DefinitionStore;
   readonly registry: Registry;
   readonly audit: AuditStore;
+  readonly layout: LayoutStore;
 
   /** Values made once for the whole unit, such as the peer key and the local certificate authority. */
   readSetting(name: string): Promise<string | null>;
@@ -142,7 +173,7 @@ export interface GatewayStore {
   listContainers(): Promise<readonly ContainerEntry[]>;
   /**
    * Gives a messaging store that is new to the unit `containerCount` containers. Throws, naming the store, if the
-   * name is known under another store id or the id under another name.
+   * name is known under another store id or the id under another name, or if it has been removed.
    */
   addMessagingStore(name: string, storeId: string, containerCount: number): Promise<void>;
   close(): Promise<void>;

@@ -1,4 +1,5 @@
 import type { Claim } from "../model/broker-port.ts";
+import type { ContainerMoves, Residence } from "./container-moves.ts";
 
 /** Whose rows: one fragment of an entity, or, with both fields empty, the container itself. */
 export interface Scope {
@@ -73,6 +74,7 @@ export interface Ownership {
   readonly owner: string | null;
   readonly epoch: number;
   readonly leaseExpired: boolean;
+  readonly residence?: Residence | null;
 }
 
 /** Stored bytes fail their checksum, or something that must be there is missing. The message names the store. */
@@ -89,6 +91,8 @@ export interface MessagingStore {
   readonly isFull: boolean;
   /** Its disk is full or soon will be, so history gives way. */
   readonly isShortOfRoom: boolean;
+  /** An exclusive store is its unit's only one, and has none. */
+  readonly moves?: ContainerMoves;
 
   /**
    * True once the store has this release's format. One in an earlier format is raised if that is allowed and no broker
@@ -107,8 +111,11 @@ export interface MessagingStore {
   shortenLeaseIfDisconnected(owner: string, graceMs: number): Promise<boolean>;
   /** The listener hears when the connection of this process's leases closes, so that others can shorten them. */
   onLeaseDisconnected(listener: () => void): void;
-  /** Raises the epoch if the container is new, released, ours, or its owner's lease has run out. Null otherwise. */
-  claim(container: number, owner: string): Promise<Claim | null>;
+  /**
+   * Raises the epoch if the container is new, released, ours, or its owner's lease has run out. Null otherwise, and unless
+   * it is resident here after at least `leastMoves` moves.
+   */
+  claim(container: number, owner: string, leastMoves?: number): Promise<Claim | null>;
   /** Gives the container up if the claim still stands, leaving `handover` for the next epoch alone. */
   release(claim: Pick<Claim, "container" | "owner" | "epoch">, handover: Buffer | null): Promise<void>;
   /** Of every container that was ever claimed. */

@@ -16,6 +16,7 @@ import {
 import { type BinaryRow, copyOut } from "./binary-copy.ts";
 import { commitParameters, hexOf } from "./commit-parameters.ts";
 import { type ConnectionPool, patiently } from "./connection-pool.ts";
+import { OWNERSHIP_COLUMNS, PostgresContainerMoves } from "./container-moves.ts";
 import type { PostgresDatabase } from "./database.ts";
 
 const LEASE_END = "clock_timestamp() + $2 * interval '1 millisecond'";
@@ -29,6 +30,7 @@ export class PostgresMessagingStore implements MessagingStore {
   /** PostgreSQL does not say how full its disk is. */
   readonly isFull = false;
   readonly isShortOfRoom = false;
+  readonly moves: PostgresContainerMoves;
   private readonly leasePool: ConnectionPool;
   private readonly disconnectionListeners: Array<() => void> = [];
 
@@ -36,6 +38,7 @@ export class PostgresMessagingStore implements MessagingStore {
     readonly name: string,
     readonly database: PostgresDatabase,
   ) {
+    this.moves = new PostgresContainerMoves(database, this);
     this.leasePool = database.addPool(1, () => {
       for (const listener of this.disconnectionListeners) listener();
     });
@@ -82,9 +85,9 @@ export class PostgresMessagingStore implements MessagingStore {
     this.disconnectionListeners.push(listener);
   }
 
-  async claim(container: number, owner: string): Promise<Claim | null> {
-    const sql = `SELECT epoch + 1 AS epoch, commit_counter AS "commitCounter", handover FROM take_container($1, $2)`;
-    const [won] = await this.database.query<Omit<Claim, "container" | "owner">>(sql, [container, owner]);
+  async claim(container: number, owner: string, leastMoves = 0): Promise<Claim | null> {
+    const sql = `SELECT epoch + 1 AS epoch, commit_counter AS "commitCounter", handover FROM take_resident($1, $2, $3)`;
+    const [won] = await this.database.query<Omit<Claim, "container" | "owner">>(sql, [container, owner, leastMoves]);
     return won === undefined ? null : { container, owner, ...won };
   }
 
@@ -93,11 +96,9 @@ export class PostgresMessagingStore implements MessagingStore {
     await this.database.use((client) => client.query(sql, [claim.container, claim.owner, claim.epoch, handover]));
   }
 
-  ownerships(): Promise<readonly Ownership[]> {
-    return this.database.query<Ownership>(
-      `SELECT id AS container, owner, epoch, owner IS NOT NULL AND NOT has_lease(owner) AS "leaseExpired"
-       FROM containers ORDER BY id`,
-    );
+  async ownerships(): Promise<readonly Ownership[]> {
+    const rows = await this.database.query<Ownership>(`SELECT ${OWNERSHIP_COLUMNS} FROM containers ORDER BY id`);
+    return rows.map(({ residence, ...row }) => (residence ? { ...row, residence } : row));
   }
 
   async commit(fence: Fence, writes: readonly ScopeWrites[]): Promise<"committed" | "fenced"> {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "../../base/logger.ts";
-import { messageOf, StoreSetupError } from "../errors.ts";
+import { messageOf, RemovedStoreError, StoreSetupError } from "../errors.ts";
 import { DamagedStoreError } from "../messaging-store.ts";
 import { SqlGatewayStore } from "../sql/gateway-store.ts";
 import type { PostgresStoreOptions, Stores } from "../stores.ts";
@@ -77,7 +77,15 @@ export async function openPostgres(
         register: (stamp) => gatewayStore.addMessagingStore(name, stamp.storeId, containerCount),
       });
       messagingStores.set(name, new PostgresMessagingStore(name, database));
-      await database.readStamp().catch((error: unknown) => {
+      await database.readStamp().catch(async (error: unknown) => {
+        if (await wasRemoved(gatewayStore, name, error)) {
+          logger.warn(
+            { store: name },
+            "Starting without a messaging store that was removed. Take it out of the settings",
+          );
+          messagingStores.delete(name);
+          return database.close();
+        }
         if (purpose === "import" || !mayPass(error)) throw error;
         logger.warn({ store: name, reason: messageOf(error) }, "Starting without a messaging store that is down");
         void keepTrying(database, logger, closing.signal);
@@ -96,6 +104,14 @@ async function refuseIfStoresAreNamed(gatewayStore: SqlGatewayStore): Promise<vo
   if (names.size === 0 || names.has(DEFAULT_STORE_NAME)) return;
   const list = [...names].map((name) => `'${name}'`).join(", ");
   throw new StoreSetupError(`This unit's messaging stores are ${list}. Give each as --messaging-store NAME=URL.`);
+}
+
+/** A broker that is still given such a store must be able to start, also after its database has been dropped. */
+async function wasRemoved({ layout }: SqlGatewayStore, name: string, error: unknown): Promise<boolean> {
+  if (error instanceof RemovedStoreError) return true;
+  if (sqlStateOf(error) !== "3D000") return false;
+  const { stores, removed } = await layout.read();
+  return !stores.includes(name) && removed.some((store) => store.name === name);
 }
 
 /** An outage passes. A wrong password, a missing right or a database that does not exist will not. */

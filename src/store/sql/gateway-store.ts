@@ -1,17 +1,19 @@
 import type { AuditStore } from "../audit-store.ts";
-import { StoreSetupError } from "../errors.ts";
+import { RemovedStoreError, StoreSetupError } from "../errors.ts";
 import type { ContainerEntry, DefinitionStore, GatewayStore, Registry } from "../gateway-store.ts";
 import { SqlAuditStore } from "./audit-store.ts";
 import { queryOne, type SqlDatabase } from "./database.ts";
 import { lockDefinitions, SqlDefinitionStore } from "./definition-store.ts";
 import { SqlRegistry } from "./registry.ts";
 import { seal, unseal } from "./sealed-text.ts";
+import { SqlLayoutStore } from "./store-layout.ts";
 
 /** The gateway store, on either engine. */
 export class SqlGatewayStore implements GatewayStore {
   readonly definitions: DefinitionStore;
   readonly registry: Registry;
   readonly audit: AuditStore;
+  readonly layout: SqlLayoutStore;
 
   constructor(
     readonly database: SqlDatabase,
@@ -20,6 +22,7 @@ export class SqlGatewayStore implements GatewayStore {
     this.definitions = new SqlDefinitionStore(database);
     this.registry = new SqlRegistry(database);
     this.audit = new SqlAuditStore(database);
+    this.layout = new SqlLayoutStore(database);
   }
 
   async readSetting(name: string): Promise<string | null> {
@@ -68,6 +71,8 @@ export class SqlGatewayStore implements GatewayStore {
         const clash = store.name === name ? "is not the database that" : `is the database that, as '${store.name}',`;
         throw new StoreSetupError(`The messaging store '${name}' ${clash} this unit already uses. Check its address.`);
       }
+      if ((await this.layout.read(session)).removed.some((store) => store.storeId === storeId))
+        throw new RemovedStoreError(`The messaging store '${name}' has been removed from this unit.`);
       await session.query("INSERT INTO messaging_stores VALUES ($1, $2)", [name, storeId]);
       const { first } = await queryOne<{ first: number }>(session, "SELECT count(*) AS first FROM containers");
       for (let id = first; id < first + containerCount; id++) {
