@@ -59,6 +59,8 @@ metadata:
   labels: {{- include "busway.labels" $ | nindent 4 }}
 spec:
   maxUnavailable: {{ $own.maxUnavailable }}
+  # Pods that wait for a database, as all do at a second site, must not hold a machine's drain up.
+  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- toYaml $selector | nindent 6 }}
 {{- end }}
