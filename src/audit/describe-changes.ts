@@ -22,8 +22,8 @@ export function describeChange(change: DefinitionChange): Description[] {
 
 function settingsOf(namespace: NamespaceDefinition | null): Settings | undefined {
   if (namespace === null) return undefined;
-  const { updatedAtMs: _, ...settings } = namespace;
-  return settings;
+  const { updatedAtMs: _, resourceManager, ...settings } = namespace;
+  return { ...resourceManager, ...settings };
 }
 
 function describeHolder(

@@ -1,5 +1,6 @@
 import type { Page } from "../base/pages.ts";
 import {
+  DEFAULT_RULE_NAME,
   type NewRule,
   nameKey,
   type RuleDefinition,
@@ -59,17 +60,22 @@ export class Rules {
     });
   }
 
-  /** Creates the rule or replaces it, unless `check` throws on seeing what is there. */
+  /**
+   * Creates the rule or replaces it, unless `check` throws on seeing what is there. With a new rule, `$Default` goes in
+   * the same write if `displaces` says so.
+   */
   async put(
     owner: SubscriptionName,
     rule: NewRule,
     check: (current: RuleDefinition | null) => void,
+    displaces?: (defaultRule: RuleDefinition) => boolean,
   ): Promise<RuleDefinition> {
     const definition = defineRule(this.context, owner.namespace, rule);
-    return this.change(owner, rule.name, (current) => {
+    const decide = (current: RuleDefinition | null): RuleDefinition => {
       check(current);
       return current === null ? definition : { ...current, filter: definition.filter, action: definition.action };
-    });
+    };
+    return this.change(owner, rule.name, decide, displaces);
   }
 
   /** Here and in `delete`, `check` may refuse the change on seeing the rule that would go. */
@@ -98,17 +104,21 @@ export class Rules {
     owner: SubscriptionName,
     name: string,
     decide: (current: RuleDefinition | null, path: string) => Next,
+    displaces?: (defaultRule: RuleDefinition) => boolean,
   ): Promise<Next> {
     return changeTopic(this.context, owner.namespace, owner.topic, async (topic) => {
       const subscription = await requireSubscription(this.context, topic, owner.subscription);
       const current = await this.stored(topic, subscription, name);
       const next = decide(current, `${subscriptionPath(topic.name, subscription.name)}/Rules/${name}`);
+      const defaultRule = displaces && current === null && (await this.stored(topic, subscription, DEFAULT_RULE_NAME));
+      const displaced = defaultRule && displaces(defaultRule) ? [defaultRule] : [];
       if (next !== null) {
         await admitRules(this.context, [next]);
-        const removedRules = current === null ? [] : [current];
+        const removedRules = current === null ? displaced : [current];
         await checkQuotas(this.context, topic, { subscriptions: 0, addedRules: [next], removedRules });
       }
-      return { changes: [ruleChange(subscription.id, name, next)], result: next };
+      const removals = displaced.map((rule) => ruleChange(subscription.id, rule.name, null));
+      return { changes: [ruleChange(subscription.id, name, next), ...removals], result: next };
     });
   }
 

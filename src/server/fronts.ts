@@ -180,6 +180,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
       metrics,
       resourceManagerFront({
         ...services,
+        inventory,
         isDevelopment,
         issuer: options.issuer ?? null,
         hostnames: options.hostnames ?? [],

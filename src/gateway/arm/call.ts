@@ -12,6 +12,7 @@ import type { EntityClient } from "../../entity-client/index.ts";
 import type { RelayDefinition } from "../../model/definitions.ts";
 import type { RefusalCounter } from "../../model/errors.ts";
 import type { RequestContext } from "../../model/fronts.ts";
+import type { Inventory } from "../operations/inventory.ts";
 
 export interface ArmServices {
   readonly runtime: Runtime;
@@ -20,6 +21,7 @@ export interface ArmServices {
   readonly catalog: Catalog;
   readonly authenticator: Authenticator;
   readonly entities: EntityClient;
+  readonly inventory: Pick<Inventory, "statsOf">;
   readonly isDevelopment: boolean;
   readonly issuer: IssuerSettings | null;
   /** The names that the operator says this server has. */

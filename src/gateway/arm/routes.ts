@@ -1,4 +1,5 @@
 import type { ArmRoute } from "./call.ts";
+import { MESSAGING_ROUTES } from "./messaging-routes.ts";
 
 /** The first that fits a request answers it. */
-export const ARM_ROUTES: readonly ArmRoute[] = [];
+export const ARM_ROUTES: readonly ArmRoute[] = [...MESSAGING_ROUTES];

@@ -6,13 +6,13 @@ import { allows, type Grant, missingRight } from "../../auth/grants.ts";
 import type { Runtime } from "../../base/runtime.ts";
 import type { Catalog } from "../../catalog/index.ts";
 import type { EntityClient } from "../../entity-client/index.ts";
-import type { ForwardingSetting, RelayDefinition } from "../../model/definitions.ts";
+import type { RelayDefinition } from "../../model/definitions.ts";
 import { type RefusalCounter, RefusalError } from "../../model/errors.ts";
 import { type HttpExchange, readBody } from "../../model/fronts.ts";
 import { entityResource, normalizePath } from "../../model/paths.ts";
 import type { ReceiveSettings } from "../../model/setting-table.ts";
-import { SettingError } from "../../model/settings.ts";
 import { MAX_BODY_BYTES, parseXml, type XmlElement } from "../../text/xml-reader.ts";
+import { checkSameNamespace } from "../forwarding-target.ts";
 import type { Parameters } from "../query-parameters.ts";
 import { descriptionIn, type Entry, type Feed } from "./atom.ts";
 import type { Preconditions } from "./preconditions.ts";
@@ -64,7 +64,7 @@ const FORWARDING_HEADERS = [
 /** Forwarding needs Manage on the target too, by the request's own token or by one in a header of its own. */
 export async function authorizeForwarding(call: Call, asked: Partial<ReceiveSettings>): Promise<void> {
   for (const [setting, header] of FORWARDING_HEADERS) {
-    checkSameNamespace(call, setting, asked[setting] ?? "");
+    checkSameNamespace(call, { name: call.grant.namespace, id: call.grant.namespaceId }, setting, asked[setting] ?? "");
     const name = normalizePath(asked[setting] ?? "");
     const target = entityResource(name);
     if (name === "" || allows(call.grant, target, "Manage")) continue;
@@ -72,14 +72,5 @@ export async function authorizeForwarding(call: Call, asked: Partial<ReceiveSett
     if (typeof token !== "string") throw missingRight(target, "Manage");
     const grant = await call.authenticator.authorize(token, call.context, target, "Manage");
     if (grant.namespaceId !== call.grant.namespaceId) throw missingRight(target, "Manage");
-  }
-}
-
-/** A target's host can be any name for this server, but one that reaches another namespace must not be read as ours. */
-function checkSameNamespace({ catalog, context, grant }: Call, setting: ForwardingSetting, address: string): void {
-  const host = URL.parse(address)?.hostname.toLowerCase() ?? context.host;
-  const named = host === context.host ? null : catalog.findNamespace(host.split(".", 1)[0] ?? "");
-  if (named !== null && named.id !== grant.namespaceId) {
-    throw new SettingError(setting, address, `in the namespace '${grant.namespace}'`);
   }
 }

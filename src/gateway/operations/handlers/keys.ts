@@ -3,15 +3,9 @@ import { type Grant, unauthorized } from "../../../auth/grants.ts";
 import type { AuthorizationRule } from "../../../model/authorization-rule.ts";
 import { DEFAULT_NAMESPACE, nameKey } from "../../../model/definitions.ts";
 import { RefusalError } from "../../../model/errors.ts";
-import {
-  ALL_RIGHTS,
-  completeRule,
-  findAuthorizationRule,
-  generateKey,
-  ROOT_KEY_NAME,
-  withRule,
-} from "../../../model/keys.ts";
+import { ALL_RIGHTS, completeRule, generateKey, ROOT_KEY_NAME } from "../../../model/keys.ts";
 import { excerpt } from "../../../model/names.ts";
+import { entityKeys, type KeyHolder, namespaceKeys } from "../../key-holders.ts";
 import { revisionCheck, revisionOf } from "../../revisions.ts";
 import { connectionStringFor } from "../connection-strings.ts";
 import type { Call, Handlers } from "../services.ts";
@@ -19,16 +13,6 @@ import { findEntity } from "./lookup.ts";
 
 type KeyCall = Omit<Call<"listKeys">, "body">;
 type NamedKeyCall = Pick<Call<"deleteKey">, "parameters">;
-
-type Change<Next> = (current: AuthorizationRule | null) => Next;
-
-/** The namespace, or one entity. */
-interface KeyHolder {
-  readonly entityPath?: string;
-  readonly rules: readonly AuthorizationRule[];
-  /** `change` sees the very key that is replaced, and runs again if another node writes first. Null deletes. */
-  change<Next extends AuthorizationRule | null>(keyName: string, change: Change<Next>): Promise<Next>;
-}
 
 export const keyHandlers = {
   async listKeys(call) {
@@ -99,11 +83,12 @@ async function holderOf(call: KeyCall): Promise<KeyHolder> {
   const { services, grant, parameters } = call;
   const { catalog } = services;
   if (parameters.path === undefined) {
+    const keys = namespaceKeys(catalog, grant.namespace);
     return {
-      rules: catalog.findNamespace(grant.namespace)?.authorizationRules ?? [],
+      ...keys,
       change(keyName, change) {
         checkMayChangeKey(grant, keyName);
-        return catalog.namespaces.changeRule(grant.namespace, keyName, change);
+        return keys.change(keyName, change);
       },
     };
   }
@@ -113,17 +98,5 @@ async function holderOf(call: KeyCall): Promise<KeyHolder> {
     "topic",
     "relay",
   );
-  const { kind, name } = definition;
-  return {
-    entityPath: name,
-    rules: definition.settings.authorizationRules,
-    async change<Next extends AuthorizationRule | null>(keyName: string, change: Change<Next>): Promise<Next> {
-      const { settings } = await catalog.entities.update(grant.namespace, kind, name, (current) => {
-        const rules = current.authorizationRules;
-        const next = change(findAuthorizationRule(rules, keyName));
-        return { ...current, authorizationRules: withRule(rules, keyName, next) };
-      });
-      return findAuthorizationRule(settings.authorizationRules, keyName) as Next;
-    },
-  };
+  return entityKeys(catalog, definition);
 }
