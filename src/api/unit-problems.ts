@@ -1,7 +1,9 @@
 import type { Status } from "./types.ts";
 
 /** What is wrong with a unit, the gravest first. A server of version 1 leaves some of these fields out. */
-export function problemsOf({ nodes, lostNodes = [], stores, gatewayStore, containers }: Status): string[] {
+export function problemsOf(status: Status): string[] {
+  const { nodes, lostNodes = [], stores, gatewayStore, containers, standbys } = status;
+  if (standbys !== undefined) return ["This node waits for its standby to be promoted"];
   const count = (amount: number, one: string, many: string): string[] =>
     amount === 0 ? [] : [`${amount} ${amount === 1 ? one : many}`];
   const hasBroker = nodes.some(({ role, state }) => role !== "gateway" && state !== "unreachable");

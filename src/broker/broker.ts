@@ -129,6 +129,10 @@ export class Broker implements ContainerHost {
     this.containers.get(container)?.unload();
   }
 
+  doubtDefinitions(): void {
+    for (const container of this.containers.values()) container.doubtDefinitions();
+  }
+
   usage(): readonly ContainerUsage[] {
     return [...this.containers.values()].map((container) => container.usage());
   }

@@ -10,6 +10,7 @@ import { CommandLogs } from "./command-logs.ts";
 import { CommitLoop, type Writer } from "./commit-loop.ts";
 import { CommitRoom, type CommitShares } from "./commit-shares.ts";
 import { ConsumerCredit } from "./consumer-credit.ts";
+import { ContainerGeneration } from "./container-generation.ts";
 import { DeliveryScheduler } from "./delivery-scheduler.ts";
 import { Epoch } from "./epoch.ts";
 import { Fetcher } from "./fetcher.ts";
@@ -38,6 +39,7 @@ export class Container {
   private readonly outgoing: OutgoingQueue;
   private readonly executors: FragmentTable;
   private readonly commandLogs: CommandLogs;
+  private readonly generation: ContainerGeneration;
   private readonly context: CommandContext;
   private turnPending = false;
   private isAwaitingLease = false;
@@ -79,10 +81,6 @@ export class Container {
     this.deliveries = deliveries;
     this.outgoing = new OutgoingQueue(commits, turnSoon);
     this.context = { epoch, outgoing: this.outgoing, work: new WorkCounter(), crashedCommands };
-    this.executors = new FragmentTable(
-      { epoch, store, commits, commitRoom, budget, fetcher, deliveries, services },
-      turnSoon,
-    );
     this.commandLogs = new CommandLogs(
       (bytes) => commits.wrote(ownRecords, bytes),
       () => runtime.wallTimeMs(),
@@ -91,12 +89,18 @@ export class Container {
       scope: { namespace: "", fragment: "" },
       takeWrites: () => this.commandLogs.journal.take(),
     };
+    this.generation = new ContainerGeneration(this.commandLogs.journal);
+    this.executors = new FragmentTable(
+      { epoch, generation: this.generation, store, commits, commitRoom, budget, fetcher, deliveries, services },
+      turnSoon,
+    );
   }
 
   restore(scopes: readonly LoadedScope[]): void {
-    const { handover } = this.grant.claim;
+    const { handover, generation = 0 } = this.grant.claim;
     const locks = new Map(handover && decodeValue<Array<[string, HandedLocks[]]>>(handover));
     this.epoch.readClock();
+    this.generation.load(scopes.find(({ fragment }) => fragment === "")?.records ?? [], generation);
     for (const scope of scopes) {
       const { namespace, fragment: key, records, damage } = scope;
       const [entityId = "", number] = key.split(".");
@@ -148,6 +152,15 @@ export class Container {
     if (this.epoch.isOver) return null;
     this.unload();
     return encodeValue([]);
+  }
+
+  /** The gateway store has gone back in time, so fragments may have definitions and targets that it does not. */
+  doubtDefinitions(): void {
+    this.epoch.act(() => {
+      this.generation.doubt();
+      for (const { fragment } of this.executors.all()) fragment?.forwardTargets.forgetAll();
+      this.executors.reconcile();
+    });
   }
 
   unload(): void {

@@ -21,6 +21,10 @@ import type { ExecutionContext } from "./execution-context.ts";
 import { type LineOwner, TaskLine } from "./task-line.ts";
 
 const TRANSFER_RETRY_MS = 500;
+const STILL_EMPTYING: Refusal = {
+  kind: "serverBusy",
+  message: "A subscription whose deletion was undone by a restore or a promotion is still being emptied. Try again.",
+};
 
 /** Says when each fragment runs next. */
 export interface ExecutionSchedule {
@@ -50,6 +54,8 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
   private isErasing = false;
   private caughtUpTo = 0;
   private greatestLeadMs = 0;
+  /** The container's `doubts` when it last read its definition. */
+  private doubtsAnswered = -1;
 
   constructor(
     private readonly context: ExecutionContext,
@@ -80,6 +86,15 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
     const leadMs = this.context.services.runtime.namespaceClocks.leadOf(this.scope.namespace);
     if (leadMs > this.greatestLeadMs) this.greatestLeadMs = leadMs;
     return this.greatestLeadMs;
+  }
+
+  get generation(): number {
+    return this.context.generation.value;
+  }
+
+  get mayHaveLostChanges(): boolean {
+    const { generation } = this.context;
+    return !generation.isReconciled && this.doubtsAnswered < generation.doubts;
   }
 
   get isStoreFull(): boolean {
@@ -251,6 +266,7 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
   async catchUp(wanted: number): Promise<Refusal | null> {
     const { epoch, services } = this.context;
     const { scope, entityId } = this;
+    const { doubts } = this.context.generation;
     let update: DefinitionUpdate;
     try {
       update = await services.directory.changesSince(scope.namespace, entityId, this.fragment?.definition.version ?? 0);
@@ -258,7 +274,9 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
       services.logger.warn({ err, ...scope }, "An entity's definition could not be read");
       return { kind: "serverBusy", message: "The entity's definition cannot be read just now. Try again." };
     }
+    if (update.state === "current" && this.fragment?.canApply(update.changes) === false) return STILL_EMPTYING;
     epoch.act(() => {
+      this.doubtsAnswered = doubts;
       this.caughtUpTo = Math.max(this.caughtUpTo, update.state === "deleted" ? Number.POSITIVE_INFINITY : wanted);
       if (update.state === "current") this.define(update);
       else if (update.state === "deleted" && this.setAsideReason !== null) this.erase();
@@ -268,11 +286,11 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
     return null;
   }
 
-  private define({ entity, changes }: DefinitionUpdate & { state: "current" }): void {
+  private define({ entity, changes, isComplete }: DefinitionUpdate & { state: "current" }): void {
     this.name = entity.name;
     if (this.setAsideReason !== null || this.isErasing) return;
     const fragment = this.fragment ?? this.adopt(Fragment.create(entity, this.number, this));
-    if (!fragment.deleted) fragment.define(entity, changes);
+    if (!fragment.deleted) fragment.define(entity, changes, isComplete);
   }
 
   private adopt(fragment: Fragment): Fragment {

@@ -9,6 +9,8 @@ import { type ExecutionSchedule, FragmentExecutor } from "./fragment-executor.ts
 import type { Sizes } from "./namespace-sizes.ts";
 import { catchUpTask } from "./tasks.ts";
 
+type Behind = readonly [executor: FragmentExecutor, storedVersion: number];
+
 /** The fragments of one container, and which of them wait for a time, for a turn or for room in a commit. */
 export class FragmentTable implements ExecutionSchedule {
   /** By entity id, then by fragment number. */
@@ -131,14 +133,18 @@ export class FragmentTable implements ExecutionSchedule {
 
   /** Catches up on changes that nobody told us of, such as a deletion while the container had no owner. */
   reconcile(): void {
-    const { epoch, services } = this.context;
+    const { epoch, generation, services } = this.context;
     const { directory, logger } = services;
+    const { doubts } = generation;
     const loaded = [...this.all()].filter(
       ({ fragment, setAsideReason }) => setAsideReason !== null || (fragment !== null && !fragment.deleted),
     );
-    if (loaded.length === 0) return;
+    if (loaded.length === 0) {
+      generation.reconciled(doubts);
+      return;
+    }
     directory.fragmentsIn(epoch.container).then(
-      (refs) => epoch.act(() => this.compare(loaded, refs)),
+      (refs) => epoch.act(() => this.catchUpInTurn(this.behindOf(loaded, refs), () => generation.reconciled(doubts))),
       (err: unknown) => logger.debug({ err, container: epoch.container }, "Definitions could not be checked"),
     );
   }
@@ -168,13 +174,14 @@ export class FragmentTable implements ExecutionSchedule {
     this.wakeAt(nextMs);
   }
 
-  private compare(loaded: readonly FragmentExecutor[], refs: readonly FragmentRef[]): void {
+  private behindOf(loaded: readonly FragmentExecutor[], refs: readonly FragmentRef[]): Behind[] {
     const versions = new Map(refs.map((ref) => [fragmentKey(ref), ref.version]));
+    const behind: Behind[] = [];
     for (const executor of loaded) {
       const { scope } = executor;
       const version = versions.get(scope.fragment);
       if (version !== undefined) {
-        if (version > executor.version) executor.line.submit(catchUpTask(version));
+        if (version > executor.version) behind.push([executor, version]);
       } else if (!this.reportedUnknown.has(scope.fragment)) {
         this.reportedUnknown.add(scope.fragment);
         this.context.services.logger.warn(
@@ -183,5 +190,19 @@ export class FragmentTable implements ExecutionSchedule {
         );
       }
     }
+    return behind;
+  }
+
+  /** After a promotion every fragment is behind, and all at once would crowd clients out of the gateway store. */
+  private catchUpInTurn(behind: Behind[], allCaughtUp: (() => void) | null): void {
+    const { epoch } = this.context;
+    const next = behind.pop();
+    if (next === undefined) {
+      allCaughtUp?.();
+      return;
+    }
+    const [executor, version] = next;
+    const goOn = (): void => this.catchUpInTurn(behind, executor.version >= version ? allCaughtUp : null);
+    executor.line.submit(catchUpTask(version, () => epoch.after(0, goOn)));
   }
 }

@@ -18,6 +18,8 @@ const LARGEST_PACK_READ_AHEAD_BYTES = 256 * 1024;
 export interface LineOwner extends FragmentSite {
   /** Of the entity's definition, as far as it has been applied. */
   readonly version: number;
+  /** A store has gone back in time, and its definition has not been checked since. */
+  readonly mayHaveLostChanges: boolean;
   /** Gives a refusal if the definition cannot be read. */
   catchUp(version: number): Promise<Refusal | null>;
   runDueJobs(): void;
@@ -80,7 +82,7 @@ export class TaskLine {
       return false;
     }
     if (task.command !== null && owner.commitRoom.holdsBack(task.command, this.takeTurn)) return false;
-    if (task.version > owner.version) {
+    if (this.needsDefinition(task)) {
       this.block(owner.catchUp(task.version).then((refusal) => epoch.act(() => this.refuseNewer(refusal))));
       return false;
     }
@@ -152,9 +154,13 @@ export class TaskLine {
 
   private refuseNewer(refusal: Refusal | null): void {
     if (refusal === null) return;
-    const { version } = this.owner;
-    for (const task of this.tasks) if (task.version > version) task.refuse(refusal);
-    this.tasks = this.tasks.filter((task) => task.version <= version);
+    for (const task of this.tasks) if (this.needsDefinition(task)) task.refuse(refusal);
+    this.tasks = this.tasks.filter((task) => !this.needsDefinition(task));
+  }
+
+  /** A link or a stream keeps the version that it began with, and trusts the fragment to have had every later change. */
+  private needsDefinition({ version }: Task): boolean {
+    return version > this.owner.version || this.owner.mayHaveLostChanges;
   }
 }
 

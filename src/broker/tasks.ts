@@ -128,7 +128,7 @@ export class OpenDemandTask implements Task {
 }
 
 /** Nothing but the catching up that comes before any task. */
-export function catchUpTask(version: number): Task {
+export function catchUpTask(version: number, ended: () => void): Task {
   const nothing = (): void => {};
-  return { version, command: null, run: nothing, refuse: nothing, held: nothing, crashed: nothing };
+  return { version, command: null, run: ended, refuse: ended, held: nothing, crashed: nothing };
 }

@@ -153,6 +153,18 @@ export class DefinitionCache {
     this.emit({ kind: "entity", ...change });
   }
 
+  /** An entity that was made in time that the gateway store has lost leaves no tombstone. */
+  async forgetAllBut(stored: readonly ChangedEntity[]): Promise<void> {
+    const ids = new Set(stored.map(({ id }) => id));
+    const missing = [...this.entries.values()].filter(({ definition }) => !ids.has(definition.id));
+    for (const { definition } of missing) {
+      const { namespace, id, name, version } = definition;
+      // It may have been made since the list was read.
+      if ((await this.loadEntity(namespace, name))?.id === id) continue;
+      this.emit({ kind: "entity", namespace, id, nameKey: nameKey(name), version: version + 1, deleted: true });
+    }
+  }
+
   private entryOf(topic: TopicDefinition): Entry | undefined {
     const entry = this.entries.get(keyOf(topic.namespace, topic.name));
     return entry?.definition.id === topic.id ? entry : undefined;

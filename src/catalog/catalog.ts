@@ -116,6 +116,11 @@ export class Catalog implements Directory {
     return this.context.cache.onChange(listener);
   }
 
+  /** The listener is called when the catalog has taken in a gateway store that went back in time. */
+  onGoneBack(listener: () => void): void {
+    this.poller.goneBackListeners.push(listener);
+  }
+
   findNamespace(nameOrAlias: string): NamespaceDefinition | null {
     return this.context.cache.findNamespace(nameOrAlias);
   }

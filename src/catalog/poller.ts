@@ -12,6 +12,7 @@ export const STORE_PATIENCE_MS = 2000;
 
 /** Keeps the cache abreast of what other nodes store. */
 export class Poller {
+  readonly goneBackListeners: Array<() => void> = [];
   private revision: number | null = null;
   private running: Promise<void> = Promise.resolve();
   private queued: Promise<void> | null = null;
@@ -58,12 +59,14 @@ export class Poller {
     if (this.stopped) return;
     this.pollingSinceMs = this.clock.nowMs();
     try {
-      const { revision, namespacesChanged, entities } = await this.store.changedSince(this.revision);
+      const { revision, namespacesChanged, entities, isComplete } = await this.store.changedSince(this.revision);
       if (namespacesChanged) await this.cache.loadNamespaces();
+      if (isComplete) await this.cache.forgetAllBut(entities);
       for (const entity of entities) await this.cache.notePolled(entity);
       this.revision = revision;
       if (this.failing) this.logger.info({}, "the gateway store answers again");
       this.failing = false;
+      if (isComplete) this.tellOfGoingBack();
     } catch (error) {
       if (!this.failing && !this.stopped) {
         this.logger.warn({ err: error }, "the gateway store does not answer; known entities go on working");
@@ -71,5 +74,10 @@ export class Poller {
       this.failing = true;
     }
     this.pollingSinceMs = null;
+  }
+
+  private tellOfGoingBack(): void {
+    for (const listener of this.goneBackListeners) listener();
+    this.logger.warn({}, "the gateway store was promoted or restored, so all definitions are read afresh");
   }
 }

@@ -16,7 +16,7 @@ export function define(command: Command): void {
     .option("--json", "print JSON, for scripts")
     .addHelpText("after", EXAMPLES)
     .action(async (backup: string, flags: { data: string; json?: boolean }) => {
-      const report = await copyStore(backup, flags.data);
+      const report = await copyStore(backup, flags.data, "restore");
       if (flags.json) printJson(report);
       else process.stdout.write(`Restored to ${report.directory}. A server can now be started on it.\n`);
     });

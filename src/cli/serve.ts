@@ -15,6 +15,8 @@ const STOP_DEADLINE_MS = 25_000;
 /** What is left of that after a gateway's default notice and grace. Longer ones put the deadline off. */
 const LAST_STEPS_MS = 12_000;
 
+const STOPPED = "Busway has stopped.\n";
+
 const EXAMPLES = `
 Examples:
   busway serve                                   a development server, with its data in ./busway-data
@@ -50,9 +52,20 @@ export async function serve(
   );
   const config = flags.config === undefined ? undefined : await loadConfig(flags.config, warn);
 
-  const options = { ...settings, logger, config };
-  const server = await startServer(options);
-  const stop = stopRequested();
+  const waiting = new AbortController();
+  let stop: Promise<void> | undefined;
+  const onStandby = (ports: readonly number[]): AbortSignal => {
+    stop = stopRequested().then(() => waiting.abort());
+    process.stdout.write(`Busway waits for its standby to be promoted. Ports: ${ports.join(", ")}.\n`);
+    return waiting.signal;
+  };
+  const options = { ...settings, logger, config, onStandby };
+  const server = await startServer(options).catch((error: unknown) => {
+    if (waiting.signal.aborted && error === waiting.signal.reason) return null;
+    throw error;
+  });
+  if (server === null) return void process.stdout.write(STOPPED);
+  stop ??= stopRequested();
   keepHeapHeadroom(() => server.broker?.cachedBytes ?? 0);
   process.stdout.write(`${[...startupLines(options, server), ...lastLines].join("\n")}\n`);
 
@@ -64,5 +77,5 @@ export async function serve(
     process.exit(1);
   }, deadlineMs).unref();
   await server.stop();
-  process.stdout.write("Busway has stopped.\n");
+  process.stdout.write(STOPPED);
 }

@@ -61,7 +61,18 @@ export interface Move {
   readonly atMs: number;
 }
 
+/** One store, as a node that waits for a promotion finds it. */
+export interface StandbyStatus {
+  /** Null for the gateway store. */
+  readonly store: string | null;
+  readonly state: "standby" | "primary" | "down";
+  /** Of a standby: the age of the last commit that it has replayed. */
+  readonly lagMs: number | null;
+}
+
 export interface UnitStatus {
+  /** Only from a node that waits for a promotion. Its other lists are empty. */
+  readonly standbys?: readonly StandbyStatus[];
   readonly nodes: readonly NodeStatus[];
   /** Also among `nodes`, as unreachable, until their registration lapses. */
   readonly lostNodes: readonly LostNode[];

@@ -27,6 +27,8 @@ export interface FragmentHost extends JobRunner {
   readonly canMove: boolean;
   /** The last owner let the container go in good order, having sent all that it had pushed. */
   readonly wasHandedOver: boolean;
+  /** Of its container. */
+  readonly generation: number;
   /** What its namespace may still grow by. Infinite without a limit. */
   readonly namespaceRoomBytes: number;
   readonly namespaceLimitBytes: number;
@@ -57,6 +59,8 @@ export interface Context {
   /** Which fragment of its entity this is. */
   readonly fragmentNumber: number;
   definition: MessagingDefinition;
+  /** Sequence and batch numbers below this may have been given out in time that a store has lost. */
+  firstNumber: number;
   /** Null while history is off. */
   history: Recorder | null;
   /** The fragment answers no more commands. */

@@ -1,5 +1,6 @@
 import { FORMAT } from "../model/broker-port.ts";
 import type { MessagingDefinition, TopicChange } from "../model/definitions.ts";
+import { firstNumberFor } from "../model/generation.ts";
 import type { ReceiveSettings } from "../model/setting-table.ts";
 import { subscriptionSettings, withDefaults } from "../model/settings.ts";
 import { type Context, type FragmentHost, Scratch } from "./context.ts";
@@ -76,6 +77,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
       scratch: new Scratch(),
       fragmentNumber,
       definition,
+      firstNumber: firstNumberIn(host, definition),
       history: null,
       isDeleted: false,
       sizeBytes: 0,
@@ -141,8 +143,15 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     return this.fanOut.isBehind ? STAGE.fanningOut : STAGE.serving;
   }
 
-  /** Applies a newer version of the definition, and what has changed in its parts. */
-  define(definition: MessagingDefinition, changes: readonly TopicChange[]): void {
+  /** Not while they bring back a subscription that is still being emptied, whose deletion the gateway store has lost. */
+  canApply(changes: readonly TopicChange[]): boolean {
+    return !changes.some(({ subscriptionId, definition }) => definition && this.cleanup.queues.has(subscriptionId));
+  }
+
+  /** Applies a newer version of the definition, and what has changed in its parts. If that is complete, other parts go. */
+  define(definition: MessagingDefinition, changes: readonly TopicChange[], isComplete = false): void {
+    if (definition.generation !== this.definition.generation) this.forwardTargets.forgetAll();
+    this.context.firstNumber = firstNumberIn(this.host, definition);
     // Keys are the gateway's business, and are kept out of messaging stores.
     this.context.definition = {
       ...definition,
@@ -152,6 +161,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     this.history.reconfigure();
     this.root.reconfigure(receiveSettingsOf(this.definition));
     this.duplicates.ledger.watch();
+    if (isComplete) this.subscriptions.keepOnly(changes);
     for (const change of changes) this.subscriptions.apply(change);
     this.idleTimes.watch();
   }
@@ -242,6 +252,10 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
       this.queueOrDeleted(id, records.ownedBy("table", id).has("sessions")).load(records);
     }
   }
+}
+
+function firstNumberIn(host: FragmentHost, definition: MessagingDefinition): number {
+  return firstNumberFor(definition, Math.max(host.generation, definition.generation ?? 0));
 }
 
 function receiveSettingsOf(definition: MessagingDefinition): ReceiveSettings {

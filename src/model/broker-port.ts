@@ -124,6 +124,8 @@ export interface Claim {
   readonly commitCounter: number;
   /** What the owner of the epoch just before left with its release, if it did. Only version 1 puts its locks there. */
   readonly handover: Buffer | null;
+  /** Of the store: see `generation.ts`. */
+  readonly generation?: number;
 }
 
 /** A lease is in doubt from when its connection closes until it is renewed, since others may cut it short meanwhile. */

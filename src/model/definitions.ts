@@ -61,6 +61,8 @@ interface TopLevelDefinition extends Definition {
   readonly namespace: string;
   /** Starts at 1 and rises with every change to the entity, its subscriptions or their rules. */
   readonly version: number;
+  /** The gateway store's, if that has gone back in time since the entity was made. Its version then jumped. */
+  readonly generation?: number;
   /** The container of each fragment: one, sixteen if partitioned, none for a relay. */
   readonly containers: readonly number[];
 }
@@ -158,7 +160,13 @@ export type TopicChange =
 
 /** What happened to an entity after some version. Changes to subscriptions come before changes to rules. */
 export type DefinitionUpdate =
-  | { readonly state: "current"; readonly entity: MessagingDefinition; readonly changes: readonly TopicChange[] }
+  | {
+      readonly state: "current";
+      readonly entity: MessagingDefinition;
+      readonly changes: readonly TopicChange[];
+      /** That version is of an earlier generation. The changes give every part that there is, and any other must go. */
+      readonly isComplete?: boolean;
+    }
   | { readonly state: "deleted" }
   /** Neither a definition nor a tombstone. Such an entity's data is kept. */
   | { readonly state: "unknown" };

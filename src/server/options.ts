@@ -14,6 +14,8 @@ export type Storage =
   /** `messaging` has the URL of each messaging store by name. If it is empty, the gateway store holds the messages. */
   | { readonly kind: "postgres"; readonly url: string; readonly messaging: ReadonlyMap<string, string> };
 
+export type PostgresStorage = Extract<Storage, { kind: "postgres" }>;
+
 export interface ServerOptions {
   readonly storage: Storage;
   readonly host: string;
@@ -36,6 +38,8 @@ export interface ServerOptions {
   /** How long to keep the history of entities that do not say. */
   readonly historyMs?: number;
   readonly config?: Config;
+  /** Hears that the start waits for a standby to be promoted. The signal that it gives ends the wait, and the start with it. */
+  readonly onStandby?: (ports: readonly number[]) => AbortSignal;
   /** Without it, the unit's local authority issues a certificate. */
   readonly tls?: CertificatePaths;
   /** The names and addresses that clients use for this server, beside the loopback ones. */

@@ -4,7 +4,7 @@ import { ownAttempt } from "../model/audit.ts";
 import { ClientExit, exitTimingOf } from "./client-exit.ts";
 import { brokerFronts, type Fronts, gatewayFronts } from "./fronts.ts";
 import { HealthFront } from "./health-front.ts";
-import { openStorage } from "./open-storage.ts";
+import { awaitStorage } from "./open-storage.ts";
 import type { ServerOptions } from "./options.ts";
 import { Teardown } from "./teardown.ts";
 import { AuthorityFront } from "./tls/authority-front.ts";
@@ -23,7 +23,7 @@ export interface RunningServer extends UnitMember, Pick<Fronts, "controls"> {
 const REQUEST_GRACE_MS = 3_000;
 const BROKER_POLL_MS = 50;
 
-/** Ports open last, so a start that fails has served nobody. It then rejects with one line, and leaves nothing open. */
+/** Ports open last, so a start that fails has served no client. It then rejects with one line, and leaves nothing open. */
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
   const teardown = new Teardown();
   try {
@@ -37,7 +37,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
 async function start(options: ServerOptions, teardown: Teardown): Promise<RunningServer> {
   const { logger, hostnames = [] } = options;
   const files = options.tls && (await CertificateFiles.open(options.tls, logger));
-  const stores = await openStorage(options.storage, logger, options.role !== "gateway");
+  const { stores, takePorts } = await awaitStorage(options, files, teardown);
   teardown.add(() => stores.close());
   const member = await joinUnit(options, stores, teardown);
   await applyConfigFile(member, options);
@@ -62,7 +62,7 @@ async function start(options: ServerOptions, teardown: Teardown): Promise<Runnin
   teardown.add(() => listener.close());
   teardown.add(() => Promise.all([fronts.close(), listener.finishRequests(REQUEST_GRACE_MS)]));
   teardown.add(() => listener.stopAccepting());
-  const ports = await listener.listen(options.host, options.ports);
+  const ports = await listener.listen(options.host, takePorts());
   const { runtime, node } = member;
   const exit = new ClientExit({ clock: runtime.steadyClock, logger, node, listener, fronts }, exitTimingOf(options));
   teardown.add(() => exit.leave());

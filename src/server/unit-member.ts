@@ -81,6 +81,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   const broker = role === "gateway" ? null : new Broker({ ...brokerOptions, onCommit, onMishap });
   if (broker !== null) followSizeLimits(broker.sizes, catalog, node.peers, runtime);
   if (broker !== null) node.peers.handle(COUNTS_TOPIC, (request) => broker.counts(request as CountsRequest));
+  if (broker !== null) catalog.onGoneBack(() => broker.doubtDefinitions());
   await node.start(broker);
   void clock.catchUp();
   void leads.catchUp();

@@ -8,6 +8,9 @@ export class StoreSetupError extends Error {
 /** A node was given a database that its unit no longer uses. */
 export class RemovedStoreError extends StoreSetupError {}
 
+/** Among the reasons why a store is unavailable, if one of its hosts is a standby. */
+export const READ_ONLY = "the server is read-only";
+
 /** A label names a store in a sentence, such as "messaging store 'east'". */
 export function damaged(label: string, finding: string): DamagedStoreError {
   return new DamagedStoreError(`The ${label} is damaged: ${finding}. Restore it from a backup.`);

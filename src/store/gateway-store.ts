@@ -37,6 +37,8 @@ export interface DefinitionStore {
     readonly revision: number;
     readonly namespacesChanged: boolean;
     readonly entities: readonly ChangedEntity[];
+    /** The store has gone back in time since that revision, so these are all the entities that it knows. */
+    readonly isComplete?: boolean;
   }>;
 
   listNamespaces(): Promise<readonly NamespaceDefinition[]>;

@@ -101,7 +101,7 @@ export interface MessagingStore {
   upgrade(isAllowed: boolean): Promise<boolean>;
   /** Starts a lease, or starts it afresh after it ran out. Containers held before that must be claimed again. */
   beginLease(owner: string, durationMs: number): Promise<void>;
-  /** False if the lease had run out by the database's clock; it is then not renewed. */
+  /** False if the lease had run out by the database's clock, or the store has begun a generation; it is then not renewed. */
   renewLease(owner: string, durationMs: number): Promise<boolean>;
   endLease(owner: string): Promise<void>;
   /**

@@ -91,6 +91,9 @@ function embeddedEngine(scratch) {
   const copy = (directory) => {
     const copied = create();
     cpSync(directory, copied, { recursive: true });
+    // As `busway restore` does. On PostgreSQL a copy is noticed.
+    const manifest = join(copied, "manifest.json");
+    writeFileSync(manifest, JSON.stringify({ generation: Date.now(), ...JSON.parse(readFileSync(manifest, "utf8")) }));
     return copied;
   };
   return { create, copy, flags: (data) => ["--data", data], inspect: (data) => inspectDirectory(copy(data)) };

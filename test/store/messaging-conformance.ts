@@ -208,6 +208,7 @@ export function describeMessagingStore(getStore: () => MessagingStore): void {
         epoch: 2,
         commitCounter: 1,
         handover: null,
+        generation: 0,
       });
       expect(await commit()).toBe("fenced");
     });

@@ -32,6 +32,15 @@ export const status = z
       z.object({ id: z.string(), role, address: z.string().nullable(), lastHeardAtMs: z.number() }),
     ).describe("Nodes that fell silent in the last day without leaving, and have not come back"),
     gatewayStore: z.enum(["up", "down"]),
+    standbys: list(
+      z.object({
+        store: z.string().nullable().describe("Null for the gateway store"),
+        state: z.enum(["standby", "primary", "down"]),
+        lagMs: z.number().nullable().describe("The age of the last commit that a standby has replayed"),
+      }),
+    )
+      .optional()
+      .describe("Only from a node that waits for a promotion. Its other lists are empty"),
     stores: list(
       z.object({
         name: z.string(),

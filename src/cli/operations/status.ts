@@ -23,7 +23,14 @@ export function status(command: Command): void {
   });
 }
 
-function formatStatus({ nodes, lostNodes = [], stores, containers, moves }: Status): string {
+function formatStatus({ nodes, lostNodes = [], stores, containers, moves, standbys }: Status): string {
+  if (standbys !== undefined) {
+    return formatTable(standbys, {
+      STORE: ({ store }) => store ?? "(gateway)",
+      STATE: ({ state }) => state,
+      "LAG (S)": ({ lagMs }) => (lagMs === null ? null : (lagMs / 1000).toFixed(1)),
+    });
+  }
   const load = ({ load }: { readonly load: number }): number => Math.round(load);
   const tables = [
     formatTable(nodes, {

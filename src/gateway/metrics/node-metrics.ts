@@ -1,4 +1,4 @@
-import type { UnitStatus } from "../../cluster/status.ts";
+import type { StandbyStatus, UnitStatus } from "../../cluster/status.ts";
 import { DEAD_LETTER_REASONS } from "../../model/mishaps.ts";
 import { type Exposition, formatLabels } from "./exposition.ts";
 import type { Measurements } from "./measurements.ts";
@@ -21,7 +21,22 @@ export function writeBrokerMetrics(out: Exposition, { commits, moves, mishaps }:
   for (const [reason, total] of Object.entries(moves)) gained.add(total, formatLabels({ reason }));
 }
 
-export function writeUnitMetrics(out: Exposition, { nodes, stores, containers }: UnitStatus): void {
+function writeStandbyMetrics(out: Exposition, standbys: readonly StandbyStatus[]): void {
+  const up = out.family("gauge", "standby_store_up", "Whether a store answers a node that waits for a promotion.");
+  const lag = out.family("gauge", "standby_lag_seconds", "The age of the last commit that a standby has replayed.");
+  for (const { store, state, lagMs } of standbys) {
+    const labels = formatLabels({ store: store ?? "(gateway)" });
+    up.add(Number(state !== "down"), labels);
+    if (lagMs !== null) lag.add(lagMs / 1000, labels);
+  }
+}
+
+export function writeUnitMetrics(out: Exposition, { nodes, stores, containers, standbys }: UnitStatus): void {
+  out.family("gauge", "standby", "Whether this node waits for a promotion.").add(Number(standbys !== undefined));
+  if (standbys !== undefined) {
+    writeStandbyMetrics(out, standbys);
+    return;
+  }
   const nodeUp = out.family("gauge", "node_up", "Whether this node hears that one.");
   const owned = out.family("gauge", "node_containers", "Containers that a node serves.");
   const load = out.family("gauge", "node_operations_per_second", "The load that placement goes by.");

@@ -57,6 +57,19 @@ export class Subscriptions {
     }
   }
 
+  /** Removes the subscriptions and rules that these changes do not mention. */
+  keepOnly(changes: readonly TopicChange[]): void {
+    const kept = new Set(
+      changes.map((each) => (each.part === "rule" ? ownedKey(each.subscriptionId, each.ruleKey) : each.subscriptionId)),
+    );
+    for (const [id, subscription] of this.byId) {
+      if (!kept.has(id)) this.remove(subscription);
+      else
+        for (const key of subscription.ruleKeys)
+          if (!kept.has(ownedKey(id, key))) this.setRule(subscription, key, null);
+    }
+  }
+
   remove(subscription: Subscription): void {
     const { id, name } = subscription.definition;
     for (const ruleKey of subscription.ruleKeys) this.context.journal.delete("rule", ownedKey(id, ruleKey));

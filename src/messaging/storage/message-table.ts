@@ -32,7 +32,7 @@ export class MessageTable extends Table<Message, MessageTotals> {
   }
 
   get nextSequence(): number {
-    return this.totals.nextSequence;
+    return Math.max(this.totals.nextSequence, this.context.firstNumber);
   }
 
   get size(): number {
@@ -46,7 +46,7 @@ export class MessageTable extends Table<Message, MessageTotals> {
   /** Gives the first. */
   takeSequences(count: number): number {
     this.flushLater();
-    this.totals.nextSequence += count;
+    this.totals.nextSequence = this.nextSequence + count;
     return this.totals.nextSequence - count;
   }
 

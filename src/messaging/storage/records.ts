@@ -21,6 +21,7 @@ export type RecordKind =
   | "upload"
   | "tombstone"
   | "sender"
+  | "generation"
   // Only format 1 has these.
   | "counter"
   | "run"

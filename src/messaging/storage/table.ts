@@ -56,7 +56,7 @@ export class Table<Row, OwnTotals extends Totals = Totals, Change = never> imple
 
   constructor(
     private readonly owner: string,
-    private readonly context: Context,
+    protected readonly context: Context,
     private readonly format: TableFormat<Row, OwnTotals, Change>,
   ) {
     this.key = ownedKey(owner, format.name);

@@ -24,6 +24,10 @@ export class ForwardTargets {
     for (const [name, target] of this.known) if (target.fragments[0]?.entityId === entityId) this.known.delete(name);
   }
 
+  forgetAll(): void {
+    this.known.clear();
+  }
+
   forgetMissing(name: string): void {
     this.missing.delete(nameKey(name));
   }

@@ -142,13 +142,17 @@ export class Outbox implements MessageHolder {
   }
 
   private add(target: FragmentAddress, contents: Omit<Batch, "number">): void {
-    const { journal, host, commits } = this.context;
+    const { journal, host, commits, firstNumber } = this.context;
     const { namespace, entityId, version, fragment, container } = target;
     if (!this.streams.has(fragmentKey(target)) && --this.streamsUntilProbe === 0) this.probeIdleStreams();
     const stream =
       this.streams.get(fragmentKey(target)) ??
       new Stream({ namespace, entityId, version, fragment, container }, 1, host, this.pump);
-    const batch = { number: stream.nextNumber++, ...contents };
+    if (version > stream.target.version) stream.target = { ...stream.target, version };
+    // The target takes a number that it has seen for a repeat. It may have seen those that this store has lost, or those
+    // of a stream that ended with its deletion. If the gateway store has lost that deletion, its version has jumped past them.
+    const batch = { number: Math.max(stream.nextNumber, firstNumber, version), ...contents };
+    stream.nextNumber = batch.number + 1;
     this.streams.set(stream.key, stream);
     journal.put("stream", stream.key, { target: stream.target, nextNumber: stream.nextNumber });
     journal.put("transfer", ownedKey(stream.key, batch.number), batch);

@@ -30,7 +30,8 @@ export class Stream {
   readonly pump: Job;
 
   constructor(
-    readonly target: FragmentAddress,
+    /** With the latest version that was seen of it. */
+    public target: FragmentAddress,
     public nextNumber: number,
     runner: JobRunner,
     pump: (stream: Stream) => boolean,

@@ -13,6 +13,7 @@ import { checkStamp, type Expectation, SELECT_STAMP, type Stamp, upgrade } from 
 import { ConnectionPool, patiently } from "./connection-pool.ts";
 import { sqlStateOf } from "./connections/connection.ts";
 import { Connector } from "./connections/connector.ts";
+import { advanceLineage, LINEAGE_SCHEMA, presentPlace, readLineage } from "./lineage.ts";
 import { overriddenSettings, sessionSettingsSql } from "./session-settings.ts";
 import type { Address } from "./url/address.ts";
 
@@ -44,6 +45,8 @@ export interface DatabaseOptions extends Omit<Expectation, "label"> {
   readonly logger: Logger;
   /** Runs before a store whose id was not known is first used. */
   register?(stamp: Stamp): Promise<void>;
+  /** Runs in the transaction that begins a generation. Null for a database that is only read, and may be a standby. */
+  readonly beginGeneration: ((session: SqlSession, generation: number) => Promise<void>) | null;
 }
 
 interface ServerFacts {
@@ -53,7 +56,7 @@ interface ServerFacts {
   readonly synchronousCommit: string;
 }
 
-/** One store's schema. Nothing connects until it is used, and every new connection checks the stamp. */
+/** One store's schema. Nothing connects until it is used, and every new connection checks the stamp and the lineage. */
 export class PostgresDatabase implements SqlDatabase {
   readonly label: string;
   readonly nowMsSql = "(date_part('epoch', clock_timestamp()) * 1000)";
@@ -64,13 +67,15 @@ export class PostgresDatabase implements SqlDatabase {
   /** The last stamp that was read had this release's format. */
   private isCurrent = false;
   private hasWarned = false;
+  /** The latest that this process has seen. A store that shows an earlier one has gone back. */
+  private generation = 0;
   private isRegistered: boolean;
 
   constructor(private readonly options: DatabaseOptions) {
     const { address, migrations, storeId, unitId, deadlineMs, logger } = options;
     this.label = address.label;
     this.expected = { label: this.label, migrations, storeId, unitId };
-    this.connector = new Connector(address, deadlineMs, logger);
+    this.connector = new Connector(address, deadlineMs, logger, options.beginGeneration === null);
     this.isRegistered = options.storeId !== null;
     this.mainPool = this.addPool(options.connections);
     const settings = overriddenSettings(address.parameters);
@@ -152,6 +157,11 @@ export class PostgresDatabase implements SqlDatabase {
     );
   }
 
+  /** Begins a generation unless one has begun since the one given. It is for going back in time that leaves no sign. */
+  async leaveGeneration(generation: number): Promise<void> {
+    await this.use((client) => this.followLineage(client, generation + 1));
+  }
+
   async close(): Promise<void> {
     await Promise.all(this.pools.map((pool) => pool.close()));
   }
@@ -168,11 +178,40 @@ export class PostgresDatabase implements SqlDatabase {
     await this.checkServer(session);
 
     const [found] = (await isStamped(session, schema)) ? await session.query<Stamp>(SELECT_STAMP) : [];
+    if (this.options.beginGeneration === null) {
+      if (found !== undefined) checkStamp(found, this.expected);
+      return;
+    }
     const stamp = found === undefined ? await this.create(client) : checkStamp(found, this.expected);
     this.isCurrent = stamp.format === this.expected.migrations.length;
     this.expected = { ...this.expected, storeId: stamp.storeId, unitId: stamp.unitId };
+    await this.followLineage(client, this.generation);
     if (!this.isRegistered) await this.options.register?.(stamp);
     this.isRegistered = true;
+  }
+
+  /** Begins a generation if the store may have gone back in time, before this connection is used for anything else. */
+  private async followLineage(client: pg.Client, least: number): Promise<void> {
+    const { schema, beginGeneration, logger } = this.options;
+    const place = await presentPlace(sessionOn(client));
+    const unbroken = async (session: SqlSession): Promise<number | null> => {
+      const stored = (await hasTable(session, schema, "lineage")) ? await readLineage(session) : null;
+      return stored?.place === place && stored.generation >= least ? stored.generation : null;
+    };
+    const renew = async (session: SqlSession): Promise<number> => {
+      if (!(await hasTable(session, schema, "lineage"))) {
+        await session.script(LINEAGE_SCHEMA);
+        await session.query("INSERT INTO lineage VALUES ($1, 0)", [place]);
+      }
+      const found = await unbroken(session);
+      if (found !== null) return found;
+      const generation = await advanceLineage(session, place, Math.max(least, (await readLineage(session)).generation));
+      await beginGeneration?.(session, generation);
+      logger.warn({ store: this.label, generation }, "A store was promoted or restored, and begins a new generation");
+      return generation;
+    };
+    const generation = (await unbroken(sessionOn(client))) ?? (await migrating(client, renew));
+    this.generation = Math.max(this.generation, generation);
   }
 
   private async checkServer(session: SqlSession): Promise<void> {

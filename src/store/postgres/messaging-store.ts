@@ -20,6 +20,7 @@ import { OWNERSHIP_COLUMNS, PostgresContainerMoves } from "./container-moves.ts"
 import type { PostgresDatabase } from "./database.ts";
 
 const LEASE_END = "clock_timestamp() + $2 * interval '1 millisecond'";
+const GENERATION = "(SELECT generation FROM lineage)";
 const OWNER_LOCK = "hashtextextended($1, 0)";
 /** The server frees this lock when the connection closes, which shows others that the lease's owner may be dead. */
 const CONNECTED = `connected AS (SELECT pg_advisory_lock_shared(${OWNER_LOCK}))`;
@@ -32,6 +33,8 @@ export class PostgresMessagingStore implements MessagingStore {
   readonly isShortOfRoom = false;
   readonly moves: PostgresContainerMoves;
   private readonly leasePool: ConnectionPool;
+  /** The store's generation when each owner's lease began. What an owner remembers is worth nothing in the next. */
+  private readonly leaseGenerations = new Map<string, number>();
   private readonly disconnectionListeners: Array<() => void> = [];
 
   constructor(
@@ -54,21 +57,23 @@ export class PostgresMessagingStore implements MessagingStore {
   }
 
   async beginLease(owner: string, durationMs: number): Promise<void> {
-    await this.writeLease(
+    const { rows } = await this.writeLease(
       `WITH ${CONNECTED}, abandoned AS (
          DELETE FROM leases WHERE owner IN (
            SELECT owner FROM leases WHERE owner <> $1 AND expires_at < clock_timestamp() - interval '1 day'
            FOR UPDATE SKIP LOCKED))
        INSERT INTO leases SELECT $1, ${LEASE_END} FROM connected
-       ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at`,
+       ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at RETURNING ${GENERATION} AS generation`,
       [owner, durationMs],
     );
+    this.leaseGenerations.set(owner, rows[0].generation);
   }
 
-  renewLease(owner: string, durationMs: number): Promise<boolean> {
+  async renewLease(owner: string, durationMs: number): Promise<boolean> {
     const sql = `WITH ${CONNECTED}
-      UPDATE leases SET expires_at = ${LEASE_END} FROM connected WHERE owner = $1 AND expires_at > clock_timestamp()`;
-    return this.writeLease(sql, [owner, durationMs]);
+      UPDATE leases SET expires_at = ${LEASE_END} FROM connected
+      WHERE owner = $1 AND expires_at > clock_timestamp() AND ${GENERATION} = coalesce($3, ${GENERATION})`;
+    return (await this.writeLease(sql, [owner, durationMs, this.leaseGenerations.get(owner) ?? null])).rowCount === 1;
   }
 
   async endLease(owner: string): Promise<void> {
@@ -86,7 +91,8 @@ export class PostgresMessagingStore implements MessagingStore {
   }
 
   async claim(container: number, owner: string, leastMoves = 0): Promise<Claim | null> {
-    const sql = `SELECT epoch + 1 AS epoch, commit_counter AS "commitCounter", handover FROM take_resident($1, $2, $3)`;
+    const sql = `SELECT epoch + 1 AS epoch, commit_counter AS "commitCounter", handover, ${GENERATION} AS generation
+      FROM take_resident($1, $2, $3)`;
     const [won] = await this.database.query<Omit<Claim, "container" | "owner">>(sql, [container, owner, leastMoves]);
     return won === undefined ? null : { container, owner, ...won };
   }
@@ -211,9 +217,8 @@ export class PostgresMessagingStore implements MessagingStore {
     return this.database.close();
   }
 
-  private async writeLease(sql: string, values: unknown[]): Promise<boolean> {
-    const { rowCount } = await this.database.use((client) => client.query(sql, values), this.leasePool);
-    return rowCount === 1;
+  private writeLease(sql: string, values: unknown[]): Promise<pg.QueryResult> {
+    return this.database.use((client) => client.query(sql, values), this.leasePool);
   }
 
   private copy(select: string, onRow: (row: BinaryRow) => void): Promise<void> {

@@ -8,9 +8,10 @@ import { DEADLINE_MS, sqlStateOf } from "./connections/connection.ts";
 import { PostgresDatabase } from "./database.ts";
 import { PostgresMessagingStore } from "./messaging-store.ts";
 import { AUDIT_SCHEMA, GATEWAY_MIGRATIONS, MESSAGING_MIGRATIONS } from "./migrations/index.ts";
+import { renewContainers, renewDefinitions } from "./new-generation.ts";
 import { readAddress } from "./url/address.ts";
 
-const DEFAULT_STORE_NAME = "default";
+export const DEFAULT_STORE_NAME = "default";
 const CONTAINERS_PER_UNIT = 32;
 /** With one more for each lease, five nodes with three messaging stores fit PostgreSQL's default of 100. */
 const CONNECTIONS = { gateway: 3, messaging: 4 };
@@ -22,13 +23,14 @@ export const IMPORT_SETTING = "unfinishedImport";
 
 export interface PostgresStores extends Stores {
   readonly gatewayStore: SqlGatewayStore;
+  readonly gatewayDatabase: PostgresDatabase;
   readonly messagingStores: ReadonlyMap<string, PostgresMessagingStore>;
 }
 
-/** An import needs every store to be up, and may take over from one that did not finish. */
+/** Only a node can do without a store. An import may take over from one that did not finish. */
 export async function openPostgres(
   options: PostgresStoreOptions,
-  purpose: "serve" | "import",
+  purpose: "serve" | "import" | "promote",
   deadlineMs: number = DEADLINE_MS,
 ): Promise<PostgresStores> {
   const { gatewayUrl, logger } = options;
@@ -48,6 +50,7 @@ export async function openPostgres(
     stalledAfterMs: 1500,
     deadlineMs,
     logger,
+    beginGeneration: renewDefinitions,
   });
   const messagingStores = new Map<string, PostgresMessagingStore>();
   const closing = new AbortController();
@@ -58,7 +61,7 @@ export async function openPostgres(
 
   try {
     const gatewayStore = new SqlGatewayStore(gatewayDatabase, (await gatewayDatabase.readStamp()).unitId);
-    if (purpose === "serve" && (await gatewayStore.readSetting(IMPORT_SETTING)) !== null) {
+    if (purpose !== "import" && (await gatewayStore.readSetting(IMPORT_SETTING)) !== null) {
       throw new StoreSetupError(`The ${gatewayDatabase.label} holds an unfinished import. Run busway migrate again.`);
     }
     await gatewayDatabase.addTables("audit", AUDIT_SCHEMA);
@@ -74,6 +77,7 @@ export async function openPostgres(
         stalledAfterMs: 250,
         deadlineMs,
         logger,
+        beginGeneration: renewContainers,
         register: (stamp) => gatewayStore.addMessagingStore(name, stamp.storeId, containerCount),
       });
       messagingStores.set(name, new PostgresMessagingStore(name, database));
@@ -86,12 +90,12 @@ export async function openPostgres(
           messagingStores.delete(name);
           return database.close();
         }
-        if (purpose === "import" || !mayPass(error)) throw error;
+        if (purpose !== "serve" || !mayPass(error)) throw error;
         logger.warn({ store: name, reason: messageOf(error) }, "Starting without a messaging store that is down");
         void keepTrying(database, logger, closing.signal);
       });
     }
-    return { gatewayStore, messagingStores, close };
+    return { gatewayStore, gatewayDatabase, messagingStores, close };
   } catch (error) {
     await close();
     throw error;
@@ -115,7 +119,7 @@ async function wasRemoved({ layout }: SqlGatewayStore, name: string, error: unkn
 }
 
 /** An outage passes. A wrong password, a missing right or a database that does not exist will not. */
-function mayPass(error: unknown): boolean {
+export function mayPass(error: unknown): boolean {
   if (error instanceof StoreSetupError || error instanceof DamagedStoreError) return false;
   // PgBouncer has one code for all that it refuses.
   if (sqlStateOf(error) === "08P01") return !POOLER_REFUSAL.test(messageOf(error));

@@ -11,6 +11,7 @@ import {
   type SubscriptionDefinition,
   type TopicChange,
 } from "../../model/definitions.ts";
+import { firstNumberOf } from "../../model/generation.ts";
 import { MAX_ENTITY_NAME_LENGTH } from "../../model/names.ts";
 import { withDefaults } from "../../model/settings.ts";
 import type { ChangedEntity, DefinitionStore, TopicCounts } from "../gateway-store.ts";
@@ -20,6 +21,8 @@ import { unseal } from "./sealed-text.ts";
 
 /** All that fit in an entity name, whatever the length of the path that is asked about. */
 const MOST_SEGMENTS = Math.ceil(MAX_ENTITY_NAME_LENGTH / 2);
+
+export const GENERATION_SETTING = "generation";
 
 export const LIVE_ENTITIES = "SELECT definition FROM entities WHERE definition IS NOT NULL AND namespace = $1";
 const LIVE_SUBSCRIPTIONS =
@@ -38,18 +41,23 @@ export class SqlDefinitionReader {
     );
     if (since === null || since === latest) return { revision: latest, namespacesChanged: false, entities: [] };
     // A revision that went backwards means that the store was restored, so anything may have changed.
-    const floor = since < latest ? since : -1;
+    const isComplete = since > latest || since < firstNumberOf(await this.generation());
+    const floor = isComplete ? -1 : since;
     const rows = await this.database.query<Omit<ChangedEntity, "deleted"> & { deleted: number | boolean }>(
       `SELECT namespace, id, name_key AS "nameKey", version, definition IS NULL AS deleted
        FROM entities WHERE revision > $1 ORDER BY revision`,
       [floor],
     );
     const entities = rows.map((row) => ({ ...row, deleted: Boolean(row.deleted) }));
-    return { revision: latest, namespacesChanged: namespaces > floor, entities };
+    return { revision: latest, namespacesChanged: namespaces > floor, entities, ...(isComplete && { isComplete }) };
   }
 
   listNamespaces(): Promise<readonly NamespaceDefinition[]> {
     return this.select(this.database, "SELECT definition FROM namespaces ORDER BY name", []);
+  }
+
+  findNamespace(name: string): Promise<NamespaceDefinition | null> {
+    return this.namespaceNamed(this.database, name);
   }
 
   findEntity(namespace: string, name: string): Promise<EntityDefinition | null> {
@@ -121,7 +129,8 @@ export class SqlDefinitionReader {
       const changes: TopicChange[] = [];
       if (entity.kind !== "topic") return { state: "current", entity, changes };
 
-      const parameters = [namespace, entityId, version];
+      const isComplete = version < firstNumberOf(entity.generation ?? 0);
+      const parameters = [namespace, entityId, isComplete ? 0 : version];
       const subscriptionSql = `SELECT id, definition FROM subscriptions ${since}, definition IS NOT NULL, id`;
       for (const { id, definition } of await session.query<Row>(subscriptionSql, parameters)) {
         changes.push({ part: "subscription", subscriptionId: id, definition: this.parse(definition) });
@@ -130,7 +139,7 @@ export class SqlDefinitionReader {
       for (const { id, name_key, definition } of await session.query<Row>(ruleSql, parameters)) {
         changes.push({ part: "rule", subscriptionId: id, ruleKey: name_key, definition: this.parse(definition) });
       }
-      return { state: "current", entity, changes };
+      return { state: "current", entity, changes, ...(isComplete && { isComplete }) };
     });
   }
 
@@ -148,6 +157,16 @@ export class SqlDefinitionReader {
       "SELECT container, count(*) AS live FROM fragments WHERE deleted = 0 GROUP BY container",
     );
     return new Map(rows.map((row) => [row.container, row.live]));
+  }
+
+  private async generation(): Promise<number> {
+    const sql = "SELECT value FROM settings WHERE name = $1";
+    const [row] = await this.database.query<{ value: string }>(sql, [GENERATION_SETTING]);
+    return row === undefined ? 0 : Number(unseal(row.value, this.database.label));
+  }
+
+  protected namespaceNamed(session: SqlSession, name: string): Promise<NamespaceDefinition | null> {
+    return this.find(session, "SELECT definition FROM namespaces WHERE name = $1", [name]);
   }
 
   private entityNamed(session: SqlSession, namespace: string, key: string): Promise<EntityDefinition | null> {

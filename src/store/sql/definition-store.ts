@@ -210,10 +210,6 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
     return result;
   }
 
-  private namespaceNamed(session: SqlSession, name: string): Promise<NamespaceDefinition | null> {
-    return this.find(session, "SELECT definition FROM namespaces WHERE name = $1", [name]);
-  }
-
   private liveEntity(session: SqlSession, { namespace, id }: EntityDefinition): Promise<EntityDefinition | null> {
     return this.find(session, `${LIVE_ENTITIES} AND id = $2`, [namespace, id]);
   }

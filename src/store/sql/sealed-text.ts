@@ -23,11 +23,14 @@ export function sealJson(value: unknown): string {
   return seal(JSON.stringify(value));
 }
 
+export function isIntact(sealed: string): boolean {
+  return sealed.startsWith(prefixOf(sealed.slice(PREFIX_LENGTH)));
+}
+
 /** `label` names the store. The error quotes nothing, since the text may hold keys. */
 export function unseal(sealed: string, label: string): string {
-  const text = sealed.slice(PREFIX_LENGTH);
-  if (!sealed.startsWith(prefixOf(text))) throw damaged(label, "a definition or a setting fails its checksum");
-  return text;
+  if (!isIntact(sealed)) throw damaged(label, "a definition or a setting fails its checksum");
+  return sealed.slice(PREFIX_LENGTH);
 }
 
 function prefixOf(text: string): string {

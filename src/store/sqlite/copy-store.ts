@@ -1,4 +1,5 @@
 import { existsSync, renameSync, rmSync, statSync } from "node:fs";
+import { nextGeneration } from "../../model/generation.ts";
 import { damaged, StoreSetupError } from "../errors.ts";
 import { unescapeRows } from "../sql/database.ts";
 import { SEALED_COLUMNS, unseal } from "../sql/sealed-text.ts";
@@ -25,7 +26,11 @@ export interface CopyReport {
  * Copies an embedded store, which may be in use, to a directory that holds none, and checks every row of the copy.
  * A backup is a data directory like any other, so this both makes and restores one.
  */
-export async function copyStore(sourcePath: string, targetPath: string): Promise<CopyReport> {
+export async function copyStore(
+  sourcePath: string,
+  targetPath: string,
+  purpose: "backup" | "restore" = "backup",
+): Promise<CopyReport> {
   const source = new DataDirectory(sourcePath);
   const target = new DataDirectory(targetPath);
   const manifest = source.requireManifest();
@@ -46,7 +51,8 @@ export async function copyStore(sourcePath: string, targetPath: string): Promise
     for (const name of ["messaging", "gateway"] as const) snapshots.set(name, openSnapshot(source, name, manifest));
     for (const [name, snapshot] of snapshots) await copyDatabase(snapshot, draftOf(name), name, source.labelOf(name));
     for (const name of DATABASE_NAMES) renameSync(draftOf(name), target.fileOf(name));
-    target.writeManifest(manifest);
+    const generation = nextGeneration(manifest.generation ?? 0, Date.now());
+    target.writeManifest(purpose === "restore" ? { ...manifest, generation } : manifest);
     const bytes = DATABASE_NAMES.reduce((sum, name) => sum + statSync(target.fileOf(name)).size, 0);
     return { directory: target.path, bytes };
   } finally {

@@ -22,6 +22,8 @@ export const PAGE_BYTES = 4096;
 export interface Manifest {
   readonly unitId: string;
   readonly storeIds: Readonly<Record<DatabaseName, string>>;
+  /** Begun by the last restore, if there was one. */
+  readonly generation?: number;
 }
 
 /** The files of an embedded store. */
@@ -118,7 +120,9 @@ function parseManifest(text: string): Manifest | null {
   try {
     const manifest = JSON.parse(text) as Manifest;
     const ids = [manifest.unitId, manifest.storeIds.gateway, manifest.storeIds.messaging];
-    return ids.every((id) => typeof id === "string") ? manifest : null;
+    return ids.every((id) => typeof id === "string") && Number.isSafeInteger(manifest.generation ?? 0)
+      ? manifest
+      : null;
   } catch {
     return null;
   }

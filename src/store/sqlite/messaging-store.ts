@@ -22,6 +22,7 @@ export class SqliteMessagingStore implements MessagingStore {
     readonly name: string,
     private readonly worker: WorkerClient,
     readonly database: SqlDatabase,
+    private readonly generation = 0,
   ) {}
 
   get isShortOfRoom(): boolean {
@@ -57,7 +58,14 @@ export class SqliteMessagingStore implements MessagingStore {
 
   async claim(container: number, owner: string): Promise<Claim> {
     const { epoch, commitCounter, handover } = await this.worker.call("claim", "messaging", container, owner);
-    return { container, owner, epoch, commitCounter, handover: handover && asBuffer(handover) };
+    return {
+      container,
+      owner,
+      epoch,
+      commitCounter,
+      handover: handover && asBuffer(handover),
+      generation: this.generation,
+    };
   }
 
   release(

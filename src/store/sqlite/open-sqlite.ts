@@ -41,7 +41,7 @@ export async function openSqlite(directory: string | null): Promise<SqliteStores
       new DataDirectory(directory).writeManifest({ unitId, storeIds: { gateway: gatewayId, messaging: storeId } });
     }
 
-    const messagingStore = new SqliteMessagingStore(STORE_NAME, worker, messagingDatabase);
+    const messagingStore = new SqliteMessagingStore(STORE_NAME, worker, messagingDatabase, manifest?.generation);
     const messagingStores = new Map([[STORE_NAME, messagingStore]]);
     return { gatewayStore, messagingStore, messagingStores, close: () => gatewayStore.close() };
   } catch (error) {

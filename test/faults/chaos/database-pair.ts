@@ -8,6 +8,16 @@ import { limitFileSize, runAsOwnerOf } from "./disk.ts";
 
 const settings = { synchronous_standby_names: "*", wal_keep_size: "512MB", wal_retrieve_retry_interval: "100ms" };
 
+/** Throws away what the server has, and has it follow the primary. */
+export async function makeStandby(server: PostgresServer, primaryUrl: string) {
+  const { directory, binaries } = server;
+  await server.kill();
+  for (const name of readdirSync(directory)) rmSync(join(directory, name), { recursive: true });
+  const flags = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"];
+  await runAsOwnerOf(directory, join(binaries, "pg_basebackup"), ["-D", directory, "-d", primaryUrl, ...flags]);
+  await server.start();
+}
+
 /** A PostgreSQL primary with a synchronous standby. Each fault resolves when the two are in step again. */
 export class DatabasePair {
   private constructor(
@@ -56,18 +66,7 @@ export class DatabasePair {
   }
 
   private async rebuildStandby() {
-    const { directory, binaries } = this.standby;
-    await this.standby.kill();
-    for (const name of readdirSync(directory)) rmSync(join(directory, name), { recursive: true });
-    const flags = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"];
-    await runAsOwnerOf(directory, join(binaries, "pg_basebackup"), [
-      "-D",
-      directory,
-      "-d",
-      this.primary.url(),
-      ...flags,
-    ]);
-    await this.standby.start();
+    await makeStandby(this.standby, this.primary.url());
     await this.inStep();
   }
 

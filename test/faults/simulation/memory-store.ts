@@ -96,7 +96,7 @@ export class MemoryStore implements MessagingStore {
     const { handover, commitCounter } = row;
     const epoch = row.epoch + 1;
     this.containers.set(container, Object.assign(row, { owner, epoch, handover: null }));
-    return { container, owner, epoch, commitCounter, handover };
+    return { container, owner, epoch, commitCounter, handover, generation: 0 };
   }
 
   async release({ container, owner, epoch }: Omit<Fence, "commitCounter">, handover: Buffer | null) {

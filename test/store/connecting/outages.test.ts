@@ -216,10 +216,12 @@ describeWithPostgres("a URL with a primary and its standby", () => {
     pair.standby.settings = {};
     await pair.standby.stop();
     await pair.standby.start();
-    await expect.poll(() => store.claim(0, owner).catch(String)).toMatchObject({ epoch: 2, commitCounter: 1 });
+    await expect.poll(() => store.claim(0, owner).catch(String)).toMatchObject({ commitCounter: 1 });
+    const [{ epoch }] = await store.ownerships();
+    expect(epoch).toBeGreaterThan(1);
     expect(await loadedKeys(store, 0)).toEqual(["before"]);
     expect(await pair.standby.query("SELECT epoch FROM busway_messaging.containers WHERE id = 0", "unit")).toEqual([
-      { epoch: "2" },
+      { epoch: String(epoch) },
     ]);
   });
 });

@@ -12,6 +12,8 @@ import type { Services } from "../services.ts";
 const RETRY_MS = 250;
 /** Lets arrivals gather, so that a busy entity is not read once for each. */
 const GATHER_MS = 10;
+/** So many numbers were not given out but skipped, by a store that began a generation. */
+const LEAST_JUMP = 2 ** 24;
 
 export type News =
   | { readonly type: "messages"; readonly items: readonly Candidate[] }
@@ -63,7 +65,8 @@ export class FragmentTail {
       const { end } = page;
       page = await this.read(end);
       if (page.end.tapId === end.tapId) continue;
-      const count = this.source.subQueue === "main" ? page.openedAtSequence - nextSequence : null;
+      const skipped = page.openedAtSequence - nextSequence;
+      const count = this.source.subQueue === "main" && skipped < LEAST_JUMP ? skipped : null;
       yield* this.catchUp("moved", nextSequence, page.openedAtSequence, count);
       nextSequence = page.openedAtSequence;
     }

@@ -15,7 +15,7 @@ export class Connector {
   readonly patienceMs: number;
   private readonly hosts: HostConnector[];
 
-  constructor(address: Address, deadlineMs: number, logger: Logger) {
+  constructor(address: Address, deadlineMs: number, logger: Logger, acceptsStandby = false) {
     const { hosts, parameters } = address;
     const givenMs = Math.min(Number(parameters.connect_timeout ?? 0) * 1000, LONGEST_TIMEOUT_MS);
     const timeoutMs = Math.max(givenMs > 0 ? givenMs : deadlineMs / hosts.length, SHORTEST_TIMEOUT_MS);
@@ -25,7 +25,7 @@ export class Connector {
     for (const host of hosts) {
       const count = this.hosts.length;
       const place = parameters.load_balance_hosts === "random" ? Math.floor(Math.random() * (count + 1)) : count;
-      this.hosts.splice(place, 0, new HostConnector(host, signIn, timeoutMs));
+      this.hosts.splice(place, 0, new HostConnector(host, signIn, timeoutMs, acceptsStandby));
     }
   }
 

@@ -1,5 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { existsSync } from "node:fs";
+import { READ_ONLY } from "../../errors.ts";
 import type { Host } from "../url/address.ts";
 import { type Connection, NoRoomError, SilenceError } from "./connection.ts";
 import { firstSuccess } from "./first-success.ts";
@@ -33,6 +34,7 @@ export class HostConnector {
     readonly host: Host,
     private readonly signIn: SignIn,
     private readonly timeoutMs: number,
+    private readonly acceptsStandby: boolean,
   ) {}
 
   /**
@@ -92,7 +94,7 @@ export class HostConnector {
     let connection = await open();
     try {
       // A pooler that was restarted with another mode has closed all our connections.
-      if ((await requirePrimary(connection)) === "pooled" && this.openCount === 0) {
+      if ((await inspect(connection, this.acceptsStandby)) === "pooled" && this.openCount === 0) {
         await connection.close();
         await requireSessionMode(open);
         connection = await open();
@@ -116,12 +118,12 @@ export class HostConnector {
   }
 }
 
-async function requirePrimary(connection: Connection): Promise<"direct" | "pooled"> {
+async function inspect(connection: Connection, acceptsStandby: boolean): Promise<"direct" | "pooled"> {
   const sql = `SELECT pg_backend_pid() AS pid, current_setting('transaction_read_only') AS "readOnly"`;
   try {
     const [facts] = (await connection.client.query<{ pid: number; readOnly: string }>(sql)).rows;
-    // What a standby shows may be old, so it is not even read from.
-    if (facts?.readOnly !== "off") throw new Error("the server is read-only");
+    // What a standby shows may be old, so a node that serves does not even read from it.
+    if (facts === undefined || (facts.readOnly !== "off" && !acceptsStandby)) throw new Error(READ_ONLY);
     return isPooled(connection, facts.pid) ? "pooled" : "direct";
   } catch (error) {
     if (wasEndedByCheck(error)) return "pooled";
