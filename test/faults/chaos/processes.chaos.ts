@@ -1,45 +1,18 @@
-import { mkdtempSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished, test } from "vitest";
-import { waitFor } from "../../../scripts/local-unit.js";
+import { expect, test } from "vitest";
 import { check } from "../checker/checker.ts";
-import { formatOperation } from "../checker/history.ts";
 import { Tally } from "../checker/tally.ts";
 import { Dice } from "../workload/dice.ts";
-import { combine, type EntityPlan, LOCK_DURATION_MS, SCENARIOS } from "../workload/scenarios.ts";
-import { Workload } from "../workload/workload.ts";
+import { combine, LOCK_DURATION_MS, SCENARIOS } from "../workload/scenarios.ts";
 import { type Deployment, type Lane, startEmbedded, startUnit } from "./deployments.ts";
-import { operationsAt, SdkClient } from "./sdk-client.ts";
+import { create, keepEvidence, nowMs, RECOVERY_PATIENCE_MS, startWorkload } from "./run.ts";
 
 const FAULTS = Number(process.env.CHAOS_FAULTS);
-const PACE_MS = 200;
-const RECOVERY_PATIENCE_MS = 90_000;
 /** A client sees no epochs, and its sessions end with its connection, so only renewed locks can be judged. */
 const LASTING_LOCKS = { durationMs: LOCK_DURATION_MS, judgesSessions: false, epochEndsMs: new Map() };
 
 /** The JavaScript SDK has no transactions. */
 const scenario = combine(Object.values(SCENARIOS).filter((each) => each !== SCENARIOS.transactions));
-
-let lastMs = 0;
-/** Never the same twice, so that a history shows which of two events came first. */
-function nowMs() {
-  lastMs = Math.max(Date.now(), lastMs + 0.001);
-  return lastMs;
-}
-
-async function create(port: number, entities: readonly EntityPlan[]) {
-  const operations = operationsAt(port);
-  await waitFor("a broker", async () => (await fetch(`http://127.0.0.1:${port}/health`)).ok);
-  for (const { kind, name, settings, subscriptions } of entities) {
-    await operations.call("createEntity", { path: name }, { kind, settings });
-    for (const [subscription, own] of subscriptions) {
-      const path = `${name}/Subscriptions/${subscription}`;
-      await operations.call("createEntity", { path }, { kind: "subscription", settings: own });
-    }
-  }
-}
 
 /** Goes on until there have been enough faults, and at least one of each kind. */
 async function injectFaults(dice: Dice, lanes: readonly Lane[], count: number) {
@@ -66,13 +39,7 @@ test.for([
   const dice = new Dice(Date.now());
   const deployment: Deployment = await start(dice);
   await create(deployment.ports[0]!, scenario.entities);
-  const clients: SdkClient[] = [];
-  const connect = () => clients[clients.push(new SdkClient(() => dice.pick(deployment.ports), nowMs)) - 1]!;
-  onTestFinished(async () => {
-    await Promise.race([Promise.all(clients.map((client) => client.close())), sleep(2_000)]);
-  });
-
-  const workload = new Workload({ dice, nowMs, sleep, connect, paceMs: PACE_MS }, scenario);
+  const workload = startWorkload(dice, scenario, () => dice.pick(deployment.ports));
   const faults = await injectFaults(dice, deployment.lanes, Math.ceil(share * FAULTS));
   const healedAtMs = nowMs();
   const history = await workload.finish(RECOVERY_PATIENCE_MS);
@@ -84,13 +51,7 @@ test.for([
   );
   console.log(`${title}:\n${tally}`);
   const violations = check(deployment.storesLocks ? { ...history, lastingLocks: LASTING_LOCKS } : history);
-  if (violations.length > 0) {
-    const directory = mkdtempSync(join(tmpdir(), "busway-chaos-"));
-    writeFileSync(join(directory, "history.jsonl"), history.operations.map(formatOperation).join("\n"));
-    writeFileSync(join(directory, "faults.jsonl"), faults.map((fault) => JSON.stringify(fault)).join("\n"));
-    writeFileSync(join(directory, "servers.log"), deployment.log());
-    console.log(`The history, the faults and the servers' logs are in ${directory}`);
-  }
+  if (violations.length > 0) keepEvidence(history, faults, deployment.log());
   expect(violations.slice(0, 20)).toEqual([]);
   // A run in which nothing got through would break no promise.
   expect(tally.counts.get("settle complete succeeded")).toBeGreaterThan(faults.length);

@@ -8,6 +8,7 @@ export default defineConfig({
     include: ["test/faults/chaos/*.chaos.ts"],
     globalSetup: "test/support/global-setup.ts",
     testTimeout: 300_000 + 10_000 * Number(process.env.CHAOS_FAULTS),
+    maxWorkers: 1,
     hookTimeout: 60_000,
     disableConsoleIntercept: true,
   },
