@@ -86,14 +86,15 @@ export class Expiry {
     const { batch } = this.context.budget;
     const { from, cutOff } = this.underWay.get(trigger.sequence) ?? { from: 0, cutOff: messages.nextSequence };
     const found = sessions.index
-      .sequencesOf(trigger.sessionId ?? "", from, ACTIVE_TAGS, batch + 2)
+      .sequencesOf(trigger.sessionId ?? "", from, ACTIVE_TAGS, batch + 1)
       .filter((sequence) => sequence < cutOff && sequence !== trigger.sequence);
-    const next = found[batch];
+    // The trigger counts toward the last piece's batch.
+    const last = found[batch - 1];
     const others = found.slice(0, batch).filter((sequence) => !this.queue.isLocked(sequence));
-    const isUnfinished = next !== undefined;
+    const isUnfinished = last !== undefined;
     const sequences = isUnfinished ? others : [...others, trigger.sequence].sort((a, b) => a - b);
     for (const message of messages.getAll(sequences)) this.expire(message);
-    if (isUnfinished) this.underWay.set(trigger.sequence, { from: next, cutOff });
+    if (isUnfinished) this.underWay.set(trigger.sequence, { from: last + 1, cutOff });
     else this.underWay.delete(trigger.sequence);
     return isUnfinished;
   }
