@@ -125,6 +125,8 @@ function incomingBytes(command: Command): number {
     case "sendEach":
     case "schedule":
       return totalBytes(command.messages);
+    case "putBridged":
+      return totalBytes(command.messages.map(({ bytes }) => bytes));
     case "transact":
       return totalBytes(command.steps.flatMap((step) => ("messages" in step ? step.messages : [])));
     case "transfer":

@@ -1,4 +1,5 @@
 import { readEnvelope, readMessageId } from "../message/index.ts";
+import type { BridgedMessage } from "../model/bridging.ts";
 import type { CommandOf, Drops, FragmentAddress, ReplyTo, SentBy } from "../model/commands.ts";
 import type { MessagingDefinition } from "../model/definitions.ts";
 import { type Refusal, RefusalError, type Result, unwrap } from "../model/errors.ts";
@@ -83,6 +84,27 @@ export class Sender implements Origin {
       messages,
       ...this.sentBy,
     }));
+  }
+
+  /** Says how many were new. Each fragment takes all of its own or none, and to offer them again does no harm. */
+  async putBridged(
+    subscription: string | null,
+    messages: readonly BridgedMessage[],
+    confirmed: readonly string[],
+  ): Promise<number> {
+    if (messages.length > 0) this.throttle?.spend(messages.length);
+    const shares = new Map(this.fragments.all.map((address) => [address, [] as BridgedMessage[]]));
+    for (const message of messages) {
+      // One that comes again must come to the fragment that has its receipt.
+      const key = this.keyOf([message.bytes]) ?? message.scheduleKey ?? message.receipt;
+      shares.get(this.fragments.forKey(key))?.push(message);
+    }
+    const requests = [...shares]
+      .filter(([, own]) => own.length + confirmed.length > 0)
+      .map(([address, own]) =>
+        this.batcher.request(address, "putBridged", { subscription, messages: own, confirmed, ...this.sentBy }),
+      );
+    return (await Promise.all(requests)).reduce((sum, stored) => sum + stored, 0);
   }
 
   /** Answers with the sequence numbers, in order. */

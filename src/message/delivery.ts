@@ -26,7 +26,7 @@ import {
   PROPERTY_FIELD_COUNT,
   PropertyField,
 } from "./layout.ts";
-import { envelopeOf } from "./read.ts";
+import { envelopeOf, readEnvelope } from "./read.ts";
 
 const STATE_NUMBERS: Readonly<Record<MessageState, number>> = {
   active: 0,
@@ -72,8 +72,14 @@ export function writeDelivery(writer: Writer, message: StoredMessage, presentati
 /** A message as a management reply holds it. */
 export function encodeDelivery(message: StoredMessage, fragment: number, lockToken: Buffer | null = null): Buffer {
   const writer = new Writer();
-  const rest = writeDelivery(writer, message, { fragment, lockToken, showsState: true });
+  const rest = writeDelivery(writer, withOwnTimeToLive(message), { fragment, lockToken, showsState: true });
   return Buffer.concat([writer.written(), rest]);
+}
+
+/** A scheduled message does not age yet, but whoever peeks at it is shown the time to live that it will have. */
+function withOwnTimeToLive(message: StoredMessage): StoredMessage {
+  const timeToLiveMs = message.state === "scheduled" ? readEnvelope(message.bytes).timeToLiveMs : null;
+  return timeToLiveMs === null ? message : { ...message, expiresAtMs: message.enqueuedAtMs + timeToLiveMs };
 }
 
 function expires({ expiresAtMs }: StoredMessage): boolean {

@@ -2,7 +2,7 @@
 export { type Body, readBody, replaceBody } from "./body.ts";
 export { encodeDelivery, writeDelivery } from "./delivery.ts";
 export { buildMessage, editMessage, patchMessage, textPatch, withDeadLetterSource, withoutSchedule } from "./edit.ts";
-export { checkBatchCount, hasOversizedHeaders, normalizeMessage, splitBatch } from "./normalize.ts";
+export { BATCH_FORMAT, checkBatchCount, hasOversizedHeaders, normalizeMessage, splitBatch } from "./normalize.ts";
 export { checkedPatch } from "./patch.ts";
 export { fromPropertyValue, ticksOf, toPropertyValue } from "./property-values.ts";
 export {

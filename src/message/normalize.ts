@@ -18,8 +18,11 @@ import { identifierAt } from "./read.ts";
 import { AssignedId, type EntryChanges, keyAt, type MessageChanges, rewriteMessage } from "./rewrite.ts";
 import { canonicalSections, malformed } from "./sections.ts";
 
+/** The message format of a transfer whose data sections are each a message. */
+export const BATCH_FORMAT = 0x8001_3700;
+
 /** A message that was received and is sent again still carries these. */
-const BROKER_OWNED: ReadonlySet<string> = new Set([
+export const BROKER_OWNED: ReadonlySet<string> = new Set([
   Annotation.sequenceNumber,
   Annotation.enqueueSequenceNumber,
   Annotation.enqueuedAt,

@@ -15,6 +15,7 @@ import { Queue, type QueueOwner, ROOT_QUEUE_ID } from "./queue/queue.ts";
 import { DuplicateHistory } from "./sending/duplicates.ts";
 import { FanOut } from "./sending/fan-out.ts";
 import { Intake, type IntakeParts } from "./sending/intake.ts";
+import { Receipts } from "./sending/receipts.ts";
 import { Schedule } from "./sending/schedule.ts";
 import { Subscriptions } from "./sending/subscriptions.ts";
 import { Compaction } from "./storage/compaction.ts";
@@ -49,6 +50,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
   readonly root: Queue;
   readonly schedule: Schedule;
   readonly duplicates: DuplicateHistory;
+  readonly receipts: Receipts;
   readonly outbox: Outbox;
   readonly fanOut: FanOut;
   readonly subscriptions: Subscriptions;
@@ -90,6 +92,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     this.root = new Queue(ROOT_QUEUE_ID, definition.name, receiveSettingsOf(definition), this);
     this.schedule = new Schedule(this.root);
     this.duplicates = new DuplicateHistory(context);
+    this.receipts = new Receipts(context);
     this.outbox = new Outbox(context, this.packSet, (stream) => pump.advance(stream));
     this.forwarding = new Forwarding(context, this.forwardTargets, this.outbox);
     this.cleanup = new DeletionCleanup(context);
@@ -121,6 +124,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     fragment.fanOut.load(records);
     fragment.inbox.load(records);
     fragment.duplicates.ledger.load(records);
+    fragment.receipts.load(records);
     fragment.lockRecovery.load(records, fragment.queues());
     fragment.idleTimes.watch();
     if (records.value("format", "") === undefined) fragment.conversion = new Conversion(fragment, records);

@@ -15,6 +15,7 @@ import { Faults } from "../gateway/operations/faults.ts";
 import { Inventory } from "../gateway/operations/inventory.ts";
 import { RunningOperations } from "../gateway/operations/running-operations.ts";
 import type { TestControls } from "../gateway/operations/test-controls.ts";
+import { requireUpgradedBrokers } from "../gateway/operations/upgrade.ts";
 import type { StreamFront } from "../model/fronts.ts";
 import { DEFAULT_RELAY_CONFIGURATION } from "../relay/configuration.ts";
 import { RelayGateway } from "../relay/relay-gateway.ts";
@@ -86,7 +87,14 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     return front;
   };
 
-  const amqp = closeLater(new AmqpFront({ ...services, version: VERSION, countRefusal: refusals.amqp.add }));
+  const amqp = closeLater(
+    new AmqpFront({
+      ...services,
+      version: VERSION,
+      countRefusal: refusals.amqp.add,
+      requireUpgradedBrokers: (what) => requireUpgradedBrokers(node, what),
+    }),
+  );
   const relay = closeLater(
     new RelayGateway({
       ...services,

@@ -22,6 +22,8 @@ export interface AmqpFrontOptions {
   readonly runtime: Runtime;
   readonly logger: Logger;
   readonly countRefusal?: RefusalCounter;
+  /** Refuses `what` while a broker of version 1 is in the unit. */
+  readonly requireUpgradedBrokers?: (what: string) => void;
   /** Told to clients when they connect. */
   readonly version: string;
 }

@@ -4,7 +4,7 @@ import { ACCEPTED, rejected, transactional } from "../../amqp/delivery-state.ts"
 import type { ErrorCondition } from "../../amqp/errors.ts";
 import type { DiscardReason, IncomingDelivery, IncomingHandler, IncomingLink } from "../../amqp/incoming-link.ts";
 import type { Sender } from "../../entity-client/index.ts";
-import { normalizeMessage, splitBatch } from "../../message/index.ts";
+import { BATCH_FORMAT, normalizeMessage, splitBatch } from "../../message/index.ts";
 import type { MessagingDefinition } from "../../model/definitions.ts";
 import { type Refusal, RefusalError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
@@ -16,7 +16,6 @@ import { tooLarge, whyDiscarded } from "./incoming.ts";
 import { FRONT_LIMITS } from "./limits.ts";
 import { linkProperty } from "./link-terms.ts";
 
-const BATCH_FORMAT = 0x8001_3700;
 const DESTINATION = "com.microsoft:transfer-destination-address";
 const MAX_BATCH_SIZE = "com.microsoft:max-message-batch-size";
 

@@ -120,6 +120,7 @@ export class Faults implements Router {
     switch (command.kind) {
       case "send":
       case "insert":
+      case "putBridged":
       case "schedule":
       case "transact":
         if (this.strike("serverBusy", command) === 0) return false;

@@ -18,6 +18,7 @@ import { insert } from "./insert.ts";
 import { intervene, purge } from "./interventions.ts";
 import { listSessions } from "./list-sessions.ts";
 import { putBack } from "./put-back.ts";
+import { putBridged } from "./put-bridged.ts";
 import { fragmentStats } from "./stats.ts";
 import { planOf, transact } from "./transaction.ts";
 
@@ -32,6 +33,8 @@ export function execute(fragment: Fragment, command: Command): Reply {
       return null;
     case "insert":
       return insert(fragment, command);
+    case "putBridged":
+      return putBridged(fragment, command);
     case "sendEach":
       return sendEach(fragment, command);
     case "schedule":
@@ -113,6 +116,7 @@ export function isRepeatable(command: Command): boolean {
       return command.outcome.kind === "release";
     case "send":
     case "insert":
+    case "putBridged":
     case "sendEach":
     case "schedule":
     case "reserveSequences":

@@ -13,7 +13,7 @@ import { surchargeOf } from "../storage/pack-usage.ts";
 import { queueOf } from "./access.ts";
 
 export function insert(fragment: Fragment, request: Exchanges["insert"]["request"]): null {
-  const { intake, packSet, context } = fragment;
+  const { packSet, context } = fragment;
   const { subscription, sentBy, isReplay } = request;
   const cause = { kind: isReplay ? "replayed" : "sent", detail: sentBy?.[0] ?? "" } as const;
   // An upload is known by its buffer, so each attempt must have the same one.
@@ -21,24 +21,32 @@ export function insert(fragment: Fragment, request: Exchanges["insert"]["request
     ? context.scratch.keep(insert, () => request.messages.map((bytes) => withoutSchedule(withoutDeath(bytes))))
     : request.messages;
   const queue = queueOf(fragment, { subscription, subQueue: "main" });
-  const bytes = messages.reduce((sum, { length }) => sum + length + surchargeOf(length), 0);
-  const refusal =
-    disabledForSending(queue.path, queue.settings.status) ??
-    intake.refusalOfMessageSize(Math.max(0, ...messages.map(({ length }) => length))) ??
-    intake.refusalOfGrowth(bytes);
-  if (refusal !== null) throw refusal;
+  checkRoom(fragment, queue, messages);
   const entries = messages.map((message) => planEntry(fragment, queue, arrivalOf(message, null, cause)));
   for (const message of messages) packSet.requireUploaded(message);
   for (const entry of entries) entry();
   return null;
 }
 
+/** Throws unless the queue or subscription takes messages, and has room for these. */
+export function checkRoom({ intake }: Fragment, queue: Queue, messages: readonly Buffer[]): void {
+  const bytes = messages.reduce((sum, { length }) => sum + length + surchargeOf(length), 0);
+  const refusal =
+    disabledForSending(queue.path, queue.settings.status) ??
+    intake.refusalOfMessageSize(Math.max(0, ...messages.map(({ length }) => length))) ??
+    intake.refusalOfGrowth(bytes);
+  if (refusal !== null) throw refusal;
+}
+
+export function checkSessionId(queue: Queue, { envelope }: Arrival): void {
+  if (envelope.sessionId !== null || !queue.usesSessions("main")) return;
+  throw new RefusalError("notAllowed", `'${queue.path}' requires sessions: give the message a SessionId first.`);
+}
+
 /** An operator's way into one queue or subscription, past rules and duplicate detection. What it gives cannot fail. */
 export function planEntry({ root, schedule, context }: Fragment, queue: Queue, arrival: Arrival): () => void {
-  const { sessionId, scheduledAtMs } = arrival.envelope;
-  if (sessionId === null && queue.usesSessions("main")) {
-    throw new RefusalError("notAllowed", `'${queue.path}' requires sessions: give the message a SessionId first.`);
-  }
+  const { scheduledAtMs } = arrival.envelope;
+  checkSessionId(queue, arrival);
   if (scheduledAtMs === null || scheduledAtMs <= context.host.nowMs()) return () => enqueueIn(queue, arrival);
   if (queue === root) return () => schedule.add(arrival, scheduledAtMs);
   return () => holdBack(queue, arrival, Math.min(scheduledAtMs, END_OF_TIME_MS));

@@ -8,17 +8,18 @@ import type { Address } from "../../../model/paths.ts";
 import type { ClientContext } from "../context.ts";
 import type { Reply, Request, RequestNode } from "../request-reply.ts";
 import { audited } from "./audit.ts";
+import { BRIDGING_OPERATIONS } from "./bridging.ts";
 import { type Answer, Members, type Operation } from "./call.ts";
 import { MESSAGE_OPERATIONS } from "./messages.ts";
 import { RULE_OPERATIONS } from "./rules.ts";
 import { SESSION_OPERATIONS } from "./sessions.ts";
 
-const OPERATIONS = new Map<string, Operation>(
-  Object.entries({ ...MESSAGE_OPERATIONS, ...SESSION_OPERATIONS, ...RULE_OPERATIONS }).map(([name, operation]) => [
-    `com.microsoft:${name}`,
-    operation,
-  ]),
-);
+const OPERATIONS = new Map<string, Operation>([
+  ...Object.entries({ ...MESSAGE_OPERATIONS, ...SESSION_OPERATIONS, ...RULE_OPERATIONS }).map(
+    ([name, operation]) => [`com.microsoft:${name}`, operation] as const,
+  ),
+  ...Object.entries(BRIDGING_OPERATIONS),
+]);
 
 /** The `$management` node of one entity. Rights and the entity itself are looked up for each request. */
 export class ManagementNode implements RequestNode {
