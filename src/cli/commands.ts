@@ -16,6 +16,7 @@ export const COMMANDS: readonly CommandEntry[] = [
   { name: "restore", summary: "Fill an empty data directory from a backup", load: () => import("./restore.ts") },
   { name: "migrate", summary: "Carry an embedded server's data into PostgreSQL", load: () => import("./migrate.ts") },
   { name: "promote", summary: "Take over at a second site, or after a restore", load: () => import("./promote.ts") },
+  { name: "bridge", summary: "Move messages from one Service Bus to another", load: () => import("./bridge.ts") },
   { name: "relay", summary: "Create, list and delete relays", load: () => import("./relay.ts") },
   { name: "tunnel", summary: "Reach a port or HTTP service through a relay", load: () => import("./tunnel.ts") },
 ];

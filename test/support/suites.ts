@@ -2,6 +2,9 @@
 export const SLOW_FILES = [
   "test/audit/storage.test.ts",
   "test/auth/retired-secrets.test.ts",
+  "test/bridge/kills.test.ts",
+  "test/bridge/plain-target.test.ts",
+  "test/bridge/running.test.ts",
   "test/console/audit.test.ts",
   "test/console/console.test.ts",
   "test/console/editing.test.ts",

@@ -8,7 +8,7 @@ type Tally = Progress | Done | Stopped;
 type Event = Tally | { readonly type: "message" | "group" | "duplicate" };
 
 /** A line on a terminal that is written over. Work that ends at once never shows it. */
-class ProgressLine {
+export class ProgressLine {
   private drawnAtMs = Date.now();
   private isShown = false;
 

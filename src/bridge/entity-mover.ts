@@ -1,0 +1,102 @@
+import { Condition } from "../amqp/errors.ts";
+import type { SubQueue } from "../model/commands.ts";
+import { formatAddress } from "../model/paths.ts";
+import { BuswayTarget } from "./busway-target.ts";
+import { type Administration, type Entity, isSoleTaker, type Route } from "./entities.ts";
+import { HandOver } from "./hand-over.ts";
+import { PlainTarget } from "./plain-target.ts";
+import { isRefusal } from "./refusals.ts";
+import { RemoteQueue } from "./remote-queue.ts";
+import type { RemoteServer } from "./remote-server.ts";
+import { SubQueueMover, type Turn } from "./sub-queue-mover.ts";
+import type { Tally } from "./tally.ts";
+import type { Target } from "./target.ts";
+
+export interface Servers {
+  readonly source: RemoteServer;
+  readonly target: RemoteServer;
+  readonly targetAdministration: Administration;
+  /** A plain target may be sent to although it drops messages whose ids it has seen. */
+  readonly allowsDuplicateDetection: boolean;
+  onPlainTarget(): void;
+}
+
+/** Why nothing of an entity can move, until somebody changes something. */
+export class Unmovable extends Error {}
+
+/** Moves all that one queue, subscription or topic holds. It has links only during a turn. */
+export class EntityMover {
+  private constructor(
+    private readonly from: Entity,
+    private readonly target: Target,
+    private readonly targetQueue: RemoteQueue,
+    private readonly parts: readonly SubQueueMover[],
+  ) {}
+
+  static async open(servers: Servers, { from, to, toPath }: Route, tally: Tally): Promise<EntityMover> {
+    if (to === null) throw new Unmovable(`The target has no '${toPath}'. Copy the entities first.`);
+    if ((from.kind === "topic") !== (to.kind === "topic"))
+      throw new Unmovable(`A ${from.kind} cannot go to the ${to.kind} '${to.path}'.`);
+    const targetQueue = new RemoteQueue(servers.target, to.path, to.lockDurationMs);
+    const busway = await BuswayTarget.open(targetQueue).finally(() => targetQueue.close());
+    const target = busway ?? (await openPlain(servers, to, tally));
+    const handOver = new HandOver({
+      from,
+      to,
+      target,
+      tally,
+      backoffs: [servers.source.backoff, servers.target.backoff],
+    });
+    const subQueues: SubQueue[] = from.kind === "topic" ? ["main"] : ["main", "deadLetter"];
+    if (from.hasTransferDeadLetters) subQueues.push("transferDeadLetter");
+    const parts = subQueues.map((subQueue) => {
+      const path = formatAddress(from.path, { subscription: null, subQueue });
+      return new SubQueueMover(
+        new RemoteQueue(servers.source, path, from.lockDurationMs),
+        subQueue,
+        targetQueue,
+        handOver,
+      );
+    });
+    return new EntityMover(from, target, targetQueue, parts);
+  }
+
+  /** Says how many messages and states it has seen that may move in a later turn. */
+  async takeTurn(turn: Turn): Promise<number> {
+    const sliceMs = turn.endsAtMs - Date.now();
+    let waiting = 0;
+    try {
+      for (const part of this.parts)
+        if (!turn.stop.aborted) waiting += await part.takeTurn({ ...turn, endsAtMs: Date.now() + sliceMs });
+      return waiting;
+    } catch (error) {
+      if (this.from.kind !== "topic" || !isRefusal(error, Condition.notAllowed, Condition.notImplemented)) throw error;
+      throw new Unmovable(
+        `The source does not show what is scheduled in a topic. It can move when it falls due. ${error.message}`,
+      );
+    } finally {
+      await Promise.all(
+        [this.target, this.targetQueue, ...this.parts.map(({ queue }) => queue)].map((each) => each.close()),
+      );
+    }
+  }
+}
+
+async function openPlain(servers: Servers, to: Entity, tally: Tally): Promise<Target> {
+  servers.onPlainTarget();
+  const sentTo = to.topic ?? to;
+  if (to.topic !== null && !(await isSoleTaker(servers.targetAdministration, to))) {
+    throw new Unmovable(
+      "Only Busway takes messages for one subscription. Through the topic they would meet its rules, or reach other " +
+        "subscriptions. Name a queue for them instead: SUBSCRIPTION=QUEUE.",
+    );
+  }
+  if (sentTo.settings.requiresDuplicateDetection) {
+    const risk = "The target detects duplicates, and drops any message whose id it has seen lately.";
+    if (!servers.allowsDuplicateDetection) throw new Unmovable(`${risk} --allow-duplicate-detection takes that risk.`);
+    tally.changed(risk);
+  }
+  return new PlainTarget(servers.target, sentTo, (count) => {
+    tally.mayBeDoubled += count;
+  });
+}

@@ -1,0 +1,76 @@
+import type { Route } from "./entities.ts";
+import { EntityMover, type Servers, Unmovable } from "./entity-mover.ts";
+import { BUSY, isInterruption, isRefusal } from "./refusals.ts";
+import type { Turn } from "./sub-queue-mover.ts";
+import { Tally } from "./tally.ts";
+
+/** `moved` and `waiting` call for another turn. After `failed`, one is of use only when something has been changed. */
+export type TurnResult = "moved" | "waiting" | "empty" | "failed";
+
+/** One entity through the whole run: its counts, and what became of each turn. A turn never throws. */
+export class RouteRunner {
+  readonly tally: Tally;
+  result: TurnResult = "waiting";
+  private mover: EntityMover | null = null;
+  private stuckSinceMs: number | null = null;
+  private failure = "";
+
+  /** With no `patienceMs` it never gives up. */
+  constructor(
+    public route: Route,
+    private readonly servers: Servers,
+    private readonly patienceMs: number | null,
+    private readonly say: (text: string) => void,
+  ) {
+    this.tally = new Tally(say);
+  }
+
+  /** What has failed or been refused is tried afresh, since its cause may have been put right. */
+  update(route: Route): void {
+    const termsOf = ({ from, to }: Route): string =>
+      JSON.stringify(
+        [from, to].map((each) => [each?.identity, each?.settings, each?.topic?.settings, each?.hasTransferDeadLetters]),
+      );
+    // A plain target may have got another subscription.
+    if (termsOf(route) !== termsOf(this.route) || this.result === "failed" || route.to?.topic) this.mover = null;
+    if (this.result === "failed") this.result = "waiting";
+    this.route = route;
+  }
+
+  async takeTurn(turn: Turn): Promise<void> {
+    const { tally } = this;
+    const done = (): number => tally.messageCount - tally.alreadyThere + tally.moved.sessionStates;
+    const doneBefore = done();
+    let obstacle: string | null = null;
+    try {
+      this.mover ??= await EntityMover.open(this.servers, this.route, tally);
+      const waiting = await this.mover.takeTurn(turn);
+      if (waiting > 0)
+        obstacle = "Messages or sessions stay that are locked by other receivers, or wait to be retried.";
+      tally.problems.delete(this.failure);
+    } catch (error) {
+      if (turn.stop.aborted) return;
+      obstacle = (error as Error).message;
+      if (!isInterruption(error) && !isRefusal(error, BUSY)) {
+        // An entity that cannot move is no loss while it holds nothing.
+        const { messageCount, settings } = this.route.from;
+        const isMoot = error instanceof Unmovable && messageCount === 0 && !settings.requiresSession;
+        this.fail(obstacle, isMoot);
+        return;
+      }
+      if (this.stuckSinceMs === null) this.say(`It will be tried again. ${obstacle}`);
+    }
+    this.result = done() > doneBefore ? "moved" : obstacle === null ? "empty" : "waiting";
+    this.stuckSinceMs = this.result === "waiting" ? (this.stuckSinceMs ?? Date.now()) : null;
+    if (this.stuckSinceMs === null || this.patienceMs === null) return;
+    // The locks of a bridge that was killed take this long to lapse.
+    if (Date.now() - this.stuckSinceMs > this.route.from.lockDurationMs + this.patienceMs) this.fail(obstacle ?? "");
+  }
+
+  private fail(reason: string, isMoot = false): void {
+    if (!isMoot) this.tally.left(reason);
+    else if (reason !== this.failure) this.say(`It is empty, but could not be moved. ${reason}`);
+    this.result = "failed";
+    this.failure = reason;
+  }
+}

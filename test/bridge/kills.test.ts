@@ -1,0 +1,86 @@
+import { expect, it } from "vitest";
+import { bodies, HOUR, MINUTE, Readable, range } from "../support/bus.ts";
+import { ServerProcess } from "../support/server.ts";
+import { contentsOf, createEntities, fill, killBridges } from "./load.ts";
+import { bridgeOnce, clientsOf, queuesOn, startBridge, startSide, startTap } from "./support.ts";
+
+it.each([20_270_102, 7_654_321])(
+  "loses and doubles nothing when it is killed at the moments of seed %i",
+  { timeout: 180_000 },
+  async (seed) => {
+    const [source, target] = [await startSide(), await startSide()];
+    const [from, to] = [await createEntities(source), await createEntities(target)];
+    await fill(from);
+    const before = await contentsOf(from);
+
+    await killBridges(source, target, seed, 8);
+    const { entities } = await bridgeOnce(source, target);
+
+    expect(entities.map(({ atSource }) => atSource)).toEqual([0, 0, 0, 0, 0]);
+    expect(await contentsOf(to)).toEqual(before);
+  },
+);
+
+it("doubles no scheduled message that falls due at the source after it was copied, though they are all alike", async () => {
+  const [source, target] = [await startSide(), await startSide()];
+  const [from, to] = await queuesOn(source, target, { enablePartitioning: true });
+  const [topic, copy] = [await source.topic({}, "events"), await target.topic({}, "events")];
+  const subscriptions = [];
+  for (const name of ["a", "b"]) {
+    await topic.subscription({}, name);
+    subscriptions.push(await copy.subscription({}, name));
+  }
+  const tap = await startTap(source);
+  const dueAt = new Date(Date.now() + HOUR);
+  for (const entity of [from, topic]) {
+    const schedule = (count: number) =>
+      entity.sender.scheduleMessages(
+        range(count).map(() => ({ body: "twin", messageId: "same" })),
+        dueAt,
+      );
+    await schedule(3);
+    const bridge = startBridge(tap, target, "--once", entity.name);
+    tap.passes = (chunk) => {
+      const isCancelling = chunk.includes("cancel-scheduled-message");
+      if (isCancelling) bridge.child.kill("SIGKILL");
+      return !isCancelling;
+    };
+    expect(await bridge.exited).toBe(null);
+    await schedule(1);
+  }
+  await source.running.advanceClock(HOUR + MINUTE);
+  await from.expectCounts({ activeMessageCount: 4 });
+
+  const { entities } = await bridgeOnce(source, target);
+
+  expect(entities.map(({ alreadyThere }) => alreadyThere)).toEqual([3, 0, 3, 3]);
+  await target.running.advanceClock(HOUR + MINUTE);
+  for (const entity of [to, ...subscriptions])
+    await entity.expectCounts({ activeMessageCount: 4, totalMessageCount: 4 });
+});
+
+it("completes nothing that the target does not have, and carries on when either server is killed", {
+  timeout: 180_000,
+}, async () => {
+  const servers = [await ServerProcess.start(), await ServerProcess.start()];
+  const [source, target] = servers.map(clientsOf);
+  const [from] = await queuesOn(source, target, { lockDuration: "PT5S", maxDeliveryCount: 1000 });
+  await from.send(...range(2000).map((body) => ({ body, messageId: "same" })));
+  await source.close();
+  const taps = [await startTap(source), await startTap(target)];
+  const restarts = taps.map((tap, side) =>
+    new Promise<void>((resolve) => {
+      let bytesLeft = side === 0 ? 25_000 : 40_000;
+      tap.passes = (chunk, isToServer) => {
+        if (isToServer) bytesLeft -= chunk.length;
+        if (bytesLeft < 0) resolve();
+        return true;
+      };
+    }).then(() => servers[side].restart()),
+  );
+
+  const [{ stderr }] = await Promise.all([bridgeOnce(taps[0], taps[1]), ...restarts]);
+
+  expect(stderr).toMatch(/tried again/);
+  expect(bodies(await new Readable(target, "orders").peekAll()).sort((a, b) => a - b)).toEqual(range(2000));
+});
