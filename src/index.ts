@@ -15,8 +15,10 @@ export type { Fault, Logger };
 export interface BuswayOptions {
   /** By default, a free one. */
   readonly port?: number;
-  /** The path of a `Config.json` in the format of Microsoft's emulator. */
+  /** The path of a `Config.json` in the format of Microsoft's emulator, or of a template. */
   readonly config?: string;
+  /** For a template: each is a parameter file or `name=value`. */
+  readonly parameters?: readonly string[];
   /** A directory to keep data in. By default nothing is kept. */
   readonly data?: string;
   /** Admits any key for `RootManageSharedAccessKey`, as Microsoft's emulator does. By default keys are checked. */
@@ -25,7 +27,7 @@ export interface BuswayOptions {
   readonly logger?: Logger;
 }
 
-const OPTION_NAMES: readonly string[] = ["port", "config", "data", "acceptAnyKey", "logger"];
+const OPTION_NAMES: readonly string[] = ["port", "config", "parameters", "data", "acceptAnyKey", "logger"];
 
 /** Each acts on one namespace. */
 export interface FaultControls {
@@ -88,7 +90,7 @@ export async function startBusway(options: BuswayOptions = {}): Promise<Busway> 
     development: "on",
     acceptAnyKey: options.acceptAnyKey,
     logger,
-    config: options.config === undefined ? undefined : await loadConfig(options.config, warn),
+    config: await loadConfig(options, warn),
   });
   const [port = 0] = server.ports;
   const { catalog, runtime, controls } = server;

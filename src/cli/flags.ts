@@ -54,6 +54,12 @@ export function repeatable<T>(
   return (text, earlier = []) => [...earlier, ...text.trim().split(separator).map(parse)];
 }
 
+export function parametersOption(): Option {
+  return new Option("--parameters <file|name=value>", "a template's parameters; repeatable").argParser<string[]>(
+    (text, earlier = []) => [...earlier, text],
+  );
+}
+
 export function warn(warning: string): void {
   process.stderr.write(`warning: ${warning}\n`);
 }

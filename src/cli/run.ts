@@ -8,10 +8,11 @@ import { type Logger, silentLogger } from "../base/logger.ts";
 import { plaintextConnectionString } from "../server/connection-string.ts";
 import { loadConfig } from "../server/load-config.ts";
 import { startServer } from "../server/server.ts";
-import { warn } from "./flags.ts";
+import { parametersOption, warn } from "./flags.ts";
 
 interface RunFlags {
   readonly config?: string;
+  readonly parameters?: readonly string[];
   readonly acceptAnyKey?: boolean;
 }
 
@@ -31,6 +32,7 @@ export function define(command: Command): void {
     .usage("[options] -- <command> [arguments...]")
     .argument("<command...>", "the program to run, with its arguments")
     .option("--config <file>", "the entities to start with, as for serve")
+    .addOption(parametersOption())
     .option("--accept-any-key", "admit any key for RootManageSharedAccessKey, as the emulator does")
     .passThroughOptions()
     .addHelpText("after", EXAMPLES)
@@ -47,7 +49,7 @@ async function runBesideServer(words: readonly string[], flags: RunFlags): Promi
     development: "on",
     acceptAnyKey: flags.acceptAnyKey,
     logger: ERRORS_ONLY,
-    config: flags.config === undefined ? undefined : await loadConfig(flags.config, warn),
+    config: await loadConfig(flags, warn),
   });
   const [certificate, directory] = [await server.authority.certificate(), await mkdtemp(join(tmpdir(), "busway-run-"))];
   try {

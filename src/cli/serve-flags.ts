@@ -8,7 +8,7 @@ import { DURATION, wholeNumber } from "../model/readers.ts";
 import { SETTINGS } from "../model/setting-table.ts";
 import type { ServerOptions } from "../server/options.ts";
 import { type AuditFlags, addAuditFlags, auditLimitsOf } from "./audit-flags.ts";
-import { parserOf, repeatable, wholeUnits } from "./flags.ts";
+import { parametersOption, parserOf, repeatable, wholeUnits } from "./flags.ts";
 import { addIssuerFlags, type IssuerFlags, issuerOf } from "./issuer-flags.ts";
 import { addProxyFlags, type ProxyFlags, proxiesOf } from "./proxy-flags.ts";
 import { addRelayFlags, type RelayFlags, relayConfigurationOf } from "./relay-flags.ts";
@@ -27,6 +27,7 @@ export interface ServeFlags extends StorageFlags, IssuerFlags, RelayFlags, Proxy
   readonly port?: readonly number[];
   readonly host: string;
   readonly config?: string;
+  readonly parameters?: readonly string[];
   readonly role: NodeRole;
   readonly nodeId?: string;
   readonly peerPort?: number;
@@ -67,7 +68,11 @@ export function addServeFlags(command: Command): Command {
       repeatable(parsePort),
     )
     .option("--host <address>", "the address to listen on; 0.0.0.0 for all", unbracketed, "localhost")
-    .option("--config <file>", "entities to create or update, in the Config.json format of Microsoft's emulator")
+    .option(
+      "--config <file>",
+      "entities to create or update: Config.json, an ARM template, Bicep, or Service Bus Explorer's XML",
+    )
+    .addOption(parametersOption())
     .addOption(new Option("--in-memory", "keep nothing once the server stops").conflicts(["data", "store"]));
   addIssuerFlags(addStorageFlags(command))
     .addOption(

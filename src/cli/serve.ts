@@ -50,7 +50,7 @@ export async function serve(
     },
     process.stderr,
   );
-  const config = flags.config === undefined ? undefined : await loadConfig(flags.config, warn);
+  const config = await loadConfig(flags, warn);
 
   const waiting = new AbortController();
   let stop: Promise<void> | undefined;

@@ -81,6 +81,13 @@ function withPlainSpaces(text: string): string {
   );
 }
 
+/** At the same offsets, with a space for each line break or tab that stands between quotes. */
+export function withTextOnOneLine(text: string): string {
+  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g, (match) =>
+    match.startsWith('"') ? match.replace(/[\n\t]/g, " ") : match,
+  );
+}
+
 export function sourceOf(text: string, { offset, length }: Node): string {
   return text.slice(offset, offset + length);
 }

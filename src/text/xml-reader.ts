@@ -20,8 +20,12 @@ export function badXml(message: string): RefusalError {
 export function parseXml(body: string): XmlElement {
   const text = body.trim();
   if (text === "") throw badXml("The request has no body. It needs an Atom entry that holds a description.");
-  if (/<!(DOCTYPE|ENTITY)/i.test(text)) throw badXml("The request's XML may not have a document type declaration.");
-  if (text.split("<", MAX_TAGS + 2).length > MAX_TAGS + 1) throw badXml(`The request's XML has over ${MAX_TAGS} tags.`);
+  return parseXmlOf("request", text, MAX_TAGS);
+}
+
+export function parseXmlOf(holder: "request" | "file", text: string, maxTags: number): XmlElement {
+  if (/<!(DOCTYPE|ENTITY)/i.test(text)) throw badXml(`The ${holder}'s XML may not have a document type declaration.`);
+  if (text.split("<", maxTags + 2).length > maxTags + 1) throw badXml(`The ${holder}'s XML has over ${maxTags} tags.`);
   // The parser's own words are not passed on, because they quote the document, which may hold keys.
   let position = "";
   const parser = new DOMParser({
@@ -39,7 +43,8 @@ export function parseXml(body: string): XmlElement {
   } catch {
     // Reported below.
   }
-  if (root === null) throw badXml(`The request's body is not well-formed XML${position}.`);
+  const subject = holder === "file" ? "file" : "request's body";
+  if (root === null) throw badXml(`The ${subject} is not well-formed XML${position}.`);
   return new XmlElement(root);
 }
 
@@ -49,6 +54,14 @@ export class XmlElement {
 
   get name(): string {
     return this.element.localName ?? "";
+  }
+
+  get line(): number {
+    return this.element.lineNumber ?? 1;
+  }
+
+  attribute(name: string): string | null {
+    return this.element.getAttribute(name);
   }
 
   /** The local part of its `xsi:type`. */

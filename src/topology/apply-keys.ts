@@ -4,10 +4,8 @@ import type { AuthorizationRule, Right } from "../model/authorization-rule.ts";
 import { type KeyFinding, secretsOf } from "../model/key-declaration.ts";
 import { findAuthorizationRule } from "../model/keys.ts";
 import type { AnySettings } from "../model/setting-table.ts";
-import { describeAt, type EntityConfig, type FilePosition } from "./config.ts";
+import { describeAt, type EntityConfig, type FilePosition, type Warn } from "./config.ts";
 import type { Plan } from "./plan.ts";
-
-export type Warn = (warning: string) => void;
 
 type Keyed = EntityConfig<AnySettings>;
 

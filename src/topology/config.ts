@@ -13,6 +13,7 @@ import type {
 
 export interface FilePosition {
   readonly file: string;
+  /** 0 in what a compiler wrote, whose lines would mean nothing to the user. */
   readonly line: number;
   /** Such as "queue 'orders'". */
   readonly entity: string | null;
@@ -21,8 +22,10 @@ export interface FilePosition {
 /** Always one line, whatever of the file's text it repeats. */
 export function describeAt(place: FilePosition, problem: string): string {
   const text = place.entity === null ? problem : `${problem} (In ${place.entity}.)`;
-  return `${place.file}, line ${place.line}: ${text.replace(/\p{Cc}/gu, "\uFFFD")}`;
+  return `${place.file}${place.line === 0 ? "" : `, line ${place.line}`}: ${text.replace(/\p{Cc}/gu, "\uFFFD")}`;
 }
+
+export type Warn = (warning: string) => void;
 
 export class ConfigError extends RefusalError {
   constructor(place: FilePosition, problem: string, kind: RefusalKind = "badArgument") {
@@ -39,6 +42,8 @@ export interface EntityConfig<Settings> extends Named {
   /** Only those that the file gives. */
   readonly settings: Partial<Settings>;
   readonly settingPlaces: ReadonlyMap<SettingKey, FilePosition>;
+  /** A template declares only what it holds, so its stored settings stay. */
+  readonly isImplied?: boolean;
 }
 
 export type RuleConfig = Named & Pick<RuleDefinition, "filter" | "action">;
@@ -64,6 +69,9 @@ export interface Config {
   /** The first is the default namespace, under another name. */
   readonly namespaces: readonly NamespaceConfig[];
 }
+
+/** In place of the secrets of a template's key, which has only a name and rights. */
+export const NO_SECRET = "";
 
 /** The rule that a subscription gets when it is given none. */
 export function isCatchAll(rule: Pick<RuleDefinition, "name" | "filter" | "action">): boolean {

@@ -31,6 +31,7 @@ import {
   type SubscriptionConfig,
   type TopicConfig,
 } from "./config.ts";
+import { fillLeftOpen } from "./left-open.ts";
 import { allOf, at, batchesOf } from "./located.ts";
 
 export type Outcome = "created" | "updated" | "unchanged";
@@ -90,7 +91,8 @@ export class Planner {
   }
 
   async plan(): Promise<Plan> {
-    const { namespace, config, occasion, warnings } = this;
+    const { namespace, occasion, warnings } = this;
+    const config = await fillLeftOpen(this.catalog, namespace, this.config);
     const storedKeys = this.stored?.authorizationRules ?? [];
     await at(config, async () => checkKeys(storedKeys, config.authorizationRules, "namespace"));
     await at(config, () => this.catalog.admitKeys(namespace, config.authorizationRules));

@@ -25,6 +25,7 @@ export const SLOW_FILES = [
   "test/faults/simulation.test.ts",
   "test/store/carrying-data.test.ts",
   "test/store/connecting/outages.test.ts",
+  "test/topology/bicep.test.ts",
 ];
 
 export const PATIENCE = {

@@ -142,6 +142,16 @@ describe("resources", () => {
     expect(names({ languageVersion: "2.0", resources })).toEqual(["shop/orders"]);
   });
 
+  it("in modules read an existing namespace as another module declared it, or as the caller assumes", () => {
+    const bus = { type: NAMESPACE, name: "shop", existing: true };
+    const named = queue("shop/q", { properties: { tier: "[reference('bus', '2024-01-01', 'full').sku.name]" } });
+    const module = inner("queues", { languageVersion: "2.0", resources: { bus, named } });
+    const resources = [{ type: NAMESPACE, name: "shop", sku: { name: "Premium" } }, module];
+    expect(evaluate({ resources }).resources[1].properties).toEqual({ tier: "Premium" });
+    const assuming = { ...TARGET, existingSku: "Basic" };
+    expect(evaluateTemplate({ resources: [module] }, {}, assuming).resources[0].properties).toEqual({ tier: "Basic" });
+  });
+
   it("in a nested template see the outer one's variables and loop", () => {
     const template = { resources: [queue("[concat(variables('prefix'), copyIndex())]")] };
     const nested = { type: MODULE, name: "n", copy: { name: "n", count: 2 }, properties: { template } };

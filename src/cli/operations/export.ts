@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { open, rename, rm } from "node:fs/promises";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { type Invocation, runs } from "./connect.ts";
 import { interruptible } from "./interruption.ts";
 import { addSelectionFlags, addSourceFlags, pathOf, type SelectionFlags, selectionOf } from "./message-flags.ts";
@@ -13,6 +13,7 @@ interface ExportFlags extends SelectionFlags, ConfirmFlags {
   readonly entities?: boolean;
   readonly withKeys?: boolean;
   readonly azure?: string;
+  readonly format?: "config" | "bicep";
 }
 
 type Write = (text: string) => Promise<unknown>;
@@ -24,11 +25,18 @@ export function define(command: Command): void {
   addYesFlag(command)
     .option("-o, --output <file>", "write to this file instead of standard output")
     .option("--entities", "export the namespace's entities as a config file, instead of messages")
+    .addOption(
+      new Option("--format <format>", "with --entities (default: bicep for an output named *.bicep)").choices([
+        "config",
+        "bicep",
+      ]),
+    )
     .option("--with-keys", "with --entities: include their keys")
     .option("--azure <connection-string>", "with --entities: read them from this Azure namespace");
   const examples = [
     "export orders --dead-letters -o dead.jsonl",
     "export --entities -o Config.json",
+    "export --entities -o main.bicep",
     `export --entities --azure "$AZURE_CONNECTION_STRING" -o Config.json`,
   ];
   runs<ExportFlags>(command, examples, async (invocation) => {
@@ -36,6 +44,7 @@ export function define(command: Command): void {
     if (entities === invocation.args.length > 0)
       throw new Error("Name either an entity, for its messages, or --entities.");
     if (!entities && (withKeys || azure !== undefined)) throw new Error("--with-keys and --azure go with --entities.");
+    if (!entities && invocation.flags.format !== undefined) throw new Error("--format goes with --entities.");
     const selecting = selectingOptions.find((option) => command.getOptionValueSource(option.attributeName()) === "cli");
     if (entities && selecting) throw new Error(`${selecting.long} selects messages, and does not go with --entities.`);
     const produce = (write: Write): Promise<number | null> =>
@@ -69,18 +78,25 @@ async function writeMessages(
   return matched;
 }
 
-async function writeEntities({ api, flags }: Invocation<ExportFlags>, write: Write): Promise<null> {
+async function writeEntities(invocation: Invocation<ExportFlags>, write: Write): Promise<null> {
+  const { output = "", format = /\.bicep$/i.test(output) ? "bicep" : "config" } = invocation.flags;
+  const config = await configFileOf(invocation);
+  if (format === "config") await write(config);
+  else {
+    const { writeBicep } = await import("../../topology/bicep/write.ts");
+    await write(writeBicep(config, (warning) => remark(`warning: ${warning}`)));
+  }
+  return null;
+}
+
+async function configFileOf({ api, flags }: Invocation<ExportFlags>): Promise<string> {
   const { azure, withKeys = false } = flags;
   if (azure === undefined) {
     const keys = withKeys ? "include" : "omit";
-    await write(
-      await interruptible((stop) => withSteps((show) => api.watch(show, "exportConfig", { keys }, undefined, stop))),
-    );
-  } else {
-    const { exportFromAzure } = await import("./azure-export.ts");
-    await write(await withSteps((onProgress) => exportFromAzure(azure, { withKeys, warn: remark, onProgress })));
+    return interruptible((stop) => withSteps((show) => api.watch(show, "exportConfig", { keys }, undefined, stop)));
   }
-  return null;
+  const { exportFromAzure } = await import("./azure-export.ts");
+  return withSteps((onProgress) => exportFromAzure(azure, { withKeys, warn: remark, onProgress }));
 }
 
 /** The file gets its name only when it is complete, so that a broken export is never taken for a whole one. */

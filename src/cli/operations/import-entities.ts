@@ -9,6 +9,7 @@ import { withSteps } from "./progress.ts";
 export interface ImportEntitiesFlags extends ConfirmFlags {
   readonly dryRun?: boolean;
   readonly prune?: boolean;
+  readonly parameters?: readonly string[];
 }
 
 type Imported = ReplyOf<"importConfig">;
@@ -17,7 +18,13 @@ type Plan = ReplyOf<"checkConfig">;
 const EXIT_DIFFERS = 2;
 
 export async function importEntities({ api, flags }: Invocation<ImportEntitiesFlags>, file: string): Promise<void> {
-  const config = await readInput(file);
+  const { loadTopology } = await import("../../topology/load.ts");
+  const config = await loadTopology({
+    file,
+    parameters: flags.parameters,
+    read: readInput,
+    warn: (each) => warnOf([each]),
+  });
   const { prune } = flags;
   const check = (): Promise<Plan> => api.call("checkConfig", { prune }, config);
   if (flags.dryRun) {

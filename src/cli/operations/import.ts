@@ -6,6 +6,7 @@ import { importFile, type ReadyMessage } from "../../api/messages/import.ts";
 import { outcomeOf } from "../../api/outcome-notes.ts";
 import type { SendOutcome } from "../../api/types.ts";
 import { isThrottling, RefusalError, type RefusalKind } from "../../model/errors.ts";
+import { parametersOption } from "../flags.ts";
 import { explain, type Invocation, runs } from "./connect.ts";
 import { type ImportEntitiesFlags, importEntities } from "./import-entities.ts";
 import { interruptible } from "./interruption.ts";
@@ -31,7 +32,11 @@ export function define(command: Command): void {
     .argument("[file]", "messages as JSON Lines or a JSON array; - is standard input")
     .option("-s, --subscription <name>", "put them into this subscription alone, whatever its rules")
     .option("--new-ids", "give every message a new id, so that none is dropped as a duplicate")
-    .option("--entities <file>", "create or update the entities of a config file, instead of sending messages")
+    .option(
+      "--entities <file>",
+      "create or update the entities of a config file or a template, instead of sending messages",
+    )
+    .addOption(parametersOption())
     .option("--dry-run", "with --entities: print the plan and change nothing; exits 2 if anything differs")
     .option("--prune", "with --entities: also delete what the file lacks, with its messages")
     .option("-y, --yes", "with --entities: do not ask before installing keys or pruning");
@@ -40,6 +45,7 @@ export function define(command: Command): void {
     "import events -s audit saved.jsonl",
     "export orders | busway import orders-copy -",
     "import --entities Config.json",
+    "import --entities main.bicep --parameters dev.bicepparam",
     "import --entities Config.json --prune --dry-run",
   ];
   runs<ImportFlags & ImportEntitiesFlags>(command, examples, async (invocation) => {
@@ -51,6 +57,7 @@ export function define(command: Command): void {
       throw new Error("--new-ids and --subscription are for messages, and do not go with --entities.");
     }
     if (flags.dryRun && flags.entities === undefined) throw new Error("--dry-run is only for --entities.");
+    if (flags.parameters && flags.entities === undefined) throw new Error("--parameters is only for --entities.");
     if (flags.prune && flags.entities === undefined) throw new Error("--prune is only for --entities.");
     await (flags.entities === undefined ? importMessages(invocation) : importEntities(invocation, flags.entities));
   });

@@ -21,6 +21,7 @@ const REPORTED = [
 /** Features that Busway lacks. Tools send them switched off. */
 const ONLY_OFF = [
   "isClientAffine",
+  "isExpress",
   "isAnonymousAccessible",
   "filteringMessagesBeforePublishing",
   "enableSubscriptionPartitioning",

@@ -27,8 +27,9 @@ function propertyOf(field: CorrelationField): string {
 /** With no filter it takes every message. The expressions are not checked here. */
 export function readRuleProperties(properties: unknown, onUnknown: UnknownMember = refuseUnknown): Rule {
   const members = new Members(properties, "properties");
-  members.allowOnly(["filterType", "sqlFilter", "correlationFilter", "action"], onUnknown);
-  const sql = readSql(members.object("sqlFilter"), onUnknown);
+  members.allowOnly(["filterType", "sqlFilter", "correlationFilter", "action", "filter"], onUnknown);
+  // Templates for the API of 2015 have `filter`.
+  const sql = readSql(members.object("sqlFilter"), onUnknown) ?? readSql(members.object("filter"), onUnknown);
   const correlation = readCorrelation(members.object("correlationFilter"), onUnknown);
   const hasConditions = Object.keys(correlation.fields).length + correlation.properties.length > 0;
   const type = members.read("filterType", oneOf(["SqlFilter", "CorrelationFilter"]));

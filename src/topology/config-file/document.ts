@@ -5,9 +5,12 @@ import { nearest } from "../../base/nearest.ts";
 import { RefusalError } from "../../model/errors.ts";
 import { excerpt } from "../../model/names.ts";
 import type { Reader } from "../../model/readers.ts";
-import { membersOf, parseJsonTree, sourceOf } from "../../text/json-text.ts";
+import { membersOf, parseJsonTree, sourceOf, withTextOnOneLine } from "../../text/json-text.ts";
 import { ConfigError, describeAt, type FilePosition } from "../config.ts";
 import { entityAt, lastNodeBefore } from "./entity-at.ts";
+
+/** A module within a module takes five levels more. */
+const MAX_DEPTH = 200;
 
 export class Document {
   readonly text: string;
@@ -17,14 +20,16 @@ export class Document {
     private readonly file: string,
     written: string,
     readonly warn: (warning: string) => void,
+    private readonly hasLines = true,
   ) {
     const text = written.replace(/^\uFEFF+/, "").replace(/\r\r?\n|\r/g, "\n");
     this.text = text;
     for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) this.lineStarts.push(at + 1);
   }
 
-  parse(): Value {
-    const { root, fault } = parseJsonTree(this.text);
+  /** Resource Manager lets text in quotes span lines. */
+  parse({ textSpansLines = false } = {}): Value {
+    const { root, fault } = parseJsonTree(textSpansLines ? withTextOnOneLine(this.text) : this.text);
     if (fault !== null) {
       throw new ConfigError(this.placeOf(fault.offset, root && lastNodeBefore(root, fault.offset)), fault.problem);
     }
@@ -39,7 +44,7 @@ export class Document {
       if ((this.lineStarts[middle] ?? 0) <= offset) low = middle;
       else high = middle;
     }
-    return { file: this.file, line: low + 1, entity: entityAt(node) };
+    return { file: this.file, line: this.hasLines ? low + 1 : 0, entity: entityAt(node) };
   }
 }
 
@@ -62,6 +67,23 @@ export class Value {
   /** As it is written in the file. */
   get source(): string {
     return sourceOf(this.document.text, this.node);
+  }
+
+  /** As `JSON.parse` would give it. `visit` hears of each object. */
+  toJson(visit: (object: object, value: Value) => void, depth = 0): unknown {
+    if (depth > MAX_DEPTH) this.fail("Brackets are nested too deeply.");
+    if (this.type === "array") return this.list().map((item) => item.toJson(visit, depth + 1));
+    if (this.type !== "object") return this.node.value;
+    const members = new Map<string, Value>();
+    for (const member of this.members()) {
+      const isOverridden = (members.get(member.label) ?? member).source !== member.source;
+      if (isOverridden)
+        member.warn(`${JSON.stringify(excerpt(member.label))} is given twice, and only this one counts.`);
+      members.set(member.label, member);
+    }
+    const object = Object.fromEntries([...members].map(([key, member]) => [key, member.toJson(visit, depth + 1)]));
+    visit(object, this);
+    return object;
   }
 
   fail(problem: string): never {

@@ -23,8 +23,9 @@ import { readRuleProperties } from "./rule-properties.ts";
 export const MAX_CONFIG_BYTES = 64 * 1024 * 1024;
 
 /** Throws a ConfigError at the first bad value. Each warning, like each error, names the file and the line. */
-export function readConfig(file: string, bytes: Buffer, warn: (warning: string) => void): Config {
-  const root = new Document(file, textOf(file, bytes), warn).parse().section(["UserConfig"]);
+export function readConfig(file: string, content: Buffer | string, warn: (warning: string) => void): Config {
+  const text = typeof content === "string" ? content : textOf(file, content);
+  const root = new Document(file, text, warn).parse().section(["UserConfig"]);
   const userConfig = root.require("UserConfig").section(["Namespaces", "Logging"], {
     aliases: { LoggingConfig: "Logging" },
   });
@@ -32,7 +33,7 @@ export function readConfig(file: string, bytes: Buffer, warn: (warning: string) 
   return { namespaces };
 }
 
-function textOf(file: string, bytes: Buffer): string {
+export function textOf(file: string, bytes: Buffer): string {
   const start = { file, line: 1, entity: null };
   if (bytes.length > MAX_CONFIG_BYTES) throw new ConfigError(start, "The file is larger than 64 MiB.");
   try {
@@ -124,7 +125,7 @@ function readName(section: Pick<Section<"Name">, "require">, kind: NameKind): Na
   return { name, place: value.place };
 }
 
-function unique<Item extends Named>(items: Item[]): Item[] {
+export function unique<Item extends Named>(items: Item[]): Item[] {
   const seen = new Map<string, Named>();
   for (const item of items) {
     const earlier = seen.get(nameKey(item.name));

@@ -76,19 +76,18 @@ export function evaluateTemplate(template: unknown, parameters: unknown, target:
     if (bare !== undefined) fail(`the parameter '${excerpt(bare)}' must be given as { "value": … }`);
     return new TemplateScope(written, given, target, { budget: new Budget(), parsed: new Map(), seed, deployed });
   };
-  const found: Found = { resources: [], skipped: [] };
-  explained("The template", null, () =>
-    collect(
-      open(() => undefined),
-      found,
-    ),
-  );
-  return { ...found, outputs: (lookUp) => outputsOf(open, lookUp) };
+  const found: Found = { resources: [], skipped: [], states: new Map() };
+  const declaredEarlier: Evaluation["deployed"] = (id, action) =>
+    action === null ? found.states.get(id.toLowerCase())?.() : undefined;
+  explained("The template", null, () => collect(open(declaredEarlier), found));
+  return { resources: found.resources, skipped: found.skipped, outputs: (lookUp) => outputsOf(open, lookUp) };
 }
 
 interface Found {
   readonly resources: TemplateResource[];
   readonly skipped: SkippedResource[];
+  /** By id, for a module that reads what another has deployed. */
+  readonly states: Map<string, () => Value>;
 }
 
 function collect(scope: TemplateScope, found: Found): void {
@@ -103,7 +102,10 @@ function collect(scope: TemplateScope, found: Found): void {
       void found.skipped.push({ type, name: name(), reason, source: origin.source });
     const visit = (): void => {
       if (!resource.isDeployed()) return;
-      if (!resource.isModule) return void found.resources.push(evaluateResource(resource, budget));
+      if (!resource.isModule) {
+        found.states.set(resource.id().toLowerCase(), () => scope.declaredStateOf(resource));
+        return void found.resources.push(evaluateResource(resource, budget));
+      }
       const module = scope.module(resource);
       if (module === null) skip("its template is at an address, and Busway fetches none");
       else budget.nested(() => collect(module, found));

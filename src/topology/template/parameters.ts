@@ -5,6 +5,7 @@ import type { Budget } from "./budget.ts";
 import type { Evaluator } from "./evaluator.ts";
 import { areEqual } from "./functions/call.ts";
 import { toBoolean, toInteger } from "./functions/numbers.ts";
+import { json } from "./functions/text.ts";
 import {
   asList,
   asMembers,
@@ -18,15 +19,17 @@ import {
   type Value,
 } from "./values.ts";
 
-/** Azure takes "5" for an int and "true" for a bool. */
+const parsed = (value: Value): Value => (typeof value === "string" ? json(value) : value);
+
+/** A command line gives every value as text. */
 const TYPES = new Map<string, (value: Value) => Value>([
   ["string", asText],
   ["securestring", asText],
   ["int", toInteger],
   ["bool", toBoolean],
-  ["array", asList],
-  ["object", asMembers],
-  ["secureobject", asMembers],
+  ["array", (value) => asList(parsed(value))],
+  ["object", (value) => asMembers(parsed(value))],
+  ["secureobject", (value) => asMembers(parsed(value))],
 ]);
 
 export interface ParameterSource {

@@ -177,18 +177,30 @@ export class TemplateScope implements Scope {
     return { id: resource.id(), name: resource.name().split("/").at(-1) ?? "", type: resource.type };
   }
 
-  /** Until it is deployed, a resource is what the template says of it. */
   private stateOf(resource: DeclaredResource, isFull: boolean): Value {
-    const field = (key: string): Value =>
-      this.budget.attempt(() => resource.field(key) ?? fail(`reference() needs a deployed resource`));
     if (resource.isModule) {
       const module = this.module(resource) ?? fail("the outputs of a linked template are not known");
       const properties = { outputs: module.outputs() };
       return isFull ? { ...this.identify(resource), properties } : properties;
     }
-    const deployed = this.evaluation.deployed(resource.id(), null);
-    if (!isFull) return memberOf(deployed, "properties") ?? field("properties");
+    const state = this.evaluation.deployed(resource.id(), null) ?? this.declaredStateOf(resource);
+    return isFull ? state : (memberOf(state, "properties") ?? {});
+  }
+
+  /** Until it is deployed, a resource is what the template says of it. */
+  declaredStateOf(resource: DeclaredResource): Members {
+    const field = (key: string): Value =>
+      this.budget.attempt(() => resource.field(key) ?? fail("reference() needs a deployed resource"));
     const written = ["apiVersion", "location", "tags", "sku", "properties"].map((key) => [key, field(key)] as const);
-    return deployed ?? { ...this.identify(resource), ...Object.fromEntries(written) };
+    const { existingSku: name } = this.target;
+    const isAssumed =
+      name !== undefined &&
+      /^microsoft\.servicebus\/namespaces$/i.test(resource.type) &&
+      resource.field("existing") === true;
+    return {
+      ...this.identify(resource),
+      ...Object.fromEntries(written),
+      ...(isAssumed && { sku: { name, tier: name } }),
+    };
   }
 }

@@ -5,10 +5,10 @@ import { RefusalError } from "../../../model/errors.ts";
 import { WHOLE_NAMESPACE } from "../../../model/paths.ts";
 import { Application } from "../../../topology/apply.ts";
 import { differingKeys } from "../../../topology/apply-keys.ts";
-import { readConfig } from "../../../topology/config-file/read.ts";
 import { type NamespaceContents, writeConfig } from "../../../topology/config-file/write.ts";
 import { findLeftovers, type Leftover } from "../../../topology/leftovers.ts";
 import { type Plan, Planner } from "../../../topology/plan.ts";
+import { readTopology } from "../../../topology/read.ts";
 import { storeIsDown } from "../listings.ts";
 import type { Call, Handlers } from "../services.ts";
 import { changesOf, checkLeftovers, revisionOfLeftovers } from "./config-plan.ts";
@@ -73,7 +73,7 @@ async function planImport(
   const { services, grant, body } = call;
   const { catalog } = services;
   const warnings: string[] = [];
-  const { namespaces } = readConfig("The file", Buffer.from(body), (warning) => void warnings.push(warning));
+  const { namespaces } = await readTopology("The file", Buffer.from(body), (warning) => void warnings.push(warning));
   const config = namespaces.find(
     ({ name }) => namespaces.length === 1 || catalog.findNamespace(name)?.id === grant.namespaceId,
   );

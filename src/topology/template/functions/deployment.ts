@@ -12,6 +12,8 @@ export interface DeploymentTarget {
   readonly deploymentName: string;
   /** What `utcNow()` gives, in milliseconds. */
   readonly now: number;
+  /** The tier of a namespace that a template calls `existing` and does not deploy. Modules often ask for it. */
+  readonly existingSku?: string;
 }
 
 /** Such as `/providers/Microsoft.ServiceBus/namespaces/shop/queues/orders`. */

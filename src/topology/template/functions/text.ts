@@ -15,7 +15,8 @@ function format([pattern, ...args]: readonly Value[], budget: Budget): string {
     if (index === undefined) return match.length === 2 ? match.slice(1) : fail("format() has a brace without its pair");
     const value = args[Number(index)];
     if (value === undefined) fail(`format() has no argument for {${index}}`);
-    const text = style && typeof value === "number" ? formatNumber(value, style) : textOf(value, budget);
+    const plain = style && typeof value === "number" ? formatNumber(value, style) : textOf(value, budget);
+    const text = typeof value === "object" ? plain.replaceAll('"', "'") : plain;
     budget.spendOnText(text.length + Math.abs(Number(width)));
     return text.padStart(Number(width)).padEnd(-Number(width));
   });
@@ -31,15 +32,11 @@ function formatNumber(value: number, style: string): string {
 }
 
 /** Templates often write this JSON with single quotes, which Azure takes. */
-function json(text: string): Value {
-  const requoted = (): string =>
-    text.replace(/"(?:[^"\\]|\\.)*"?|'([^']*)'/g, (match, inner?: string) =>
-      inner === undefined ? match : JSON.stringify(inner),
-    );
-  const value = [() => text, requoted].reduce<unknown>(
-    (read, form) => (read === undefined ? parseJson(form()) : read),
-    undefined,
+export function json(text: string): Value {
+  const requoted = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|'([^']*)'/g, (match, inner?: string) =>
+    inner === undefined ? match : JSON.stringify(inner),
   );
+  const value = parseJson(requoted);
   return value === undefined ? fail("json() was given text that is not JSON") : fromJson(value);
 }
 
@@ -80,7 +77,7 @@ export const TEXT_FUNCTIONS: Functions = {
   base64: ([text]) => toBase64(text),
   base64ToJson: ([text]) => json(fromBase64(text)),
   base64ToString: ([text]) => fromBase64(text),
-  dataUri: ([text]) => `data:text/plain;charset=utf8;base64,${toBase64(text)}`,
+  dataUri: ([text]) => `data:text/plain;charset=utf-8;base64,${toBase64(text)}`,
   dataUriToString: ([uri]) => fromBase64(asText(uri).slice(asText(uri).indexOf(",") + 1)),
   endsWith: ([text, end]) => lowered(text).endsWith(lowered(end)),
   fail: ([message]) => fail(`the template says "${asText(message)}"`),
