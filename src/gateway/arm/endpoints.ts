@@ -28,10 +28,19 @@ export function endpointOf(call: ArmCall, scope: NamespaceScope): string {
   return `${protocol}//${hostOf(call, scope)}:${port || (call.context.secure ? 443 : 80)}/`;
 }
 
+/**
+ * Tools call over TLS, but most SDKs for messaging then drop a port and must be told of the authority. So a development
+ * server on a port of its own gives the plaintext form that it prints at start. Relay's clients have no such form.
+ */
+function prefersPlaintext({ isDevelopment, context }: ArmCall, { resource }: NamespaceScope): boolean {
+  return isDevelopment && resource.provider === "Microsoft.ServiceBus" && new URL(context.baseUrl).port !== "";
+}
+
 /** It names the namespace in the key's name, so it needs no more of DNS than the request did. */
-export function connectionStringOf(call: ArmCall, { definition }: NamespaceScope, credential: Credential): string {
-  const isElsewhere =
-    definition.name === DEFAULT_NAMESPACE && (namespaceOfHost(call) ?? DEFAULT_NAMESPACE) !== DEFAULT_NAMESPACE;
-  const keyName = isElsewhere ? `${credential.keyName}@${DEFAULT_NAMESPACE}` : credential.keyName;
-  return connectionStringFor(call.context, definition.name, { ...credential, keyName });
+export function connectionStringOf(call: ArmCall, scope: NamespaceScope, credential: Credential): string {
+  const { name } = scope.definition;
+  const isElsewhere = name === DEFAULT_NAMESPACE && (namespaceOfHost(call) ?? name) !== name;
+  const keyName = isElsewhere ? `${credential.keyName}@${name}` : credential.keyName;
+  const secure = call.context.secure && !prefersPlaintext(call, scope);
+  return connectionStringFor({ ...call.context, secure }, name, { ...credential, keyName });
 }

@@ -1,5 +1,6 @@
 /** Refusals with Azure's codes, on which tools and SDKs match. */
 
+import type { AuditEntry } from "../../audit/entry.ts";
 import type { Bearer } from "../../auth/bearer.ts";
 import { isThrottling, RefusalError, type RefusalKind } from "../../model/errors.ts";
 import { excerpt } from "../../model/names.ts";
@@ -27,6 +28,11 @@ export class ArmError extends RefusalError {
 export function forbidden({ principal }: Bearer, needed: string): ArmError {
   const message = `The client '${excerpt(principal)}' does not have authorization to do this. It needs ${needed}.`;
   return new ArmError("unauthorized", "AuthorizationFailed", message, 403);
+}
+
+/** With no role there, a caller is recorded as a refused sign-in is. Those are bounded, so it cannot flood the trail. */
+export function noteStranger(entry: AuditEntry | null, { principal }: Bearer): void {
+  entry?.note({ actor: null, details: { caller: principal } });
 }
 
 export function requireEveryNamespace(bearer: Bearer): void {

@@ -8,7 +8,7 @@ import { excerpt } from "../../model/names.ts";
 import { parseJson } from "../../text/json-text.ts";
 import { claimOf } from "../audited-caller.ts";
 import type { ArmReply, ArmServices } from "./call.ts";
-import { ArmError, describeError, forbidden } from "./errors.ts";
+import { ArmError, describeError, forbidden, noteStranger } from "./errors.ts";
 import { ArmRouter, readQuery } from "./router.ts";
 import { ARM_ROUTES } from "./routes.ts";
 
@@ -82,7 +82,10 @@ export class ArmFront implements HttpFront {
         entry ? { proved() {}, failed: (failure) => entry.note(claimOf(failure)) } : undefined,
       );
       entry?.note({ actor: bearer.principal });
-      if (!bearer.hasRole) throw forbidden(bearer, "a role, and its token has none that Busway knows");
+      if (!bearer.hasRole) {
+        noteStranger(entry, bearer);
+        throw forbidden(bearer, "a role, and its token has none that Busway knows");
+      }
       if (match instanceof ArmError) throw match;
       const query = readQuery(match, new URLSearchParams(search));
       const reply = await match.route.handle({

@@ -4,10 +4,11 @@ import { type HeldRights, holdsAnywhere, holdsOn } from "../../auth/rights.ts";
 import { ADMINISTRATION_COST } from "../../entity-client/index.ts";
 import type { Right } from "../../model/authorization-rule.ts";
 import { type NamespaceDefinition, type NamespaceResource, nameKey } from "../../model/definitions.ts";
+import { KNOWN_RIGHTS } from "../../model/keys.ts";
 import { excerpt } from "../../model/names.ts";
 import { type Resource, WHOLE_NAMESPACE } from "../../model/paths.ts";
 import { type ArmCall, GROUP_PATH } from "./call.ts";
-import { ArmError, forbidden } from "./errors.ts";
+import { ArmError, forbidden, noteStranger } from "./errors.ts";
 
 export type Provider = NamespaceResource["provider"];
 
@@ -56,6 +57,7 @@ export function requireRight(call: ArmCall, right: Right, on: Resource | "part" 
   call.entry?.note({ namespace: call.catalog.findNamespace(name) ?? { name, id: "" } });
   const held = call.bearer.rightsIn(name);
   if (on === "part" ? holdsAnywhere(held, right) : holdsOn(held, on, right)) return held;
+  if (!holdsAnywhere(held, KNOWN_RIGHTS)) noteStranger(call.entry, call.bearer);
   const limit = on === "part" || on.entity === null ? "" : ` that covers '${excerpt(on.path)}'`;
   throw forbidden(call.bearer, `a role with the right ${right} in the namespace '${excerpt(name)}'${limit}`);
 }

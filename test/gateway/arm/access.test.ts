@@ -2,6 +2,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { OperationsClient } from "../../../src/api/client.ts";
 import { MESSAGING_ROUTES } from "../../../src/gateway/arm/messaging-routes.ts";
 import { ARM_ROUTES } from "../../../src/gateway/arm/routes.ts";
+import { httpStatus } from "../../auth/clients.ts";
 import { inSeconds, launchIssuer } from "../../auth/issuer.ts";
 import { withoutBrake } from "../../auth/without-brake.ts";
 import { ROOT_KEY, ROOT_KEY_NAME, sign, startSecuredServer } from "../../support/secured-server.ts";
@@ -88,6 +89,22 @@ test("a namespace's owner manages all that is in it, and neither sees nor reache
     await owner.outcome("DELETE", SHOP),
     await owner.outcome("POST", `${provider}/checkNameAvailability`, { name: "bank" }),
   ]).toEqual(Array(3).fill("403 AuthorizationFailed"));
+});
+
+test("another namespace's owner cannot fill a trail with refusals", async () => {
+  const { as, server } = await startProduction();
+  const outsider = await as("Manage@bank");
+  for (let index = 0; index < 50; index++) await outsider.send("DELETE", `${SHOP}/queues/q${index}`);
+  const recorded = server.logged.filter((line) => line.includes('"action":"deleteEntity"'));
+  expect(recorded[0]).toContain('"caller":"jwt:app"');
+  expect(recorded.length).toBeLessThan(25);
+});
+
+test("a role for every namespace also holds on the other fronts, and gives nothing of the unit there", async () => {
+  const { issuer, server } = await startProduction();
+  const authorization = `Bearer ${await issuer.token({ roles: ["Manage@*"] })}`;
+  const statusOf = (path: string) => httpStatus(server.port, "GET", path, { authorization, host: "shop.localhost" });
+  expect([await statusOf("/$api/keys"), await statusOf("/$api/namespaces")]).toEqual([200, 401]);
 });
 
 test("no role reaches the unit's root key, by any name, and disableLocalAuth does not shut it out", async () => {

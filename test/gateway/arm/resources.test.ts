@@ -29,6 +29,22 @@ describe("namespaces", () => {
     expect([replaced.id, replaced.tags, replaced.properties.zoneRedundant]).toEqual([SHOP, {}, false]);
   });
 
+  test("its tags are also a resource, in which they can be merged, replaced and deleted", async () => {
+    const { arm } = await startWithShop();
+    const path = `${SHOP}/providers/Microsoft.Resources/tags/default`;
+    const patch = async (operation: string, tags: object) =>
+      (await arm.succeed("PATCH", path, { operation, properties: { tags } })).properties.tags;
+    await arm.put(path, { tags: { a: "1", b: "2" } });
+    expect(await patch("Merge", { B: "3", c: "4" })).toEqual({ a: "1", B: "3", c: "4" });
+    expect(await patch("Delete", { a: "9", b: "3", c: "" })).toEqual({ a: "1" });
+    const fifty = Object.fromEntries(Array.from({ length: 50 }, (_, index) => [`t${index}`, ""]));
+    await expect(patch("Merge", fifty)).rejects.toThrow("InvalidTag");
+    await patch("Replace", { d: "5" });
+    expect((await arm.get(SHOP)).tags).toEqual({ d: "5" });
+    await arm.succeed("DELETE", path);
+    expect((await arm.get(path)).properties.tags).toEqual({});
+  });
+
   test("one belongs to its subscription, group and provider", async () => {
     const { arm } = await startWithShop();
     const body = { location: "northeurope" };
@@ -235,6 +251,12 @@ test("bad input is refused with Azure's shape of error, names its cause, and cha
   }
   expect(await arm.get(SHOP)).toEqual(before);
   expect([await arm.names(`${SHOP}/queues`), await arm.names(`${AUDIT}/rules`)]).toEqual([[], ["$Default"]]);
+});
+
+test("calls count towards the namespace's rate", async () => {
+  const { arm, catalog } = await startWithShop();
+  await catalog.namespaces.update("shop", { maxOperationsPerSecond: 1 });
+  await expect.poll(() => arm.outcome("GET", `${SHOP}/queues`)).toBe("429 TooManyRequests");
 });
 
 test("a queue named subscriptions is still administered, with any version", async () => {
