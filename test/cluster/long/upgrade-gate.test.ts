@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { LocalUnit } from "../../../scripts/local-unit.js";
 import { checkRule, newInRule, RuleSet } from "../../../src/rules/index.ts";
+import { armClient, developmentToken, SHOP } from "../../gateway/arm/client.ts";
 import { describeWithPostgres } from "../../support/postgres.ts";
 import { buildVersion1, hasHistory, upgrade } from "../../support/released-build.ts";
 import { administer, connect, receive } from "../clients.ts";
@@ -114,6 +115,7 @@ describe.runIf(hasHistory)("what a real build of version 1 cannot run", () => {
       const admin = administer(gateway);
       const client = connect(gateway);
       const api = (method: string, path: string, body: object) => unit.api(path, { method, body, port: gateway.port });
+      const arm = armClient(gateway.port, await developmentToken("Manage"));
       await admin.createTopic("events");
       await admin.createSubscription("events", "all");
       await admin.createQueue("target");
@@ -141,6 +143,7 @@ describe.runIf(hasHistory)("what a real build of version 1 cannot run", () => {
         () => admin.createQueue("keyed", { authorizationRules: [{ ...key, secondaryKey: secret }] }),
         () => api("PUT", "keys/support", { rights: ["View"] }),
         () => api("PUT", "keys/support?path=target", { rights: ["Send", "View"] }),
+        () => arm.succeed("PUT", SHOP, { location: "here", properties: { disableLocalAuth: true } }),
       ];
       const expectRefusals = async () => {
         for (const change of changes) {
