@@ -85,6 +85,7 @@ test.for([
     const failOverMs = await takeOver(second, () =>
       isSynchronous ? second.promoteWithPostgres() : second.promoteWithBusway(),
     );
+    await first.killNodes();
     const survivors = isSynchronous ? ["early", "late"] : ["early"];
     for (const store of STORES) expect(await markers.read(second, store), store).toEqual(survivors);
 

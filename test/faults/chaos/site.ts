@@ -29,9 +29,7 @@ export class Site {
     const options = { flags: ["--stop-notice-ms", "100", "--stop-grace-ms", "1000"], onLog: log.push.bind(log) };
     const unit = { gatewayStore: servers.gateway.url(), stores, options };
     this.nodes = ["gateway", "broker", "broker"].map((role, index) => new UnitNode(unit, `${name}-${index}`, role));
-    onTestFinished(async () => {
-      await Promise.all(this.nodes.map((node) => node.kill()));
-    });
+    onTestFinished(() => this.killNodes());
   }
 
   static async create(name: string, log: string[]) {
@@ -97,9 +95,14 @@ export class Site {
     this.links.get(store)!.cutUntilMended();
   }
 
-  /** Every process at once, with no warning. */
+  /** All at once. Its nodes only fall silent, as behind a cut cable, so that their leases must run out. */
   async lose() {
-    await Promise.all([...this.nodes, ...Object.values(this.servers)].map((each) => each.kill()));
+    for (const node of this.nodes) node.freeze();
+    await Promise.all(Object.values(this.servers).map((server) => server.kill()));
+  }
+
+  async killNodes() {
+    await Promise.all(this.nodes.map((node) => node.kill()));
   }
 
   /** As the runbook has it for failing back: gateways, brokers, and then PostgreSQL, which first sends all of its log. */
