@@ -1,4 +1,4 @@
-# Give each unit a job of its own, whose name begins with "busway". The thresholds are starting points.
+# Give each unit, and each second site, a job of its own, whose name begins with "busway". The thresholds are starting points.
 # Every gateway reports every entity, and every node the whole unit, so those series are combined by max or min.
 groups:
   - name: busway
@@ -42,6 +42,22 @@ groups:
         annotations:
           summary: No broker can use the store {{ $labels.store }}
           description: Its entities refuse all work. See its database, and the brokers' logs.
+
+      - alert: BuswayStandbyBehind
+        expr: max by (job, store) (busway_standby_lag_seconds) > 30
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: The standby of {{ $labels.store }} is {{ $value | humanizeDuration }} behind
+          description: Replication is slow or broken, or the first site has stopped committing. A promotion loses what has not arrived.
+
+      - alert: BuswayStandbyDown
+        expr: min by (job, store) (busway_standby_store_up) == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: The standby of {{ $labels.store }} does not answer
+          description: The second site could not take over. See that database.
 
       - alert: BuswayEntitiesNotListed
         expr: min by (job) (busway_namespace_listed) == 0

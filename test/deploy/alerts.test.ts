@@ -32,6 +32,16 @@ const CASES = {
     "No broker can use the store one",
     { store: "one" },
   ],
+  BuswayStandbyBehind: [
+    { 'busway_standby_lag_seconds{store="one"}': ["1x18 90 90", "1x10 60+60x20"] },
+    "The standby of one is 10m 0s behind",
+    { store: "one" },
+  ],
+  BuswayStandbyDown: [
+    { 'busway_standby_store_up{store="one"}': ["1x18 0 0", "0x30"] },
+    "The standby of one does not answer",
+    { store: "one" },
+  ],
   BuswayEntitiesNotListed: [
     { 'busway_namespace_listed{namespace="shop"}': ["1x18 0 0", "0x30"] },
     "A gateway cannot list entities",

@@ -6,8 +6,11 @@ import { PROGRAM } from "../../scripts/local-unit.js";
 import { freePort } from "../../scripts/postgres.js";
 import { ROOT } from "../../scripts/project.js";
 import { administer, connect, receive } from "../cluster/clients.ts";
+import { makeStandby } from "../faults/chaos/database-pair.ts";
 import { HELM } from "../support/conda-tools.ts";
 import { usePostgres } from "../support/postgres.ts";
+import { ROOT_KEY } from "../support/secured-server.ts";
+import { waitFor } from "../support/unit.ts";
 import { busway, connectionStringOf, planRelease, type Release } from "./support/chart.ts";
 import { describeWithPrograms, run, startProcess, useFolder } from "./support/programs.ts";
 
@@ -28,8 +31,10 @@ const filledIn = (query: string) =>
 
 describeWithPrograms([HELM, "prometheus"], "a Prometheus that scrapes a unit as the manual says", () => {
   const postgres = usePostgres();
+  const standby = usePostgres();
   const folder = useFolder();
   let release: Release;
+  let secondSite: Release;
   let prometheus: ReturnType<typeof startProcess>;
   let address: string;
 
@@ -57,19 +62,37 @@ describeWithPrograms([HELM, "prometheus"], "a Prometheus that scrapes a unit as 
     await run("/bin/sh", ["-ec", documented("sh")], { env, cwd: folder() });
     copyFileSync(join(ROOT, "deploy/monitoring/alerts.yaml"), join(folder(), "alerts.yaml"));
 
+    await makeStandby(standby(), postgres().url());
+    const copyOf = (url: string) => standby().url(new URL(url).pathname.slice(1));
+    const [one, two] = release.messagingStores.map(copyOf);
+    secondSite = await planRelease(postgres(), {
+      secrets: { rootKey: ROOT_KEY, store: copyOf(release.store), messagingStores: { one, two } },
+      hostnames: ["bus.example.com"],
+      gateway: { replicas: 0 },
+      broker: { replicas: 1 },
+    });
+    secondSite.brokers[0].start();
+
     // Only the targets and the pace differ. As with a real unit's nodes, no certificate names these addresses.
     const settings = { ...parse(documented("yaml")), global: { scrape_interval: "2s", evaluation_interval: "1s" } };
-    settings.scrape_configs[0].static_configs[0].targets = release.pods.map((pod) => `${pod.ip}:${pod.port()}`);
+    const [job] = settings.scrape_configs;
+    const targetsOf = ({ pods }: Release) => [{ targets: pods.map((pod) => `${pod.ip}:${pod.port()}`) }];
+    settings.scrape_configs = [
+      { ...job, static_configs: targetsOf(release) },
+      { ...job, job_name: "busway-second-site", static_configs: targetsOf(secondSite) },
+    ];
     writeFileSync(join(folder(), "prometheus.yaml"), stringify(settings));
     address = `127.0.0.1:${await freePort()}`;
     const flags = ["--config.file=prometheus.yaml", "--storage.tsdb.path=data", `--web.listen-address=${address}`];
     prometheus = startProcess("prometheus", flags, { cwd: folder() });
   });
-  afterAll(() => Promise.all([prometheus?.end("SIGKILL"), release?.destroy()]));
+  afterAll(() => Promise.all([prometheus?.end("SIGKILL"), release?.destroy(), secondSite?.destroy()]));
 
-  test("it scrapes gateways and brokers, over TLS from the local authority", async () => {
+  test("it scrapes gateways, brokers and a second site's node, over TLS from the local authority", async () => {
     const states = async () => (await ask("targets")).activeTargets.map(({ health, lastError }) => lastError || health);
-    await expect.poll(states, { timeout: 50_000 }).toEqual(["up", "up", "up", "up"]);
+    await expect.poll(states, { timeout: 50_000 }).toEqual(["up", "up", "up", "up", "up"]);
+    const [waiting] = secondSite.brokers;
+    expect([await waiting.probe("liveness"), await waiting.probe("readiness")]).toEqual([200, 503]);
   });
 
   test("the dashboard counts each message once, though both gateways report it", async () => {
@@ -96,8 +119,14 @@ describeWithPrograms([HELM, "prometheus"], "a Prometheus that scrapes a unit as 
     const targets = dashboard.panels.flatMap((panel) => panel.targets);
     expect(targets.length).toBeGreaterThan(20);
     for (const { expr, legendFormat = "" } of targets) {
-      await expect.poll(async () => (await valuesOf(expr)).some(Number.isFinite), { message: expr }).toBe(true);
-      const [{ metric }] = (await ask("query", { query: filledIn(expr) })).result;
+      const { metric } = await waitFor(
+        expr,
+        async () => {
+          const { result } = await ask("query", { query: filledIn(expr) });
+          return result.find(({ value }) => Number.isFinite(Number(value[1])));
+        },
+        30_000,
+      );
       for (const [, label] of legendFormat.matchAll(/\{\{(\w+)\}\}/g)) {
         expect({ subscription: "a queue has none", ...metric }, expr).toHaveProperty(label);
       }
@@ -144,5 +173,13 @@ describeWithPrograms([HELM, "prometheus"], "a Prometheus that scrapes a unit as 
     await expect.poll(() => shownBy("Stores down")).toEqual([1]);
     await expect.poll(() => shownBy("Nodes not scraped")).toEqual([1]);
     expect((await rules()).filter(({ health }) => health !== "ok")).toEqual([]);
+  });
+
+  test("a standby that stops raises its alert", async () => {
+    await standby().kill();
+    const raised = async () => (await ask("alerts")).alerts.map(({ labels }) => labels);
+    await expect
+      .poll(raised, { timeout: 40_000 })
+      .toContainEqual({ alertname: "BuswayStandbyDown", job: "busway-second-site", store: "one", severity: "warning" });
   });
 });
