@@ -2,13 +2,13 @@ import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { describeWithChromium, fill, press, textOf } from "../support/browser.ts";
 import { dialog, toast, useConsole } from "../support/console.ts";
+import { fileOf } from "../topology/config-parts.ts";
 
 const PRUNE = "Also delete what the file lacks";
 
-async function chooseFile(page: Page, namespace: object) {
-  const buffer = Buffer.from(JSON.stringify({ UserConfig: { Namespaces: [{ Name: "any", ...namespace }] } }));
+async function chooseFile(page: Page, name: string, buffer: Buffer) {
   const [chooser] = await Promise.all([page.waitForEvent("filechooser"), press(page, "Import")]);
-  await chooser.setFiles({ name: "Config.json", mimeType: "application/json", buffer });
+  await chooser.setFiles({ name, mimeType: "application/octet-stream", buffer });
 }
 
 describeWithChromium("the plan of an import", () => {
@@ -22,7 +22,7 @@ describeWithChromium("the plan of an import", () => {
     const { api, open, send } = await setUp({ orders: {}, old: {} });
     await send("old", [{ body: "1" }, { body: "2" }]);
     const page = await open("entities");
-    await chooseFile(page, { Queues });
+    await chooseFile(page, "Config.json", fileOf({ Queues }));
     const names = async () => (await api.call("listEntities", {})).items.map(({ name }) => name);
     const { name } = await api.call("getOwnNamespace", {});
     const agree = async () => {
@@ -58,5 +58,26 @@ describeWithChromium("the plan of an import", () => {
     await agree();
     await textOf(toast(page)).toContain("1 created, 1 updated, 2 deleted, 0 unchanged");
     expect(await names()).toEqual(["new", "orders"]);
+  });
+
+  test("is made of an ARM template and of Service Bus Explorer's export too, and Bicep is explained", async () => {
+    const { api, open } = await setUp();
+    const page = await open("entities");
+    const queue = { type: "Microsoft.ServiceBus/namespaces/queues", apiVersion: "2024-01-01" };
+    const template = {
+      resources: [{ ...queue, name: "[concat('shop/', 'from-arm')]", properties: { maxDeliveryCount: 4 } }],
+    };
+    const exported = `<Entities xmlns="http://schemas.microsoft.com/servicebusexplorer">
+      <Queues><Queue><Path>from-xml</Path><MaxDeliveryCount>4</MaxDeliveryCount></Queue></Queues>
+    </Entities>`;
+    for (const [path, text] of Object.entries({ "from-arm": JSON.stringify(template), "from-xml": exported })) {
+      await chooseFile(page, path, Buffer.from(text));
+      await textOf(page.getByRole("table", { name: "Plan" })).toContain(`Create queue ${path} MaxDeliveryCount: 4`);
+      await press(dialog(page), "Import");
+      await expect.poll(() => page.getByRole("dialog").count()).toBe(0);
+      expect(await api.call("getEntity", { path })).toMatchObject({ settings: { maxDeliveryCount: 4 } });
+    }
+    await chooseFile(page, "main.bicep", Buffer.from("param name string = 'shop'\n"));
+    await textOf(dialog(page)).toMatch(/cannot be imported.*Bicep/);
   });
 });
