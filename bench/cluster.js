@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { ensureBuilt, ensureInstalled } from "../scripts/project.js";
 
-const CASES = ["rebalance", "move", "kill", "freeze"];
+const CASES = ["rebalance", "move", "kill", "freeze", "store"];
 const { values, positionals } = parseArgs({
   options: { messages: { type: "string", default: "100000" }, runs: { type: "string", default: "3" } },
   allowPositionals: true,
@@ -25,6 +25,9 @@ const LOCK_AGE_MS = 100;
 const BATCH = 500;
 const BODY = "x".repeat(64);
 const STEADY_MS = 30_000;
+const SMALL_CONTAINER_MESSAGES = 2_000;
+/** Of the messages that the other cases put in each container. */
+const LARGE_CONTAINER_FACTOR = 10;
 
 /** Over HTTP, because the SDK would take many minutes. */
 async function sendBatch(unit, queue, count) {
@@ -143,6 +146,41 @@ async function rebalance(unit, queues) {
   );
 }
 
+/** One container gets a backlog, and its store is drained while a client sends to it as fast as it can. */
+async function storeMoves(unit, client, queue) {
+  let waiting = 0;
+  for (const messages of [SMALL_CONTAINER_MESSAGES, LARGE_CONTAINER_FACTOR * WAITING_MESSAGES]) {
+    for (; waiting < messages; waiting += 4 * BATCH)
+      await Promise.all(Array.from({ length: 4 }, () => sendBatch(unit, queue, BATCH)));
+    const results = [];
+    for (let run = 0; run < RUNS; run += 1) {
+      await waitForStores(unit);
+      const [{ store }] = await unit.locate([queue]);
+      let pauseMs;
+      const drain = async () => {
+        const startMs = Date.now();
+        await unit.api(`stores/${store}/drain`, { method: "POST" });
+        const isOurs = (move) => move.container === queue.container && move.fromStore === store && move.atMs >= startMs;
+        ({ pauseMs } = await waitFor("the move", async () => (await unit.status()).moves.find(isOurs), 600_000));
+      };
+      const sendMs = await holdingLocks(unit, client, queue, () => longestSendMs(client, [queue], 0, drain));
+      results.push(`${pauseMs} (${Math.round(sendMs)})`);
+      await unit.api("store-moves", { method: "DELETE" });
+    }
+    const title = `Move to another store of at least ${waiting} messages, with ${LOCKS} locks kept`;
+    console.log(`${title}: the pause (and the longest send) took ${results.join(", ")} ms`);
+  }
+  await waitForStores(unit);
+  await unit.api("store-moves", { method: "POST" });
+  await waitForStores(unit);
+}
+
+function waitForStores(unit) {
+  const isStill = ({ storeMoves, stores }) =>
+    storeMoves.length === 0 && stores.every(({ oldCopies }) => oldCopies === 0);
+  return waitFor("the stores to be still", () => sleep(1_500).then(() => unit.status().then(isStill)), 600_000);
+}
+
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 const unit = await LocalUnit.start();
 const client = new ServiceBusClient(unit.connectionString, { retryOptions: { maxRetries: 0 } });
@@ -153,6 +191,7 @@ try {
     throw new Error("Queues share a container.");
   console.log(`${cpus().length} x ${cpus()[0].model}, Node ${process.version}`);
   if (chosen.includes("rebalance")) await rebalance(unit, queues);
+  if (chosen.includes("store")) await storeMoves(unit, client, queues.at(-1));
 
   const disturbances = [
     ["move", "Planned move", (broker) => plannedMoveMs(unit, client, queues, broker)],

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { describeStoreMove, type StoreMove } from "../../src/api/store-moves.ts";
 import type { Status } from "../../src/api/types.ts";
 import { capitalized, formatRoughly, plural } from "../lib/format.ts";
 import { Button } from "../ui/button.tsx";
@@ -29,7 +30,7 @@ interface DiagramProps {
 }
 
 export function Diagram({ status, onForget }: DiagramProps): VNode {
-  const { stores, containers } = status;
+  const { stores, containers, storeMoves = [] } = status;
   const nodes = nodesOf(status);
   const lossOf = ({ id }: Node): VNode | undefined => {
     const lost = status.lostNodes.find((node) => node.id === id);
@@ -51,9 +52,10 @@ export function Diagram({ status, onForget }: DiagramProps): VNode {
     STORE_HUES[stores.findIndex((store) => store.name === name) % STORE_HUES.length] ?? 0;
   const tiles = (shown: readonly Container[]): VNode => (
     <ul class="tiles" aria-label="Containers">
-      {shown.map((container) => (
-        <Tile key={container.id} container={container} hue={hueOf(container.store)} />
-      ))}
+      {shown.map((container) => {
+        const move = storeMoves.find((each) => each.container === container.id);
+        return <Tile key={container.id} container={container} move={move} hueOf={hueOf} />;
+      })}
     </ul>
   );
   return (
@@ -86,7 +88,11 @@ export function Diagram({ status, onForget }: DiagramProps): VNode {
         />
         <Tier title="Stores">
           {stores.map((store) => (
-            <PartCard key={store.name} kind="store" name={store.name} part={store} hue={hueOf(store.name)} />
+            <PartCard key={store.name} kind="store" name={store.name} part={store} hue={hueOf(store.name)}>
+              {store.draining && (
+                <small>{store.containers + store.oldCopies > 0 ? "Draining" : "Drained, and can be removed"}</small>
+              )}
+            </PartCard>
           ))}
         </Tier>
         {unserved.length > 0 && (
@@ -136,12 +142,24 @@ function PartCard({ kind, name, part, hue, children }: PartCardProps): VNode {
   );
 }
 
-function Tile({ container, hue }: { readonly container: Container; readonly hue: number }): VNode {
+interface TileProps {
+  readonly container: Container;
+  readonly move: StoreMove | undefined;
+  readonly hueOf: (store: string) => number;
+}
+
+function Tile({ container, move, hueOf }: TileProps): VNode {
   const { id, store, epoch, entities, waitingMessages, load } = container;
   const holds = `${plural(entities, "entity", "entities")}, ${plural(waitingMessages, "waiting message")}`;
   const title = `Container ${id} in ${store}, epoch ${epoch}\n${holds}\n${formatRoughly(load)} operations/s`;
   return (
-    <li data-container={id} data-busy={load >= 1} title={title} style={{ "--hue": hue }}>
+    <li
+      data-container={id}
+      data-busy={load >= 1}
+      data-move={move && (move.copiedBytes === null ? "planned" : "copying")}
+      title={move ? `${title}\nMoving to ${move.to}. ${describeStoreMove(move)}` : title}
+      style={{ "--hue": hueOf(store), "--target-hue": move && hueOf(move.to) }}
+    >
       {id}
     </li>
   );

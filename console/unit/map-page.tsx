@@ -11,7 +11,7 @@ import { Loaded } from "../ui/states.tsx";
 import { Badge } from "../ui/text.tsx";
 import { toast } from "../ui/toasts.tsx";
 import { Diagram } from "./diagram.tsx";
-import { Moves } from "./moves.tsx";
+import { Moves, StoreMoves } from "./moves.tsx";
 import { SetAside } from "./set-aside.tsx";
 import { withUnit } from "./with-unit.tsx";
 
@@ -57,6 +57,7 @@ export const MapPage = withUnit(({ api }) => {
           <>
             <SetAside {...status} />
             <Diagram status={status} onForget={(id) => forget(api, id)} />
+            <StoreMoves {...status} />
             <Moves {...status} />
           </>
         )}

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { describeStoreMove, type StoreMove } from "../../src/api/store-moves.ts";
 import type { Status } from "../../src/api/types.ts";
 import { Empty } from "../ui/states.tsx";
 import { type Column, Table } from "../ui/table.tsx";
@@ -13,6 +14,7 @@ const REASONS: Readonly<Record<Move["reason"], readonly [name: string, tone?: To
   load: ["Load", "info"],
   spread: ["Spread"],
   isolation: ["Isolation"],
+  store: ["Store", "info"],
 };
 
 const WAVE_MS = 10_000;
@@ -21,7 +23,8 @@ const MAX_WAVES = 12;
 /** Containers that went the same way at about the same time make one line. The latest comes first. */
 function wavesOf(moves: readonly Move[]): Wave[] {
   const waves: Wave[] = [];
-  for (const move of moves.toReversed()) {
+  for (const { fromStore, toStore, ...made } of moves.toReversed()) {
+    const move = { ...made, from: fromStore ?? made.from, to: toStore ?? made.to };
     const isAlike = ({ from, to, reason, atMs }: Wave): boolean =>
       from === move.from && to === move.to && reason === move.reason && atMs - move.atMs < WAVE_MS;
     const wave = waves.find(isAlike);
@@ -42,6 +45,32 @@ const COLUMNS: ReadonlyArray<Column<Wave>> = [
   },
   { title: "When", width: 6, isNumeric: true, cell: ({ atMs }) => <Time atMs={atMs} /> },
 ];
+
+const PLANNED_COLUMNS: ReadonlyArray<Column<StoreMove>> = [
+  { title: "Container", width: 5.75, cell: ({ container }) => container },
+  { title: "From", width: 8, isMinor: true, cell: ({ from }) => from },
+  { title: "To", width: 8, cell: ({ to }) => to },
+  { title: "State", cell: (move) => <span title={describeStoreMove(move)}>{describeStoreMove(move)}</span> },
+];
+
+/** Those that only wait their turn come last, and are counted if there are many. */
+export function StoreMoves({ storeMoves = [] }: Status): VNode | null {
+  if (storeMoves.length === 0) return null;
+  const isQueued = ({ copiedBytes, trouble }: StoreMove): number => Number(copiedBytes === null && trouble === null);
+  const shown = storeMoves.toSorted((left, right) => isQueued(left) - isQueued(right)).slice(0, MAX_WAVES);
+  return (
+    <section class="stack">
+      <h2>Moving between stores</h2>
+      <Table
+        label="Moving between stores"
+        columns={PLANNED_COLUMNS}
+        rows={shown}
+        keyOf={({ container }) => `${container}`}
+      />
+      {storeMoves.length > shown.length && <small>And {storeMoves.length - shown.length} more</small>}
+    </section>
+  );
+}
 
 export function Moves({ moves, nodes }: Status): VNode {
   const isEmbedded = nodes.every(({ address }) => address === null);

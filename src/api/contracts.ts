@@ -93,6 +93,11 @@ export const CONTRACTS = {
   getOpenApi: { reply: z.record(z.string(), z.unknown()) },
   getStatus: { reply: unit.status },
   forgetNode: { parameters: z.strictObject({ id: z.string() }) },
+  drainStore: { parameters: unit.storeName, reply: unit.storeMoves },
+  removeStore: { parameters: unit.storeName },
+  rebalanceStores: { reply: unit.storeMoves },
+  cancelStoreMoves: { reply: unit.storeMoves },
+  acceptContainerLoss: { parameters: unit.containerNumber },
 
   getOwnNamespace: {
     reply: unit.namespace.extend({ access, unitRoot: z.boolean().describe("The token opens the unit too") }),

@@ -24,6 +24,11 @@ export const ROUTES = {
   getOpenApi: route("GET", "/$api/openapi.json", "nothing", "This description"),
   getStatus: route("GET", "/$api/status", "unit", "Nodes, stores, containers and the latest moves"),
   forgetNode: route("DELETE", "/$api/status/lost-nodes/{id}", "unit", "Stop reporting a node that will not come back"),
+  drainStore: route("POST", "/$api/stores/{store}/drain", "unit", "Begin to move a store's containers to the others"),
+  removeStore: route("DELETE", "/$api/stores/{store}", "unit", "Forget a messaging store that has been drained"),
+  rebalanceStores: route("POST", "/$api/store-moves", "unit", "Begin the moves that even out the messaging stores"),
+  cancelStoreMoves: route("DELETE", "/$api/store-moves", "unit", "Call off every drain and move between stores"),
+  acceptContainerLoss: route("DELETE", "/$api/copy-faults/{container}", "unit", "Give up what a restore left behind"),
 
   getOwnNamespace: route("GET", "/$api/namespace", "viewSome", "The namespace that the token is for, and its rights"),
   listNamespaces: route("GET", "/$api/namespaces", "unit", "Every namespace"),

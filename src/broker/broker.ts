@@ -14,6 +14,7 @@ import type {
 import { FORMAT } from "../model/broker-port.ts";
 import type { ContainerCounts, CountsRequest } from "../model/container-counts.ts";
 import type { Router } from "../model/router.ts";
+import type { CommitFollower, FollowedHost } from "../store/container-moves.ts";
 import type { MessagingStore } from "../store/messaging-store.ts";
 import { CommitShares } from "./commit-shares.ts";
 import { Container } from "./container.ts";
@@ -46,7 +47,7 @@ export interface BrokerOptions {
 }
 
 /** Loads the containers that the cluster wins for this process, and connects routers to them. */
-export class Broker implements ContainerHost {
+export class Broker implements ContainerHost, FollowedHost {
   readonly sizes = new NamespaceSizes();
   private readonly services: BrokerServices;
   private readonly stores: ReadonlyMap<string, MessagingStore>;
@@ -122,6 +123,10 @@ export class Broker implements ContainerHost {
 
   async handOver(container: number, keepLocks: boolean): Promise<Buffer | null> {
     return (await this.containers.get(container)?.handOver(keepLocks)) ?? null;
+  }
+
+  async follow(container: number, follower: CommitFollower | null): Promise<number | null> {
+    return (await this.containers.get(container)?.follow(follower)) ?? null;
   }
 
   drop(container: number): void {

@@ -1,7 +1,8 @@
 import type { Clock, Timer } from "../base/runtime.ts";
 import type { CommitProgress, Writes } from "../messaging/storage/journal.ts";
 import type { Claim } from "../model/broker-port.ts";
-import type { MessagingStore, Scope, ScopeWrites } from "../store/messaging-store.ts";
+import type { CommitFollower } from "../store/container-moves.ts";
+import type { Fence, MessagingStore, Scope, ScopeWrites } from "../store/messaging-store.ts";
 
 /** Commands wait once so many steps' bytes are ready for the next commit, which bounds memory and the time it takes. */
 const STEPS_PER_COMMIT = 2;
@@ -35,6 +36,7 @@ export class CommitLoop implements CommitProgress {
   private underWay = false;
   private readonly writers = new Set<Writer>();
   private lastWriter: Writer | null = null;
+  private follower: CommitFollower | null = null;
   private waiters: Array<{ readonly commit: number; readonly resolve: () => void }> = [];
 
   constructor(
@@ -88,7 +90,15 @@ export class CommitLoop implements CommitProgress {
   settled(): Promise<void> {
     if (this.written <= this.durable) return Promise.resolve();
     this.want();
-    return new Promise((resolve) => this.waiters.push({ commit: this.written, resolve }));
+    return this.synced(this.written);
+  }
+
+  /** Gives the store's commit counter after the commits that the follower does not hear of, once those have ended. */
+  async follow(follower: CommitFollower | null): Promise<number> {
+    const lastUnheard = this.open - 1;
+    this.follower = follower;
+    if (this.underWay) await this.synced(lastUnheard);
+    return this.claim.commitCounter + lastUnheard;
   }
 
   abandon(): void {
@@ -111,7 +121,8 @@ export class CommitLoop implements CommitProgress {
     this.delay?.cancel();
     this.delay = null;
     this.underWay = true;
-    this.store.commit({ container, owner, epoch, commitCounter: commitCounter + this.durable }, writes).then(
+    const fence = { container, owner, epoch, commitCounter: commitCounter + this.durable };
+    this.commit(fence, writes).then(
       (outcome) => {
         if (outcome === "fenced") return this.listener.lost("fenced");
         this.underWay = false;
@@ -121,6 +132,20 @@ export class CommitLoop implements CommitProgress {
       },
       (cause: unknown) => this.listener.lost("failed", cause),
     );
+  }
+
+  private commit(fence: Fence, writes: readonly ScopeWrites[]): Promise<"committed" | "fenced"> {
+    const tellFollower = this.follower?.(writes);
+    const commit = this.store.commit(fence, writes);
+    if (tellFollower === undefined) return commit;
+    return commit.then(async (outcome) => {
+      if (outcome === "committed") await tellFollower();
+      return outcome;
+    });
+  }
+
+  private synced(commit: number): Promise<void> {
+    return new Promise((resolve) => this.waiters.push({ commit, resolve }));
   }
 
   private want(): void {

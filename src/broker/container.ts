@@ -5,6 +5,7 @@ import { decodeValue, encodeValue } from "../messaging/storage/records.ts";
 import type { ContainerGrant, ContainerUsage, ToBroker } from "../model/broker-port.ts";
 import type { Command } from "../model/commands.ts";
 import type { ContainerCounts, CountsRequest } from "../model/container-counts.ts";
+import type { CommitFollower } from "../store/container-moves.ts";
 import { DamagedStoreError, type LoadedScope, type MessagingStore } from "../store/messaging-store.ts";
 import { CommandLogs } from "./command-logs.ts";
 import { CommitLoop, type Writer } from "./commit-loop.ts";
@@ -161,6 +162,11 @@ export class Container {
       for (const { fragment } of this.executors.all()) fragment?.forwardTargets.forgetAll();
       this.executors.reconcile();
     });
+  }
+
+  async follow(follower: CommitFollower | null): Promise<number | null> {
+    const commitCounter = await this.commits.follow(follower);
+    return this.epoch.isActive ? commitCounter : null;
   }
 
   unload(): void {

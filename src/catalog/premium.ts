@@ -21,19 +21,23 @@ export async function checkPremium(context: CatalogContext, { premium }: Namespa
     }
   }
 
-  const [containers, fragments] = await reading(
+  const [{ containers, draining, targets }, fragments] = await reading(
     logger,
-    Promise.all([store.listContainers(), store.definitions.fragmentCounts()]),
+    Promise.all([store.layout.read(), store.definitions.fragmentCounts()]),
   );
   const known = [...new Set(containers.map((container) => container.store))];
   for (const name of premium.stores) {
     if (!known.includes(name)) refuse(`There is no messaging store '${name}'. The unit has: ${known.join(", ")}.`);
+    const isMoving = containers.some(
+      ({ id, store }) => targets[id] !== undefined && [store, targets[id]].includes(name),
+    );
+    if (isMoving || draining.includes(name)) refuse(`Containers are moving to or from the messaging store '${name}'.`);
     if (containers.some((container) => container.store === name && (fragments.get(container.id) ?? 0) > 0)) {
       refuse(`The messaging store '${name}' holds entities of other namespaces. Add an empty one.`);
     }
   }
   const reserved = [...premium.stores, ...cache.namespaces().flatMap((other) => other.premium?.stores ?? [])];
-  if (known.every((name) => reserved.includes(name))) {
+  if (known.every((name) => reserved.includes(name) || draining.includes(name))) {
     refuse("At least one messaging store must be left for the namespaces that are not premium.");
   }
   checkBrokers(context, premium.brokers);

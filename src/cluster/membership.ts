@@ -1,7 +1,7 @@
 import type { Timer } from "../base/runtime.ts";
 import { repeat, within } from "../base/scheduling.ts";
 import { FORMAT } from "../model/broker-port.ts";
-import type { ContainerEntry, GatewayStore } from "../store/gateway-store.ts";
+import type { ContainerEntry, GatewayStore, StoreLayout } from "../store/gateway-store.ts";
 import type { ClusterContext } from "./context.ts";
 import type { Member } from "./peers/messages.ts";
 import { Reservations } from "./placement/reservations.ts";
@@ -13,17 +13,23 @@ const REGISTRATION_LEASES = 3;
 
 /** What the gateway store says about the unit. The last reading stands while that store is down. */
 export class Membership {
-  containers: readonly ContainerEntry[] = [];
+  layout: StoreLayout = { stores: [], containers: [], draining: [], targets: {}, removed: [] };
   reservations = new Reservations([]);
   isStoreDown = false;
   private revision: number | null = null;
   private self: Member | null = null;
+  private readingsBegun = 0;
+  private readingKept = 0;
   private poll: Timer | null = null;
 
   constructor(
     private readonly context: ClusterContext,
     private readonly store: GatewayStore,
   ) {}
+
+  get containers(): readonly ContainerEntry[] {
+    return this.layout.containers;
+  }
 
   /** The first node of a unit makes it. */
   async peerKey(): Promise<Buffer> {
@@ -32,7 +38,11 @@ export class Membership {
   }
 
   async readContainers(): Promise<void> {
-    this.containers = await this.store.listContainers();
+    const reading = ++this.readingsBegun;
+    const layout = await this.store.layout.read();
+    if (reading < this.readingKept) return;
+    this.readingKept = reading;
+    this.layout = layout;
   }
 
   /** Registers this node and keeps it so, reporting the members after each reading. */

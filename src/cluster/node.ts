@@ -3,6 +3,7 @@ import type { Runtime } from "../base/runtime.ts";
 import { until } from "../base/scheduling.ts";
 import { type ContainerHost, FORMAT } from "../model/broker-port.ts";
 import type { Router } from "../model/router.ts";
+import type { FollowedHost } from "../store/container-moves.ts";
 import type { GatewayStore } from "../store/gateway-store.ts";
 import type { MessagingStore } from "../store/messaging-store.ts";
 import { type ClusterContext, newProcessId } from "./context.ts";
@@ -18,6 +19,7 @@ import { Balancer } from "./placement/balancer.ts";
 import { Reach } from "./reach.ts";
 import { ContainerRouter } from "./routing/container-router.ts";
 import type { ContainerStatus, Move, UnitStatus } from "./status.ts";
+import { StoreOperations } from "./stores/store-operations.ts";
 import { type ClusterTiming, DEFAULT_TIMING } from "./timing.ts";
 import { UnitView } from "./unit-view.ts";
 
@@ -41,6 +43,7 @@ const LAST_COMMANDS_WAIT_MS = 1_000;
 
 /** One process's part in a scale unit: it routes to containers, and if it has a broker, owns some of them. */
 export class ClusterNode {
+  readonly stores: StoreOperations;
   private readonly context: ClusterContext;
   private readonly containerRouter: ContainerRouter;
   private readonly membership: Membership;
@@ -93,6 +96,7 @@ export class ClusterNode {
         deathSuspected: () => this.ownership?.lookForFreeContainers(),
       });
     this.calls = new PeerCalls({ id: nodeId, role }, this.mesh, logger);
+    this.stores = new StoreOperations(options.gatewayStore, this.membership, this.view, this.calls);
     this.calls.handle(FORGET_NODE_TOPIC, (id) => lostNodes.forget(id as string));
   }
 
@@ -105,7 +109,7 @@ export class ClusterNode {
   }
 
   /** Joins the unit. With a broker, resolves once it serves the containers that were free for it to take. */
-  async start(host: ContainerHost | null): Promise<void> {
+  async start(host: (ContainerHost & FollowedHost) | null): Promise<void> {
     if (host !== null) {
       this.ownership = this.createOwnership(host);
       this.detachHost = this.containerRouter.attach(this.options.nodeId, host);
@@ -170,7 +174,7 @@ export class ClusterNode {
     return this.view.containers();
   }
 
-  private createOwnership(host: ContainerHost): OwnershipManager {
+  private createOwnership(host: ContainerHost & FollowedHost): OwnershipManager {
     const announce = (): void => this.mesh?.announce();
     const moved = (move: Move): void => {
       this.context.logger.info({ ...move }, "A container moved here");
@@ -181,7 +185,8 @@ export class ClusterNode {
     };
     const { context, self, calls, view } = this;
     const seemsDead = (processId: string): boolean => this.mesh?.seemsDead(processId) ?? false;
-    const services = { ...context, processId: self.processId, peers: calls, view, announce, moved, seemsDead };
+    const layouts = this.options.gatewayStore.layout;
+    const services = { ...context, processId: self.processId, peers: calls, view, layouts, announce, moved, seemsDead };
     return new OwnershipManager(services, this.options.messagingStores, host);
   }
 
@@ -189,6 +194,7 @@ export class ClusterNode {
     this.self = await mesh.listen(await this.membership.peerKey(), this.self, host);
     await this.membership.join(this.self, (members) => {
       mesh.setRegistered(members);
+      this.ownership?.closeRemovedStores();
       this.ownership?.evictForbidden();
     });
     await mesh.firstContact();
@@ -230,6 +236,8 @@ export class ClusterNode {
     if (store !== null && this.view.storesDown().has(store)) {
       return `The messaging store '${store}', which holds this entity, is down. Try again shortly.`;
     }
+    if (this.view.copyFaults().some((fault) => fault.container === container && fault.kind === "missing"))
+      return `The messaging store '${store}' has gone back to before this entity moved there. See busway status.`;
     return this.mesh === null ? (this.ownership?.troubleWith(container) ?? null) : null;
   }
 }

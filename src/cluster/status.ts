@@ -32,6 +32,10 @@ export interface StoreStatus {
   readonly load: number;
   /** The premium namespace that has this store to itself. */
   readonly reservedFor: string | null;
+  /** It gives up its containers, and takes none. */
+  readonly draining: boolean;
+  /** Of containers that have left it, and that are still to be deleted. */
+  readonly oldCopies: number;
 }
 
 export interface ContainerStatus {
@@ -49,7 +53,7 @@ export interface ContainerStatus {
 }
 
 /** All but "failover" are planned. */
-export type MoveReason = "failover" | "drain" | "load" | "spread" | "isolation";
+export type MoveReason = "failover" | "drain" | "load" | "spread" | "isolation" | "store";
 
 export interface Move {
   readonly container: number;
@@ -59,6 +63,29 @@ export interface Move {
   readonly to: string;
   readonly reason: MoveReason;
   readonly atMs: number;
+  /** Only of a move between stores, in which the broker stays the same. */
+  readonly fromStore?: string;
+  readonly toStore?: string;
+  readonly pauseMs?: number;
+}
+
+/** A move between stores that is planned or under way. */
+export interface StoreMove {
+  readonly container: number;
+  readonly from: string;
+  readonly to: string;
+  /** Null while it waits. */
+  readonly copiedBytes: number | null;
+  /** Why the last attempt ended. It is tried again. */
+  readonly trouble: string | null;
+}
+
+/** What is left for the operator after a store has gone back in time, to before a move. */
+export interface CopyFault {
+  readonly container: number;
+  readonly store: string;
+  /** No store has the container, or this one has an earlier copy of it that is not served. */
+  readonly kind: "missing" | "superseded";
 }
 
 /** One store, as a node that waits for a promotion finds it. */
@@ -82,4 +109,6 @@ export interface UnitStatus {
   readonly containers: readonly ContainerStatus[];
   /** The latest ones, oldest first. */
   readonly moves: readonly Move[];
+  readonly storeMoves: readonly StoreMove[];
+  readonly copyFaults: readonly CopyFault[];
 }

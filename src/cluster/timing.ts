@@ -19,6 +19,8 @@ export interface ClusterTiming {
   readonly loadWindowMs: number;
   /** Placement rests this long after a failover or an outage, when load says little about what will follow. */
   readonly calmAfterOutageMs: number;
+  /** A container's copy in the store that it has left is kept this long, while standbys catch up with its new one. */
+  readonly keepOldCopyMs: number;
 }
 
 export const DEFAULT_TIMING: ClusterTiming = {
@@ -33,6 +35,7 @@ export const DEFAULT_TIMING: ClusterTiming = {
   placementIntervalMs: 1_000,
   loadWindowMs: 5_000,
   calmAfterOutageMs: 10_000,
+  keepOldCopyMs: 10_000,
 };
 
 /** Of leases and of connections. A longer lease does not slow it, so leases can be raised one node at a time. */

@@ -1,12 +1,14 @@
 import { FORMAT } from "../model/broker-port.ts";
+import type { StoreLayout } from "../store/gateway-store.ts";
 import { nodeIdOf } from "./context.ts";
 import type { LostNodes } from "./lost-nodes.ts";
 import type { Membership } from "./membership.ts";
 import type { Peer } from "./peers/mesh.ts";
+import type { StoreWorkReport } from "./peers/messages.ts";
 import { type PlacedBroker, type PlacedContainer, totalLoad } from "./placement/plan.ts";
 import type { Reservations } from "./placement/reservations.ts";
 import type { ContainerRouter } from "./routing/container-router.ts";
-import type { ContainerStatus, Move, NodeStatus, StoreStatus, UnitStatus } from "./status.ts";
+import type { ContainerStatus, CopyFault, Move, NodeStatus, StoreMove, StoreStatus, UnitStatus } from "./status.ts";
 
 const REMEMBERED_MOVES = 100;
 
@@ -30,12 +32,12 @@ export class UnitView {
     return this.membership.reservations;
   }
 
-  storeOf(container: number): string | null {
-    return this.membership.containers.find(({ id }) => id === container)?.store ?? null;
+  get layout(): StoreLayout {
+    return this.membership.layout;
   }
 
-  containersIn(store: string): number[] {
-    return this.membership.containers.filter((container) => container.store === store).map(({ id }) => id);
+  storeOf(container: number): string | null {
+    return this.membership.containers.find(({ id }) => id === container)?.store ?? null;
   }
 
   learnMoves(moves: readonly Move[]): void {
@@ -52,6 +54,35 @@ export class UnitView {
         return [{ id, processId, stores: report.storesUp.filter((store) => this.reservations.allows(id, store)) }];
       })
       .sort((a, b) => (a.processId < b.processId ? -1 : 1));
+  }
+
+  /** The ids of the brokers that have a lease on a store, whether or not they may serve it, in the same order everywhere. */
+  brokersWith(store: string): string[] {
+    return this.nodes()
+      .filter(({ report }) => report?.draining === false && report.storesUp.includes(store))
+      .map(({ member }) => nodeIdOf(member.processId))
+      .sort();
+  }
+
+  /** The ids of the brokers that find a fault with a container's copies. */
+  brokersThatFind(container: number): string[] {
+    return this.nodes()
+      .filter(({ report }) => report?.storeWork?.faults.some((fault) => fault.container === container))
+      .map(({ member }) => nodeIdOf(member.processId));
+  }
+
+  storeMoves({ containers, targets }: StoreLayout = this.layout): StoreMove[] {
+    const progress = this.storeWork().flatMap(({ moves }) => moves);
+    return containers.flatMap(({ id: container, store: from }) => {
+      const { copiedBytes = null, trouble = null } = progress.find((move) => move.container === container) ?? {};
+      const to = targets[container] ?? from;
+      return to === from ? [] : { container, from, to, copiedBytes, trouble };
+    });
+  }
+
+  copyFaults(): CopyFault[] {
+    const faults = this.storeWork().flatMap((work) => work.faults);
+    return [...new Map(faults.map((fault) => [`${fault.container}.${fault.store}`, fault])).values()];
   }
 
   /** Whether the unit has no other node, not even one that cannot be heard. */
@@ -102,7 +133,13 @@ export class UnitView {
       stores: this.storeStatuses(containers),
       containers,
       moves: this.moves,
+      storeMoves: this.storeMoves(),
+      copyFaults: this.copyFaults(),
     };
+  }
+
+  private storeWork(): StoreWorkReport[] {
+    return this.nodes().flatMap(({ report }) => report?.storeWork ?? []);
   }
 
   private nodeStatuses(containers: readonly ContainerStatus[]): NodeStatus[] {
@@ -131,7 +168,8 @@ export class UnitView {
   private storeStatuses(containers: readonly ContainerStatus[]): StoreStatus[] {
     const up = new Set(this.nodes().flatMap(({ report }) => report?.storesUp ?? []));
     const down = this.storesDown();
-    return [...new Set(containers.map(({ store }) => store))].map((name) => {
+    const work = this.storeWork();
+    return this.layout.stores.map((name) => {
       const held = containers.filter(({ store }) => store === name);
       const unusedState = down.has(name) ? "down" : "unknown";
       return {
@@ -140,6 +178,8 @@ export class UnitView {
         containers: held.length,
         load: totalLoad(held),
         reservedFor: this.reservations.ofStore(name),
+        draining: this.layout.draining.includes(name),
+        oldCopies: Math.max(0, ...work.map(({ oldCopies }) => oldCopies.filter((store) => store === name).length)),
       };
     });
   }

@@ -146,6 +146,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
   const unit = {
     router: node.router,
     status: () => node.status(),
+    storeOperations: node.stores,
     forgetNode: (id: string) => node.forgetNode(id),
     version: VERSION,
   };

@@ -27,6 +27,8 @@ export interface Residence {
   readonly otherStore: string | null;
   /** The epoch in which that move was made. An epoch switches stores once at most. */
   readonly epoch: number;
+  /** Of a copy that was put in the place of a later one, and so has gone back in time although its store has not. */
+  readonly generation?: number;
 }
 
 export interface ContainerRow extends Ownership {
@@ -35,7 +37,7 @@ export interface ContainerRow extends Ownership {
 }
 
 /** What a row must still say for a change to land. Without a commit counter, any will do. */
-export type ExpectedRow = Pick<ContainerRow, "owner" | "epoch"> & Partial<Pick<ContainerRow, "commitCounter">>;
+export type ExpectedRow = Pick<ContainerRow, "owner" | "epoch"> & { readonly commitCounter?: number | undefined };
 
 export interface ChangedRow extends Pick<ContainerRow, "owner" | "epoch" | "handover"> {
   readonly residence: Residence;

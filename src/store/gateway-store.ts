@@ -126,7 +126,7 @@ export interface StoreLayout extends StorePlan {
 
 export interface LayoutStore {
   read(): Promise<StoreLayout>;
-  /** One transaction, which writes nothing if `plan` throws. Gives the new layout. */
+  /** One transaction, which writes nothing if `plan` gives the layout back. Gives the new layout. */
   replan(plan: (layout: StoreLayout) => StorePlan): Promise<StoreLayout>;
   /** Notes where a container is after so many moves, unless that or a later move is known. */
   recordMove(container: ContainerEntry, moves: number): Promise<void>;

@@ -26,7 +26,15 @@ withoutBrake();
 const ROOT = ROOT_KEY_NAME;
 const BODY = "a-body-that-nobody-may-read";
 const SECRET = Buffer.alloc(32, "secret").toString("base64");
-const SAMPLES = { path: "walked", name: "sample", id: "sample", sequenceNumber: "1", sessionId: "sample" };
+const SAMPLES = {
+  path: "walked",
+  name: "sample",
+  id: "sample",
+  sequenceNumber: "1",
+  sessionId: "sample",
+  store: "sample",
+  container: "0",
+};
 /** The routes that are no GET and yet change nothing. Any other must leave a record. */
 const ONLY_LOOK = /^(test|search|count|check)/;
 const NAMES = Object.keys(ROUTES) as Operation[];

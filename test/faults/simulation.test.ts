@@ -3,6 +3,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { CommandLog } from "../../src/broker/command-logs.ts";
 import { OutgoingQueue } from "../../src/broker/outgoing.ts";
 import { UnstoredLocks } from "../../src/cluster/routing/unstored-locks.ts";
+import { CommitBacklog } from "../../src/cluster/stores/commit-backlog.ts";
 import { Throttle } from "../../src/entity-client/throttle.ts";
 import { Budget } from "../../src/messaging/budget.ts";
 import { StoredLocks } from "../../src/messaging/queue/stored-locks.ts";
@@ -33,6 +34,7 @@ test(`${SEEDS} seeds break no promise, and meet every kind of fault and outcome`
   expect(code, stdout).toBe(0);
   const expected = [
     ...Object.keys(FAULTS).map((name) => `fault ${name}`),
+    "fault container changed store",
     ...["succeeded", "failed", "unknown"].flatMap((outcome) => [`send ${outcome}`, `settle complete ${outcome}`]),
     ...["delete", "deadLetter", "resubmit", "edit", "deliverNow"].map((action) => `intervene ${action} succeeded`),
     ...["transaction", "import", "purge", "writeState"].map((name) => `${name} succeeded`),
@@ -81,6 +83,11 @@ describe("the checker notices the loss of", () => {
     expectSafeguardToMatter("locksLast", ["crash", "unknownCommits"], () => {
       vi.spyOn(UnstoredLocks.prototype, "all").mockReturnValue([]);
     }));
+
+  test("the commits that are made while a container is copied", async () => {
+    vi.spyOn(CommitBacklog.prototype, "add").mockReturnValue();
+    await expectToBreak("nothingLost", ["drainStore"]);
+  });
 
   test("the budget of a step", async () => {
     vi.spyOn(Budget.prototype, "exhausted", "get").mockImplementation(function (this: Budget) {

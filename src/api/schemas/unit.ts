@@ -13,6 +13,20 @@ export const steps = z
   .object({ type: z.literal("progress"), finished: z.int(), total: z.int().describe("It may grow on the way") })
   .meta({ id: "Steps", description: "How many entities have been dealt with" });
 
+const storeMove = z
+  .object({
+    container: z.int(),
+    from: z.string(),
+    to: z.string(),
+    copiedBytes: z.number().nullable().describe("Roughly. Null while it waits"),
+    trouble: z.string().nullable().describe("Why the last attempt ended. It is tried again"),
+  })
+  .meta({ id: "StoreMove" });
+
+export const storeMoves = z.object({ moves: list(storeMove) });
+export const storeName = z.strictObject({ store: z.string() });
+export const containerNumber = z.strictObject({ container: number(z.int().nonnegative()) });
+
 export const status = z
   .object({
     nodes: list(
@@ -48,6 +62,8 @@ export const status = z
         containers: z.int(),
         load,
         reservedFor,
+        draining: z.boolean(),
+        oldCopies: z.int().describe("Of containers that have left it, and that are still to be deleted"),
       }),
     ),
     containers: list(
@@ -70,10 +86,17 @@ export const status = z
         epoch: z.int(),
         from: z.string(),
         to: z.string(),
-        reason: z.enum(["failover", "drain", "load", "spread", "isolation"]),
+        reason: z.enum(["failover", "drain", "load", "spread", "isolation", "store"]),
         atMs: z.number(),
+        fromStore: z.string().optional(),
+        toStore: z.string().optional(),
+        pauseMs: z.number().optional().describe("How long a move between stores kept the container from serving"),
       }),
     ),
+    storeMoves: list(storeMove).describe("The moves between stores that are planned or under way"),
+    copyFaults: list(
+      z.object({ container: z.int(), store: z.string(), kind: z.enum(["missing", "superseded"]) }),
+    ).describe("After a store went back in time: containers that no store has, and earlier copies that are not served"),
   })
   .meta({ id: "Status" });
 

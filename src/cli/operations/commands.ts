@@ -8,6 +8,7 @@ function entry(name: string, summary: string, load: () => Promise<(command: Comm
 /** The commands that work through a running server's operations API. */
 export const OPERATIONS_COMMANDS: readonly CommandEntry[] = [
   entry("status", "Show nodes, stores, containers and load", async () => (await import("./status.ts")).status),
+  entry("store", "Drain, remove and rebalance messaging stores", async () => (await import("./stores.ts")).store),
   entry(
     "connections",
     "List the clients that are connected",

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { describeStoreMove } from "../../api/store-moves.ts";
 import type { Status } from "../../api/types.ts";
 import { problemsOf } from "../../api/unit-problems.ts";
 import { runs } from "./connect.ts";
@@ -23,7 +24,7 @@ export function status(command: Command): void {
   });
 }
 
-function formatStatus({ nodes, lostNodes = [], stores, containers, moves, standbys }: Status): string {
+function formatStatus({ nodes, lostNodes = [], stores, containers, moves, storeMoves = [], standbys }: Status): string {
   if (standbys !== undefined) {
     return formatTable(standbys, {
       STORE: ({ store }) => store ?? "(gateway)",
@@ -45,7 +46,7 @@ function formatStatus({ nodes, lostNodes = [], stores, containers, moves, standb
     }),
     formatTable(stores, {
       STORE: (store) => store.name,
-      STATE: (store) => store.state,
+      STATE: (store) => (store.draining ? `${store.state}, draining` : store.state),
       CONTAINERS: (store) => store.containers,
       "OPS/S": load,
       "RESERVED FOR": (store) => store.reservedFor,
@@ -70,11 +71,18 @@ function formatStatus({ nodes, lostNodes = [], stores, containers, moves, standb
   const latestMoves = formatTable(moves.slice(-MOVES_SHOWN), {
     MOVED: (move) => formatTime(move.atMs),
     CONTAINER: (move) => move.container,
-    FROM: (move) => move.from,
-    TO: (move) => move.to,
+    FROM: (move) => move.fromStore ?? move.from,
+    TO: (move) => move.toStore ?? move.to,
     WHY: (move) => move.reason,
   });
   if (moves.length > 0) tables.push(latestMoves);
+  const planned = formatTable(storeMoves, {
+    MOVING: (move) => move.container,
+    FROM: (move) => move.from,
+    TO: (move) => move.to,
+    STATE: describeStoreMove,
+  });
+  if (storeMoves.length > 0) tables.push(planned);
   // A server of version 1 does not report these.
   const setAside = containers.flatMap((container) => container.setAside ?? []);
   const trouble = formatTable(setAside, {

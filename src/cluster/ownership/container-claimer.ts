@@ -1,14 +1,22 @@
 import type { Timer } from "../../base/runtime.ts";
 import { repeat, within } from "../../base/scheduling.ts";
 import type { Claim, ContainerHost } from "../../model/broker-port.ts";
-import { DamagedStoreError, type MessagingStore, type Ownership } from "../../store/messaging-store.ts";
+import type { MessagingStore, Ownership } from "../../store/messaging-store.ts";
 import type { ClusterContext } from "../context.ts";
 import { Lease, type Term } from "./lease.ts";
+import { FIRST_RETRY_MS, LoadFailures } from "./load-failures.ts";
 
 /** What a claimer needs to know of the unit, and what it tells it. */
 export interface ClaimerUnit {
   readonly processId: string;
+  /** Those that may be claimed there. */
   containersIn(store: string): readonly number[];
+  /** Null if the store cannot be read. */
+  sawRows(store: string, rows: ReadonlyMap<number, Ownership> | null): void;
+  /** How often it is known to have moved between stores. */
+  movesOf(container: number): number;
+  /** In any store. */
+  isHeld(container: number): boolean;
   /** The process ids of the brokers that may take containers of a store now, in the same order on every node. */
   candidates(store: string): readonly string[];
   tookOver(claim: Claim, previousOwner: string): void;
@@ -24,25 +32,11 @@ interface Holding {
   state: "loading" | "serving" | "leaving";
 }
 
-interface RecentFailure {
-  readonly failures: number;
-  readonly retryAtMs: number;
-  readonly isDamaged: boolean;
-}
-
-const FIRST_RETRY_MS = 50;
-const LONGEST_RETRY_MS = 2_000;
-const DAMAGE_RETRY_MS = 30_000;
-/** A failure this long after the last one is a new trouble, and is retried at once. */
-const FAILURE_MEMORY_MS = 10_000;
-/** After this many failures in a row, commands are refused rather than kept waiting. */
-const FAILURES_OF_AN_OUTAGE = 4;
-
 /** Claims, loads and gives up this broker's containers in one messaging store. It never needs the gateway store. */
 export class ContainerClaimer {
+  readonly failures: LoadFailures;
   private readonly lease: Lease;
   private readonly holdings = new Map<number, Holding>();
-  private readonly recentFailures = new Map<number, RecentFailure>();
   private readonly freeSince = new Map<number, { readonly epoch: number; readonly atMs: number }>();
   private poll: Timer | null = null;
   private nextLook: Timer | null = null;
@@ -54,6 +48,7 @@ export class ContainerClaimer {
     private readonly host: ContainerHost,
     private readonly unit: ClaimerUnit,
   ) {
+    this.failures = new LoadFailures(context.runtime.steadyClock, store.name);
     this.lease = new Lease(
       context,
       store,
@@ -69,8 +64,13 @@ export class ContainerClaimer {
     return this.lease.isStandingBy ? "standingBy" : "connecting";
   }
 
-  async start(): Promise<void> {
+  /** Every store is read before any is claimed in, since one may know that another's copy is out of date. */
+  async connect(): Promise<void> {
     await this.lease.start();
+    if (this.lease.term !== null) await this.readOwnerships();
+  }
+
+  async start(): Promise<void> {
     await Promise.all(await this.claimWhatIsFree());
     if (this.store.exclusive || this.stopped) return;
     this.poll = repeat(this.context.runtime.steadyClock, this.context.timing.claimPollMs, async () => {
@@ -94,29 +94,30 @@ export class ContainerClaimer {
     return [...this.holdings].filter(([, holding]) => holding.state === "serving").map(([container]) => container);
   }
 
+  holds(container: number): boolean {
+    return this.holdings.has(container);
+  }
+
+  /** Null unless it is being served. */
+  claimOn(container: number): Claim | null {
+    const holding = this.holdings.get(container);
+    return holding?.state === "serving" ? holding.claim : null;
+  }
+
   /** Whether any container is on its way in or out. */
   isBusy(): boolean {
     return this.serving().length < this.holdings.size;
   }
 
-  /** Why this broker keeps failing to load a container, if it does. */
-  troubleWith(container: number): string | null {
-    const failure = this.recentFailures.get(container);
-    if (failure === undefined || this.nowMs() - failure.retryAtMs > FAILURE_MEMORY_MS) return null;
-    if (failure.isDamaged) return `The messaging store '${this.store.name}' is damaged. The server's log says where.`;
-    if (failure.failures < FAILURES_OF_AN_OUTAGE) return null;
-    return `The messaging store '${this.store.name}' is failing. The server's log says why.`;
-  }
-
   /** Claims and loads a container. Null if it could not be had. */
   async take(container: number): Promise<Claim | null> {
     const { term } = this.lease;
-    if (term === null || this.holdings.has(container)) return null;
+    if (term === null || this.unit.isHeld(container)) return null;
     const holding: Holding = { term, claim: null, state: "loading" };
     const isHeld = (): boolean => this.holdings.get(container) === holding;
     this.holdings.set(container, holding);
     try {
-      const claim = await this.store.claim(container, this.unit.processId);
+      const claim = await this.store.claim(container, this.unit.processId, this.unit.movesOf(container));
       if (claim === null || !this.lease.covers(term)) return null;
       holding.claim = claim;
       await this.host.load({
@@ -147,8 +148,15 @@ export class ContainerClaimer {
     }
   }
 
-  /** Unloads a container and frees it for the next owner. False if it was not ours to give, or was lost on the way. */
-  async release(container: number, keepLocks: boolean): Promise<boolean> {
+  /**
+   * Unloads a container and frees it for the next owner, unless `depart` then says that it has left the store. False if it
+   * was not ours to give, or was lost on the way.
+   */
+  async release(
+    container: number,
+    keepLocks: boolean,
+    depart?: (handover: Buffer) => Promise<boolean>,
+  ): Promise<boolean> {
     const holding = this.holdings.get(container);
     if (holding?.state !== "serving" || holding.claim === null) return false;
     const { runtime, timing, logger } = this.context;
@@ -160,7 +168,7 @@ export class ContainerClaimer {
         this.host.handOver(container, keepLocks),
       );
       if (handover === null) return false;
-      if (this.store.exclusive) return true;
+      if (this.store.exclusive || (await depart?.(handover))) return true;
       await within(runtime.steadyClock, timing.leaseMs, this.store.release(holding.claim, handover));
       return true;
     } catch (error) {
@@ -182,12 +190,17 @@ export class ContainerClaimer {
   }
 
   private leaseChanged(): void {
+    this.dropIf((_, { term }) => term !== this.lease.term);
+    if (this.lease.term === null) this.unit.sawRows(this.store.name, null);
+    this.unit.storeStateChanged();
+  }
+
+  private dropIf(isVoid: (container: number, holding: Holding) => boolean): void {
     for (const [container, holding] of this.holdings) {
-      if (holding.term === this.lease.term || holding.state !== "serving") continue;
+      if (holding.state !== "serving" || !isVoid(container, holding)) continue;
       this.holdings.delete(container);
       this.host.drop(container);
     }
-    this.unit.storeStateChanged();
   }
 
   /** Gives the loads that it began, so that a slow one need not hold up the next look. */
@@ -203,9 +216,7 @@ export class ContainerClaimer {
     const wanted = this.unit
       .containersIn(this.store.name)
       .filter((container) => !heldBefore.has(container) && !this.holdings.has(container))
-      .filter(
-        (container) => this.nowMs() >= (this.recentFailures.get(container)?.retryAtMs ?? Number.NEGATIVE_INFINITY),
-      )
+      .filter((container) => this.failures.mayRetry(container))
       .filter((container) => this.isOurTurn(container, rows.get(container), candidates, term));
     return wanted.map(async (container) => {
       const previousOwner = rows.get(container)?.owner ?? this.unit.processId;
@@ -231,13 +242,17 @@ export class ContainerClaimer {
   private async readOwnerships(): Promise<ReadonlyMap<number, Ownership> | null> {
     if (this.store.exclusive) return new Map();
     const { runtime, timing, logger } = this.context;
-    try {
-      const rows = await within(runtime.steadyClock, timing.leaseMs, this.store.ownerships());
-      return new Map(rows.map((row) => [row.container, row]));
-    } catch (error) {
-      logger.debug({ store: this.store.name, err: error }, "The owners of containers could not be read");
-      return null;
-    }
+    const rows = await within(runtime.steadyClock, timing.leaseMs, this.store.ownerships()).then(
+      (all) => new Map(all.map((row) => [row.container, row])),
+      (error: unknown) => {
+        logger.debug({ store: this.store.name, err: error }, "The owners of containers could not be read");
+        return null;
+      },
+    );
+    this.unit.sawRows(this.store.name, this.lease.term === null ? null : rows);
+    // An idle container would never meet the fence.
+    this.dropIf((container) => rows?.get(container)?.residence?.state === "superseded");
+    return rows;
   }
 
   /** Any candidate may claim a free container. Taking turns only spreads the containers and spares lost races. */
@@ -265,13 +280,7 @@ export class ContainerClaimer {
   }
 
   private noteFailure(container: number, cause: unknown): void {
-    const atMs = this.nowMs();
-    const last = this.recentFailures.get(container);
-    const failures = last !== undefined && atMs - last.retryAtMs < FAILURE_MEMORY_MS ? last.failures + 1 : 1;
-    const isDamaged = cause instanceof DamagedStoreError;
-    const backoffMs = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * (2 ** (failures - 1) - 1));
-    const retryAtMs = atMs + (isDamaged && failures > 1 ? DAMAGE_RETRY_MS : backoffMs);
-    this.recentFailures.set(container, { failures, retryAtMs, isDamaged });
+    this.failures.note(container, cause);
     if (this.store.exclusive) this.lookAfter(FIRST_RETRY_MS);
   }
 

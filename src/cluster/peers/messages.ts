@@ -2,7 +2,7 @@
 
 import type { FromBroker, ToBroker } from "../../model/broker-port.ts";
 import type { Result } from "../../model/errors.ts";
-import type { ContainerStatus, Move } from "../status.ts";
+import type { ContainerStatus, CopyFault, Move, StoreMove } from "../status.ts";
 import type { NodeRole } from "./peers.ts";
 
 /** One process of a unit, as it registers itself in the gateway store. */
@@ -18,6 +18,15 @@ export interface Member {
 export type ContainerReport = Pick<ContainerStatus, "id" | "load" | "entities" | "waitingMessages"> &
   Partial<Pick<ContainerStatus, "setAside">>;
 
+export type MoveProgress = Pick<StoreMove, "container" | "copiedBytes" | "trouble">;
+
+export interface StoreWorkReport {
+  readonly moves: readonly MoveProgress[];
+  /** The store of each. */
+  readonly oldCopies: readonly string[];
+  readonly faults: readonly CopyFault[];
+}
+
 /** What a node says about itself with each heartbeat. */
 export interface NodeReport {
   readonly draining: boolean;
@@ -27,6 +36,8 @@ export interface NodeReport {
   readonly containers: readonly ContainerReport[];
   /** Of a gateway that can take others' clients: the process ids of the brokers that it reaches. Version 1 does not say. */
   readonly reaches?: readonly string[];
+  /** Of a broker. Version 1 does not say. */
+  readonly storeWork?: StoreWorkReport | undefined;
 }
 
 /** Every node dials every other, and asks over the connection that it dialled. */

@@ -22,7 +22,7 @@ export class Tally<Key> {
 /** What a node counts as it happens. It is kept from the start, before anybody has asked for metrics. */
 export class Measurements {
   readonly commits = new Histogram();
-  readonly moves: Record<MoveReason, number> = { failover: 0, drain: 0, load: 0, spread: 0, isolation: 0 };
+  readonly moves: Record<MoveReason, number> = { failover: 0, drain: 0, load: 0, spread: 0, isolation: 0, store: 0 };
   readonly mishaps = new Tally<Mishap>();
   readonly refusals: Readonly<Record<FrontName, Tally<RefusalKind>>> = {
     amqp: new Tally(),

@@ -7,6 +7,7 @@ import type { Logger } from "../../base/logger.ts";
 import type { Runtime } from "../../base/runtime.ts";
 import type { Catalog } from "../../catalog/index.ts";
 import type { UnitStatus } from "../../cluster/status.ts";
+import type { StoreOperations } from "../../cluster/stores/store-operations.ts";
 import type { EntityClient } from "../../entity-client/index.ts";
 import type { RefusalCounter } from "../../model/errors.ts";
 import type { RequestContext } from "../../model/fronts.ts";
@@ -41,6 +42,7 @@ export interface Services {
   /** How far the clock that all namespaces share is ahead of true time. */
   sharedOffsetMs(): number;
   advanceNamespace(namespace: string, byMs: number): Promise<void>;
+  readonly storeOperations: StoreOperations;
   status(): UnitStatus;
   /** On every node that answers. */
   forgetNode(id: string): Promise<void>;

@@ -42,6 +42,16 @@ export class StandbyFront implements HttpFront {
   /** It has not joined the unit, and so knows of no nodes or containers. */
   private status(): UnitStatus {
     const standbys = this.options.standbys();
-    return { nodes: [], lostNodes: [], gatewayStore: "down", stores: [], containers: [], moves: [], standbys };
+    return {
+      nodes: [],
+      lostNodes: [],
+      gatewayStore: "down",
+      stores: [],
+      containers: [],
+      moves: [],
+      storeMoves: [],
+      copyFaults: [],
+      standbys,
+    };
   }
 }

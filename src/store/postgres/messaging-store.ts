@@ -91,8 +91,8 @@ export class PostgresMessagingStore implements MessagingStore {
   }
 
   async claim(container: number, owner: string, leastMoves = 0): Promise<Claim | null> {
-    const sql = `SELECT epoch + 1 AS epoch, commit_counter AS "commitCounter", handover, ${GENERATION} AS generation
-      FROM take_resident($1, $2, $3)`;
+    const sql = `SELECT epoch + 1 AS epoch, commit_counter AS "commitCounter", handover,
+      greatest(${GENERATION}, (residence->'generation')::bigint) AS generation FROM take_resident($1, $2, $3)`;
     const [won] = await this.database.query<Omit<Claim, "container" | "owner">>(sql, [container, owner, leastMoves]);
     return won === undefined ? null : { container, owner, ...won };
   }

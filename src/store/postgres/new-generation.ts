@@ -17,9 +17,9 @@ interface EntityRow {
 
 /** Fences every owner, and outranks the epochs that gateways remember. Leases are left to run out. */
 export async function renewContainers(session: SqlSession, generation: number): Promise<void> {
-  // Copies that a move is making or has left are not served. Format 1 has no column for that.
+  // Copies that a move is still making or has left are not served. Format 1 has no column for that.
   const sql = `UPDATE containers SET epoch = greatest(epoch + 1, $1), handover = NULL
-    WHERE coalesce(to_jsonb(containers)->'residence'->>'state', 'resident') = 'resident'`;
+    WHERE coalesce(to_jsonb(containers)->'residence'->>'state', 'resident') IN ('resident', 'copied')`;
   await session.query(sql, [firstEpochOf(generation)]);
 }
 

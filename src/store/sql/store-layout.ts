@@ -35,7 +35,10 @@ export class SqlLayoutStore implements LayoutStore {
   }
 
   replan(plan: (layout: StoreLayout) => StorePlan): Promise<StoreLayout> {
-    return this.change(async (layout) => ({ ...layout, ...plan(layout) }));
+    return this.change(async (layout) => {
+      const planned = plan(layout);
+      return planned === layout ? layout : { ...layout, ...planned };
+    });
   }
 
   async recordMove({ id, store }: ContainerEntry, moves: number): Promise<void> {

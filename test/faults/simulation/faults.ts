@@ -154,6 +154,30 @@ export const FAULTS = {
 
   neighbour: (unit) => addNeighbour((work) => tryOnAnyNode(unit, (life) => work(life).catch(unlessFinal))),
 
+  /** Containers leave a store, and some come back. */
+  async drainStore(unit, _victim, durationMs) {
+    const [{ name }] = unit.dice.pick(unit.stores);
+    await tryOnAnyNode(unit, ({ node }) => node.stores.cancel().then(() => node.stores.drain(name)));
+    await unit.scheduler.sleep(durationMs);
+    if (unit.dice.chance(0.5))
+      await tryOnAnyNode(unit, ({ node }) => node.stores.cancel().then(() => node.stores.rebalance()));
+  },
+
+  /** A step of a move lasts too short a time for other faults to meet it. */
+  async interruptStoreMove(unit, victim, durationMs) {
+    const { dice } = unit;
+    const struck: Promise<unknown>[] = [];
+    const step = dice.pick(["arriving", "copied", "departed", "resident", "discarded"] as const);
+    const kind = dice.pick(["crash", "crash", "pause", "isolate", "storeOutage", "unknownCommits"] as const);
+    const disarm = unit.moves.afterNext(step, (node) => {
+      unit.trace(`FAULT ${kind} at ${node.name} after '${step}'`);
+      struck.push((FAULTS[kind] as Fault)(unit, node, dice.between(0, durationMs)));
+    });
+    await FAULTS.drainStore(unit, victim, Math.max(durationMs, 3_000));
+    disarm();
+    await Promise.all(struck);
+  },
+
   /** Asks for a move as the balancer does. */
   async move({ dice, brokers, scheduler }, { life }) {
     const { node, process } = life!;

@@ -1,4 +1,14 @@
+import { snapshotOf } from "../../../src/cluster/stores/commit-backlog.ts";
 import type { Claim } from "../../../src/model/broker-port.ts";
+import {
+  type ChangedRow,
+  type ContainerMoves,
+  type ExpectedRow,
+  movesOf,
+  type Residence,
+  type ScanPosition,
+  stateOf,
+} from "../../../src/store/container-moves.ts";
 import {
   BULK_LIMITS,
   type Fence,
@@ -22,15 +32,25 @@ interface ContainerRow {
   epoch: number;
   commitCounter: number;
   handover: Buffer | null;
+  residence?: Residence;
   readonly scopes: Map<string, Rows>;
 }
 
+/** Few, so that commits come between a scan's pages. */
+const ROWS_PER_SCAN = 12;
+
+const writesOf = (changes: Scope & Partial<ScopeWrites>): ScopeWrites => ({
+  ...{ drop: false, shed: false, forgetIdsBeforeMs: null },
+  ...{ putChunks: [], deletePacks: [], putRecords: [], deleteRecords: [], rememberIds: [] },
+  ...changes,
+});
 const scopeKey = ({ namespace, fragment }: Scope) => `${namespace}\0${fragment}`;
 const recordKey = ({ kind, key }: RecordKey) => `${kind}\0${key}`;
 const byKey = <Value>(map: Map<string, Value>) => [...map.keys()].sort().map((key) => map.get(key)!);
 
 /** A messaging store in maps, with PostgreSQL's rules for leases. Each call takes effect at once and whole. */
-export class MemoryStore implements MessagingStore {
+export class MemoryStore implements MessagingStore, ContainerMoves {
+  readonly moves = this;
   readonly exclusive = false;
   readonly isFull = false;
   isShortOfRoom = false;
@@ -89,9 +109,10 @@ export class MemoryStore implements MessagingStore {
 
   onLeaseDisconnected() {}
 
-  async claim(container: number, owner: string): Promise<Claim | null> {
+  async claim(container: number, owner: string, leastMoves = 0): Promise<Claim | null> {
     const fresh = { owner: null, epoch: 0, commitCounter: 0, handover: null, scopes: new Map() };
     const row: ContainerRow = this.containers.get(container) ?? fresh;
+    if (stateOf(row) !== "resident" || movesOf(row) < leastMoves) return null;
     if (row.owner !== null && row.owner !== owner && this.hasLease(row.owner)) return null;
     const { handover, commitCounter } = row;
     const epoch = row.epoch + 1;
@@ -105,9 +126,65 @@ export class MemoryStore implements MessagingStore {
   }
 
   async ownerships() {
-    return [...this.containers].map(([container, { owner, epoch }]) => {
-      return { container, owner, epoch, leaseExpired: owner !== null && !this.hasLease(owner) };
+    return [...this.containers].map(([container, { owner, epoch, residence }]) => {
+      return { container, owner, epoch, residence, leaseExpired: owner !== null && !this.hasLease(owner) };
     });
+  }
+
+  async rows() {
+    return (await this.ownerships()).map((row) => {
+      const { commitCounter, handover } = this.containers.get(row.container)!;
+      return { ...row, commitCounter, handover };
+    });
+  }
+
+  async change(container: number, expected: ExpectedRow | null, changed: ChangedRow) {
+    const row = this.containers.get(container);
+    const isAsExpected =
+      expected === null
+        ? row === undefined
+        : row?.owner === expected.owner &&
+          row.epoch === expected.epoch &&
+          row.commitCounter === (expected.commitCounter ?? row.commitCounter);
+    if (!isAsExpected) return false;
+    const commitCounter = (row?.commitCounter ?? 0) + 1;
+    this.containers.set(container, { scopes: row?.scopes ?? new Map(), ...changed, commitCounter });
+    return true;
+  }
+
+  async scan(container: number, [after = ""]: ScanPosition) {
+    const left = this.contentsOf(container).filter(([name]) => name > after);
+    const page = left.slice(0, ROWS_PER_SCAN);
+    return {
+      writes: snapshotOf(page.map(([, writes]) => writes)),
+      next: left.length > page.length ? [page.at(-1)![0]] : null,
+    };
+  }
+
+  write(fence: Fence, writes: readonly ScopeWrites[]) {
+    return this.commit(fence, writes);
+  }
+
+  async clearSome(container: number, commitCounter: number) {
+    const row = this.containers.get(container);
+    if (row?.commitCounter !== commitCounter || stateOf(row) !== "discarded") return false;
+    const [first] = row.scopes.keys();
+    return first !== undefined && row.scopes.delete(first);
+  }
+
+  /** Every chunk, record and id as a write of its own, in a lasting order. */
+  contentsOf(container: number) {
+    const contents: Array<[string, ScopeWrites]> = [];
+    for (const [name, { namespace, fragment, packs, records, ids }] of this.containers.get(container)?.scopes ?? []) {
+      const add = (key: string, changes: Partial<ScopeWrites>) =>
+        contents.push([`${name}\0${key}`, writesOf({ namespace, fragment, ...changes })]);
+      for (const [pack, chunks] of packs)
+        for (const [chunk, bytes] of chunks)
+          add(`chunk ${pack} ${chunk}`, { putChunks: [{ pack, chunk, pieces: [bytes] }] });
+      for (const [key, record] of records) add(`record ${key}`, { putRecords: [record] });
+      for (const entry of ids) add(`id ${entry[0]}`, { rememberIds: [entry] });
+    }
+    return contents.sort(([left], [right]) => (left < right ? -1 : 1));
   }
 
   passesFence({ container, owner, epoch, commitCounter }: Fence) {
@@ -185,15 +262,6 @@ export class MemoryStore implements MessagingStore {
 
 export function copyOf({ kind, key, value }: StoredRecord) {
   return { kind, key, value: Buffer.from(value) };
-}
-
-/** The bytes as they are now, for a commit that reaches its store later. */
-export function snapshotOf(writes: readonly ScopeWrites[]): ScopeWrites[] {
-  return writes.map((scope) => ({
-    ...scope,
-    putChunks: scope.putChunks.map((chunk) => ({ ...chunk, pieces: [Buffer.concat(chunk.pieces)] })),
-    putRecords: scope.putRecords.map(copyOf),
-  }));
 }
 
 function bulkOf({ packs, records, ids }: Rows): Array<() => unknown> {

@@ -56,9 +56,10 @@ export async function simulate(seed: number, choices: Choices = {}) {
       unit.watch.limits === TINY_STEPS ? TINY_STEPS_PATIENCE_MS : RECOVERY_PATIENCE_MS,
     );
     if (unit.defaultHistoryMs > 0) await checkTraces(unit, recorded.operations);
+    await unit.moves.checkAllHaveEnded();
     await unit.checkNothingIsLeft();
     const lastingLocks = { durationMs: LOCK_DURATION_MS, judgesSessions: true, epochEndsMs: unit.epochs.lasting() };
-    return { faults, history: { ...recorded, lastingLocks } };
+    return { faults: [...faults, ...unit.moves.made], history: { ...recorded, lastingLocks } };
   };
   try {
     const { faults, history } = await scheduler.run(story(), LONGEST_RUN_MS);

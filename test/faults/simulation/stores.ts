@@ -1,5 +1,6 @@
 /** The stores as a node finds them: at the far end of a network, and not always well. */
 
+import { snapshotOf } from "../../../src/cluster/stores/commit-backlog.ts";
 import type { MessagingStore } from "../../../src/store/messaging-store.ts";
 import type { SqlDatabase, SqlSession, SqlValue } from "../../../src/store/sql/database.ts";
 import { SqlGatewayStore } from "../../../src/store/sql/gateway-store.ts";
@@ -7,10 +8,11 @@ import { driver, type Statement } from "../../../src/store/sqlite/driver.ts";
 import { GATEWAY_MIGRATIONS } from "../../../src/store/sqlite/migrations/index.ts";
 import type { Dice } from "../workload/dice.ts";
 import type { EpochWatch } from "./epoch-watch.ts";
-import { type MemoryStore, snapshotOf } from "./memory-store.ts";
+import type { MemoryStore } from "./memory-store.ts";
 import { InjectedFault, type Network } from "./network.ts";
 import type { Scheduler, SimulatedProcess } from "./scheduler.ts";
 import type { StepWatch } from "./step-watch.ts";
+import type { MoveWatch } from "./store-moves.ts";
 
 /** After this long a node gives a call up, although it may still land. */
 const SILENCE_MS = 5_000;
@@ -74,7 +76,7 @@ export function remoteMessagingStore(
   store: MemoryStore,
   server: DatabaseServer,
   caller: SimulatedProcess,
-  { watch, epochs, scheduler }: { watch: StepWatch; epochs: EpochWatch; scheduler: Scheduler },
+  { watch, epochs, moves, scheduler }: { watch: StepWatch; epochs: EpochWatch; moves: MoveWatch; scheduler: Scheduler },
   leaseConnections: LeaseConnection[],
 ) {
   const leaseConnection = new LeaseConnection(store, caller);
@@ -121,6 +123,16 @@ export function remoteMessagingStore(
     readRange: remote(store.readRange),
     hasBulk: remote(store.hasBulk),
     readIds: remote(store.readIds),
+    moves: {
+      rows: remote(store.rows),
+      change(container, expected, changed) {
+        if (changed.residence.state === "departed") epochs.released({ container, epoch: changed.epoch });
+        return server.call(caller, () => moves.change(store, caller, container, expected, changed));
+      },
+      scan: remote(store.scan),
+      write: remote(store.write),
+      clearSome: remote(store.clearSome),
+    },
     close: async () => {},
   } satisfies MessagingStore;
 }

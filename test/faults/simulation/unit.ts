@@ -17,6 +17,7 @@ import { MemoryStore } from "./memory-store.ts";
 import { InjectedFault, Network } from "./network.ts";
 import { type Scheduler, SimulatedProcess } from "./scheduler.ts";
 import { StepWatch, TINY_STEPS } from "./step-watch.ts";
+import { MoveWatch } from "./store-moves.ts";
 import { DatabaseServer, GatewayDatabase, type LeaseConnection, remoteMessagingStore } from "./stores.ts";
 
 /** The lease is the default one. Deadlines are shortened, so that a short run meets them, and polls are thinned. */
@@ -27,9 +28,11 @@ const TIMING = {
   commandDeadlineMs: 5_000,
   callTimeoutMs: 4_000,
   calmAfterOutageMs: 1_000,
+  keepOldCopyMs: 500,
 };
 /** Errors of the product's own that an injected fault explains. */
-const EXPECTED_ERRORS = /^No answer came within|^It was silent for a lease|given up while it was loading/;
+const EXPECTED_ERRORS =
+  /^No answer came within|^It was silent for a lease|given up while it was loading|^The copy was discarded/;
 
 /** A node that has started: the parts that a real server wires together, without its listener. */
 export interface Life {
@@ -136,6 +139,7 @@ export class SimulatedUnit {
   readonly nodes: readonly SimulatedNode[];
   readonly watch: StepWatch;
   readonly epochs = new EpochWatch();
+  readonly moves = new MoveWatch(this);
   /** No node's clock is further from the truth. */
   readonly clockErrorMs: number;
   /** The entities that clients send to. */
@@ -210,7 +214,7 @@ export class SimulatedUnit {
   loggerFor(nodeId: string): Logger {
     const log = ({ err, ...fields }: LogFields, message: string) => {
       this.noteError(nodeId, err);
-      if (message.includes("set aside")) this.errors.push(`${nodeId}: ${message} ${JSON.stringify(fields)}`);
+      if (/set aside|gone back/.test(message)) this.errors.push(`${nodeId}: ${message} ${JSON.stringify(fields)}`);
       this.trace(`${nodeId}: ${message} ${JSON.stringify(fields)}`);
     };
     return { debug: ({ err }) => this.noteError(nodeId, err), info: log, warn: log, error: log };

@@ -13,7 +13,15 @@ withoutBrake();
 
 const RIGHTS = ["Send", "Listen", "Manage"] as const;
 const GUARDED = (Object.keys(ROUTES) as Operation[]).filter((name) => ROUTES[name].needs !== "nothing");
-const SAMPLES = { path: "orders", name: "sample", id: "sample", sequenceNumber: "1", sessionId: "sample" };
+const SAMPLES = {
+  path: "orders",
+  name: "sample",
+  id: "sample",
+  sequenceNumber: "1",
+  sessionId: "sample",
+  store: "sample",
+  container: "0",
+};
 
 let server: SecuredServer;
 const secrets = [ROOT_KEY];

@@ -14,6 +14,7 @@ import { receivingHandlers } from "./receiving.ts";
 import { ruleHandlers } from "./rules.ts";
 import { sendingHandlers } from "./sending.ts";
 import { sessionHandlers } from "./sessions.ts";
+import { storeHandlers } from "./stores.ts";
 import { testHandlers } from "./test-controls.ts";
 import { traceHandlers } from "./trace.ts";
 import { unitHandlers } from "./unit.ts";
@@ -21,6 +22,7 @@ import { unitHandlers } from "./unit.ts";
 /** All that need a token. */
 export const HANDLERS: Omit<Handlers, "getServer" | "getOpenApi"> = {
   ...unitHandlers,
+  ...storeHandlers,
   ...testHandlers,
   ...auditHandlers,
   ...configHandlers,
