@@ -19,12 +19,14 @@ import { AutoDelete } from "./auto-delete.ts";
 import { type CatalogChange, DefinitionCache } from "./cache.ts";
 import { type CatalogContext, type CatalogOptions, reading, storedEntity } from "./context.ts";
 import { DeclaredKeys } from "./declared-keys.ts";
+import { DeploymentHistory } from "./deployment-history.ts";
 import { Entities } from "./entities.ts";
 import { FragmentCensus } from "./fragment-census.ts";
 import { Namespaces } from "./namespaces.ts";
 import { fragmentsOf, Owners, REFRESH_TOPIC, type UnitConnection } from "./owners.ts";
 import { Poller, STORE_PATIENCE_MS } from "./poller.ts";
 import { namesAbove, PrefixLookup } from "./prefix-lookup.ts";
+import { ResourceGroups } from "./resource-groups.ts";
 import { Rules } from "./rules.ts";
 import { SerialChanges } from "./serial.ts";
 import { Subscriptions } from "./subscriptions.ts";
@@ -51,6 +53,8 @@ export class Catalog implements Directory {
   readonly declaredKeys: DeclaredKeys;
   readonly subscriptions: Subscriptions;
   readonly rules: Rules;
+  readonly resourceGroups: ResourceGroups;
+  readonly deployments: DeploymentHistory;
   private readonly context: CatalogContext;
   private readonly poller: Poller;
   private readonly prefixes: PrefixLookup;
@@ -88,6 +92,8 @@ export class Catalog implements Directory {
     this.declaredKeys = new DeclaredKeys(context, this.namespaces, this.entities);
     this.subscriptions = new Subscriptions(context);
     this.rules = new Rules(context);
+    this.resourceGroups = new ResourceGroups(context);
+    this.deployments = new DeploymentHistory(context);
   }
 
   /** The same catalog, which stores each change with its audit records. */

@@ -3,8 +3,8 @@
 import { CLOUD_NAME } from "../model/cloud.ts";
 
 export interface CloudSettings {
+  /** Of Resource Manager, and of sign-in. */
   readonly endpoint: string;
-  readonly authorityHost: string;
   readonly subscriptionId: string;
   readonly tenantId: string;
   /** Null outside development mode, where the client is one of the issuer's. */
@@ -33,7 +33,7 @@ function az({ endpoint, tenantId, client, caFile }: CloudSettings): string[] {
   return [
     "# az, in a POSIX shell. A directory of its own leaves your sign-in to Azure as it is.",
     `export AZURE_CONFIG_DIR="$HOME"/${shellWord(`.azure-busway/${hostname}-${port || 443}`)}`,
-    "export AZURE_CORE_COLLECT_TELEMETRY=false",
+    "export AZURE_CORE_COLLECT_TELEMETRY=false AZURE_CORE_ERROR_RECOMMENDATION=off",
     ...(caFile === null ? [] : [`export REQUESTS_CA_BUNDLE=${shellWord(caFile)}`]),
     `grep -qsxF '[${CLOUD_NAME}]' "$AZURE_CONFIG_DIR/clouds.config" ||`,
     `  az cloud register --name ${CLOUD_NAME} --endpoint-resource-manager ${shellWord(endpoint)} &&`,
@@ -69,12 +69,12 @@ function clientArguments({ tenantId, client }: CloudSettings): string {
 }
 
 function javascript(settings: CloudSettings): string[] {
-  const { endpoint, authorityHost, subscriptionId, caFile } = settings;
+  const { endpoint, subscriptionId, caFile } = settings;
   return [
     "// JavaScript, with @azure/identity and @azure/arm-servicebus.",
     ...trustAdvice("NODE_EXTRA_CA_CERTS", caFile, "//"),
     `const credential = new ClientSecretCredential(${clientArguments(settings)}, {`,
-    `  authorityHost: "${authorityHost}",`,
+    `  authorityHost: "${endpoint}",`,
     "  disableInstanceDiscovery: true,",
     "});",
     `const client = new ServiceBusManagementClient(credential, "${subscriptionId}", { endpoint: "${endpoint}" });`,
@@ -82,12 +82,12 @@ function javascript(settings: CloudSettings): string[] {
 }
 
 function dotnet(settings: CloudSettings): string[] {
-  const { endpoint, authorityHost, subscriptionId, caFile } = settings;
+  const { endpoint, subscriptionId, caFile } = settings;
   return [
     "// C#, with Azure.Identity and Azure.ResourceManager.ServiceBus.",
     ...trustAdvice("SSL_CERT_FILE", caFile, "//"),
     `var credential = new ClientSecretCredential(${clientArguments(settings)},`,
-    `    new ClientSecretCredentialOptions { AuthorityHost = new Uri("${authorityHost}"), DisableInstanceDiscovery = true });`,
+    `    new ClientSecretCredentialOptions { AuthorityHost = new Uri("${endpoint}"), DisableInstanceDiscovery = true });`,
     `var client = new ArmClient(credential, "${subscriptionId}",`,
     `    new ArmClientOptions { Environment = new ArmEnvironment(new Uri("${endpoint}"), "${endpoint}") });`,
   ];

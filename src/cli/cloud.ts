@@ -2,7 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { Argument, type Command } from "commander";
 import { parseConnectionString } from "../auth/connection-string.ts";
-import { SIGN_IN_SEGMENT, SUBSCRIPTION_ID, TENANT_ID } from "../model/cloud.ts";
+import { SUBSCRIPTION_ID, TENANT_ID } from "../model/cloud.ts";
 import { DEVELOPMENT_KEY } from "../model/keys.ts";
 import { type CloudSettings, TOOL_SETTINGS, type Tool } from "./cloud-settings.ts";
 import { addClientFlags, type ClientFlags, printJson } from "./flags.ts";
@@ -51,7 +51,6 @@ async function settingsOf(baseUrl: string, caFile: string): Promise<CloudSetting
   const endpoint = new URL(baseUrl.replace(/^http:/, "https:")).origin;
   return {
     endpoint,
-    authorityHost: `${endpoint}/${SIGN_IN_SEGMENT}`,
     subscriptionId: SUBSCRIPTION_ID,
     tenantId: TENANT_ID,
     client: tokenSource === "development" ? { id: DEVELOPMENT_CLIENT_ID, secret: DEVELOPMENT_KEY } : null,

@@ -139,7 +139,7 @@ function defaultOf(row: SettingRow, earlier: Partial<AnySettings>, premium: bool
   return row.key === "supportOrdering" ? !earlier.enablePartitioning : row.default;
 }
 
-function complete<Holder extends SettingHolder>(
+export function completeSettings<Holder extends SettingHolder>(
   holder: Holder,
   input: Partial<AnySettings>,
   { previous = {}, lenient = false, premium = false }: SettingsContext<Partial<AnySettings>>,
@@ -161,29 +161,29 @@ export function queueSettings(
   input: Partial<QueueSettings>,
   context: SettingsContext<QueueSettings> = {},
 ): QueueSettings {
-  return complete("queue", input, context);
+  return completeSettings("queue", input, context);
 }
 
 export function topicSettings(
   input: Partial<TopicSettings>,
   context: SettingsContext<TopicSettings> = {},
 ): TopicSettings {
-  return complete("topic", input, context);
+  return completeSettings("topic", input, context);
 }
 
 export function subscriptionSettings(
   input: Partial<SubscriptionSettings>,
   context: SettingsContext<SubscriptionSettings> = {},
 ): SubscriptionSettings {
-  return complete("subscription", input, context);
+  return completeSettings("subscription", input, context);
 }
 
 export function relaySettings(input: Partial<RelaySettings>): RelaySettings {
-  return complete("relay", input, {});
+  return completeSettings("relay", input, {});
 }
 
 export function defaultSettings<Holder extends SettingHolder>(holder: Holder, premium = false): SettingsOf<Holder> {
-  return complete(holder, {}, { premium });
+  return completeSettings(holder, {}, { premium });
 }
 
 const knownDefaults: Partial<Record<SettingHolder, object>> = {};

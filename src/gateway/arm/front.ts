@@ -9,6 +9,7 @@ import { parseJson } from "../../text/json-text.ts";
 import { claimOf } from "../audited-caller.ts";
 import type { ArmReply, ArmServices } from "./call.ts";
 import { ArmError, describeError, forbidden, noteStranger } from "./errors.ts";
+import { parseSplicedTemplate } from "./resources/spliced-template.ts";
 import { ArmRouter, readQuery } from "./router.ts";
 import { ARM_ROUTES } from "./routes.ts";
 
@@ -126,7 +127,7 @@ async function jsonOf(request: IncomingMessage): Promise<unknown> {
   const bytes = await readBody(request, MAX_BODY_BYTES);
   const text = new TextDecoder().decode(bytes);
   if (text.trim() === "") return undefined;
-  const json = isUtf8(bytes) ? parseJson(text) : undefined;
+  const json = isUtf8(bytes) ? (parseJson(text) ?? parseSplicedTemplate(text)) : undefined;
   if (json !== undefined) return json;
   throw new ArmError("badArgument", "InvalidRequestContent", "The request's body must be JSON in UTF-8.");
 }

@@ -52,7 +52,7 @@ const REPORTED = [
 /** Every node keeps every namespace in memory. */
 const MAX_KEPT_CHARACTERS = 16_384;
 
-const LOCATION: Reader<string> = {
+export const LOCATION: Reader<string> = {
   expected: "the name of a place, such as westeurope",
   read: (text) => (/^[\p{L}\d][\p{L}\d ()._-]{0,89}$/u.test(text) ? text : null),
 };

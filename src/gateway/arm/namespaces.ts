@@ -76,7 +76,7 @@ export function visibleNamespaces(call: ArmCall, provider: Provider): NamespaceS
     .sort((left, right) => (left.name < right.name ? -1 : 1));
 }
 
-function checkGroupName(name: string): void {
+export function checkGroupName(name: string): void {
   if (GROUP_NAME.test(name)) return;
   const message = `'${excerpt(name)}' is not a valid resource group name: use 1 to 90 letters, digits and _ ( ) . -`;
   throw new ArmError("badArgument", "InvalidResourceGroup", message);

@@ -1,4 +1,4 @@
-/** Tells Resource Manager's requests from all others. This is the only part of the front that is loaded at start. */
+/** Tells Resource Manager's requests from all others. But for sign-in, only this part is loaded at start. */
 
 import type { HttpExchange } from "../../model/fronts.ts";
 
@@ -18,10 +18,16 @@ export const API_VERSION = /^\d{4}-\d\d-\d\d(-[a-z]+)?$/i;
  * `subscriptions` is also a legal name for a queue or a relay. What exists is not consulted, or whoever made a relay of
  * that name would be handed other people's tokens.
  */
-export function isForResourceManager({ request: { headers }, context: { path, query } }: HttpExchange): boolean {
+export function isForResourceManager(exchange: HttpExchange): boolean {
+  const { path, query } = exchange.context;
   const isOurs =
     UNMISTAKABLE.test(path) ||
     (API_VERSION.test(query.get("api-version") ?? "") && SHAPES.some((shape) => shape.test(path)));
-  if (!isOurs || headers.servicebusauthorization !== undefined || query.has("sb-hc-token")) return false;
-  return !/^SharedAccessSignature /i.test(headers.authorization ?? "");
+  return isOurs && !hasKeyOrRelayToken(exchange);
+}
+
+/** None of Resource Manager's clients sends either. */
+export function hasKeyOrRelayToken({ request: { headers }, context: { query } }: HttpExchange): boolean {
+  if (headers.servicebusauthorization !== undefined || query.has("sb-hc-token")) return true;
+  return /^SharedAccessSignature /i.test(headers.authorization ?? "");
 }

@@ -17,7 +17,7 @@ async function start(options: Partial<ServerOptions> = {}) {
   return {
     base,
     directory,
-    signIn: (form: Record<string, string>, headers = {}, path = "/adfs/any-tenant/oauth2/v2.0/token") =>
+    signIn: (form: Record<string, string>, headers = {}, path = "/adfs/busway/any-tenant/oauth2/v2.0/token") =>
       fetch(base + path, { method: "POST", body: new URLSearchParams(form), headers, redirect: "manual" }),
     cloud: (...args: string[]) => runBusway(["cloud", ...args, "--connection-string", endpoint], { cwd: directory }),
   };
@@ -88,7 +88,10 @@ describe("in development mode", () => {
 describe("outside development mode", () => {
   test("no token is given, and busway cloud says what is missing", async () => {
     const { base, directory, signIn, cloud } = await start();
-    for (const response of [await signIn(CLIENT), await fetch(`${base}/adfs/.well-known/openid-configuration`)]) {
+    for (const response of [
+      await signIn(CLIENT),
+      await fetch(`${base}/adfs/busway/.well-known/openid-configuration`),
+    ]) {
       expect(response.status).toBe(404);
       expect((await response.json()).error_description).toContain("--oidc-issuer");
     }
@@ -103,7 +106,9 @@ describe("outside development mode", () => {
     issuer.serve(`${base}/`);
     const response = await signIn(CLIENT);
     expect([response.status, response.headers.get("location")]).toEqual([307, `${issuer.url}/token`]);
-    expect((await (await fetch(`${base}/adfs/.well-known/openid-configuration`)).json()).issuer).toBe(issuer.url);
+    expect((await (await fetch(`${base}/adfs/busway/.well-known/openid-configuration`)).json()).issuer).toBe(
+      issuer.url,
+    );
     const metadata = await (await fetch(`${base}/metadata/endpoints?api-version=2015-01-01`)).json();
     expect(metadata.authentication.audiences).toEqual(["busway"]);
     const { stdout } = await cloud();

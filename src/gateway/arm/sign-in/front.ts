@@ -1,9 +1,10 @@
 import type { Authenticator } from "../../../auth/authenticator.ts";
 import { audiencesOf, discoveryUrl, type IssuerSettings } from "../../../auth/jwt.ts";
 import type { Runtime } from "../../../base/runtime.ts";
-import { SIGN_IN_SEGMENT, type TokenSource } from "../../../model/cloud.ts";
+import { SIGN_IN_PATH, TENANT_ID, type TokenSource } from "../../../model/cloud.ts";
 import { type HttpExchange, type HttpFront, sendJson } from "../../../model/fronts.ts";
 import type { IssuerEndpoints } from "../../issuer-endpoints.ts";
+import { hasKeyOrRelayToken } from "../request-shape.ts";
 import { issueDevelopmentToken, sendOauthError } from "./development-tokens.ts";
 import { cloudMetadata, developmentIssuerMetadata } from "./metadata.ts";
 
@@ -14,9 +15,11 @@ export interface SignInOptions {
   readonly issuer: { readonly settings: IssuerSettings; readonly endpoints: IssuerEndpoints } | null;
 }
 
-/** Some libraries put a tenant and a version into the path, and some do not. */
-const DISCOVERY = new RegExp(`^/${SIGN_IN_SEGMENT}(/[^/]+)?(/v2\\.0)?/\\.well-known/openid-configuration$`);
-const TOKEN = new RegExp(`^/${SIGN_IN_SEGMENT}(/[^/]+)?/oauth2(/v2\\.0)?/token$`);
+/** Tools that read the metadata add any tenant to its path. SDKs take only a host, and add ours. */
+const ROOT = `^(${SIGN_IN_PATH}(/[^/]+)?|/${TENANT_ID})`;
+const DISCOVERY = new RegExp(`${ROOT}(/v2\\.0)?/\\.well-known/openid-configuration$`);
+const TOKEN = new RegExp(`${ROOT}/oauth2(/v2\\.0)?/token$`);
+const FIRST_SEGMENTS = ["metadata", SIGN_IN_PATH.split("/")[1], TENANT_ID];
 /** Those of administration clients have no day, so a queue may still have the name `metadata/endpoints`. */
 const METADATA_VERSION = /^(\d{4}-\d\d-\d\d|1\.0)$/;
 
@@ -30,13 +33,10 @@ const NO_TOKEN_SOURCE =
 export class SignInFront implements HttpFront {
   constructor(private readonly options: SignInOptions) {}
 
-  /** A relay may have any of these paths, and keeps them. */
-  async serve(): Promise<boolean> {
-    return false;
-  }
-
-  async serveUnclaimed(exchange: HttpExchange): Promise<boolean> {
+  /** It comes before relays, or whoever made one with such a name would be handed other people's secrets. */
+  async serve(exchange: HttpExchange): Promise<boolean> {
     const { request, context } = exchange;
+    if (!FIRST_SEGMENTS.includes(context.segments[0]) || hasKeyOrRelayToken(exchange)) return false;
     // Tools join an endpoint that ends in a slash to a path that begins with one.
     const path = `/${context.segments.join("/")}`;
     if (request.method === "GET" && path === "/metadata/endpoints") return this.describeCloud(exchange);

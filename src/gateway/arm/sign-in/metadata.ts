@@ -1,4 +1,4 @@
-import { CLOUD_NAME, SIGN_IN_SEGMENT, TENANT_ID, type TokenSource } from "../../../model/cloud.ts";
+import { CLOUD_NAME, SIGN_IN_PATH, TENANT_ID, type TokenSource } from "../../../model/cloud.ts";
 
 /** `az` reads the names of version 2015-01-01 and the azurerm provider those of 2022-09-01, so it has both. */
 export function cloudMetadata(baseUrl: string, audience: string, tokenSource: TokenSource): object {
@@ -9,7 +9,7 @@ export function cloudMetadata(baseUrl: string, audience: string, tokenSource: To
     portalEndpoint: baseUrl,
     // The provider refuses any other tenant or kind of provider, as a sign of Azure Stack.
     authentication: {
-      loginEndpoint: `${baseUrl}/${SIGN_IN_SEGMENT}`,
+      loginEndpoint: `${baseUrl}${SIGN_IN_PATH}`,
       audiences: [audience],
       tenant: "common",
       identityProvider: "AAD",
@@ -26,7 +26,7 @@ export function cloudMetadata(baseUrl: string, audience: string, tokenSource: To
 }
 
 export function developmentIssuerMetadata(baseUrl: string): object {
-  const root = `${baseUrl}/${SIGN_IN_SEGMENT}`;
+  const root = `${baseUrl}${SIGN_IN_PATH}`;
   return {
     issuer: `${root}/${TENANT_ID}`,
     token_endpoint: `${root}/oauth2/token`,

@@ -1,0 +1,126 @@
+/** From the body of a deployment, a validation or a what-if to the resources that it asks for. */
+
+import { holdsAnywhere } from "../../../auth/rights.ts";
+import type { ResourceGroup } from "../../../catalog/index.ts";
+import { TENANT_ID } from "../../../model/cloud.ts";
+import { RefusalError } from "../../../model/errors.ts";
+import { excerpt } from "../../../model/names.ts";
+import { oneOf } from "../../../model/readers.ts";
+import type { Members } from "../../../topology/arm/members.ts";
+import {
+  type EvaluatedTemplate,
+  evaluateTemplate,
+  type TemplateResource,
+} from "../../../topology/template/evaluate.ts";
+import type { ArmCall } from "../call.ts";
+import { ArmError, describeError, forbidden } from "../errors.ts";
+import { readEnvelope } from "../request-body.ts";
+import { groupId, requireGroup } from "./groups.ts";
+
+export interface DeploymentRequest extends EvaluatedTemplate {
+  readonly id: string;
+  readonly name: string;
+  readonly group: ResourceGroup;
+  /** The request's own. */
+  readonly properties: Members;
+}
+
+export interface Diagnostic {
+  readonly level: "Warning";
+  readonly code: string;
+  readonly message: string;
+  readonly target: string;
+}
+
+export const DEPLOYMENT_TYPE = "Microsoft.Resources/deployments";
+
+const NAME = /^[\w().-]{1,64}$/;
+/** Ten times Azure's limit. The client waits until all are done. */
+const MAX_RESOURCES = 8000;
+
+const UNSUPPORTED = {
+  templateLink: "Busway fetches no template. Send the template itself, as --template-file does.",
+  parametersLink: "Busway fetches no parameters. Send the parameters themselves.",
+  onErrorDeployment: "Busway does not roll a deployment back.",
+};
+
+export function deploymentId(group: ResourceGroup, name: string): string {
+  return `${groupId(group)}/providers/${DEPLOYMENT_TYPE}/${name}`;
+}
+
+export function namespaceNameIn(id: string): string {
+  return /\/providers\/[^/]+\/namespaces\/([^/]+)/i.exec(id)?.[1] ?? "";
+}
+
+export function bodyOf({ type, location, tags, sku, properties }: TemplateResource): object {
+  return type.split("/").length === 2 ? { location, tags, sku, properties } : { properties };
+}
+
+export function skippedIn({ skipped }: EvaluatedTemplate): Diagnostic[] {
+  return skipped.map(({ type, name, reason }) => ({
+    level: "Warning",
+    code: "ResourceSkipped",
+    target: `${type}/${name}`,
+    message: `${type} '${name}' is skipped: ${reason}.`,
+  }));
+}
+
+/** The refusal of one resource as that of its whole deployment. A status that says who may, or to try again, stays. */
+export function failureOf(error: unknown, resource: TemplateResource, code: string, outcome: string): unknown {
+  if (!(error instanceof RefusalError)) return error;
+  const { status, error: cause } = describeError(error);
+  const message = `${resource.type} '${excerpt(resource.name)}': ${cause.message} ${outcome}`;
+  return new ArmError(error.kind, code, message, [403, 429, 503, 504].includes(status) ? status : 400, [cause]);
+}
+
+export async function readDeployment(call: ArmCall): Promise<DeploymentRequest> {
+  const name = call.parameter("deployment");
+  call.entry?.note({ details: { group: call.parameter("group"), name } });
+  const group = await requireGroup(call);
+  if (!call.catalog.namespaces.list().some((each) => mayManage(call, each.name))) {
+    throw forbidden(call.bearer, "a role with the right Manage");
+  }
+  if (!NAME.test(name)) throw invalid("A deployment's name must be 1 to 64 letters, digits and _ ( ) . -");
+  const properties = readProperties(await readEnvelope(call, ["tags"]));
+  const template = evaluate(call, properties, group, name);
+  if (template.resources.length > MAX_RESOURCES) {
+    throw invalid(`The template has ${template.resources.length} resources, and the limit is ${MAX_RESOURCES}.`);
+  }
+  for (const namespace of new Set(template.resources.map(({ id }) => namespaceNameIn(id)))) {
+    if (mayManage(call, namespace)) continue;
+    throw forbidden(call.bearer, `a role with the right Manage in the namespace '${excerpt(namespace)}'`);
+  }
+  return { ...template, id: deploymentId(group, name), name, group, properties };
+}
+
+/** Each resource is judged again, exactly, as it is deployed. */
+function mayManage({ bearer }: ArmCall, namespace: string): boolean {
+  return holdsAnywhere(bearer.rightsIn(namespace), "Manage");
+}
+
+function readProperties(body: Members): Members {
+  body.object("tags").allowOnly([]);
+  const properties = body.object("properties");
+  for (const [name, reason] of Object.entries(UNSUPPORTED)) {
+    if (properties.get(name) !== undefined) throw invalid(`${properties.pathOf(name)} is not supported. ${reason}`);
+  }
+  if (properties.read("mode", oneOf(["Incremental", "Complete"])) === "Complete") {
+    throw invalid("The mode Complete is not supported. `busway import --entities --prune` deletes what a file lacks.");
+  }
+  return properties.allowOnly(["mode", "template", "parameters", "whatIfSettings", "debugSetting", "validationLevel"]);
+}
+
+function evaluate(call: ArmCall, properties: Members, group: ResourceGroup, deploymentName: string): EvaluatedTemplate {
+  const { subscription: subscriptionId, name: resourceGroup, location } = group;
+  const now = call.runtime.wallTimeMs();
+  const target = { subscriptionId, tenantId: TENANT_ID, resourceGroup, location, deploymentName, now };
+  try {
+    return evaluateTemplate(properties.get("template"), properties.get("parameters"), target);
+  } catch (error) {
+    throw error instanceof RefusalError ? new ArmError("badArgument", "InvalidTemplate", error.message) : error;
+  }
+}
+
+function invalid(message: string): ArmError {
+  return new ArmError("badArgument", "InvalidDeployment", message);
+}
