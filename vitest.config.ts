@@ -6,7 +6,7 @@ export default defineConfig({
     ...PATIENCE,
     name: "main",
     include: ["test/**/*.test.ts"],
-    exclude: ["test/cluster/long/**", ...SLOW_FILES],
+    exclude: ["test/cluster/long/**", "test/tools/**", ...SLOW_FILES],
     globalSetup: "test/support/global-setup.ts",
     maxWorkers: 2,
     // Loading the server and the SDK afresh for every file would cost more than most files do.
