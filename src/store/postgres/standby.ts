@@ -83,8 +83,10 @@ export class StoreHost {
   /** Does nothing to a primary. A standby first replays all that it has received. */
   async promote(): Promise<void> {
     const { label } = this.database;
-    const sql = `SELECT CASE WHEN pg_is_in_recovery() THEN pg_promote(true, ${PROMOTION_WAIT.seconds}) ELSE true END AS done`;
+    const sql = `SELECT pg_promote(true, ${PROMOTION_WAIT.seconds}) AS done`;
     for (let tries = 0; tries < PROMOTION_WAIT.tries; tries++) {
+      // Asked apart, since a statement that names pg_promote needs the right to it even if it is not called.
+      if ((await this.database.query("SELECT WHERE pg_is_in_recovery()")).length === 0) return;
       const { done } = await queryOne<{ done: boolean }>(this.database, sql).catch((error: unknown) => {
         if (sqlStateOf(error) !== NO_RIGHT) throw error;
         const advice = "Promote it with PostgreSQL's own tools, or GRANT EXECUTE ON FUNCTION pg_promote to this role.";

@@ -9,7 +9,7 @@ import { tokenFor } from "../../../src/auth/client-token.ts";
 import { parseConnectionString } from "../../../src/auth/connection-string.ts";
 import { makeStandby } from "../../faults/chaos/database-pair.ts";
 import { Bus, bodies, Queue } from "../../support/bus.ts";
-import { describeWithPostgres, startPostgres } from "../../support/postgres.ts";
+import { describeWithPostgres, type PostgresServer, startPostgres } from "../../support/postgres.ts";
 import { Program, runBusway, ServerProcess, temporaryDirectory } from "../../support/server.ts";
 
 const ROOT_KEY = Buffer.alloc(32, 7).toString("base64");
@@ -23,6 +23,13 @@ async function postgres(settings = {}) {
   const server = await startPostgres({ settings });
   onTestFinished(() => server.destroy());
   return server;
+}
+
+/** A database whose owner has no special rights. Gives its URL on any server. */
+async function ownedDatabase(server: PostgresServer, name: string) {
+  await server.query(`CREATE ROLE ${name} LOGIN`);
+  await server.query(`CREATE DATABASE ${name} OWNER ${name}`);
+  return ({ port }: PostgresServer) => `postgres://${name}@127.0.0.1:${port}/${name}`;
 }
 
 /** Sends one message, and gives all that the queue then holds with their numbers. */
@@ -132,9 +139,45 @@ describeWithPostgres("a second site", () => {
     expect(await standby.query("SELECT pg_is_in_recovery() AS still")).toEqual([{ still: true }]);
   });
 
+  test("a role that may not promote is told so, and its nodes notice PostgreSQL's own promotion", async () => {
+    const [primary, standby] = [await postgres(), await postgres()];
+    const [unit, old] = [await ownedDatabase(primary, "unit"), await ownedDatabase(primary, "old")];
+    const storesOn = (server: PostgresServer) => [
+      ...["--store", unit(server), "--messaging-store", `kept=${unit(server)}`],
+      ...["--messaging-store", `old=${old(server)}`],
+    ];
+    const first = await ServerProcess.start(["--dev", ...storesOn(primary), ...QUICK_STOP]);
+    // A store that has been removed may stay in the settings.
+    for (const step of ["drain", "remove"])
+      expect(await runBusway(["store", step, "old", "--connection-string", first.connectionString])).toMatchObject({
+        code: 0,
+      });
+    await primary.query("DROP DATABASE old WITH (FORCE)");
+    await add(first.connectionString, "kept");
+    await makeStandby(standby, primary.url());
+    await standby.stop();
+    expect(await add(first.connectionString, "lost")).toMatchObject({ last: 2 });
+    await Promise.all([first.kill(), primary.kill()]);
+    await standby.start();
+
+    const { port, program } = await waitingNode(["--dev", ...storesOn(standby)]);
+    expect((await runBusway(["promote", ...storesOn(standby)])).stderr).toContain(
+      "GRANT EXECUTE ON FUNCTION pg_promote",
+    );
+    await standby.query("SELECT pg_promote()");
+    await program.printed(/is ready/);
+    const after = await add(connectionStringAt(port, "SAS_KEY_VALUE"), "after");
+    expect(after.bodies).toEqual(["kept", "after"]);
+    expect(after.last).toBeGreaterThan(2);
+  });
+
   test("busway promote declares a return to a snapshot of the disk, which leaves no sign", async () => {
     const server = await postgres();
-    const stores = ["--store", server.url(), "--messaging-store", `one=${await server.createDatabase("one")}`];
+    const [gateway, one] = [
+      (await ownedDatabase(server, "gateway"))(server),
+      (await ownedDatabase(server, "one"))(server),
+    ];
+    const stores = ["--store", gateway, "--messaging-store", `one=${one}`];
     const node = await ServerProcess.start(["--dev", ...stores, ...QUICK_STOP]);
     expect(await add(node.connectionString, "kept")).toMatchObject({ last: 1 });
     const snapshot = join(temporaryDirectory(), "snapshot");
@@ -152,9 +195,7 @@ describeWithPostgres("a second site", () => {
       execFileSync("cp", ["-Rp", snapshot, server.directory]);
     });
 
-    expect((await runBusway(["promote", "--store", server.url()])).stderr).toContain(
-      "also has the messaging store 'one'",
-    );
+    expect((await runBusway(["promote", "--store", gateway])).stderr).toContain("also has the messaging store 'one'");
     expect((await runBusway(["promote", ...stores])).stdout).toContain("'one' was a primary already");
     await node.restart();
     const after = await add(node.connectionString, "after");
