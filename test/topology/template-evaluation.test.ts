@@ -193,6 +193,12 @@ describe("evaluation is bounded", () => {
     expect(() => result("[variables('v59')]", { variables })).toThrow(problem);
   });
 
+  it("against a long list that each turn of a loop depends on", () => {
+    const variables = { all: "[map(range(0, 5000), lambda('n', string(lambdaVariables('n'))))]" };
+    const each = queue("[concat('shop/q', copyIndex())]", { copy: { count: 5000 }, dependsOn: "[variables('all')]" });
+    expect(() => evaluate({ variables, resources: [each] })).toThrow("steps");
+  });
+
   it("against a function that calls itself", () => {
     const functions = [{ namespace: "my", members: { again: { output: { value: "[my.again()]" } } } }];
     expect(() => result("[my.again()]", { functions })).toThrow("levels deep");

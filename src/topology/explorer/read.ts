@@ -1,7 +1,7 @@
 /** The XML that Service Bus Explorer's "Export Entities" writes. */
 
 import type { AuthorizationRule } from "../../model/authorization-rule.ts";
-import { DEFAULT_NAMESPACE } from "../../model/definitions.ts";
+import { DEFAULT_NAMESPACE, nameKey } from "../../model/definitions.ts";
 import { RefusalError } from "../../model/errors.ts";
 import { ALL_RIGHTS, normalizeRights } from "../../model/keys.ts";
 import { excerpt } from "../../model/names.ts";
@@ -9,9 +9,9 @@ import { oneOf, readOrRefuse } from "../../model/readers.ts";
 import type { AnySettings, SettingKey } from "../../model/setting-table.ts";
 import { queueSettings, subscriptionSettings, topicSettings } from "../../model/settings.ts";
 import { parseXmlOf } from "../../text/xml-reader.ts";
-import { readEntityProperties } from "../arm/resource-properties.ts";
+import { propertyNameOf, readEntityProperties } from "../arm/resource-properties.ts";
 import { checked, namespaceName } from "../checked.ts";
-import type { Config, EntityConfig, FilePosition, SubscriptionConfig, Warn } from "../config.ts";
+import type { Config, EntityConfig, SubscriptionConfig, Warn } from "../config.ts";
 import { unique } from "../config-file/read.ts";
 import { Part } from "./part.ts";
 import { readRule } from "./rule.ts";
@@ -20,6 +20,8 @@ import { readRule } from "./rule.ts";
 const MAX_TAGS = 600_000;
 
 const COMPLETERS = { queue: queueSettings, topic: topicSettings, subscription: subscriptionSettings };
+
+type Kind = keyof typeof COMPLETERS;
 
 /** Its names are those of the old .NET SDK. But for these, they are Resource Manager's too. */
 const RENAMED: ReadonlyMap<string, string> = new Map([
@@ -74,23 +76,8 @@ function readSubscription(unnamed: Part): SubscriptionConfig {
   return { ...readEntity(part, "subscription"), rules, listsRules: rules.length > 0 };
 }
 
-function readEntity(part: Part, kind: keyof typeof COMPLETERS): EntityConfig<AnySettings> {
-  const settings: Partial<AnySettings> = {};
-  const settingPlaces = new Map<SettingKey, FilePosition>();
-  for (const child of part.children().filter(({ element }) => !NOT_SETTINGS[kind].includes(element.name))) {
-    const { element, place } = child;
-    const onUnknown = (): void => child.warn(`The element ${excerpt(element.name)} is unknown and is ignored.`);
-    const name = RENAMED.get(element.name) ?? element.name;
-    const text = (): string => (name === "UserMetadata" ? element.text : element.text.trim());
-    const read = checked(place, () =>
-      inExplorersWords(element.name, () => readEntityProperties(kind, { [name]: text() }, onUnknown)),
-    );
-    for (const key of Object.keys(read) as SettingKey[]) {
-      if (settingPlaces.has(key)) child.fail(`${element.name} is given twice. Keep one.`);
-      settingPlaces.set(key, place);
-    }
-    Object.assign(settings, read);
-  }
+function readEntity(part: Part, kind: Kind): EntityConfig<AnySettings> {
+  const { settings, settingPlaces } = readSettings(part, kind);
   const keys =
     part.element.child("AuthorizationRules") &&
     part.list("AuthorizationRules", "SharedAccessAuthorizationRule").map(readKey);
@@ -99,13 +86,31 @@ function readEntity(part: Part, kind: keyof typeof COMPLETERS): EntityConfig<Any
   return { name: part.name, place: part.place, settings: keyed, settingPlaces };
 }
 
-function inExplorersWords<Result>(name: string, work: () => Result): Result {
+function readSettings(part: Part, kind: Kind): Pick<EntityConfig<AnySettings>, "settings" | "settingPlaces"> {
+  const children = new Map<string, Part>();
+  const texts: Array<[string, string]> = [];
+  for (const child of part.children().filter(({ element }) => !NOT_SETTINGS[kind].includes(element.name))) {
+    const { element, place } = child;
+    const name = nameKey(RENAMED.get(element.name) ?? element.name);
+    if (children.has(name)) child.fail(`${excerpt(element.name)} is given twice. Keep one.`);
+    children.set(name, child);
+    const text = checked(place, () => element.text);
+    texts.push([name, element.name === "UserMetadata" ? text : text.trim()]);
+  }
+  const childAt = (path: string): Part => children.get(nameKey(path.replace("properties.", ""))) ?? part;
+  const onUnknown = (path: string): void => {
+    const { element, warn } = childAt(path);
+    warn(`The element ${excerpt(element.name)} is unknown and is ignored.`);
+  };
   try {
-    return work();
+    const settings = readEntityProperties(kind, Object.fromEntries(texts), onUnknown);
+    const keys = Object.keys(settings) as SettingKey[];
+    return { settings, settingPlaces: new Map(keys.map((key) => [key, childAt(propertyNameOf(key)).place])) };
   } catch (error) {
-    throw error instanceof RefusalError
-      ? new RefusalError(error.kind, error.message.replace(/^properties\.\w+/, name))
-      : error;
+    if (!(error instanceof RefusalError)) throw error;
+    // A refusal starts with the property's path, and the user knows it by its element.
+    const [path = ""] = error.message.split(" ");
+    return childAt(path).fail(error.message.replace(path, childAt(path).element.name));
   }
 }
 

@@ -1,7 +1,7 @@
 import { RefusalError } from "../../model/errors.ts";
 import { isList, isMembers, TemplateError, used, type Value } from "./values.ts";
 
-/** Room for 20,000 entities. */
+/** Room for a full namespace, or for a thousand entities that are each a large module. */
 const MAX_STEPS = 5_000_000;
 const MAX_DEPTH = 400;
 const CHARACTERS_PER_STEP = 16;

@@ -34,6 +34,7 @@ export class DeclaredResource {
     this.name = budget.once("a resource's name", () => {
       if (fault !== null) throw fault;
       const name = asText(this.field("name") ?? fail('it has no "name"'));
+      budget.spendOn(name);
       const isWhole = name.split("/").length >= this.type.split("/").length - 1;
       return parent === null || isWhole ? name : `${parent.name()}/${name}`;
     });

@@ -96,7 +96,7 @@ function collect(scope: TemplateScope, found: Found): void {
     const { type, origin } = resource;
     const name = (): string => {
       const evaluated = budget.attempt(resource.name);
-      return typeof evaluated === "string" ? evaluated : String(memberOf(origin.source, "name"));
+      return typeof evaluated === "string" ? evaluated : String(memberOf(origin.source, "name") ?? "");
     };
     const skip = (reason: string): void =>
       void found.skipped.push({ type, name: name(), reason, source: origin.source });

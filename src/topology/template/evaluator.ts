@@ -103,6 +103,7 @@ export class Evaluator {
   }
 
   private text(written: string): Value {
+    this.scope.budget.spendOnText(written.length);
     if (!written.startsWith("[")) return written;
     try {
       const expression = this.scope.parsed.get(written) ?? parseText(written);

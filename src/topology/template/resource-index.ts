@@ -57,6 +57,8 @@ export class ResourceIndex {
     const id = this.budget.attempt(() => resource.id());
     const parentId = typeof id === "string" ? id.split("/").slice(0, -2).join("/") : null;
     for (const reference of [parentId, ...(isList(written) ? written : [])]) {
+      this.budget.spend(1);
+      this.budget.spendOn(reference);
       const group = typeof reference === "string" ? this.find(reference) : [];
       if (finished.has(group)) continue;
       yield* group;

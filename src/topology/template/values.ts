@@ -41,12 +41,16 @@ export function used<Held extends Value | undefined>(value: Held): Exclude<Held,
   return value as Exclude<Held, TemplateError>;
 }
 
+/** So that a loop does not search a large object in each turn. */
+const keysByLowerCase = new WeakMap<Members, ReadonlyMap<string, string>>();
+
 /** Keys match without case, everywhere in a template. */
 export function memberOf(holder: Value | undefined, key: string): Value | undefined {
   if (!isMembers(holder)) return undefined;
   if (Object.hasOwn(holder, key)) return holder[key];
-  const lowered = key.toLowerCase();
-  const written = Object.keys(holder).find((each) => each.toLowerCase() === lowered);
+  const keys = keysByLowerCase.get(holder) ?? new Map(Object.keys(holder).map((each) => [each.toLowerCase(), each]));
+  keysByLowerCase.set(holder, keys);
+  const written = keys.get(key.toLowerCase());
   return written === undefined ? undefined : holder[written];
 }
 
