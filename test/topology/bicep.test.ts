@@ -123,6 +123,13 @@ describeWithBicep("export --entities as Bicep", () => {
     expect((await source.busway("export", "--entities", "--format", "bicep")).stdout).toBe(readFileSync(file, "utf8"));
   });
 
+  test("finds a subscription that no longer takes every message", async () => {
+    const topicWith = (...Rules: object[]) => ({ Topics: [{ Name: "t", Subscriptions: [{ Name: "s", Rules }] }] });
+    const { file, copy } = await roundTrip(topicWith());
+    await copy.api.call("importConfig", {}, configOf(topicWith(sql("$Default", { SqlExpression: "n = 1" }))));
+    expect(await copy.busway("import", "--entities", file, "--dry-run")).toMatchObject({ code: 2 });
+  });
+
   test("holds the names and rights of keys when asked, and never their secrets", async () => {
     const key = { KeyName: "sender", PrimaryKey: `${"A".repeat(43)}=`, Rights: ["Send"] };
     const { file, copy } = await roundTrip(

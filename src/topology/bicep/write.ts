@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { AuthorizationRule } from "../../model/authorization-rule.ts";
-import { FORWARDING_SETTINGS, nameKey } from "../../model/definitions.ts";
+import { DEFAULT_RULE_NAME, FORWARDING_SETTINGS, nameKey } from "../../model/definitions.ts";
 import { normalizePath } from "../../model/paths.ts";
 import { type AnySettings, rowsOf } from "../../model/setting-table.ts";
 import type { SettingHolder } from "../../model/setting-types.ts";
@@ -14,8 +14,10 @@ import { readConfig } from "../config-file/read.ts";
 import { writeRuleProperties } from "../config-file/rule-properties.ts";
 import { bicepOf, Code } from "./syntax.ts";
 
+type Rule = Omit<RuleConfig, "place">;
 type Entity = EntityConfig<AnySettings>;
 
+const CATCH_ALL: Rule = { name: DEFAULT_RULE_NAME, filter: { kind: "true" }, action: null };
 const API_VERSION = "2024-01-01";
 const AZURE_MOST_RESOURCES = 800;
 const STANDARD_MESSAGE_KB = 256;
@@ -66,7 +68,8 @@ class BicepWriter {
       this.targets.set(nameKey(topic.name), declared);
       for (const subscription of topic.subscriptions) {
         const parent = this.addEntity(declared, "subscription", subscription);
-        for (const rule of subscription.rules) this.addRule(parent, rule);
+        // A template that names no rules leaves them as they are, so it would miss a $Default that was narrowed.
+        for (const rule of subscription.rules.length > 0 ? subscription.rules : [CATCH_ALL]) this.addRule(parent, rule);
       }
     }
     const parameters = [
@@ -151,7 +154,7 @@ class BicepWriter {
     } else this.add(parent, "key", "authorizationRules", keyName, { rights });
   }
 
-  private addRule(parent: Declaration, rule: RuleConfig): void {
+  private addRule(parent: Declaration, rule: Rule): void {
     const properties = arm.writeRuleProperties(rule);
     const { path } = this.add(parent, "rule", "rules", rule.name, {
       ...properties,

@@ -12,6 +12,7 @@ import { queueSettings, relaySettings, subscriptionSettings, topicSettings } fro
 import { checkRule } from "../../rules/index.ts";
 import { entityNameOf, readEntityProperties, readRights } from "../arm/resource-properties.ts";
 import * as arm from "../arm/rule-properties.ts";
+import { asWritten } from "../changes.ts";
 import { checked, namespaceName } from "../checked.ts";
 import {
   type Config,
@@ -145,7 +146,9 @@ export class TopologyBuilder {
     }
     this.use(extra);
     checkRule(rule);
-    holder.rules.set(nameKey(rule.name), rule);
+    // Resource Manager has only SQL for the filter that takes every message.
+    const isTrue = isDeepStrictEqual(rule.filter, asWritten({ kind: "true" }));
+    holder.rules.set(nameKey(rule.name), isTrue ? { ...rule, filter: { kind: "true" } } : rule);
   }
 
   /** Of all that a namespace's own resource says, these would make a difference to a client. */
