@@ -1,12 +1,14 @@
-/** Runs the tests with az and OpenTofu in a network namespace that has only loopback, so that neither can reach Azure. */
+/** Runs the tests with Azure's tools and management SDKs where there is only loopback, so that none can reach Azure. */
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { installDotnet } from "../interop/runner/dotnet.js";
 import { binOf, ensureBuilt, ensureInstalled, ROOT } from "./project.js";
 
 // Installing needs the network.
 ensureInstalled({ development: true });
 ensureBuilt();
+await installDotnet("interop/dotnet/ResourceManager/ResourceManager.csproj");
 
 const asRoot = process.getuid?.() === 0 ? [] : ["--map-root-user"];
 const withLoopback = ["sh", "-c", 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$@"', "sh"];
