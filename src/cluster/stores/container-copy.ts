@@ -26,8 +26,8 @@ export class ContainerCopy {
 
   constructor(
     private readonly context: ClusterContext,
-    private readonly source: ContainerMoves,
-    private readonly target: ContainerMoves,
+    private readonly source: Pick<ContainerMoves, "scan">,
+    private readonly target: Pick<ContainerMoves, "write">,
     /** Of the copy's row. */
     public fence: Fence,
   ) {}

@@ -155,7 +155,10 @@ export class StoreOperations {
         `A container has no broker, and may be in the store '${name}', which is down.`,
       );
     if (copies !== null && copies > 0)
-      throw new RefusalError("serverBusy", `The store '${name}' still has copies of ${copies} containers. Try again.`);
+      throw new RefusalError(
+        "serverBusy",
+        `The store '${name}' still has ${copies} copies of containers. See busway status.`,
+      );
   }
 
   private async endReservation(name: string): Promise<void> {

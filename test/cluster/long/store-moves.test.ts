@@ -176,18 +176,29 @@ describeWithPostgres("a store that is added", () => {
     });
   });
 
-  test("can be removed in one command while it has no entity, and its database does not come back", async () => {
-    await unit().addStore("third");
+  test("can be removed in one command while it has no entity, within its premium namespace, and for good", async () => {
+    for (const name of ["gold-1", "gold-2"]) await unit().addStore(name);
     await restart(...unit().brokers);
-    await statusWhen(
-      unit(),
-      "the new store",
-      ({ containers }) => containers.length === 96 && containers.every(({ owner }) => owner !== null),
+    await statusWhen(unit(), "the new stores", ({ containers }) => containers.length === 128);
+    const premium = { stores: ["gold-1", "gold-2"], brokers: ["broker-2"] };
+    await unit().api("namespaces/gold", { method: "PUT", body: { premium } });
+    await statusWhen(unit(), "the namespace to be isolated", ({ containers }) =>
+      containers.every(({ store, owner }) => owner === (store.startsWith("gold") ? "broker-2" : "broker-1")),
     );
-    expect(await busway(unit(), "store", "remove", "third")).toMatchObject({ code: 0 });
+    expect(await busway(unit(), "store", "remove", "gold-1")).toMatchObject({ code: 0 });
+    await expectRefusal(
+      unit(),
+      ["store", "drain", "gold-2"],
+      "No other messaging store of the premium namespace 'gold'",
+    );
     await restart(unit().brokers[0]);
-    expect(unit().brokers[0].log.join("\n")).toContain("a messaging store that was removed");
-    expect((await statusOf(unit())).stores.map(({ name }) => name)).toEqual(["first", "second"]);
+    await expect.poll(() => unit().brokers[0].log.join("\n")).toContain("a messaging store that was removed");
+    expect((await statusOf(unit())).stores).toMatchObject([
+      { name: "first" },
+      { name: "gold-2", containers: 64 },
+      { name: "second" },
+    ]);
+    expect((await unit().api("namespaces/gold")).premium.stores).toEqual(["gold-2"]);
   });
 });
 
