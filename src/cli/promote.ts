@@ -23,7 +23,7 @@ export function define(command: Command): void {
   command
     .requiredOption("--store <url>", "the PostgreSQL gateway store")
     .addOption(messagingStoreOption())
-    .option("--force", "promote even a standby that still replays commits, or would wait for a standby of its own")
+    .option("--force", "promote even a standby that still receives commits, or would wait for a standby of its own")
     .option("--json", "print JSON, for scripts")
     .addHelpText("after", EXAMPLES)
     .action(async (flags: Flags) => {

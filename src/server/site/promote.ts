@@ -22,7 +22,7 @@ const KEEP_ALL: AuditLimits = { maxAgeMs: Number.MAX_SAFE_INTEGER, maxBytes: Num
 export interface PromoteOptions {
   readonly storage: PostgresStorage;
   readonly logger: Logger;
-  /** Even a standby that still replays new commits, or that would wait for a standby of its own. */
+  /** Even a standby that still receives new commits, or that would wait for a standby of its own. */
   readonly force: boolean;
 }
 
@@ -111,13 +111,16 @@ async function requireReady(watch: StandbyWatch, { steadyClock }: Runtime): Prom
   await delay(steadyClock, QUIET_MS);
   await watch.look();
   const now = watch.stores;
-  const busy = standbys.find((before) =>
-    now.some(({ host, lastCommit }) => host === before.host && lastCommit !== before.lastCommit),
-  );
+  // One that only works off its backlog is no sign of that, and nor is the log of a primary that nobody uses.
+  const isFed = ({ host, progress: before }: WatchedStore): boolean => {
+    const after = now.find((store) => store.host === host)?.progress;
+    return !!after && after.received !== before?.received && after.lastCommit !== before?.lastCommit;
+  };
+  const busy = standbys.find(isFed);
   if (busy === undefined) return;
   throw new Error(
-    `The ${busy.host.database.label} is still replaying new commits, so nothing was promoted. ` +
-      "Stop the first site's nodes and databases and let it catch up, or add --force.",
+    `The ${busy.host.database.label} is still receiving new commits, so nothing was promoted. ` +
+      "Stop the first site's nodes and databases, or add --force.",
   );
 }
 

@@ -9,7 +9,7 @@ import type { PostgresStorage } from "../options.ts";
 const LOOK_EVERY_MS = 250;
 /** A host that is silent for longer is shown as down, rather than with the lag that it last had. */
 const PATIENCE_MS = 2_000;
-const DOWN: HostState = { state: "down", lagMs: null, lastCommit: null, error: new Error("it does not answer") };
+const DOWN: HostState = { state: "down", lagMs: null, progress: null, error: new Error("it does not answer") };
 
 /** One store, as the best of its URL's hosts shows it. */
 export interface WatchedStore extends HostState {

@@ -10,6 +10,7 @@ import { readAddress } from "./url/address.ts";
 
 /** Serving nodes commit at least once a second, so the age of the last commit grows only if it stops arriving. */
 const STATE_SQL = `SELECT pg_is_in_recovery() AS "isStandby", pg_last_xact_replay_timestamp()::text AS "lastCommit",
+  coalesce(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn())::text AS received,
   date_part('epoch', clock_timestamp() - coalesce(pg_last_xact_replay_timestamp(), pg_postmaster_start_time())) * 1000
     AS "lagMs"`;
 const NO_RIGHT = "42501";
@@ -19,8 +20,8 @@ export interface HostState {
   readonly state: "standby" | "primary" | "down";
   /** Of a standby: the age of the last commit that it has replayed. */
   readonly lagMs: number | null;
-  /** Of a standby: changes with each commit that it replays. */
-  readonly lastCommit: string | null;
+  /** Of a standby: the last commit that it has replayed, and the end of the log that it has received. */
+  readonly progress: { readonly lastCommit: string | null; readonly received: string } | null;
   /** Why it is down. */
   readonly error: unknown;
 }
@@ -56,12 +57,12 @@ export class StoreHost {
   /** Never rejects. */
   async look(): Promise<HostState> {
     try {
-      type Row = { isStandby: boolean; lastCommit: string | null; lagMs: number };
-      const { isStandby, lastCommit, lagMs } = await queryOne<Row>(this.database, STATE_SQL);
-      if (!isStandby) return { state: "primary", lagMs: null, lastCommit: null, error: null };
-      return { state: "standby", lagMs: Math.max(0, Math.round(lagMs)), lastCommit, error: null };
+      type Row = { isStandby: boolean; lastCommit: string | null; received: string; lagMs: number };
+      const { isStandby, lagMs, ...progress } = await queryOne<Row>(this.database, STATE_SQL);
+      if (!isStandby) return { state: "primary", lagMs: null, progress: null, error: null };
+      return { state: "standby", lagMs: Math.max(0, Math.round(lagMs)), progress, error: null };
     } catch (error) {
-      return { state: "down", lagMs: null, lastCommit: null, error };
+      return { state: "down", lagMs: null, progress: null, error };
     }
   }
 

@@ -85,7 +85,7 @@ describeWithPostgres("a second site", () => {
     expect(status.stdout + status.stderr).toContain("waits for its standby to be promoted");
 
     const refused = await runBusway(["promote", "--store", standby.url()]);
-    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("still replaying new commits") });
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("still receiving new commits") });
 
     await Promise.all([first.kill(), primary.kill()]);
     const lagOf = async () => {
