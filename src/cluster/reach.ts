@@ -1,5 +1,6 @@
 import { type ClusterContext, nodeIdOf } from "./context.ts";
 import type { DialledPeer } from "./peers/mesh.ts";
+import { heartbeatMs } from "./timing.ts";
 
 /**
  * Judges whether this gateway's clients would be better served by another. A broker that nobody reaches is no reason,
@@ -25,14 +26,16 @@ export class Reach {
   review(peers: readonly DialledPeer[], holdsContainers: boolean): void {
     const { runtime, timing, logger } = this.context;
     const nowMs = runtime.steadyClock.nowMs();
-    // Shorter than the lease that a verdict takes, so the last words of a frozen node, or about one, never decide it.
+    // Shorter than the time that a verdict takes, so the last words of a frozen node, or about one, never decide it.
     const recent = peers.filter(({ report, heardAtMs }) => report !== null && nowMs - heardAtMs < timing.leaseMs / 2);
     const holders = recent.filter(({ report }) => report?.containers.length).map(({ member }) => member.processId);
     this.brokers = holdsContainers ? [this.processId, ...holders] : holders;
 
     const evidence = this.evidence(peers, recent);
     this.worseSinceMs = evidence === null ? null : (this.worseSinceMs ?? nowMs);
-    const isCutOff = this.worseSinceMs !== null && nowMs - this.worseSinceMs >= timing.leaseMs;
+    // A witness whose own path is cut one way hears the broker for a lease more, and each takes a heartbeat to notice.
+    const verdictMs = timing.leaseMs + 3 * heartbeatMs(timing);
+    const isCutOff = this.worseSinceMs !== null && nowMs - this.worseSinceMs >= verdictMs;
     if (isCutOff === this.isCutOff) return;
     this.isCutOff = isCutOff;
     if (evidence === null) logger.info({}, "This gateway is no longer cut off, and takes clients again");
