@@ -17,3 +17,8 @@ export function newProcessId(nodeId: string, runtime: Runtime): string {
 export function nodeIdOf(processId: string): string {
   return processId.slice(0, processId.lastIndexOf("/"));
 }
+
+/** Short whatever the node id is, and tells an eavesdropper nothing. */
+export function randomPartOf(processId: string): string {
+  return processId.slice(processId.lastIndexOf("/") + 1);
+}

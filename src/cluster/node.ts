@@ -158,7 +158,8 @@ export class ClusterNode {
 
   /** Needs no database, so it answers during any outage. */
   status(): UnitStatus {
-    return this.view.status();
+    const detours = this.mesh?.detours() ?? [];
+    return { ...this.view.status(), ...(detours.length > 0 && { detours }) };
   }
 
   /** A node of version 1 refuses, and remembers none anyway. */

@@ -24,6 +24,13 @@ export interface LostNode extends Pick<NodeStatus, "id" | "role" | "address"> {
   readonly lastHeardAtMs: number;
 }
 
+/** A link that goes through a third node, because its direct path has failed. All three are node ids. */
+export interface Detour {
+  readonly from: string;
+  readonly to: string;
+  readonly via: string;
+}
+
 export interface StoreStatus {
   readonly name: string;
   /** Up while any broker can use it, and down if those that try cannot. Unknown while no broker tries. */
@@ -103,6 +110,8 @@ export interface UnitStatus {
   readonly nodes: readonly NodeStatus[];
   /** Also among `nodes`, as unreachable, until their registration lapses. */
   readonly lostNodes: readonly LostNode[];
+  /** Left out while every link is direct. */
+  readonly detours?: readonly Detour[];
   /** As the node that was asked finds it. */
   readonly gatewayStore: "up" | "down";
   readonly stores: readonly StoreStatus[];

@@ -200,10 +200,14 @@ describe("the peer transport", () => {
     const transport = new TlsTransport({ runtime: new SystemRuntime(), host: "127.0.0.1", port: 0, advertisedAddress });
     transports.push(transport);
     const inbox = listener();
-    const address = await transport.listen(key, (connection) => {
-      connection.send({ kind: "ping" });
-      return inbox.listener;
-    });
+    const address = await transport.listen(
+      key,
+      (connection) => {
+        connection.send({ kind: "ping" });
+        return inbox.listener;
+      },
+      () => null,
+    );
     return { transport, address, inbox };
   }
 

@@ -30,6 +30,8 @@ async function* strike(fits: (unit: SimulatedUnit) => boolean, fault: (stage: St
     const unit = new SimulatedUnit(scheduler, dice, () => {});
     const shedding = () => unit.gateways.filter(({ life }) => life?.node.isCutOff);
     const unhealthy = () => unit.gateways.filter(({ life }) => life?.node.isHealthy() === false);
+    const detours = () =>
+      (unit.gateways[0]!.life?.node.status().detours ?? []).map(({ from, to }) => `${from} to ${to}`);
     const story = async () => {
       await unit.start(Object.values(SCENARIOS)[0]!);
       await scheduler.sleep(6_000);
@@ -44,13 +46,16 @@ async function* strike(fits: (unit: SimulatedUnit) => boolean, fault: (stage: St
         for (const node of shedding()) ever.add(node);
       }
       const atEnd = unhealthy();
+      const unserved = unit.gateways.filter(({ life }) => life?.node.containerOwners().some(({ owner }) => !owner));
+      const detoursAtEnd = detours();
       await scheduler.sleep(6_000);
       expect(
         unhealthy().map(({ name }) => name),
         `afterwards, with seed ${seed}`,
       ).toEqual([]);
       const names = (nodes: Iterable<SimulatedNode>) => [...nodes].map(({ name }) => name);
-      return { seed, gateway: gateway.name, broker: broker.name, ever: names(ever), atEnd: names(atEnd) };
+      const paths = { unserved: names(unserved), detours: detoursAtEnd, detoursAfterwards: detours() };
+      return { seed, gateway: gateway.name, broker: broker.name, ever: names(ever), atEnd: names(atEnd), ...paths };
     };
     const run = await (fits(unit) ? scheduler.run(story(), 100_000) : Promise.resolve(null)).finally(() =>
       unit.gatewayDatabase.close(),
@@ -63,8 +68,22 @@ async function* strike(fits: (unit: SimulatedUnit) => boolean, fault: (stage: St
 
 const hasPureGateways = ({ gateways }: SimulatedUnit) => gateways.every(({ role }) => role === "gateway");
 
-test("a gateway that is cut off from a live broker turns unhealthy, alone, until the path is back", async () => {
-  for await (const run of strike(hasPureGateways, ({ unit, gateway, broker }) => cut(unit, gateway, broker))) {
+test("gateways that have each lost a different broker go round the cuts, and come back when the paths do", async () => {
+  const cutBoth = ({ unit }: Stage) => {
+    for (const [index, gateway] of unit.gateways.entries()) cut(unit, gateway, unit.brokers[index]!);
+  };
+  for await (const run of strike(hasPureGateways, cutBoth)) {
+    expect(run).toMatchObject({ ever: [], atEnd: [], unserved: [], detoursAfterwards: [] });
+    expect(run.detours).toEqual(expect.arrayContaining(["gateway-1 to broker-3", "gateway-2 to broker-4"]));
+  }
+});
+
+test("a gateway that has no way to a live broker turns unhealthy, alone, until the path is back", async () => {
+  const cutEveryWay = ({ unit, gateway, broker }: Stage) => {
+    unit.network.allowsDetours = false;
+    cut(unit, gateway, broker);
+  };
+  for await (const run of strike(hasPureGateways, cutEveryWay)) {
     expect(run).toMatchObject({ ever: [run.gateway], atEnd: [run.gateway] });
   }
 });
@@ -80,6 +99,7 @@ test("whichever paths to brokers are cut, some gateway keeps its clients through
   let gatewayCount = 0;
   const cutSome = ({ unit }: Stage) => {
     gatewayCount = unit.gateways.length;
+    unit.network.allowsDetours = unit.dice.chance(0.5);
     for (const gateway of unit.gateways)
       for (const broker of unit.brokers) if (broker !== gateway && unit.dice.chance(0.4)) cut(unit, gateway, broker);
   };

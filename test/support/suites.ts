@@ -22,6 +22,7 @@ export const SLOW_FILES = [
   "test/deploy/chart-nodes.test.ts",
   "test/deploy/monitoring.test.ts",
   "test/faults/cut-off.test.ts",
+  "test/faults/detours.test.ts",
   "test/faults/simulation.test.ts",
   "test/store/carrying-data.test.ts",
   "test/store/connecting/outages.test.ts",

@@ -45,6 +45,9 @@ export const status = z
     lostNodes: list(
       z.object({ id: z.string(), role, address: z.string().nullable(), lastHeardAtMs: z.number() }),
     ).describe("Nodes that fell silent in the last day without leaving, and have not come back"),
+    detours: list(z.object({ from: z.string(), to: z.string(), via: z.string() }))
+      .optional()
+      .describe("Links that go through a third node, because their direct path has failed. Left out if there are none"),
     gatewayStore: z.enum(["up", "down"]),
     standbys: list(
       z.object({

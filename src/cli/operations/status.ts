@@ -24,7 +24,16 @@ export function status(command: Command): void {
   });
 }
 
-function formatStatus({ nodes, lostNodes = [], stores, containers, moves, storeMoves = [], standbys }: Status): string {
+function formatStatus({
+  nodes,
+  lostNodes = [],
+  detours = [],
+  stores,
+  containers,
+  moves,
+  storeMoves = [],
+  standbys,
+}: Status): string {
   if (standbys !== undefined) {
     return formatTable(standbys, {
       STORE: ({ store }) => store ?? "(gateway)",
@@ -61,6 +70,12 @@ function formatStatus({ nodes, lostNodes = [], stores, containers, moves, storeM
       "OPS/S": load,
     }),
   ];
+  const detoured = formatTable(detours, {
+    "DETOUR FROM": ({ from }) => from,
+    TO: ({ to }) => to,
+    THROUGH: ({ via }) => via,
+  });
+  if (detours.length > 0) tables.splice(1, 0, detoured);
   const lost = formatTable(lostNodes, {
     "LOST NODE": (node) => node.id,
     ROLE: (node) => node.role,

@@ -37,7 +37,7 @@ export class HangUps {
     for (const processId of this.byProcess.keys()) if (!processIds.includes(processId)) this.forget(processId);
   }
 
-  private forget(processId: string): void {
+  forget(processId: string): void {
     this.byProcess.get(processId)?.timer.cancel();
     this.byProcess.delete(processId);
   }

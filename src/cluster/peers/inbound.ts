@@ -3,7 +3,8 @@ import type { Clock } from "../../base/runtime.ts";
 import type { BrokerChannel, BrokerPort, ToBroker } from "../../model/broker-port.ts";
 import type { Result } from "../../model/errors.ts";
 import { PeerProtocolError } from "./frames.ts";
-import type { Member, PeerMessage } from "./messages.ts";
+import type { Hello, Member, PeerMessage, Resume } from "./messages.ts";
+import { MovableConnection } from "./movable-connection.ts";
 import type { ConnectionListener, PeerConnection } from "./transport.ts";
 
 export interface InboundServices {
@@ -11,6 +12,8 @@ export interface InboundServices {
   readonly logger: Logger;
   readonly processId: string;
   readonly broker: BrokerPort | null;
+  /** The open link that this process dialled. */
+  linkFrom(processId: string): Inbound | undefined;
   greeted(inbound: Inbound, member: Member): void;
   answer(topic: string, payload: unknown): Promise<Result<unknown>>;
 }
@@ -21,11 +24,12 @@ export class Inbound implements ConnectionListener {
   member: Member | null = null;
   isClosed = false;
   heardAtMs: number;
+  private link = 0;
   private channel: BrokerChannel | null = null;
 
   constructor(
     private readonly services: InboundServices,
-    private readonly connection: PeerConnection,
+    private connection: PeerConnection,
   ) {
     this.heardAtMs = services.clock.nowMs();
   }
@@ -62,12 +66,37 @@ export class Inbound implements ConnectionListener {
   }
 
   private greet(message: PeerMessage): void {
-    if (message.kind !== "hello" || message.to !== this.services.processId) {
+    const { processId } = this.services;
+    if (message.kind === "hello" && message.to === processId) this.open(message);
+    else if (message.kind === "probe" && message.to === processId) this.connection.send({ kind: "ping" });
+    else if (message.kind === "resume") this.resume(message);
+    else this.closed();
+  }
+
+  private resume({ dialler, link, sent }: Resume): void {
+    const resumed = this.services.linkFrom(dialler);
+    if (resumed?.link !== link || !(resumed.connection instanceof MovableConnection) || resumed.connection.isMoving) {
       this.closed();
       return;
     }
-    this.member = message.from;
-    this.services.greeted(this, message.from);
+    // The connection stays open, and is the other's from here on.
+    this.isClosed = true;
+    resumed.connection.follow(this.connection, sent);
+  }
+
+  private open({ from, link = 0, isMovable }: Hello): void {
+    const earlier = this.services.linkFrom(from.processId);
+    // A path that comes back can still deliver a hello that was given up on long ago.
+    if (earlier !== undefined && earlier.link > link) {
+      this.closed();
+      return;
+    }
+    // Commands that linger in an earlier connection must not be read after their repeats.
+    earlier?.closed();
+    this.member = from;
+    this.link = link;
+    if (isMovable) this.connection = new MovableConnection(this.connection, link, from.processId, this);
+    this.services.greeted(this, from);
     this.channel =
       this.services.broker?.connect(
         (answer) => this.send(answer),

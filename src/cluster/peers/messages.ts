@@ -2,7 +2,7 @@
 
 import type { FromBroker, ToBroker } from "../../model/broker-port.ts";
 import type { Result } from "../../model/errors.ts";
-import type { ContainerStatus, CopyFault, Move, StoreMove } from "../status.ts";
+import type { ContainerStatus, CopyFault, Detour, Move, StoreMove } from "../status.ts";
 import type { NodeRole } from "./peers.ts";
 
 /** One process of a unit, as it registers itself in the gateway store. */
@@ -36,19 +36,46 @@ export interface NodeReport {
   readonly containers: readonly ContainerReport[];
   /** Of a gateway that can take others' clients: the process ids of the brokers that it reaches. Version 1 does not say. */
   readonly reaches?: readonly string[];
+  /** The process ids of the members to which it cannot pass a connection on. Left out if there are none. */
+  readonly misses?: readonly string[];
+  /** Of the links that it dialled. Left out if there are none. */
+  readonly detours?: readonly Detour[];
   /** Of a broker. Version 1 does not say. */
   readonly storeWork?: StoreWorkReport | undefined;
 }
 
+export interface Hello {
+  readonly kind: "hello";
+  readonly from: Member;
+  /** A process id: the address may have passed to another process. */
+  readonly to: string;
+  /** Higher for each link that a process dials. Version 1 does not say. */
+  readonly link?: number;
+  /** The link may later be resumed on another connection. */
+  readonly isMovable?: boolean;
+}
+
+/** Each end's first words on the connection to which a link moves, after `sent` messages on earlier ones. */
+export interface Resume {
+  readonly kind: "resume";
+  readonly dialler: string;
+  readonly link: number;
+  readonly sent: number;
+}
+
 /** Every node dials every other, and asks over the connection that it dialled. */
 export type FromDialler =
-  /** `to` is a process id: the address may have passed to another process. */
-  | { readonly kind: "hello"; readonly from: Member; readonly to: string }
+  | Hello
+  | Resume
+  /** Before either of those. It is answered with a ping. Since format 2. */
+  | { readonly kind: "probe"; readonly to: string }
   | { readonly kind: "ping" }
   | { readonly kind: "call"; readonly id: number; readonly topic: string; readonly payload: unknown }
   | ToBroker;
 
 export type FromAcceptor =
+  | Resume
+  | { readonly kind: "ping" }
   | { readonly kind: "report"; readonly report: NodeReport }
   | { readonly kind: "moves"; readonly moves: readonly Move[] }
   | { readonly kind: "answer"; readonly id: number; readonly result: Result<unknown> }

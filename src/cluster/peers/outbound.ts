@@ -5,6 +5,8 @@ import { type ClusterContext, nodeIdOf } from "../context.ts";
 import type { ContainerRouter } from "../routing/container-router.ts";
 import type { Move } from "../status.ts";
 import type { Member, NodeReport, PeerMessage } from "./messages.ts";
+import { MovableConnection } from "./movable-connection.ts";
+import type { Probe } from "./probe.ts";
 import type { ConnectionListener, PeerConnection, PeerTransport } from "./transport.ts";
 
 export interface OutboundServices extends ClusterContext {
@@ -30,6 +32,8 @@ export class Outbound implements ConnectionListener {
   report: NodeReport | null = null;
   isClosed = false;
   heardAtMs: number;
+  /** The node that carries its bytes. Null while it is direct. */
+  via: Member | null;
   private readonly nodeId: string;
   private readonly connection: PeerConnection;
   private readonly calls = new Map<number, PendingCall>();
@@ -41,12 +45,17 @@ export class Outbound implements ConnectionListener {
     private readonly services: OutboundServices,
     self: Member,
     readonly member: Member,
+    link: number,
     private readonly hungUp: HangUpListener,
+    detour?: Probe,
   ) {
     this.nodeId = nodeIdOf(member.processId);
     this.heardAtMs = services.runtime.steadyClock.nowMs();
-    this.connection = services.transport.connect(member.address, this);
-    this.connection.send({ kind: "hello", from: self, to: member.processId });
+    this.via = detour?.via ?? null;
+    const isMovable = detour !== undefined;
+    const connection = detour?.connection ?? services.transport.connect(member.address, this);
+    connection.send({ kind: "hello", from: self, to: member.processId, link, isMovable });
+    this.connection = isMovable ? new MovableConnection(connection, link, self.processId, this) : connection;
     this.detach =
       member.role === "gateway"
         ? null
@@ -56,6 +65,21 @@ export class Outbound implements ConnectionListener {
               return this.connection;
             },
           });
+  }
+
+  get isMoving(): boolean {
+    return this.connection instanceof MovableConnection && this.connection.isMoving;
+  }
+
+  get canMove(): boolean {
+    return this.report !== null && this.via !== null && !this.isMoving;
+  }
+
+  moveTo({ connection, via }: Probe, moved: () => void): void {
+    (this.connection as MovableConnection).moveTo(connection, () => {
+      this.via = via;
+      moved();
+    });
   }
 
   ping(): void {

@@ -14,7 +14,7 @@ const CLOSE_WAIT_MS = 1_000;
 /** A peer connection over a socket. What is sent in one turn of the event loop forms one batch. */
 export class SocketConnection implements PeerConnection {
   private readonly writer = new FrameWriter();
-  private readonly listener: ConnectionListener;
+  private listener: ConnectionListener;
   private isFlushDue = false;
   private isClosed = false;
 
@@ -59,17 +59,15 @@ export class SocketConnection implements PeerConnection {
     return !this.isClosed && this.writer.hasRoomToPush(messageBytes);
   }
 
+  redirect(listener: ConnectionListener): void {
+    this.listener = listener;
+  }
+
   close(): void {
     if (this.isClosed) return;
     this.flush();
     this.isClosed = true;
-    if (this.socket.connecting || this.socket.destroyed) {
-      this.socket.destroy();
-      return;
-    }
-    const timer = this.runtime.steadyClock.after(CLOSE_WAIT_MS, () => this.socket.destroy());
-    this.socket.once("close", () => timer.cancel());
-    this.socket.end();
+    closeSoon(this.runtime, this.socket);
   }
 
   private flushSoon(): void {
@@ -101,4 +99,15 @@ export class SocketConnection implements PeerConnection {
     this.socket.destroy();
     this.listener.closed(cause);
   }
+}
+
+/** Gives what has been written a moment to leave. */
+export function closeSoon(runtime: Runtime, socket: Socket): void {
+  if (socket.connecting || socket.destroyed) {
+    socket.destroy();
+    return;
+  }
+  const timer = runtime.steadyClock.after(CLOSE_WAIT_MS, () => socket.destroy());
+  socket.once("close", () => timer.cancel());
+  socket.end();
 }

@@ -1,35 +1,18 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { ServiceBusClient } from "@azure/service-bus";
 import { expect, onTestFinished, test } from "vitest";
 import { PROGRAM } from "../../../scripts/local-unit.js";
 import { TcpProxy } from "../../faults/chaos/proxy.ts";
 import { describeWithPostgres } from "../../support/postgres.ts";
-import { temporaryDirectory } from "../../support/server.ts";
 import { type UnitNode, useUnit, waitFor } from "../../support/unit.ts";
 import { connect, receive, statusOf } from "../clients.ts";
+import { programThatDials } from "./support/dialling.ts";
 
 const healthOf = async ({ port }: UnitNode) => (await fetch(`http://127.0.0.1:${port}/health`)).status;
-
-/** All nodes dial the same address, so the one node that is to use a proxy is started with its dialling changed. */
-function programThatDials(port: number, insteadOf: number) {
-  const file = join(temporaryDirectory(), "busway.mjs");
-  const source = `
-    import { syncBuiltinESMExports } from "node:module";
-    import tls from "node:tls";
-    const { connect } = tls;
-    tls.connect = (options) => connect(options.port === ${insteadOf} ? { ...options, port: ${port} } : options);
-    syncBuiltinESMExports();
-    await import(${JSON.stringify(pathToFileURL(PROGRAM).href)});`;
-  writeFileSync(file, source);
-  return file;
-}
 
 describeWithPostgres("gateways behind HAProxy", () => {
   const unit = useUnit({ brokers: 2, stores: ["store-1"], flags: ["--lease-ms", "1500"] });
 
-  test("one that is cut off from a live broker sheds its clients, and comes back when the path does", async () => {
+  test("one that has no way to a live broker sheds its clients, and comes back when the path does", async () => {
     const [cutOff, other] = unit().gateways;
     const [queue] = await unit().createQueues(1);
     const { address } = (await statusOf(unit())).nodes.find(({ id }) => id === queue.owner)!;
@@ -41,7 +24,7 @@ describeWithPostgres("gateways behind HAProxy", () => {
       await cutOff.start();
     };
     onTestFinished(() => restartAs(PROGRAM).finally(() => path.close()));
-    await restartAs(programThatDials(path.port, peerPort));
+    await restartAs(programThatDials(path.port, peerPort, { detoursToo: true }));
 
     // With the other gateway away, the client can only land on this one.
     await other.kill();

@@ -1,5 +1,10 @@
 import type { PeerMessage } from "../../../src/cluster/peers/messages.ts";
-import type { ConnectionListener, PeerConnection, PeerTransport } from "../../../src/cluster/peers/transport.ts";
+import type {
+  ConnectionListener,
+  OnwardAddress,
+  PeerConnection,
+  PeerTransport,
+} from "../../../src/cluster/peers/transport.ts";
 import type { Dice } from "../workload/dice.ts";
 import type { Scheduler, SimulatedProcess } from "./scheduler.ts";
 
@@ -54,6 +59,10 @@ class End implements PeerConnection {
     this.arriveSoon();
   }
 
+  redirect(listener: ConnectionListener) {
+    this.listener = listener;
+  }
+
   private forget() {
     this.isClosed = true;
     this.network.ends.delete(this);
@@ -82,7 +91,7 @@ class End implements PeerConnection {
         this.listener!.closed(new InjectedFault("The connection ended."));
       } else {
         this.listener!.heard();
-        this.listener!.message(item);
+        if (!this.isClosed) this.listener!.message(item);
       }
     }
   };
@@ -91,7 +100,9 @@ class End implements PeerConnection {
 /** The paths between nodes, and between nodes and stores. Each direction of each can stall. */
 export class Network {
   readonly ends = new Set<End>();
-  private readonly listeners = new Map<string, { process: SimulatedProcess; accept: Accept }>();
+  /** While false, no node passes a new connection on for another. */
+  allowsDetours = true;
+  private readonly listeners = new Map<string, { process: SimulatedProcess; accept: Accept; onward: OnwardAddress }>();
   private readonly stalledUntilMs = new Map<string, Map<string, number>>();
 
   constructor(
@@ -128,16 +139,16 @@ export class Network {
   /** A node that starts again has the same address. */
   transportFor(process: SimulatedProcess): PeerTransport {
     return {
-      listen: async (_key, accept) => {
-        this.listeners.set(process.name, { process, accept });
+      listen: async (_key, accept, onward) => {
+        this.listeners.set(process.name, { process, accept, onward });
         return process.name;
       },
-      connect: (address, listener) => this.connect(process, address, listener),
+      connect: (address, listener, onwardTo) => this.connect(process, address, listener, onwardTo),
       close: async () => void this.listeners.delete(process.name),
     };
   }
 
-  private connect(process: SimulatedProcess, address: string, listener: ConnectionListener) {
+  private connect(process: SimulatedProcess, address: string, listener: ConnectionListener, onwardTo?: string) {
     const server = this.listeners.get(address);
     const [near, far] = [new End(this, process), new End(this, server?.process ?? process)];
     near.other = far;
@@ -147,8 +158,21 @@ export class Network {
       near.reset();
     } else {
       this.ends.add(near).add(far);
-      this.travel(process.name, server.process, () => far.open(server.accept(far)));
+      this.travel(process.name, server.process, () =>
+        far.open(onwardTo === undefined ? server.accept(far) : this.passOn(far, server.onward(onwardTo))),
+      );
     }
     return near;
+  }
+
+  private passOn(near: End, address: string | null) {
+    const carryTo = (end: End): ConnectionListener => ({
+      message: (message) => end.send(message),
+      heard() {},
+      closed: () => end.close(),
+    });
+    if (address !== null && this.allowsDetours) return carryTo(this.connect(near.process, address, carryTo(near)));
+    near.close();
+    return carryTo(near);
   }
 }
