@@ -1,10 +1,12 @@
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { OperationsClient } from "../../src/api/client.ts";
+import { describeWithBicep, withOfflineBicep } from "../support/bicep.ts";
 import { ServerProcess } from "../support/server.ts";
 import { namespacesOf, Workstation } from "./workstation.ts";
 
 const TEMPLATE = fileURLToPath(new URL("fixtures/shop.json", import.meta.url));
+const BICEP = fileURLToPath(new URL("../topology/fixtures/templates/main.bicep", import.meta.url));
 
 async function signedIn() {
   const server = await ServerProcess.start();
@@ -84,4 +86,16 @@ test("az deploys a template, shows what another run would change, and deletes th
   await expect(deploy("validate --parameters deliveries=0")).rejects.toThrow(/maxDeliveryCount/i);
   await user.az("group delete --name shop-group --yes");
   expect(await namespacesOf(server)).toEqual(["default"]);
+});
+
+describeWithBicep("with the Bicep compiler", () => {
+  test("az deploys a Bicep file that has modules", async () => {
+    const { server, user } = await signedIn();
+    Object.assign(user.env, withOfflineBicep(), { AZURE_BICEP_USE_BINARY_FROM_PATH: "true" });
+    await user.az("deployment group create -g shop-group --parameters stage=dev --template-file", BICEP);
+    const namespace = (await namespacesOf(server)).find((name) => name.startsWith("shop-"));
+    const api = new OperationsClient({ baseUrl: server.url(""), namespace });
+    const { settings } = await api.call("getEntity", { path: "events/Subscriptions/audit" });
+    expect(settings).toMatchObject({ forwardTo: expect.stringContaining("inbox") });
+  });
 });
