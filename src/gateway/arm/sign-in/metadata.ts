@@ -26,9 +26,10 @@ export function cloudMetadata(baseUrl: string, audience: string, tokenSource: To
 }
 
 export function developmentIssuerMetadata(baseUrl: string): object {
-  const root = `${baseUrl}${SIGN_IN_PATH}`;
+  // The JavaScript library takes the first segment for the tenant, and overwrites it with its own.
+  const root = `${baseUrl}/${TENANT_ID}`;
   return {
-    issuer: `${root}/${TENANT_ID}`,
+    issuer: root,
     token_endpoint: `${root}/oauth2/token`,
     // Libraries require these, and do not call them for client credentials.
     authorization_endpoint: `${root}/oauth2/authorize`,
