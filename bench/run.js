@@ -3,6 +3,7 @@ import { Argument, Command, Option } from "commander";
 import { ensureBuilt } from "../scripts/project.js";
 import { BACKLOG_KINDS, backlog } from "./cases/backlog.js";
 import * as breadth from "./cases/breadth.js";
+import { bridge } from "./cases/bridge.js";
 import * as depth from "./cases/depth.js";
 import { dotnet } from "./cases/dotnet.js";
 import { history } from "./cases/history.js";
@@ -27,6 +28,7 @@ const CASES = {
   tenants,
   locks,
   history,
+  bridge,
   trickle: depth.trickle,
   random: depth.randomOrder,
   topic: breadth.topic,
@@ -50,7 +52,7 @@ await new Command("npm run bench --")
   .option("--artemis", "throughput: also run ActiveMQ Artemis, which needs Java and Maven")
   .option("--minutes <count>", "soak: how long", Number, 10)
   .option("--per-second <count>", "soak, delivery: messages a second (default: 5,000 and 10,000)", Number)
-  .option("--messages <count>", "backlog, neighbour: how many wait; history: how many are kept", Number)
+  .option("--messages <count>", "backlog, bridge, neighbour: how many wait; history: how many are kept", Number)
   .addOption(new Option("--kinds <kinds...>", "backlog: how they wait").choices(BACKLOG_KINDS).default(BACKLOG_KINDS))
   .option("--only <names...>", "features: which queues, among plain, partitioned, sessions and duplicates")
   .option("--awaits", "alone: complete each message singly, and wait for the answer")

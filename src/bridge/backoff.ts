@@ -1,6 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { isThrottling } from "../model/errors.ts";
-import { BUSY, isInterruption, isRefusal } from "./refusals.ts";
+import { BUSY, isInterruption, isRefusal, saysThrottled } from "./refusals.ts";
 
 const FIRST_DELAY_MS = 200;
 const LONGEST_DELAY_MS = 10_000;
@@ -40,7 +39,7 @@ export class Backoff {
         const isBusy = isRefusal(error, BUSY);
         if (isBusy) this.busyCount++;
         // A server that throttles is at work, however long it takes.
-        if (isBusy && isThrottling(message)) givesUpAtMs = Date.now() + this.patienceMs;
+        if (isBusy && saysThrottled(error)) givesUpAtMs = Date.now() + this.patienceMs;
         if (!(isBusy || isPassing(error)) || Date.now() >= givesUpAtMs) throw error;
         this.onWait(isBusy ? "is busy, so the bridge slows down." : `is tried again. ${message}`);
         await pause(delayMs * (0.5 + Math.random() / 2), this.stop);

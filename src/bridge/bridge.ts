@@ -3,7 +3,7 @@ import type { ServerAccess } from "../auth/connection-string.ts";
 import { isLoopback, unbracketed } from "../base/hosts.ts";
 import { nameKey } from "../model/definitions.ts";
 import { Backoff, pause } from "./backoff.ts";
-import { type Administration, type Choice, findRoutes, type Route } from "./entities.ts";
+import { type Administration, type Choice, findRoutes, type Route, refuseCircles } from "./entities.ts";
 import type { Servers } from "./entity-mover.ts";
 import { RemoteServer } from "./remote-server.ts";
 import { RouteRunner } from "./route-runner.ts";
@@ -162,11 +162,9 @@ export class Bridge {
   private async discover(): Promise<void> {
     const { source, target, once, patienceMs, say } = this.options;
     const routes = await this.findRoutes();
-    if (addressOf(source) === addressOf(target)) {
-      const sources = new Set(routes.map(({ from }) => from.identity));
-      const circle = routes.find(({ to }) => to !== null && sources.has(to.identity));
-      if (circle !== undefined) throw new Error(`'${circle.toPath}' is both a source and a target.`);
-    }
+    // A copy of a namespace has its names and times, so only the address tells the two apart.
+    if (addressOf(source) === addressOf(target))
+      await refuseCircles(source.administration, target.administration, routes);
     for (const route of routes) {
       const { path } = route.from;
       const runner = this.runners.get(nameKey(path));

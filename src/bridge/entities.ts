@@ -31,6 +31,7 @@ export interface Entity {
   readonly timeToLiveMs: number;
   /** Of all kinds. */
   readonly messageCount: number;
+  readonly scheduledCount: number;
   readonly hasTransferDeadLetters: boolean;
 }
 
@@ -98,6 +99,19 @@ export async function isSoleTaker(target: Administration, { path, topic }: Entit
   return rules.every(({ action }) => action === null) && rules.some(({ filter }) => filter.kind === "true");
 }
 
+/** One server may hold both ends, but an entity that is fed must not also be emptied. */
+export async function refuseCircles(
+  source: Administration,
+  target: Administration,
+  routes: readonly Route[],
+): Promise<void> {
+  const sources = new Set(routes.map(({ from }) => from.identity));
+  const circle = routes.find(({ to }) => to !== null && sources.has(to.identity));
+  if (circle === undefined) return;
+  const [here, there] = await Promise.all([source.find("$namespaceinfo"), target.find("$namespaceinfo")]);
+  if (here?.name === there?.name) throw new Error(`'${circle.toPath}' is both a source and a target.`);
+}
+
 /** By path in lower case: those that the paths belong to, or with no paths all. */
 async function readEntities(server: Administration, paths: readonly string[]): Promise<Map<string, Entity>> {
   const entries =
@@ -133,6 +147,7 @@ function entityOf(kind: Entity["kind"], path: string, description: XmlElement, t
     lockDurationMs: settings.lockDurationMs ?? LIMITS.longestLockMs,
     timeToLiveMs: Math.min(settings.defaultTimeToLiveMs ?? FOREVER_MS, topic?.timeToLiveMs ?? FOREVER_MS),
     messageCount: queued + scheduled + count("Transfer") + count("TransferDeadLetter"),
+    scheduledCount: scheduled,
     hasTransferDeadLetters: count("TransferDeadLetter") > 0,
   };
 }

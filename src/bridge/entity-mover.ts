@@ -1,11 +1,9 @@
-import { Condition } from "../amqp/errors.ts";
 import type { SubQueue } from "../model/commands.ts";
 import { formatAddress } from "../model/paths.ts";
 import { BuswayTarget } from "./busway-target.ts";
 import { type Administration, type Entity, isSoleTaker, type Route } from "./entities.ts";
 import { HandOver } from "./hand-over.ts";
 import { PlainTarget } from "./plain-target.ts";
-import { isRefusal } from "./refusals.ts";
 import { RemoteQueue } from "./remote-queue.ts";
 import type { RemoteServer } from "./remote-server.ts";
 import { SubQueueMover, type Turn } from "./sub-queue-mover.ts";
@@ -27,8 +25,7 @@ export class Unmovable extends Error {}
 /** Moves all that one queue, subscription or topic holds. It has links only during a turn. */
 export class EntityMover {
   private constructor(
-    private readonly from: Entity,
-    private readonly target: Target,
+    readonly target: Target,
     private readonly targetQueue: RemoteQueue,
     private readonly parts: readonly SubQueueMover[],
   ) {}
@@ -47,9 +44,7 @@ export class EntityMover {
       tally,
       backoffs: [servers.source.backoff, servers.target.backoff],
     });
-    const subQueues: SubQueue[] = from.kind === "topic" ? ["main"] : ["main", "deadLetter"];
-    if (from.hasTransferDeadLetters) subQueues.push("transferDeadLetter");
-    const parts = subQueues.map((subQueue) => {
+    const parts = subQueuesOf(from).map((subQueue) => {
       const path = formatAddress(from.path, { subscription: null, subQueue });
       return new SubQueueMover(
         new RemoteQueue(servers.source, path, from.lockDurationMs),
@@ -58,7 +53,7 @@ export class EntityMover {
         handOver,
       );
     });
-    return new EntityMover(from, target, targetQueue, parts);
+    return new EntityMover(target, targetQueue, parts);
   }
 
   /** Says how many messages and states it has seen that may move in a later turn. */
@@ -69,17 +64,19 @@ export class EntityMover {
       for (const part of this.parts)
         if (!turn.stop.aborted) waiting += await part.takeTurn({ ...turn, endsAtMs: Date.now() + sliceMs });
       return waiting;
-    } catch (error) {
-      if (this.from.kind !== "topic" || !isRefusal(error, Condition.notAllowed, Condition.notImplemented)) throw error;
-      throw new Unmovable(
-        `The source does not show what is scheduled in a topic. It can move when it falls due. ${error.message}`,
-      );
     } finally {
       await Promise.all(
         [this.target, this.targetQueue, ...this.parts.map(({ queue }) => queue)].map((each) => each.close()),
       );
     }
   }
+}
+
+/** Those that can hold anything. What is forwarded waits in none of them. */
+function subQueuesOf({ kind, settings, hasTransferDeadLetters }: Entity): SubQueue[] {
+  const subQueues: SubQueue[] = kind === "subscription" && settings.forwardTo ? [] : ["main"];
+  if (kind !== "topic" && !settings.forwardDeadLettersTo) subQueues.push("deadLetter");
+  return hasTransferDeadLetters ? [...subQueues, "transferDeadLetter"] : subQueues;
 }
 
 async function openPlain(servers: Servers, to: Entity, tally: Tally): Promise<Target> {

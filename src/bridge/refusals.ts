@@ -4,6 +4,7 @@ import { LOST, PeerRefusal } from "../amqp/client/refusal.ts";
 import { Condition } from "../amqp/errors.ts";
 
 export const BUSY = "com.microsoft:server-busy";
+export const DISABLED = "com.microsoft:entity-disabled";
 export const TIMEOUT = "com.microsoft:timeout";
 export const SESSION_IS_HELD = "com.microsoft:session-cannot-be-locked";
 export const MESSAGE_NOT_FOUND = "com.microsoft:message-not-found";
@@ -33,6 +34,11 @@ export function isRefusal(error: unknown, ...conditions: readonly string[]): err
 
 export function isInterruption(error: unknown): error is PeerRefusal {
   return isRefusal(error, ...INTERRUPTIONS);
+}
+
+/** Azure words this in several ways, so no whole sentence is matched. */
+export function saysThrottled({ message }: Error): boolean {
+  return /being throttled/i.test(message);
 }
 
 /** Other messages may still be taken. */

@@ -1,6 +1,6 @@
 import type { Route } from "./entities.ts";
 import { EntityMover, type Servers, Unmovable } from "./entity-mover.ts";
-import { BUSY, isInterruption, isRefusal } from "./refusals.ts";
+import { BUSY, DISABLED, isInterruption, isRefusal } from "./refusals.ts";
 import type { Turn } from "./sub-queue-mover.ts";
 import { Tally } from "./tally.ts";
 
@@ -14,6 +14,7 @@ export class RouteRunner {
   private mover: EntityMover | null = null;
   private stuckSinceMs: number | null = null;
   private failure = "";
+  private isInterrupted = false;
 
   /** With no `patienceMs` it never gives up. */
   constructor(
@@ -25,14 +26,15 @@ export class RouteRunner {
     this.tally = new Tally(say);
   }
 
-  /** What has failed or been refused is tried afresh, since its cause may have been put right. */
+  /** What has failed is tried afresh, since its cause may have been put right. */
   update(route: Route): void {
     const termsOf = ({ from, to }: Route): string =>
       JSON.stringify(
         [from, to].map((each) => [each?.identity, each?.settings, each?.topic?.settings, each?.hasTransferDeadLetters]),
       );
-    // A plain target may have got another subscription.
-    if (termsOf(route) !== termsOf(this.route) || this.result === "failed" || route.to?.topic) this.mover = null;
+    // A plain target's topic may have got another subscription.
+    const goesByTopic = route.to?.topic && !this.mover?.target.keepsReceipts;
+    if (termsOf(route) !== termsOf(this.route) || this.result === "failed" || goesByTopic) this.mover = null;
     if (this.result === "failed") this.result = "waiting";
     this.route = route;
   }
@@ -48,17 +50,20 @@ export class RouteRunner {
       if (waiting > 0)
         obstacle = "Messages or sessions stay that are locked by other receivers, or wait to be retried.";
       tally.problems.delete(this.failure);
+      this.isInterrupted = false;
     } catch (error) {
       if (turn.stop.aborted) return;
       obstacle = (error as Error).message;
       if (!isInterruption(error) && !isRefusal(error, BUSY)) {
         // An entity that cannot move is no loss while it holds nothing.
         const { messageCount, settings } = this.route.from;
-        const isMoot = error instanceof Unmovable && messageCount === 0 && !settings.requiresSession;
+        const isClosed = error instanceof Unmovable || isRefusal(error, DISABLED);
+        const isMoot = isClosed && messageCount === 0 && !settings.requiresSession;
         this.fail(obstacle, isMoot);
         return;
       }
-      if (this.stuckSinceMs === null) this.say(`It will be tried again. ${obstacle}`);
+      if (!this.isInterrupted) this.say(`It will be tried again. ${obstacle}`);
+      this.isInterrupted = true;
     }
     this.result = done() > doneBefore ? "moved" : obstacle === null ? "empty" : "waiting";
     this.stuckSinceMs = this.result === "waiting" ? (this.stuckSinceMs ?? Date.now()) : null;

@@ -1,7 +1,9 @@
+import { Condition } from "../amqp/errors.ts";
 import type { Received } from "../message/resending.ts";
 import type { SubQueue } from "../model/commands.ts";
 import type { HandOver } from "./hand-over.ts";
 import { DeferredLocks, RECEIVE_WAIT_MS, Receiver } from "./locks.ts";
+import { isRefusal } from "./refusals.ts";
 import type { RemoteQueue } from "./remote-queue.ts";
 import { ScheduledMessages } from "./scheduled.ts";
 import { SESSIONS_AT_ONCE, SessionMover } from "./sessions.ts";
@@ -41,8 +43,7 @@ export class SubQueueMover {
   /** A topic, or a queue that forwards, holds only what is scheduled. */
   private get isReceivable(): boolean {
     const { kind, settings } = this.handOver.ends.from;
-    if (this.subQueue === "main") return kind !== "topic" && !settings.forwardTo;
-    return this.subQueue === "transferDeadLetter" || !settings.forwardDeadLettersTo;
+    return this.subQueue !== "main" || (kind !== "topic" && !settings.forwardTo);
   }
 
   /** Moves what it can, and says how many it has seen that may move later: those that are locked, or new. */
@@ -51,11 +52,13 @@ export class SubQueueMover {
     const countBefore = tally.messageCount;
     const listens = turn.listens && this.subQueue === "main";
     const goesOn = (): boolean => !turn.stop.aborted && Date.now() < turn.endsAtMs;
-    if (this.isReceivable && (this.hasActive || listens))
-      await (this.sessions?.moveActive(goesOn, listens) ?? this.moveActive(goesOn, listens));
+    const receives = this.isReceivable && (this.hasActive || listens);
+    if (receives) await (this.sessions?.moveActive(goesOn, listens) ?? this.moveActive(goesOn, listens));
     const mayStopShort = !this.hasHadTurn || tally.messageCount > countBefore || Number.isFinite(turn.endsAtMs);
     this.hasHadTurn = true;
-    const waiting = await this.sweep(turn, mayStopShort).finally(() => this.scheduled.cancel());
+    const waiting = await this.sweep(turn, mayStopShort, receives)
+      .catch((error: unknown) => this.passOverUnseen(error))
+      .finally(() => this.scheduled.cancel());
     // While there is a backlog, states go with their sessions' messages.
     const hasBacklog = this.hasActive && mayStopShort && !Number.isFinite(turn.endsAtMs);
     return this.sessions === null || hasBacklog ? waiting : waiting + (await this.sessions.moveStates(turn.stop));
@@ -75,11 +78,12 @@ export class SubQueueMover {
   }
 
   /** Peeks for what no receiver is given. */
-  private async sweep(turn: Turn, mayStopShort: boolean): Promise<number> {
+  private async sweep(turn: Turn, mayStopShort: boolean, hasReceived: boolean): Promise<number> {
     const { handOver, subQueue } = this;
     const { target, tally } = handOver.ends;
     const keepsStates = target.keepsReceipts || turn.asActive;
     let activeCount = 0;
+    let expiredCount = 0;
     let otherCount = 0;
     for await (const page of this.queue.peek()) {
       if (subQueue !== "main" && !keepsStates) {
@@ -89,15 +93,25 @@ export class SubQueueMover {
       const movable = page.filter((message) => !handOver.mustStay(handOver.carry(message, subQueue)));
       const inState = (wanted: Received["state"]): Received[] => movable.filter(({ state }) => state === wanted);
       const deferred = inState("deferred");
-      activeCount += inState("active").filter((message) => subQueue !== "main" || !hasExpired(message)).length;
+      activeCount += inState("active").length;
+      if (subQueue === "main" && hasReceived) expiredCount += inState("active").filter(hasExpired).length;
       otherCount += await this.scheduled.copy(inState("scheduled"));
       if (deferred.length > 0 && !keepsStates)
         tally.left("Deferred messages stay, because only Busway takes them as such. --as-active moves them.");
       else otherCount += await this.moveDeferred(deferred);
-      if (turn.stop.aborted || (mayStopShort && activeCount >= ENOUGH_ACTIVE)) break;
+      if (turn.stop.aborted || (mayStopShort && activeCount - expiredCount >= ENOUGH_ACTIVE)) break;
     }
     this.hasActive = activeCount > 0;
-    return activeCount + otherCount;
+    return activeCount - expiredCount + otherCount;
+  }
+
+  /** A server need not let anyone peek where nobody can receive. */
+  private passOverUnseen(error: unknown): number {
+    const { from, tally } = this.handOver.ends;
+    if (this.isReceivable || !isRefusal(error, Condition.notAllowed, Condition.notImplemented)) throw error;
+    if (from.scheduledCount > 0)
+      tally.left("Scheduled messages stay until they fall due: the source does not show them.");
+    return 0;
   }
 
   /** Says how many could not be had. */

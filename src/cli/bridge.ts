@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { parseConnectionString } from "../auth/connection-string.ts";
 import { Bridge, type BridgeEnd, type BridgeReport, type EntityReport } from "../bridge/bridge.ts";
 import { parseChoice } from "../bridge/entities.ts";
+import { saysThrottled } from "../bridge/refusals.ts";
 import { VERSION } from "../server/version.ts";
 import { AdminClient } from "./admin-client.ts";
 import { printJson, stopRequested, wholeUnits } from "./flags.ts";
@@ -52,8 +53,8 @@ async function run(entities: readonly string[], flags: BridgeFlags): Promise<voi
   void stopRequested().then(() => stopping.abort());
   const line = new ProgressLine();
   const bridge = new Bridge({
-    source: endOf("--from", flags.from),
-    target: endOf("--to", flags.to),
+    source: endOf("--from", flags.from, stopping.signal),
+    target: endOf("--to", flags.to, stopping.signal),
     choices: entities.map(parseChoice),
     once: flags.once === true,
     asActive: flags.asActive === true,
@@ -90,20 +91,21 @@ async function run(entities: readonly string[], flags: BridgeFlags): Promise<voi
 }
 
 /** An error says which of the two servers it is about. */
-function endOf(flag: string, connectionString: string): BridgeEnd {
+function endOf(flag: string, connectionString: string, stop: AbortSignal): BridgeEnd {
   const blame = (error: unknown): never => {
     throw new Error(`${flag}: ${(error as Error).message}`);
   };
+  // The client waits between its own attempts, but a large batch can throttle a namespace for longer than they last.
+  const patiently = <T>(ask: () => Promise<T>): Promise<T> =>
+    ask().catch((error: Error) => (saysThrottled(error) && !stop.aborted ? patiently(ask) : blame(error)));
   try {
     const access = parseConnectionString(connectionString);
     const client = new AdminClient(access);
-    return {
-      access,
-      administration: {
-        list: (path) => client.list(path).catch(blame),
-        find: (path) => client.find(path).catch(blame),
-      },
+    const administration: BridgeEnd["administration"] = {
+      list: (path) => patiently(() => client.list(path)),
+      find: (path) => patiently(() => client.find(path)),
     };
+    return { access, administration };
   } catch (error) {
     return blame(error);
   }

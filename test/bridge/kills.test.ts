@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { bodies, HOUR, MINUTE, Readable, range } from "../support/bus.ts";
 import { ServerProcess } from "../support/server.ts";
-import { contentsOf, createEntities, fill, killBridges } from "./load.ts";
+import { contentsOf, createEntities, fill, killUntilDone } from "./load.ts";
 import { bridgeOnce, clientsOf, queuesOn, startBridge, startSide, startTap } from "./support.ts";
 
 it.each([20_270_102, 7_654_321])(
@@ -13,10 +13,8 @@ it.each([20_270_102, 7_654_321])(
     await fill(from);
     const before = await contentsOf(from);
 
-    await killBridges(source, target, seed, 8);
-    const { entities } = await bridgeOnce(source, target);
+    await killUntilDone(source, target, seed);
 
-    expect(entities.map(({ atSource }) => atSource)).toEqual([0, 0, 0, 0, 0]);
     expect(await contentsOf(to)).toEqual(before);
   },
 );
@@ -25,9 +23,9 @@ it("doubles no scheduled message that falls due at the source after it was copie
   const [source, target] = [await startSide(), await startSide()];
   const [from, to] = await queuesOn(source, target, { enablePartitioning: true });
   const [topic, copy] = [await source.topic({}, "events"), await target.topic({}, "events")];
-  const subscriptions = [];
+  const [originals, subscriptions] = [[], []];
   for (const name of ["a", "b"]) {
-    await topic.subscription({}, name);
+    originals.push(await topic.subscription({}, name));
     subscriptions.push(await copy.subscription({}, name));
   }
   const tap = await startTap(source);
@@ -49,7 +47,7 @@ it("doubles no scheduled message that falls due at the source after it was copie
     await schedule(1);
   }
   await source.running.advanceClock(HOUR + MINUTE);
-  await from.expectCounts({ activeMessageCount: 4 });
+  for (const entity of [from, ...originals]) await entity.expectCounts({ activeMessageCount: 4 });
 
   const { entities } = await bridgeOnce(source, target);
 

@@ -56,27 +56,29 @@ export async function contentsOf({ plain, partitioned, sessions, subscription, t
 }
 
 /**
- * Kills bridges, each after a seeded amount of its traffic to one of the servers. The chunk that crosses the mark is
- * lost, so the moments do not depend on the machine's speed.
+ * Kills one bridge after another, each after a seeded and growing amount of its traffic to one of the servers, until one
+ * has emptied the source. The chunk that crosses the mark is lost, so the moments do not depend on the machine's speed.
  */
-export async function killBridges(source, target, seed: number, count: number, ...rest: string[]) {
+export async function killUntilDone(source, target, seed: number, ...rest: string[]) {
   const taps = [await startTap(source), await startTap(target)];
   let state = seed;
   const random = () => {
     state = (state * 48_271) % 0x7fff_ffff;
     return state / 0x7fff_ffff;
   };
-  for (const kill of range(count)) {
+  for (let kill = 0; ; kill++) {
     const bridge = startBridge(taps[0], taps[1], "--once", ...rest);
     const [watched, other] = kill % 2 ? taps : taps.toReversed();
-    let bytesLeft = 8_000 + random() * 25_000;
+    let bytesLeft = 8_000 + (1 + random()) * 6_000 * (kill + 1);
     other.passes = () => true;
     watched.passes = (chunk, isToServer) => {
       if (isToServer) bytesLeft -= chunk.length;
       if (bytesLeft < 0) bridge.child.kill("SIGKILL");
       return bytesLeft >= 0;
     };
-    expect(await bridge.exited, `kill ${kill} of seed ${seed}: ${bridge.stderr}`).toBe(null);
+    const code = await bridge.exited;
+    if (code === 0 && kill >= 4) return;
+    expect(code, `run ${kill} of seed ${seed}: ${bridge.stderr}`).toBe(null);
     await source.running.advanceClock(61_000);
   }
 }

@@ -78,6 +78,7 @@ it("moves each message in its state and with its time left, asks the source only
     return true;
   };
 
+  const startedAtMs = Date.now() - 1;
   const { code, stdout, stderr } = await runBridge(tap, target, "--once");
 
   expect(code, stderr).toBe(0);
@@ -95,7 +96,7 @@ it("moves each message in its state and with its time left, asks the source only
     expect(after.get(body), body).toMatchObject({ state, messageId, deliveryCount });
   const expiryOf = (message) => message.enqueuedTimeUtc.getTime() + message.timeToLive;
   for (const body of ["hour", "year"]) {
-    expect(after.get(body)!.timeToLive).toBeLessThan(before.get(body)!.timeToLive!);
+    expect(after.get(body)!.timeToLive).toBeLessThan(expiryOf(before.get(body)) - startedAtMs);
     expect(expiryOf(after.get(body))).toBeGreaterThanOrEqual(expiryOf(before.get(body)));
   }
   expect(after.get("for ever")!.timeToLive).toBe(before.get("for ever")!.timeToLive);
@@ -218,4 +219,30 @@ it("names what is wrong with its arguments, and never prints a key", async () =>
     expect([code, stderr]).toEqual([1, expect.stringMatching(error)]);
     expect(stderr).not.toContain("secret");
   }
+});
+
+it("follows what the source forwards, moves its transfer dead letters, and passes over an empty entity that it cannot move", async () => {
+  const [source, target] = await startBoth();
+  const [, to] = await queuesOn(source, target);
+  const [front, copy] = await queuesOn(
+    source,
+    target,
+    { forwardTo: "orders", forwardDeadLetteredMessagesTo: "orders" },
+    "front",
+  );
+  await front.send("forwarded");
+  await front.sender.scheduleMessages({ body: "later" }, new Date(Date.now() + HOUR));
+  await source.queue({ requiresSession: true }, "strict");
+  const stuck = await source.queue({ forwardTo: "strict", forwardDeadLetteredMessagesTo: "strict" }, "stuck");
+  const unstuck = await target.queue({}, "stuck");
+  await stuck.send("has no session");
+  await stuck.expectCounts({ transferDeadLetterMessageCount: 1 });
+  await source.queue({ status: "Disabled" }, "unused");
+
+  const { stderr } = await bridgeOnce(source, target, ["front", "orders", "stuck", "unused"]);
+
+  expect(stderr).toMatch(/unused: It is empty, but could not be moved/);
+  expect(bodies(await to.peekAll())).toEqual(["forwarded"]);
+  expect(await copy.counts()).toMatchObject({ scheduledMessageCount: 1 });
+  expect(bodies(await unstuck.peekAll({ subQueueType: "transferDeadLetter" }))).toEqual(["has no session"]);
 });

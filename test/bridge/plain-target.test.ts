@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { bodies, DAY, HOUR, take } from "../support/bus.ts";
 import { buildVersion1, hasHistory } from "../support/released-build.ts";
 import { ServerProcess } from "../support/server.ts";
-import { contentsOf, createEntities, fill, killBridges } from "./load.ts";
+import { contentsOf, createEntities, fill, killUntilDone } from "./load.ts";
 import { bridgeOnce, clientsOf, queuesOn, startSide } from "./support.ts";
 
 const startPlain = async () =>
@@ -45,8 +45,7 @@ describe.skipIf(!hasHistory)("with a target that is plain Service Bus", { timeou
     await fill(from);
     const before = await contentsOf(from);
 
-    await killBridges(source, target, 31_337_001, 6, "--as-active");
-    await bridgeOnce(source, target, ["--as-active"]);
+    await killUntilDone(source, target, 31_337_001, "--as-active");
 
     const after = await contentsOf(to);
     for (const name of ["plain", "partitioned", "subscription"])

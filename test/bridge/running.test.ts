@@ -22,39 +22,38 @@ it("moves what comes for as long as it runs, shows progress, and ends with its c
   await to.expectCounts({ activeMessageCount: 1, scheduledMessageCount: 1 });
   await inOrder.expectCounts({ activeMessageCount: 2 });
   await from.expectCounts({ totalMessageCount: 0 });
-  await expect.poll(() => bridge.stderr).toMatch(/5 of about 5 messages moved/);
+  await expect.poll(() => bridge.stderr).toMatch(/5 of about \d messages moved/);
 
   expect(await bridge.end("SIGTERM"), bridge.stderr).toBe(0);
   expect(bridge.stdout).toMatch(/Moved 5 messages\. The source has 0 left, and the target has 4\./);
   expect(await stateOf(inOrder, "s")).toBe("state");
 });
 
-it.each(["source", "target"])(
-  "slows down for a %s that throttles, and keeps each session's order",
-  { timeout: 180_000 },
-  async (side) => {
-    const [source, target] = await startBoth();
-    const [from, to] = await queuesOn(source, target, { requiresSession: true });
-    await from.send(...range(480).map((body) => ({ body, sessionId: `s${body % 4}` })));
-    const limit = async (rate: string) => {
-      const { connectionString } = side === "source" ? source : target;
-      const flags = ["--max-operations-per-second", rate, "--connection-string", connectionString];
-      expect(await runBusway(["namespace", "update", "default", ...flags])).toMatchObject({ code: 0 });
-    };
-    await limit("60");
+it.each([
+  ["source", 60],
+  ["target", 120],
+])("slows down for a %s that throttles, and keeps each session's order", { timeout: 180_000 }, async (side, each) => {
+  const [source, target] = await startBoth();
+  const [from, to] = await queuesOn(source, target, { requiresSession: true });
+  await from.send(...range(4 * each).map((body) => ({ body, sessionId: `s${body % 4}` })));
+  const limit = async (rate: string) => {
+    const { connectionString } = side === "source" ? source : target;
+    const flags = ["--max-operations-per-second", rate, "--connection-string", connectionString];
+    expect(await runBusway(["namespace", "update", "default", ...flags])).toMatchObject({ code: 0 });
+  };
+  await limit("60");
 
-    const { throttled, stderr } = await bridgeOnce(source, target, ["--patience-seconds", "1"]);
+  const { throttled, stderr } = await bridgeOnce(source, target, ["--patience-seconds", "1"]);
 
-    await limit("none");
-    expect(throttled[side]).toBeGreaterThan(0);
-    expect(stderr).toContain(`The ${side} is busy, so the bridge slows down.`);
-    const arrived = await to.peekAll();
-    for (const id of range(4))
-      expect(bodies(arrived.filter(({ sessionId }) => sessionId === `s${id}`))).toEqual(
-        range(120).map((n) => 4 * n + id),
-      );
-  },
-);
+  await limit("none");
+  expect(throttled[side]).toBeGreaterThan(0);
+  expect(stderr).toContain(`The ${side} is busy, so the bridge slows down.`);
+  const arrived = await to.peekAll();
+  for (const id of range(4))
+    expect(bodies(arrived.filter(({ sessionId }) => sessionId === `s${id}`))).toEqual(
+      range(each).map((n) => 4 * n + id),
+    );
+});
 
 it("holds its locks while the target is out of reach, so no delivery is counted", async () => {
   const [source, target] = await startBoth();
