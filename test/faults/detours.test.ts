@@ -1,6 +1,7 @@
 /** How a link takes a detour and leaves it, in the simulation. */
 
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { MemoryStore } from "./simulation/memory-store.ts";
 import { Scheduler } from "./simulation/scheduler.ts";
 import { findingsOf, simulate } from "./simulation/simulate.ts";
 import { SimulatedUnit } from "./simulation/unit.ts";
@@ -67,25 +68,19 @@ test("a path that keeps failing is not gone back to, and one that relapses must 
     expect(count(log, "Connected to a node")).toBe(4);
   }));
 
-test("the death of the node in between is not taken for that of the broker behind it", () =>
-  onUnits(async (unit) => {
-    const [first, second] = unit.brokers;
-    const asked: string[] = [];
-    for (const [store] of unit.stores) {
-      const shorten = store.shortenLeaseIfDisconnected.bind(store);
-      store.shortenLeaseIfDisconnected = (owner, ...rest) => {
-        asked.push(owner);
-        return shorten(owner, ...rest);
-      };
-    }
+test("the death of the node in between is not taken for that of the broker behind it", async () => {
+  const shortenLease = vi.spyOn(MemoryStore.prototype, "shortenLeaseIfDisconnected");
+  onTestFinished(() => shortenLease.mockRestore());
+  await onUnits(async (unit) => {
     await unit.gateways[1]!.stop();
-    cutFor(unit, first!.name, second!.name, 20_000);
+    cutFor(unit, "broker-3", "broker-4", 20_000);
     await unit.scheduler.sleep(5_000);
-    expect(detourOf(unit, first!.name)).toMatchObject({ via: "gateway-1" });
+    expect(detourOf(unit, "broker-3")).toMatchObject({ via: "gateway-1" });
     unit.gateways[0]!.crash(true);
     await unit.scheduler.sleep(5_000);
-    expect(asked).toEqual([]);
-  }));
+  });
+  expect(shortenLease).not.toHaveBeenCalled();
+});
 
 test("every promise holds while links take detours and move back under load", async () => {
   let movesBack = 0;
