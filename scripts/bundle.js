@@ -28,16 +28,27 @@ const localBindings = {
   },
 };
 
+const common = {
+  platform: "node",
+  external: (id, _importer, isResolved) => !isResolved && /^(?!\.|dist\/)/.test(id),
+  logLevel: "warn",
+};
+
 await build({
+  ...common,
   input: {
     index: "dist/index.js",
     busway: "dist/cli/main.js",
     entrypoint: "dist/cli/entrypoint.js",
     "sqlite-worker": "dist/store/sqlite/worker/main.js",
   },
-  platform: "node",
-  external: (id, _importer, isResolved) => !isResolved && /^(?!\.|dist\/)/.test(id),
   output: { dir: "dist/bundle", format: "esm", sourcemap: true, comments: false },
   plugins: [localBindings],
-  logLevel: "warn",
+});
+
+// On its own, since sharing code with it would split the server into more files.
+await build({
+  ...common,
+  input: "dist/topology/thread/main.js",
+  output: { file: "dist/bundle/topology-worker.js", format: "esm", codeSplitting: false, comments: false },
 });

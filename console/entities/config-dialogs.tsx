@@ -117,7 +117,12 @@ export function ImportConfigDialog({ file }: { readonly file: File }): VNode {
               {loss === null && " Messages are kept."} Cancelling stops the import, and does not undo it.
             </p>
             {keyCount > 0 && (
-              <Notice>It installs {plural(keyCount, "key")}. Anyone who has this file gets these rights.</Notice>
+              <Notice>
+                It installs {plural(keyCount, "key")}.{" "}
+                {planned.holdsSecrets
+                  ? "Anyone who has this file gets these rights."
+                  : "The file holds no secrets: new keys get random ones."}
+              </Notice>
             )}
             {loss !== null && <Notice>It deletes {loss}. This cannot be undone.</Notice>}
             <ImportPlan changes={planned.changes} />

@@ -2,6 +2,7 @@ import type { NamespaceClocks } from "../base/namespace-clocks.ts";
 import { namespaceNotFound } from "../catalog/context.ts";
 import type { Catalog } from "../catalog/index.ts";
 import type { Peers } from "../cluster/peers/peers.ts";
+import { kindOf, RefusalError } from "../model/errors.ts";
 import { callLeader, checkAdvance } from "./development-clock.ts";
 
 interface Lead {
@@ -34,7 +35,12 @@ export class DevelopmentLeads {
     const found = this.catalog.findNamespace(nameOrAlias);
     if (found === null) throw namespaceNotFound(nameOrAlias);
     checkAdvance(this.clocks.leadOf(found.name), byMs);
-    await callLeader(this.peers, "leads.advance", { namespace: found.name, id: found.id, byMs } satisfies Advance);
+    const advance: Advance = { namespace: found.name, id: found.id, byMs };
+    await callLeader(this.peers, "leads.advance", advance).catch((error: unknown) => {
+      if (kindOf(error) !== "notImplemented") throw error;
+      const reason = "A namespace's own clock is something that version 1 cannot run, and a node still runs it.";
+      throw new RefusalError("serverBusy", `${reason} Try again when every node has been upgraded.`);
+    });
   }
 
   /** For a node that has just joined. */

@@ -23,7 +23,7 @@ export async function loadConfig(
         ENOENT: "there is no such file",
         EISDIR: "it is a directory, which is what Docker mounts when the file on the host is missing",
       };
-      const kind = path === file ? "config" : "parameter";
+      const kind = path === file ? "config" : parameters?.some((each) => each.endsWith(path)) ? "parameter" : "linked";
       throw new Error(`Cannot read the ${kind} file ${path}: ${reasons[error.code ?? ""] ?? error.message}.`);
     });
   return readTopology(file, await loadTopology({ file, parameters, read, warn }), warn);

@@ -63,6 +63,14 @@ export interface NamespaceConfig extends Named {
   readonly queues: readonly EntityConfig<QueueSettings>[];
   readonly topics: readonly TopicConfig[];
   readonly relays: readonly EntityConfig<RelaySettings>[];
+  /** The first sign that the namespace is meant to hold more than was read, which rules out a prune. */
+  readonly omission?: Omission;
+}
+
+export interface Omission {
+  readonly place: FilePosition;
+  /** Such as "the linked template 'queues' was not read". */
+  readonly reason: string;
 }
 
 export interface Config {

@@ -14,6 +14,12 @@ const RANDOM = { bytes: randomBytes, fraction: Math.random };
 
 const lacksSecrets = ({ primaryKey }: AuthorizationRule): boolean => primaryKey === NO_SECRET;
 
+/** A template's keys are only names and rights, so to have it is not to have them. */
+export function holdsSecrets({ authorizationRules, queues, topics, relays }: NamespaceConfig): boolean {
+  const ofEntities = [...queues, ...topics, ...relays].flatMap(({ settings }) => settings.authorizationRules ?? []);
+  return ![...authorizationRules, ...ofEntities].every(lacksSecrets);
+}
+
 function withSecrets(
   declared: readonly AuthorizationRule[],
   stored: readonly AuthorizationRule[],

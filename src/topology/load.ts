@@ -1,4 +1,4 @@
-/** What has to happen on the user's machine before a file can be read: compiling Bicep, and adding parameters. */
+/** What has to happen on the user's machine before a file can be read: compiling Bicep, and adding linked templates and parameters. */
 
 import { nameKey } from "../model/definitions.ts";
 import { isJsonObject } from "../text/json-text.ts";
@@ -23,7 +23,7 @@ const ASSIGNMENT = /^([^=\s/\\{]+)=(.*)$/s;
 /** Gives what `readTopology` takes. A template with parameters becomes `{ "parameters": …, "template": … }`. */
 export async function loadTopology(source: TopologySource): Promise<Buffer> {
   const { file, read } = source;
-  const bytes = await read(file);
+  const bytes = await withLinkedTemplates(source, await read(file));
   const given = (source.parameters ?? []).map((each) => each.replace(/^@/, ""));
   if (!BICEP.test(file) && given.length === 0) return bytes;
 
@@ -45,6 +45,14 @@ export async function loadTopology(source: TopologySource): Promise<Buffer> {
   return Buffer.from(
     `{"parameters":${JSON.stringify(parameters)},"template":${template.replace(/^\uFEFF+/, "")}${end}`,
   );
+}
+
+async function withLinkedTemplates({ file, read, warn }: TopologySource, bytes: Buffer): Promise<Buffer> {
+  // Only a first look, which also finds it in UTF-16: most files are not decoded here.
+  const encodings = ["utf8", "utf16le"] as const;
+  if (BICEP.test(file) || !encodings.some((encoding) => bytes.includes("relativePath", 0, encoding))) return bytes;
+  const { LinkedTemplates } = await import("./linked-templates.ts");
+  return Buffer.from(await new LinkedTemplates(read, warn).embedIn(file, textOf(file, bytes)));
 }
 
 async function compile(file: string, parameterFile: string | undefined): Promise<Compiled> {

@@ -92,6 +92,11 @@ export class Planner {
 
   async plan(): Promise<Plan> {
     const { namespace, occasion, warnings } = this;
+    const { omission } = this.config;
+    if (occasion === "prune" && omission !== undefined) {
+      const problem = `A prune could delete what is meant to stay, since ${omission.reason}. Nothing was changed.`;
+      throw new ConfigError(omission.place, problem);
+    }
     const config = await fillLeftOpen(this.catalog, namespace, this.config);
     const storedKeys = this.stored?.authorizationRules ?? [];
     await at(config, async () => checkKeys(storedKeys, config.authorizationRules, "namespace"));

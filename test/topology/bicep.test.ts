@@ -2,7 +2,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { evaluateTemplate } from "../../src/topology/template/evaluate.ts";
+import { deploymentOf } from "../../src/topology/template/evaluate.ts";
+import { evaluateOutputs } from "../../src/topology/template/outputs.ts";
 import { describeWithBicep, withOfflineBicep } from "../support/bicep.ts";
 import { range } from "../support/bus.ts";
 import { runBusway, ServerProcess, temporaryDirectory, useServer } from "../support/server.ts";
@@ -190,9 +191,10 @@ describeWithBicep("template functions", () => {
       deploymentName: "d",
       now: 0,
     };
-    const { values, failed } = await evaluateTemplate(JSON.parse(compiled.stdout), {}, target).outputs(
-      async () => undefined,
-    );
+    const { values, failed } = evaluateOutputs(
+      deploymentOf(JSON.parse(compiled.stdout), {}, target),
+      new Map(),
+    ).outputs;
     expect(failed).toEqual([]);
     expect(values.all!.value).toEqual(JSON.parse(JSON.parse(evaluated.stdout).parametersJson).parameters.all.value);
   });

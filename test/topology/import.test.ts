@@ -134,7 +134,8 @@ test("keys are named by the check and the result, without their secrets", async 
     { entity: "new", name: "own", rights: ["Send"], outcome: "created" },
   ];
   const before = await everything();
-  const { changes: _changes, revision: _revision, ...checked } = await api.call("checkConfig", {}, file);
+  const { changes: _changes, revision: _revision, holdsSecrets, ...checked } = await api.call("checkConfig", {}, file);
+  expect(holdsSecrets).toBe(true);
   expect(checked).toEqual({ created: 1, updated: 1, unchanged: 0, keys, warnings: [] });
   const path = join(temporaryDirectory(), "Config.json");
   writeFileSync(path, file);

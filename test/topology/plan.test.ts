@@ -161,10 +161,13 @@ test("a prune says how many messages would go, needs a yes, and leaves what a fr
   expect(items.map(({ target }) => target).sort()).toEqual(["events/Subscriptions/unused", "old", "retired", "tunnel"]);
 });
 
-test("a misspelt list is pointed out before the question of deleting what it holds", async () => {
-  const { importing } = await setUp({ Queues: [{ Name: "orders" }] });
-  const { stderr } = await importing({ Topics: [], Quueus: [{ Name: "orders" }] }, "--prune");
-  expect(stderr).toMatch(/^warning: .*Quueus.*\ndelete +queue orders\n/);
+test("a misspelt list rules out a prune, which would delete what it holds", async () => {
+  const { importing, topology } = await setUp({ Queues: [{ Name: "orders" }] });
+  const { code, stderr } = await importing({ Topics: [], Quueus: [{ Name: "orders" }] }, "--prune", "--yes");
+  expect(stderr).toMatch(/meant to stay, since what "Quueus" holds was not read/);
+  expect([code, (await topology()).Queues]).toMatchObject([1, [{ Name: "orders" }]]);
+  const harmless = await importing({ Topics: [], Owner: "billing" }, "--prune");
+  expect(harmless.stderr).toMatch(/^warning: .*Owner.*\ndelete +queue orders\n/);
 });
 
 test("an import that does not prune deletes nothing", async () => {

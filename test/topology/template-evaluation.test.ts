@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { evaluateTemplate } from "../../src/topology/template/evaluate.ts";
+import { deploymentOf, evaluateTemplate } from "../../src/topology/template/evaluate.ts";
+import { evaluateOutputs, settleOutputs } from "../../src/topology/template/outputs.ts";
 
 const TARGET = {
   subscriptionId: "sub",
@@ -13,7 +14,11 @@ const NAMESPACE = "Microsoft.ServiceBus/namespaces";
 const QUEUE = `${NAMESPACE}/queues`;
 const MODULE = "Microsoft.Resources/deployments";
 
-const evaluate = (template, parameters = {}) => evaluateTemplate(template, parameters, TARGET);
+const evaluate = (template, parameters = {}) => {
+  const deployment = deploymentOf(template, parameters, TARGET);
+  const outputs = (lookUp) => settleOutputs((answers) => evaluateOutputs(deployment, answers), lookUp);
+  return { ...evaluateTemplate(deployment), outputs };
+};
 const names = (template, parameters = {}) => evaluate(template, parameters).resources.map(({ name }) => name);
 const queue = (name, rest = {}) => ({ type: QUEUE, name, ...rest });
 const result = (value, rest = {}) =>
@@ -36,6 +41,12 @@ describe("an expression", () => {
     ["[and(reference('x').on, false())]", false],
     ["[createObject('a', 1, 'b', listKeys('x', '1')).a]", 1],
     ["[utcNow('yyyy-MM-dd')]", "2026-03-04"],
+    ["[utcNow('o')]", "2026-03-04T05:06:07.0000000Z"],
+    ["[dateTimeAdd(utcNow('u'), 'P3Y')]", "2029-03-04 05:06:07Z"],
+    ["[dateTimeAdd(utcNow(), '-P9DT1H')]", "20260223T040607Z"],
+    ["[dateTimeAdd('2024-01-31T00:00:00+01:00', 'P1MT90M', 'yyyy-MM-dd HH:mm')]", "2024-03-01 00:30"],
+    ["[dateTimeFromEpoch(dateTimeToEpoch('2023-05-02T15:16:13Z'))]", "2023-05-02T15:16:13Z"],
+    ["[dateTimeToEpoch('1970-01-02')]", 86_400],
     ["[resourceGroup().location]", "local"],
     [
       "[resourceId('other', 'Microsoft.ServiceBus/namespaces/queues', 'a', 'b')]",
@@ -149,7 +160,9 @@ describe("resources", () => {
     const resources = [{ type: NAMESPACE, name: "shop", sku: { name: "Premium" } }, module];
     expect(evaluate({ resources }).resources[1].properties).toEqual({ tier: "Premium" });
     const assuming = { ...TARGET, existingSku: "Basic" };
-    expect(evaluateTemplate({ resources: [module] }, {}, assuming).resources[0].properties).toEqual({ tier: "Basic" });
+    expect(evaluateTemplate(deploymentOf({ resources: [module] }, {}, assuming)).resources[0].properties).toEqual({
+      tier: "Basic",
+    });
   });
 
   it("in a nested template see the outer one's variables and loop", () => {

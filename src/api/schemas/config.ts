@@ -32,6 +32,7 @@ const change = z.object({
 export const importPlan = imported
   .extend({
     changes: z.array(change).readonly().describe("Empty if nothing differs"),
+    holdsSecrets: z.boolean().describe("False if the file gives no key a secret, as a template does not"),
     revision: z.string().describe("Stands for what the file lacks"),
   })
   .meta({ id: "ImportPlan" });

@@ -58,7 +58,10 @@ async function announce(flags: ImportEntitiesFlags, plan: Plan, mayAsk: boolean)
   }
   if (plan.keys.length > 0 && (mayAsk || loss !== null)) {
     process.stderr.write(formatKeys(plan.keys));
-    stakes.push(`The file installs ${plural(plan.keys.length, "key")}, which anyone who has it can use.`);
+    const risk = plan.holdsSecrets
+      ? "which anyone who has it can use"
+      : "and holds no secrets: new keys get random ones";
+    stakes.push(`The file installs ${plural(plan.keys.length, "key")}, ${risk}.`);
   }
   if (stakes.length === 0) return;
   if (flags.yes) remark(stakes.join(" "));

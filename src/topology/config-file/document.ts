@@ -6,7 +6,7 @@ import { RefusalError } from "../../model/errors.ts";
 import { excerpt } from "../../model/names.ts";
 import type { Reader } from "../../model/readers.ts";
 import { membersOf, parseJsonTree, sourceOf, withTextOnOneLine } from "../../text/json-text.ts";
-import { ConfigError, describeAt, type FilePosition } from "../config.ts";
+import { ConfigError, describeAt, type FilePosition, type Omission } from "../config.ts";
 import { entityAt, lastNodeBefore } from "./entity-at.ts";
 
 /** A module within a module takes five levels more. */
@@ -14,6 +14,8 @@ const MAX_DEPTH = 200;
 
 export class Document {
   readonly text: string;
+  /** The first ignored key that holds something with a name, as a misspelt list of entities does. */
+  omission: Omission | undefined;
   private readonly lineStarts = [0];
 
   constructor(
@@ -151,6 +153,10 @@ export class Value {
       if (key === undefined) {
         const unknown = `The key ${JSON.stringify(excerpt(written))} is unknown and is ignored.`;
         member.warn(options.explain?.(written) ?? `${unknown} Did you mean "${nearest(written, keys)}"?`);
+        if (/"(Key)?Name"\s*:/i.test(member.source)) {
+          const reason = `what ${JSON.stringify(excerpt(written))} holds was not read`;
+          this.document.omission ??= { place: member.place, reason };
+        }
       } else if (member.type !== "null") {
         const earlier = found.get(key);
         if (earlier) member.fail(`${key} is given twice, here and on line ${earlier.place.line}. Keep one.`);

@@ -25,12 +25,14 @@ export const MAX_CONFIG_BYTES = 64 * 1024 * 1024;
 /** Throws a ConfigError at the first bad value. Each warning, like each error, names the file and the line. */
 export function readConfig(file: string, content: Buffer | string, warn: (warning: string) => void): Config {
   const text = typeof content === "string" ? content : textOf(file, content);
-  const root = new Document(file, text, warn).parse().section(["UserConfig"]);
+  const document = new Document(file, text, warn);
+  const root = document.parse().section(["UserConfig"]);
   const userConfig = root.require("UserConfig").section(["Namespaces", "Logging"], {
     aliases: { LoggingConfig: "Logging" },
   });
   const namespaces = unique(userConfig.require("Namespaces").list().map(readNamespace));
-  return { namespaces };
+  const { omission } = document;
+  return { namespaces: omission ? namespaces.map((each) => ({ ...each, omission })) : namespaces };
 }
 
 export function textOf(file: string, bytes: Buffer): string {

@@ -35,57 +35,68 @@ export interface SkippedResource {
   /** Such as "Busway has no such resource". */
   readonly reason: string;
   readonly source: object;
+  /** It is or holds a linked template, which may deploy anything. */
+  readonly isUnread: boolean;
 }
 
-/** Gives a deployed resource, or the answer of its action such as `listKeys`. Undefined if there is none. */
-export type DeployedLookup = (id: string, action: string | null) => Promise<unknown>;
-
-export interface TemplateOutputs {
-  readonly values: Readonly<Record<string, { readonly type: string; readonly value: unknown }>>;
-  /** Those that could not be evaluated, as when they read a skipped resource. */
-  readonly failed: ReadonlyArray<{ readonly name: string; readonly problem: string }>;
+/** A queue, topic, subscription or relay that the template relies on as `existing`. */
+export interface ExistingEntity {
+  readonly type: string;
+  /** With its parents' names. Null if it cannot be evaluated. */
+  readonly name: string | null;
+  readonly source: object;
 }
 
 export interface EvaluatedTemplate {
   /** Each after its parent and what it depends on, with those of modules in their place. */
   readonly resources: readonly TemplateResource[];
   readonly skipped: readonly SkippedResource[];
-  /** To be called once the resources are deployed. */
-  outputs(lookUp: DeployedLookup): Promise<TemplateOutputs>;
+  readonly existing: readonly ExistingEntity[];
 }
 
 const SERVED_TYPE =
   /^microsoft\.(servicebus\/namespaces((\/queues|\/topics)?(\/authorizationrules)?|\/topics\/subscriptions(\/rules)?)|relay\/namespaces(\/hybridconnections)?(\/authorizationrules)?)$/i;
 
-const MAX_LOOKUPS = 1000;
-/** One lookup's answer may say what to look up next. */
-const MAX_LOOKUP_ROUNDS = 4;
+const ENTITY_TYPE = /\/(queues|topics|subscriptions|hybridconnections)$/i;
 
-/**
- * Both are parsed JSON. `parameters` is `{ name: { value } }`, as in a deployment's body.
- * Throws a RefusalError that names the resource and the expression.
- */
-export function evaluateTemplate(template: unknown, parameters: unknown, target: DeploymentTarget): EvaluatedTemplate {
-  const [written, given, seed] = [fromJson(template), fromJson(parameters ?? {}), randomUUID()];
-  const open = (deployed: Evaluation["deployed"]): TemplateScope => {
-    if (!isMembers(written) || memberOf(written, "resources") === undefined) fail('it has no "resources"');
-    if (!isMembers(given)) fail("its parameters are not an object");
-    const bare = Object.keys(given).find(
-      (key) => !["value", "reference"].some((form) => memberOf(given[key], form) !== undefined),
-    );
-    if (bare !== undefined) fail(`the parameter '${excerpt(bare)}' must be given as { "value": … }`);
-    return new TemplateScope(written, given, target, { budget: new Budget(), parsed: new Map(), seed, deployed });
-  };
-  const found: Found = { resources: [], skipped: [], states: new Map() };
+/** Plain data, so that it can go to another thread. */
+export interface Deployment {
+  readonly template: Value;
+  /** `{ name: { value } }`, as in a deployment's body. */
+  readonly parameters: Value;
+  readonly target: DeploymentTarget;
+  readonly seed: string;
+}
+
+/** Both are parsed JSON. */
+export function deploymentOf(template: unknown, parameters: unknown, target: DeploymentTarget): Deployment {
+  return { template: fromJson(template), parameters: fromJson(parameters ?? {}), target, seed: randomUUID() };
+}
+
+export function openScope(deployment: Deployment, deployed: Evaluation["deployed"]): TemplateScope {
+  const { template, parameters: given, target, seed } = deployment;
+  if (!isMembers(template) || memberOf(template, "resources") === undefined) fail('it has no "resources"');
+  if (!isMembers(given)) fail("its parameters are not an object");
+  const bare = Object.keys(given).find(
+    (key) => !["value", "reference"].some((form) => memberOf(given[key], form) !== undefined),
+  );
+  if (bare !== undefined) fail(`the parameter '${excerpt(bare)}' must be given as { "value": … }`);
+  return new TemplateScope(template, given, target, { budget: new Budget(), parsed: new Map(), seed, deployed });
+}
+
+/** Throws a RefusalError that names the resource and the expression. */
+export function evaluateTemplate(deployment: Deployment): EvaluatedTemplate {
+  const found: Found = { resources: [], skipped: [], existing: [], states: new Map() };
   const declaredEarlier: Evaluation["deployed"] = (id, action) =>
     action === null ? found.states.get(id.toLowerCase())?.() : undefined;
-  explained("The template", null, () => collect(open(declaredEarlier), found));
-  return { resources: found.resources, skipped: found.skipped, outputs: (lookUp) => outputsOf(open, lookUp) };
+  explained("The template", null, () => collect(openScope(deployment, declaredEarlier), found));
+  return { resources: found.resources, skipped: found.skipped, existing: found.existing };
 }
 
 interface Found {
   readonly resources: TemplateResource[];
   readonly skipped: SkippedResource[];
+  readonly existing: ExistingEntity[];
   /** By id, for a module that reads what another has deployed. */
   readonly states: Map<string, () => Value>;
 }
@@ -98,24 +109,43 @@ function collect(scope: TemplateScope, found: Found): void {
       const evaluated = budget.attempt(resource.name);
       return typeof evaluated === "string" ? evaluated : String(memberOf(origin.source, "name") ?? "");
     };
-    const skip = (reason: string): void =>
-      void found.skipped.push({ type, name: name(), reason, source: origin.source });
+    const skip = (reason: string, isUnread = false): void =>
+      void found.skipped.push({ type, name: name(), reason, source: origin.source, isUnread });
     const visit = (): void => {
-      if (!resource.isDeployed()) return;
+      if (!resource.isDeployed()) return void noteIfExisting(resource, budget, found);
       if (!resource.isModule) {
         found.states.set(resource.id().toLowerCase(), () => scope.declaredStateOf(resource));
         return void found.resources.push(evaluateResource(resource, budget));
       }
       const module = scope.module(resource);
-      if (module === null) skip("its template is at an address, and Busway fetches none");
+      if (module === null) skip("its template is at an address, and Busway fetches none", true);
       else budget.nested(() => collect(module, found));
     };
     if (SERVED_TYPE.test(type) || (resource.isModule && mayHoldServed(origin.source, budget))) {
       explained(`${type} '${name()}'`, origin.source, visit);
     } else if (resource.isModule) {
-      if (budget.attempt(visit) instanceof TemplateError) skip("it holds nothing of Service Bus or Relay");
+      if (!(budget.attempt(visit) instanceof TemplateError)) continue;
+      if (holdsLink(origin.source, budget)) skip("it links to a template, and Busway fetches none", true);
+      else skip("it holds nothing of Service Bus or Relay");
     } else if (budget.attempt(() => resource.isDeployed()) !== false) skip("Busway has no such resource");
   }
+}
+
+function noteIfExisting(resource: DeclaredResource, budget: Budget, found: Found): void {
+  const { type, origin } = resource;
+  if (!ENTITY_TYPE.test(type) || resource.field("existing") !== true) return;
+  if (budget.attempt(() => resource.field("condition")) === false) return;
+  const name = budget.attempt(resource.name);
+  found.existing.push({ type, name: typeof name === "string" ? name : null, source: origin.source });
+}
+
+function holdsLink(source: Members, budget: Budget): boolean {
+  const properties = memberOf(source, "properties");
+  const inner = [...declarationsIn(memberOf(properties, "template")), ...declarationsIn(source)];
+  return (
+    memberOf(properties, "templateLink") !== undefined ||
+    inner.some(([, each]) => budget.nested(() => holdsLink(each, budget)))
+  );
 }
 
 function mayHoldServed(source: Members, budget: Budget): boolean {
@@ -176,36 +206,8 @@ function explained(subject: string, source: object | null, work: () => void): vo
   }
 }
 
-function explain(subject: string, { expression, message }: TemplateError): string {
+export function explain(subject: string, { expression, message }: TemplateError): string {
   return expression === null
     ? `${subject} is not valid: ${message}.`
     : `${subject} needs ${expression}, which cannot be evaluated: ${message}.`;
-}
-
-/** Evaluation cannot wait, so it runs again with the answers to what it asked for. */
-async function outputsOf(
-  open: (deployed: Evaluation["deployed"]) => TemplateScope,
-  lookUp: DeployedLookup,
-): Promise<TemplateOutputs> {
-  const answers = new Map<string, Value | undefined>();
-  for (let round = 1; ; round++) {
-    const asked = new Map<string, Parameters<DeployedLookup>>();
-    const scope = open((id, action) => {
-      const key = `${action} ${id}`.toLowerCase();
-      if (!answers.has(key) && answers.size + asked.size < MAX_LOOKUPS) asked.set(key, [id, action]);
-      return answers.get(key);
-    });
-    const outputs = Object.entries(scope.outputs()).map(([name, output]) => ({
-      name,
-      output: scope.budget.attempt(() => scope.budget.whole(output)),
-    }));
-    if (asked.size === 0 || round === MAX_LOOKUP_ROUNDS) {
-      const values = outputs.flatMap(({ name, output }) => (output instanceof TemplateError ? [] : [[name, output]]));
-      const failed = outputs.flatMap(({ name, output }) =>
-        output instanceof TemplateError ? [{ name, problem: explain(`The output '${excerpt(name)}'`, output) }] : [],
-      );
-      return { values: Object.fromEntries(values), failed };
-    }
-    for (const [key, question] of asked) answers.set(key, fromJson(await lookUp(...question)) ?? undefined);
-  }
 }

@@ -5,6 +5,7 @@ import type { Budget } from "./budget.ts";
 import { type Expression, parseText } from "./expression.ts";
 import type { Functions } from "./functions/call.ts";
 import { access, COLLECTION_FUNCTIONS } from "./functions/collections.ts";
+import { DATE_FUNCTIONS } from "./functions/dates.ts";
 import { DEPLOYMENT_FUNCTIONS, type DeploymentTarget } from "./functions/deployment.ts";
 import { LAMBDA_FUNCTIONS, type Lambda } from "./functions/lambdas.ts";
 import { NUMBER_FUNCTIONS, toInteger } from "./functions/numbers.ts";
@@ -49,7 +50,7 @@ function byLoweredName<Kind>(functions: Functions<Kind>): ReadonlyMap<string, Ki
   return new Map(Object.entries(functions).map(([name, each]) => [name.toLowerCase(), each]));
 }
 
-const PURE = byLoweredName({ ...COLLECTION_FUNCTIONS, ...NUMBER_FUNCTIONS, ...TEXT_FUNCTIONS });
+const PURE = byLoweredName({ ...COLLECTION_FUNCTIONS, ...DATE_FUNCTIONS, ...NUMBER_FUNCTIONS, ...TEXT_FUNCTIONS });
 const OF_DEPLOYMENT = byLoweredName(DEPLOYMENT_FUNCTIONS);
 const WITH_LAMBDA = byLoweredName(LAMBDA_FUNCTIONS);
 

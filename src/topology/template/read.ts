@@ -5,7 +5,7 @@ import { RefusalError } from "../../model/errors.ts";
 import { excerpt } from "../../model/names.ts";
 import { type Config, ConfigError, describeAt, type FilePosition, type Warn } from "../config.ts";
 import { Document, type Value } from "../config-file/document.ts";
-import { type EvaluatedTemplate, evaluateTemplate, type SkippedResource } from "./evaluate.ts";
+import { deploymentOf, type EvaluatedTemplate, evaluateTemplate, type SkippedResource } from "./evaluate.ts";
 import { TopologyBuilder } from "./topology-builder.ts";
 import { TemplateError } from "./values.ts";
 
@@ -41,20 +41,22 @@ export function readTemplate(file: string, text: string, warnOfEach: Warn): Conf
 
   let evaluated: EvaluatedTemplate;
   try {
-    evaluated = evaluateTemplate(json, parameters, { ...TARGET, now: Date.now() });
+    evaluated = evaluateTemplate(deploymentOf(json, parameters, { ...TARGET, now: Date.now() }));
   } catch (error) {
     if (!(error instanceof RefusalError)) throw error;
     throw new ConfigError(placeOf(error instanceof TemplateError ? error.source : null), error.message);
   }
   for (const [source, problem] of describeSkipped(evaluated.skipped)) warn(describeAt(placeOf(source), problem));
   if (evaluated.resources.length === 0) {
-    const linked = evaluated.skipped.some(({ type }) => /\/deployments$/i.test(type))
-      ? " Linked templates are not read."
-      : "";
+    const linked = evaluated.skipped.some(({ isUnread }) => isUnread) ? " A linked template was not read." : "";
     throw new ConfigError(placeOf(null), `The template deploys nothing of Service Bus or Relay.${linked}`);
   }
   const builder = new TopologyBuilder(memberOf(memberOf(template, "metadata"), "busway")?.members() ?? [], warn);
   for (const resource of evaluated.resources) builder.add(resource, placeOf(resource.source));
+  for (const { name, source, isUnread } of evaluated.skipped)
+    if (isUnread)
+      builder.omit({ place: placeOf(source), reason: `the template that '${excerpt(name)}' links to was not read` });
+  for (const entity of evaluated.existing) builder.expect(entity, placeOf(entity.source));
   return builder.finish();
 }
 

@@ -22,13 +22,14 @@ import {
   type FilePosition,
   type NamespaceConfig,
   NO_SECRET,
+  type Omission,
   type RuleConfig,
   type Warn,
 } from "../config.ts";
 import type { Value } from "../config-file/document.ts";
 import { type Completer, readProperties } from "../config-file/properties.ts";
 import { readRuleProperties } from "../config-file/rule-properties.ts";
-import type { TemplateResource } from "./evaluate.ts";
+import type { ExistingEntity, TemplateResource } from "./evaluate.ts";
 
 const KINDS: Readonly<Record<string, SettingHolder>> = {
   queues: "queue",
@@ -51,6 +52,8 @@ class Holder {
   readonly children = new Map<string, Holder>();
   readonly keys = new Map<string, AuthorizationRule>();
   readonly rules = new Map<string, RuleConfig>();
+  /** Of a namespace. */
+  omission: Omission | undefined;
 
   constructor(
     readonly kind: SettingHolder | null,
@@ -68,6 +71,14 @@ class Holder {
 
   childrenOf(kind: SettingHolder): Holder[] {
     return [...this.children.values()].filter((child) => child.kind === kind);
+  }
+
+  /** An entity below it of which the template has only children. */
+  findImplied(): Holder | undefined {
+    const children = [...this.children.values()];
+    return (
+      children.find(({ settings }) => settings === null) ?? children.find((each) => each.findImplied())?.findImplied()
+    );
   }
 
   toEntity(): EntityConfig<AnySettings> {
@@ -118,6 +129,24 @@ export class TopologyBuilder {
     });
   }
 
+  /** For what may concern any namespace. */
+  omit(omission: Omission): void {
+    this.root.omission ??= omission;
+  }
+
+  /** To be called after all resources are added, since one module may deploy what another calls `existing`. */
+  expect({ name, type }: ExistingEntity, place: FilePosition): void {
+    if (name === null) {
+      this.omit({ place, reason: `an existing ${excerpt(type)} has a name that is not known` });
+      return;
+    }
+    const [first = "", ...names] = name.split("/");
+    const namespace = this.root.children.get(nameKey(first));
+    const entity = names.reduce((holder, each) => holder?.children.get(nameKey(entityNameOf(each))), namespace);
+    if (namespace !== undefined && entity === undefined)
+      namespace.omission ??= deployedElsewhere(names.join("/"), place);
+  }
+
   /** The first namespace becomes the default one, so those that hold queues or topics come first. */
   finish(): Config {
     for (const extra of this.extras.values()) {
@@ -166,9 +195,11 @@ export class TopologyBuilder {
     if (!isFirst && nameKey(holder.name) === DEFAULT_NAMESPACE) {
       throw new ConfigError(place, `Only the template's first namespace can be named '${DEFAULT_NAMESPACE}'.`);
     }
+    const implied = holder.findImplied();
     return {
       name: namespaceName(holder.name, isFirst, place, this.warn),
       place,
+      omission: this.root.omission ?? holder.omission ?? (implied && deployedElsewhere(implied.name, implied.place)),
       authorizationRules: [...holder.keys.values()],
       queues: holder.childrenOf("queue").map((queue) => queue.toEntity()),
       relays: holder.childrenOf("relay").map((relay) => relay.toEntity()),
@@ -180,6 +211,10 @@ export class TopologyBuilder {
       })),
     };
   }
+}
+
+function deployedElsewhere(name: string, place: FilePosition): Omission {
+  return { place, reason: `the template relies on '${excerpt(name)}' and does not deploy it` };
 }
 
 function addKey(holder: Holder, keyName: string, rights: AuthorizationRule["rights"]): void {

@@ -8,6 +8,7 @@ import { buildVersion1, hasHistory, upgrade } from "../../support/released-build
 import { administer, connect, receive } from "../clients.ts";
 
 const PATIENT = { timeout: 30_000 };
+const CLOCK = "../$dev/namespaces/default/clock";
 const GUID = "0f8fad5b-d9cb-469f-a165-70867728950e";
 const PARAMETERS = {
   "@guid": { type: "guid", value: GUID },
@@ -144,7 +145,9 @@ describe.runIf(hasHistory)("what a real build of version 1 cannot run", () => {
         () => api("PUT", "keys/support", { rights: ["View"] }),
         () => api("PUT", "keys/support?path=target", { rights: ["Send", "View"] }),
         () => arm.succeed("PUT", SHOP, { location: "here", properties: { disableLocalAuth: true } }),
+        () => api("POST", CLOCK, { advanceMs: 60_000 }),
       ];
+      const offsetMs = async () => (await unit.api(CLOCK, { port: gateway.port })).offsetMs;
       const expectRefusals = async () => {
         for (const change of changes) {
           const error = await change().catch((error) => error);
@@ -164,10 +167,13 @@ describe.runIf(hasHistory)("what a real build of version 1 cannot run", () => {
       await upgrade(unit.brokers[0]);
       await expectRefusals();
 
+      expect(await offsetMs()).toBe(0);
+
       await upgrade(oldGateway);
       await expect.poll(() => changes[0]!().catch(String), PATIENT).toMatchObject({ name: "atom" });
       for (const change of changes.slice(1)) await change();
       expect(await idleTimeOfSource("after")).toBe("PT5M");
+      expect(await offsetMs()).toBe(60_000);
     });
   });
 });

@@ -8,10 +8,13 @@ import { excerpt } from "../../../model/names.ts";
 import { oneOf } from "../../../model/readers.ts";
 import type { Members } from "../../../topology/arm/members.ts";
 import {
+  type Deployment,
+  deploymentOf,
   type EvaluatedTemplate,
-  evaluateTemplate,
   type TemplateResource,
 } from "../../../topology/template/evaluate.ts";
+import { type DeployedLookup, settleOutputs, type TemplateOutputs } from "../../../topology/template/outputs.ts";
+import { runOnThread } from "../../../topology/thread/client.ts";
 import type { ArmCall } from "../call.ts";
 import { ArmError, describeError, forbidden } from "../errors.ts";
 import { readEnvelope } from "../request-body.ts";
@@ -23,6 +26,8 @@ export interface DeploymentRequest extends EvaluatedTemplate {
   readonly group: ResourceGroup;
   /** The request's own. */
   readonly properties: Members;
+  /** To be called once the resources are deployed. */
+  outputs(lookUp: DeployedLookup): Promise<TemplateOutputs>;
 }
 
 export interface Diagnostic {
@@ -82,7 +87,10 @@ export async function readDeployment(call: ArmCall): Promise<DeploymentRequest> 
   }
   if (!NAME.test(name)) throw invalid("A deployment's name must be 1 to 64 letters, digits and _ ( ) . -");
   const properties = readProperties(await readEnvelope(call, ["tags"]));
-  const template = evaluate(call, properties, group, name);
+  const deployment = deploymentIn(call, properties, group, name);
+  const template = await runOnThread("evaluateTemplate", [deployment]).catch((error: unknown) => {
+    throw error instanceof RefusalError ? new ArmError("badArgument", "InvalidTemplate", error.message) : error;
+  });
   if (template.resources.length > MAX_RESOURCES) {
     throw invalid(`The template has ${template.resources.length} resources, and the limit is ${MAX_RESOURCES}.`);
   }
@@ -90,7 +98,9 @@ export async function readDeployment(call: ArmCall): Promise<DeploymentRequest> 
     if (mayManage(call, namespace)) continue;
     throw forbidden(call.bearer, `a role with the right Manage in the namespace '${excerpt(namespace)}'`);
   }
-  return { ...template, id: deploymentId(group, name), name, group, properties };
+  const outputs: DeploymentRequest["outputs"] = (lookUp) =>
+    settleOutputs((answers) => runOnThread("evaluateOutputs", [deployment, answers]), lookUp);
+  return { ...template, id: deploymentId(group, name), name, group, properties, outputs };
 }
 
 /** Each resource is judged again, exactly, as it is deployed. */
@@ -110,15 +120,11 @@ function readProperties(body: Members): Members {
   return properties.allowOnly(["mode", "template", "parameters", "whatIfSettings", "debugSetting", "validationLevel"]);
 }
 
-function evaluate(call: ArmCall, properties: Members, group: ResourceGroup, deploymentName: string): EvaluatedTemplate {
+function deploymentIn(call: ArmCall, properties: Members, group: ResourceGroup, deploymentName: string): Deployment {
   const { subscription: subscriptionId, name: resourceGroup, location } = group;
   const now = call.runtime.wallTimeMs();
   const target = { subscriptionId, tenantId: TENANT_ID, resourceGroup, location, deploymentName, now };
-  try {
-    return evaluateTemplate(properties.get("template"), properties.get("parameters"), target);
-  } catch (error) {
-    throw error instanceof RefusalError ? new ArmError("badArgument", "InvalidTemplate", error.message) : error;
-  }
+  return deploymentOf(properties.get("template"), properties.get("parameters"), target);
 }
 
 function invalid(message: string): ArmError {

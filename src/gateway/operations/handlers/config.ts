@@ -6,9 +6,10 @@ import { WHOLE_NAMESPACE } from "../../../model/paths.ts";
 import { Application } from "../../../topology/apply.ts";
 import { differingKeys } from "../../../topology/apply-keys.ts";
 import { type NamespaceContents, writeConfig } from "../../../topology/config-file/write.ts";
+import { holdsSecrets } from "../../../topology/left-open.ts";
 import { findLeftovers, type Leftover } from "../../../topology/leftovers.ts";
 import { type Plan, Planner } from "../../../topology/plan.ts";
-import { readTopology } from "../../../topology/read.ts";
+import { runOnThread } from "../../../topology/thread/client.ts";
 import { storeIsDown } from "../listings.ts";
 import type { Call, Handlers } from "../services.ts";
 import { changesOf, checkLeftovers, revisionOfLeftovers } from "./config-plan.ts";
@@ -33,7 +34,7 @@ export const configHandlers = {
   },
 
   async checkConfig(call) {
-    const { plan, warnings } = await planImport(call);
+    const { plan, warnings, holdsSecrets } = await planImport(call);
     const tally = { created: 0, updated: 0, unchanged: 0 };
     const keys = differingKeys(plan);
     const rekeyed = new Set(keys.map(({ entity }) => entity));
@@ -44,7 +45,7 @@ export const configHandlers = {
     const leftovers = await leftoversOf(call, plan);
     const changes = await changesOf(call.services, plan, leftovers);
     const deleted = call.parameters.prune ? leftovers.length : undefined;
-    return { ...tally, deleted, keys, warnings, changes, revision: revisionOfLeftovers(leftovers) };
+    return { ...tally, deleted, keys, holdsSecrets, warnings, changes, revision: revisionOfLeftovers(leftovers) };
   },
 
   async importConfig(call) {
@@ -69,11 +70,11 @@ type Work = Pick<Call, "services" | "grant" | "signal" | "report">;
 /** A file's only namespace is taken whatever its name. Of several, the one that has this namespace's name. */
 async function planImport(
   call: Work & Pick<Call<"checkConfig">, "parameters" | "body">,
-): Promise<{ plan: Plan; warnings: string[] }> {
+): Promise<{ plan: Plan; warnings: string[]; holdsSecrets: boolean }> {
   const { services, grant, body } = call;
   const { catalog } = services;
-  const warnings: string[] = [];
-  const { namespaces } = await readTopology("The file", Buffer.from(body), (warning) => void warnings.push(warning));
+  const { config: file, warnings } = await runOnThread("read", ["The file", Buffer.from(body)], call.signal);
+  const { namespaces } = file;
   const config = namespaces.find(
     ({ name }) => namespaces.length === 1 || catalog.findNamespace(name)?.id === grant.namespaceId,
   );
@@ -85,7 +86,7 @@ async function planImport(
   for (const { keyName } of config.authorizationRules) checkMayChangeKey(grant, keyName);
   const occasion = call.parameters.prune ? "prune" : "import";
   const plan = await new Planner(catalog, grant.namespace, config, occasion, () => checkStillWanted(call)).plan();
-  return { plan, warnings: warnings.concat(plan.warnings) };
+  return { plan, warnings: warnings.concat(plan.warnings), holdsSecrets: holdsSecrets(config) };
 }
 
 function leftoversOf(work: Work, plan: Plan): Promise<Leftover[]> {

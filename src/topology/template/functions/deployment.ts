@@ -3,6 +3,7 @@
 import { excerpt } from "../../../model/names.ts";
 import { asText, fail, type Value } from "../values.ts";
 import type { Functions } from "./call.ts";
+import { COMPACT, formatDate } from "./dates.ts";
 
 export interface DeploymentTarget {
   readonly subscriptionId: string;
@@ -46,17 +47,6 @@ export function resourceId(args: readonly Value[], target: DeploymentTarget): st
   return groupId({ subscriptionId, resourceGroup }) + path;
 }
 
-function utcNow([pattern = "yyyyMMddTHHmmssZ"]: readonly Value[], { now }: DeploymentTarget): string {
-  const iso = new Date(now).toISOString();
-  const named: Functions<string> = { u: "yyyy-MM-dd HH:mm:ssZ", s: "yyyy-MM-ddTHH:mm:ss", d: "MM/dd/yyyy" };
-  const starts: Functions<number> = { yyyy: 0, yy: 2, MM: 5, dd: 8, HH: 11, mm: 14, ss: 17, fff: 20 };
-  const written = asText(pattern);
-  return (written.length === 1 ? (named[written] ?? "y") : written).replace(/([yMdHhmsftz])\1*/g, (field) => {
-    const start = starts[field] ?? fail(`Busway does not know the date format '${excerpt(written)}'`);
-    return iso.slice(start, start + field.length);
-  });
-}
-
 export const DEPLOYMENT_FUNCTIONS: Functions<(args: readonly Value[], target: DeploymentTarget) => Value> = {
   deployment: (_, { deploymentName, location }) => ({ name: deploymentName, location, properties: {} }),
   environment: () => ({ name: "AzureCloud" }),
@@ -82,5 +72,5 @@ export const DEPLOYMENT_FUNCTIONS: Functions<(args: readonly Value[], target: De
   },
   tenant: (_, { tenantId }) => ({ id: `/tenants/${tenantId}`, tenantId, displayName: "Busway" }),
   tenantResourceId: (args) => providerPath(args.map(asText)),
-  utcNow,
+  utcNow: ([pattern = COMPACT], { now }) => formatDate(now, asText(pattern)),
 };
