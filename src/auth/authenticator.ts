@@ -147,6 +147,11 @@ export class Authenticator {
     }
   }
 
+  /** Only to choose the front that judges a request. Null if the header holds no JWT that is meant for this server. */
+  claimedRoles(header: string | undefined): Promise<readonly string[] | null> {
+    return this.jwts.claimedRoles((header ?? "").replace(/^Bearer +/i, ""));
+  }
+
   /** SASL PLAIN. It names no entity, so the rule is one of the namespace. */
   async authenticateKey(keyName: string, key: string, caller: Caller): Promise<Grant> {
     const isProvedBy = (known: string): boolean => secretsEqual(known, key);

@@ -107,6 +107,22 @@ export class JwtVerifier {
     private readonly logger: Logger,
   ) {}
 
+  /** What a token says that it gives here, unproved and whatever its age. Null if it is meant for another service. */
+  async claimedRoles(token: string): Promise<readonly string[] | null> {
+    const { decodeJwt } = await import("jose");
+    const { issuer } = this;
+    let claims: JWTPayload;
+    try {
+      claims = decodeJwt(token);
+    } catch {
+      return null;
+    }
+    if (claims.iss === DEVELOPMENT_ISSUER) return verified(claims, null).roles;
+    if (issuer === null || claims.iss !== issuer.url) return null;
+    const isForUs = audiencesOf(issuer).some((audience) => [claims.aud].flat().includes(audience));
+    return isForUs ? verified(claims, issuer).roles : null;
+  }
+
   async verify(token: string): Promise<VerifiedToken> {
     const { decodeJwt, jwtVerify, errors } = await import("jose");
     const common = {

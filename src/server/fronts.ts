@@ -184,7 +184,7 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     requests: [
       new ClockFront(member.clock, isDevelopment),
       new ConsoleFront(signIn && issuer ? issuer.endpoints : null),
-      new SignInFront({ authenticator, runtime, isDevelopment, issuer }),
+      new SignInFront({ catalog, authenticator, runtime, isDevelopment, issuer }),
       operations,
       metrics,
       resourceManagerFront({

@@ -30,7 +30,9 @@ export function resourceManagerFront(services: ArmServices): HttpFront {
     const { ArmFront } = await import("../gateway/arm/front.ts");
     return new ArmFront(services);
   });
-  return { serve: async (exchange) => isForResourceManager(exchange) && (await front()).serve(exchange) };
+  return {
+    serve: async (exchange) => (await isForResourceManager(exchange, services)) && (await front()).serve(exchange),
+  };
 }
 
 export function metricsFront(

@@ -1,6 +1,10 @@
 /** Tells Resource Manager's requests from all others. But for sign-in, only this part is loaded at start. */
 
+import { holdsAnywhere } from "../../auth/rights.ts";
+import { rightsOfRoles } from "../../auth/roles.ts";
+import { RefusalError } from "../../model/errors.ts";
 import type { HttpExchange } from "../../model/fronts.ts";
+import type { ArmServices } from "./call.ts";
 
 const SHAPES = [
   /^\/+(subscriptions|tenants|providers)\/?$/i,
@@ -14,16 +18,34 @@ const UNMISTAKABLE = /^\/+subscriptions\/[^/]+\/(resourceGroups\/[^/]+\/)?provid
 /** The administration API's versions have no day. */
 export const API_VERSION = /^\d{4}-\d\d-\d\d(-[a-z]+)?$/i;
 
+export type Lookups = Pick<ArmServices, "catalog" | "authenticator">;
+
+export async function isForResourceManager(exchange: HttpExchange, lookups: Lookups): Promise<boolean> {
+  const { path } = exchange.context;
+  const fits = UNMISTAKABLE.test(path) || (isDated(exchange) && SHAPES.some((shape) => shape.test(path)));
+  return fits && !hasKeyOrRelayToken(exchange) && !(await staysWithEntity(exchange, lookups));
+}
+
+function isDated({ context }: HttpExchange): boolean {
+  return API_VERSION.test(context.query.get("api-version") ?? "");
+}
+
 /**
- * `subscriptions` is also a legal name for a queue or a relay. What exists is not consulted, or whoever made a relay of
- * that name would be handed other people's tokens.
+ * `subscriptions` is also a legal name for a queue or a relay, and one that exists keeps its requests. But whoever made it
+ * must not be handed a token that is good here, nor be able to answer an administrator's tool.
  */
-export function isForResourceManager(exchange: HttpExchange): boolean {
-  const { path, query } = exchange.context;
-  const isOurs =
-    UNMISTAKABLE.test(path) ||
-    (API_VERSION.test(query.get("api-version") ?? "") && SHAPES.some((shape) => shape.test(path)));
-  return isOurs && !hasKeyOrRelayToken(exchange);
+export async function staysWithEntity(exchange: HttpExchange, { catalog, authenticator }: Lookups): Promise<boolean> {
+  const { request, context } = exchange;
+  const roles = await authenticator.claimedRoles(request.headers.authorization);
+  const held = rightsOfRoles(roles ?? [], () => true);
+  const administers = holdsAnywhere(held, "View");
+  if (administers && isDated(exchange)) return false;
+  const entity = await catalog
+    .findEntityAbove(authenticator.namespaceFor(context).name, context.segments)
+    .catch((error: unknown) => (error instanceof RefusalError ? null : Promise.reject(error)));
+  if (entity?.kind !== "relay") return entity !== null && !isDated(exchange);
+  // A relay that asks for a token takes it out of the request.
+  return roles === null || (entity.settings.requiresClientAuthorization && !administers);
 }
 
 /** None of Resource Manager's clients sends either. */

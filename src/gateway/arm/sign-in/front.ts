@@ -1,15 +1,13 @@
-import type { Authenticator } from "../../../auth/authenticator.ts";
 import { audiencesOf, discoveryUrl, type IssuerSettings } from "../../../auth/jwt.ts";
 import type { Runtime } from "../../../base/runtime.ts";
 import { SIGN_IN_PATH, TENANT_ID, type TokenSource } from "../../../model/cloud.ts";
 import { type HttpExchange, type HttpFront, sendJson } from "../../../model/fronts.ts";
 import type { IssuerEndpoints } from "../../issuer-endpoints.ts";
-import { hasKeyOrRelayToken } from "../request-shape.ts";
+import { hasKeyOrRelayToken, type Lookups, staysWithEntity } from "../request-shape.ts";
 import { issueDevelopmentToken, sendOauthError } from "./development-tokens.ts";
 import { cloudMetadata, developmentIssuerMetadata } from "./metadata.ts";
 
-export interface SignInOptions {
-  readonly authenticator: Authenticator;
+export interface SignInOptions extends Lookups {
   readonly runtime: Pick<Runtime, "wallTimeMs">;
   readonly isDevelopment: boolean;
   readonly issuer: { readonly settings: IssuerSettings; readonly endpoints: IssuerEndpoints } | null;
@@ -37,6 +35,9 @@ export class SignInFront implements HttpFront {
   async serve(exchange: HttpExchange): Promise<boolean> {
     const { request, context } = exchange;
     if (!FIRST_SEGMENTS.includes(context.segments[0]) || hasKeyOrRelayToken(exchange)) return false;
+    // No tool that is signing in has a token yet.
+    const hasToken = /^Bearer /i.test(request.headers.authorization ?? "");
+    if (hasToken && (await staysWithEntity(exchange, this.options))) return false;
     // Tools join an endpoint that ends in a slash to a path that begins with one.
     const path = `/${context.segments.join("/")}`;
     if (request.method === "GET" && path === "/metadata/endpoints") return this.describeCloud(exchange);
