@@ -1,4 +1,5 @@
 import { type NamespaceDefinition, nameKey } from "../model/definitions.ts";
+import { includesRight } from "../model/keys.ts";
 import type { Grant } from "./grants.ts";
 import type { VerifiedToken } from "./jwt.ts";
 import type { HeldRights } from "./rights.ts";
@@ -21,6 +22,10 @@ export class Bearer {
 
   get hasRole(): boolean {
     return this.token.roles.some(isRole);
+  }
+
+  get viewsEveryNamespace(): boolean {
+    return includesRight(this.rightsWhere(() => false).rights, "View");
   }
 
   /** Making and deleting namespaces needs this. */
@@ -58,8 +63,8 @@ export class Bearer {
 
   private rightsWhere(isMeant: (name: string) => boolean): HeldRights {
     return rightsOfRoles(this.token.roles, (named) => {
-      const name = named ?? this.token.namespace ?? EVERY_NAMESPACE;
-      return name === EVERY_NAMESPACE || isMeant(name);
+      const name = named ?? this.token.namespace;
+      return name === null || named === EVERY_NAMESPACE || isMeant(name);
     });
   }
 }

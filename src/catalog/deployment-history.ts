@@ -22,6 +22,21 @@ function keyOf(group: GroupName, { name, namespaceIds }: DeploymentRecord): stri
   return `${groupKey(group)}/${nameKey(name)}/${tenants}`;
 }
 
+/** The oldest of whichever tenants have the most, so that a busy one does not push out the others' outputs. */
+function surplusOf(newestFirst: readonly DeploymentRecord[]): DeploymentRecord[] {
+  const counts = new Map<string, number>();
+  const ranked = newestFirst.map((record) => {
+    const tenants = record.namespaceIds.toSorted().join();
+    const rank = counts.get(tenants) ?? 0;
+    counts.set(tenants, rank + 1);
+    return { record, rank };
+  });
+  return ranked
+    .sort((left, right) => left.rank - right.rank)
+    .slice(KEPT_IN_GROUP)
+    .map(({ record }) => record);
+}
+
 /** The latest template deployments of each resource group, so that a later command can read their outputs. */
 export class DeploymentHistory {
   constructor(private readonly context: CatalogContext) {}
@@ -39,7 +54,7 @@ export class DeploymentHistory {
     const { store, logger } = this.context;
     const entry = { key: keyOf(group, record), holder: "", value: JSON.stringify(record) };
     await writing(logger, store.registry.put(SECTION, entry, KEPT_FOR_MS));
-    await this.remove(group, (await this.list(group)).slice(KEPT_IN_GROUP));
+    await this.remove(group, surplusOf(await this.list(group)));
   }
 
   async remove(group: GroupName, records: readonly DeploymentRecord[]): Promise<void> {

@@ -24,6 +24,9 @@ export interface TemplateResource {
   readonly location: string | undefined;
   readonly tags: Json | undefined;
   readonly sku: Json | undefined;
+  readonly identity: Json | undefined;
+  /** What cannot be evaluated of these, or of a namespace's properties, such as `tags.owner`. */
+  readonly leftOut: readonly string[];
   /** Its declaration: the very object that the template held. */
   readonly source: object;
 }
@@ -160,13 +163,17 @@ function mayHoldServed(source: Members, budget: Budget): boolean {
 }
 
 function evaluateResource(resource: DeclaredResource, budget: Budget): TemplateResource {
-  // None of these changes what a client sees, so what cannot be evaluated of them is left out.
+  // An import needs none of these, so what cannot be evaluated of them is left out.
+  const leftOut: string[] = [];
   const optional = (key: string): Json | undefined => {
     const value = budget.attempt(() => resource.field(key));
+    if (value instanceof TemplateError) leftOut.push(key);
     if (!isMembers(value)) return undefined;
-    const known = Object.entries(value).filter(
-      ([, each]) => !(budget.attempt(() => budget.whole(each)) instanceof TemplateError),
-    );
+    const known = Object.entries(value).filter(([name, each]) => {
+      const isFault = budget.attempt(() => budget.whole(each)) instanceof TemplateError;
+      if (isFault) leftOut.push(`${key}.${name}`);
+      return !isFault;
+    });
     return withoutNulls(Object.fromEntries(known)) as Json;
   };
   const { type, origin } = resource;
@@ -182,6 +189,8 @@ function evaluateResource(resource: DeclaredResource, budget: Budget): TemplateR
     location: typeof location === "string" ? location : undefined,
     tags: optional("tags"),
     sku: optional("sku"),
+    identity: optional("identity"),
+    leftOut,
     source: origin.source,
   };
 }

@@ -107,6 +107,16 @@ test("a role for every namespace also holds on the other fronts, and gives nothi
   expect([await statusOf("/$api/keys"), await statusOf("/$api/namespaces")]).toEqual([200, 401]);
 });
 
+test("a role with no suffix never holds everywhere, even if the issuer's namespace is given as a star", async () => {
+  const issuer = await launchIssuer();
+  onTestFinished(issuer.stop);
+  const server = await startSecuredServer({ issuer: { url: issuer.url, namespace: "*" } });
+  onTestFinished(() => server.stop());
+  const token = await issuer.token({ roles: ["Manage"] });
+  for (const path of [bus("default"), SHOP])
+    expect(await armClient(server.port, token).outcome("PUT", path, PLACE)).toBe("403 AuthorizationFailed");
+});
+
 test("no role reaches the unit's root key, by any name, and disableLocalAuth does not shut it out", async () => {
   const { as, admin, server } = await startProduction();
   await server.catalog.namespaces.update("default", { aliases: ["first"] });

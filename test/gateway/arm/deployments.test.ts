@@ -1,19 +1,7 @@
 import { expect, test } from "vitest";
 import { bus, GROUP, SHOP, startWithShop } from "./client.ts";
+import { DEPLOYMENTS, deployment, MAIN, queue, resource } from "./templates.ts";
 
-const DEPLOYMENTS = `${GROUP}/providers/Microsoft.Resources/deployments`;
-const MAIN = `${DEPLOYMENTS}/main`;
-
-const resource = (type: string, name: string, properties = {}, more = {}) => ({
-  type: `Microsoft.ServiceBus/namespaces${type && `/${type}`}`,
-  name,
-  properties,
-  ...more,
-});
-const queue = (name: string, properties = {}) => resource("queues", name, properties);
-const deployment = (resources: object[], outputs = {}, more = {}) => ({
-  properties: { mode: "Incremental", template: { resources, outputs }, ...more },
-});
 const keyOf = (namespace: string) => ({
   type: "string",
   value: `[listKeys('${bus(namespace)}/authorizationRules/RootManageSharedAccessKey', '2021-11-01').primaryKey]`,

@@ -19,6 +19,7 @@ import type { ArmCall } from "../call.ts";
 import { ArmError, describeError, forbidden } from "../errors.ts";
 import { readEnvelope } from "../request-body.ts";
 import { groupId, requireGroup } from "./groups.ts";
+import { namespaceNameIn } from "./invoke.ts";
 
 export interface DeploymentRequest extends EvaluatedTemplate {
   readonly id: string;
@@ -53,21 +54,25 @@ export function deploymentId(group: ResourceGroup, name: string): string {
   return `${groupId(group)}/providers/${DEPLOYMENT_TYPE}/${name}`;
 }
 
-export function namespaceNameIn(id: string): string {
-  return /\/providers\/[^/]+\/namespaces\/([^/]+)/i.exec(id)?.[1] ?? "";
+export function bodyOf({ type, location, tags, sku, identity, properties }: TemplateResource): object {
+  return type.split("/").length === 2 ? { location, tags, sku, identity, properties } : { properties };
 }
 
-export function bodyOf({ type, location, tags, sku, properties }: TemplateResource): object {
-  return type.split("/").length === 2 ? { location, tags, sku, properties } : { properties };
-}
-
-export function skippedIn({ skipped }: EvaluatedTemplate): Diagnostic[] {
-  return skipped.map(({ type, name, reason }) => ({
+export function skippedIn({ resources, skipped }: EvaluatedTemplate): Diagnostic[] {
+  const warning = (code: string, { type, name }: { type: string; name: string }, what: string): Diagnostic => ({
     level: "Warning",
-    code: "ResourceSkipped",
+    code,
     target: `${type}/${name}`,
-    message: `${type} '${name}' is skipped: ${reason}.`,
-  }));
+    message: `${type} '${name}' ${what}.`,
+  });
+  return [
+    ...skipped.map((each) => warning("ResourceSkipped", each, `is skipped: ${each.reason}`)),
+    ...resources
+      .filter(({ leftOut }) => leftOut.length > 0)
+      .map((each) =>
+        warning("PropertySkipped", each, `goes without what cannot be evaluated: ${each.leftOut.join(", ")}`),
+      ),
+  ];
 }
 
 /** The refusal of one resource as that of its whole deployment. A status that says who may, or to try again, stays. */
@@ -75,7 +80,7 @@ export function failureOf(error: unknown, resource: TemplateResource, code: stri
   if (!(error instanceof RefusalError)) return error;
   const { status, error: cause } = describeError(error);
   const message = `${resource.type} '${excerpt(resource.name)}': ${cause.message} ${outcome}`;
-  return new ArmError(error.kind, code, message, [403, 429, 503, 504].includes(status) ? status : 400, [cause]);
+  return new ArmError(error.kind, code, message, [403, 429, 500, 503, 504].includes(status) ? status : 400, [cause]);
 }
 
 export async function readDeployment(call: ArmCall): Promise<DeploymentRequest> {

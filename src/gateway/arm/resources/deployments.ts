@@ -17,12 +17,11 @@ import {
   type Diagnostic,
   deploymentId,
   failureOf,
-  namespaceNameIn,
   readDeployment,
   skippedIn,
 } from "./deployment-request.ts";
 import { requireGroup } from "./groups.ts";
-import { invokeOn } from "./invoke.ts";
+import { invokeOn, namespaceNameIn } from "./invoke.ts";
 import { previewAll, validate, whatIf } from "./what-if.ts";
 
 const MAX_KEPT_CHARACTERS = 256 * 1024;
@@ -31,6 +30,12 @@ const TOO_LARGE_TO_KEEP = {
   level: "Warning",
   code: "DetailsNotKept",
   message: `Its outputs and lists were over ${MAX_KEPT_CHARACTERS} characters, so they were given only once.`,
+};
+
+const NOT_RECORDED = {
+  level: "Warning",
+  code: "DetailsNotKept",
+  message: "Its record could not be stored, so this answer may be the only one.",
 };
 
 function describe(group: ResourceGroup, { name, properties }: Pick<DeploymentRecord, "name" | "properties">): object {
@@ -77,7 +82,7 @@ async function deploy(call: ArmCall): Promise<ArmReply> {
   await previewAll(call, request);
 
   const touched = resources.map(({ id }) => id);
-  const finish = async (outcome: object, details: object): Promise<object> => {
+  const finish = async (outcome: object, details: { diagnostics?: Diagnostic[] }): Promise<object> => {
     const atMs = Math.floor(call.runtime.wallTimeMs());
     const duration = formatDuration(Math.round(steadyClock.nowMs() - startedAtMs));
     const brief = { ...outcome, mode: "Incremental", timestamp: new Date(atMs).toISOString(), duration };
@@ -88,24 +93,36 @@ async function deploy(call: ArmCall): Promise<ArmReply> {
       ...new Set(touched.flatMap((id) => call.catalog.findNamespace(namespaceNameIn(id))?.id ?? [])),
     ];
     const record = { name, atMs, namespaceIds, properties };
-    if (readerOf(call)(record)) await call.catalog.deployments.add(group, record);
-    return whole;
+    try {
+      if (readerOf(call)(record)) await call.catalog.deployments.add(group, record);
+      return whole;
+    } catch (err) {
+      call.logger.warn({ err, deployment: request.id }, "could not record a deployment");
+      return { ...whole, diagnostics: [...(details.diagnostics ?? []), NOT_RECORDED] };
+    }
+  };
+  /** Whatever went wrong, the caller is told what has been done. */
+  const stop = async (thrown: unknown, done: number, explain: (cause: RefusalError) => unknown): Promise<never> => {
+    const isRefusal = thrown instanceof RefusalError;
+    if (!isRefusal) call.logger.error({ err: thrown, deployment: request.id }, "a deployment failed");
+    const failure = explain(isRefusal ? thrown : new RefusalError("internal", describeError(thrown).error.message));
+    await finish({ provisioningState: "Failed", error: describeError(failure).error }, {});
+    await call.entry?.fail(thrown, done > 0);
+    throw failure;
   };
 
   for (const [done, resource] of resources.entries()) {
-    try {
-      await invokeOn(call, "PUT", resource.id, bodyOf(resource));
-    } catch (error) {
-      const outcome = `The ${done} of ${resources.length} resources before it stay deployed.`;
-      const failure = failureOf(error, resource, "DeploymentFailed", outcome);
-      await finish({ provisioningState: "Failed", error: describeError(failure).error }, {}).catch((err: unknown) =>
-        call.logger.warn({ err, deployment: request.id }, "could not record that a deployment failed"),
-      );
-      await call.entry?.fail(error, done > 0);
-      throw failure;
-    }
+    const outcome = `The ${done} of ${resources.length} resources before it stay deployed.`;
+    await invokeOn(call, "PUT", resource.id, bodyOf(resource)).catch((error: unknown) =>
+      stop(error, done, (cause) => failureOf(cause, resource, "DeploymentFailed", outcome)),
+    );
   }
-  const { outputs, diagnostics } = await outputsOf(call, request, touched);
+  const { outputs, diagnostics } = await outputsOf(call, request, touched).catch((error: unknown) =>
+    stop(error, resources.length, (cause) => {
+      const message = `All ${resources.length} resources are deployed, but the outputs failed: ${cause.message}`;
+      return new ArmError(cause.kind, "DeploymentOutputEvaluationFailed", message, describeError(cause).status);
+    }),
+  );
   const outputResources = resources.map(({ id }) => ({ id }));
   const details = { outputs, outputResources, diagnostics: [...skippedIn(request), ...diagnostics] };
   call.entry?.note({ details: { resources: resources.length, skipped: request.skipped.length } });

@@ -2,11 +2,12 @@
 
 import { type GroupName, groupKey, type ResourceGroup } from "../../../catalog/index.ts";
 import { DEFAULT_NAMESPACE, nameKey } from "../../../model/definitions.ts";
+import { RefusalError } from "../../../model/errors.ts";
 import { excerpt } from "../../../model/names.ts";
 import { plainName, type Reader } from "../../../model/readers.ts";
 import type { Members } from "../../../topology/arm/members.ts";
 import { type ArmCall, type ArmReply, type ArmRoute, GROUP_PATH, SUBSCRIPTION_PATH } from "../call.ts";
-import { ArmError, forbidden, noteStranger, requireEveryNamespace } from "../errors.ts";
+import { ArmError, describeError, forbidden, noteStranger, requireEveryNamespace } from "../errors.ts";
 import { LOCATION } from "../namespace-properties.ts";
 import { type NamespaceScope, PROVIDERS } from "../namespace-scope.ts";
 import { checkGroupName, describeNamespace, visibleNamespaces } from "../namespaces.ts";
@@ -32,10 +33,6 @@ function namespacesAt(call: ArmCall): NamespaceScope[] {
   return PROVIDERS.flatMap((provider) => visibleNamespaces(call, provider));
 }
 
-export function viewsEveryNamespace({ bearer }: ArmCall): boolean {
-  return bearer.rightsIn("*").rights.some((right) => right === "View" || right === "Manage");
-}
-
 /** Those of the path's subscription, or the one that it names. A namespace's owner sees only the group that holds it. */
 export async function visibleGroups(call: ArmCall): Promise<ResourceGroup[]> {
   const asked = nameIn(call);
@@ -44,7 +41,7 @@ export async function visibleGroups(call: ArmCall): Promise<ResourceGroup[]> {
     const { subscription, resourceGroup: name, location } = resource;
     groups.set(groupKey({ subscription, name }), { subscription, name, location: plainName(location), tags: {} });
   }
-  const seesAll = viewsEveryNamespace(call);
+  const seesAll = call.bearer.viewsEveryNamespace;
   for (const group of await call.catalog.resourceGroups.list()) {
     const isAsked = groupKey(group) === groupKey({ ...asked, name: asked.name || group.name });
     if (isAsked && (seesAll || groups.has(groupKey(group)))) groups.set(groupKey(group), group);
@@ -54,7 +51,7 @@ export async function visibleGroups(call: ArmCall): Promise<ResourceGroup[]> {
 
 export async function requireGroup(call: ArmCall): Promise<ResourceGroup> {
   const [group] = await visibleGroups(call);
-  const seesAll = viewsEveryNamespace(call);
+  const seesAll = call.bearer.viewsEveryNamespace;
   // What a tenant does counts toward its own share of the audit trail.
   const [own] = seesAll ? [] : namespacesAt(call);
   if (own !== undefined) call.entry?.note({ namespace: own.definition });
@@ -121,7 +118,15 @@ async function remove(call: ArmCall): Promise<ArmReply> {
     const message = `The group holds the namespace '${kept.name}', which is not deleted with a group. Nothing was deleted.`;
     throw new ArmError("entityExists", "ResourceGroupDeletionBlocked", message);
   }
-  for (const { id } of held) await invokeOn(call, "DELETE", id);
+  for (const [done, { id, name }] of held.entries()) {
+    await invokeOn(call, "DELETE", id).catch(async (cause: unknown) => {
+      if (!(cause instanceof RefusalError)) throw cause;
+      await call.entry?.fail(cause, done > 0);
+      const { status, error } = describeError(cause);
+      const message = `The namespace '${name}': ${error.message} The ${done} of ${held.length} before it were deleted.`;
+      throw new ArmError(cause.kind, error.code, message, status);
+    });
+  }
   const { deployments, resourceGroups } = call.catalog;
   await deployments.remove(group, await deployments.list(group));
   await resourceGroups.change(group, () => null);

@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { fragmentSize, reportedSize } from "../../../api/atom/read-settings.ts";
-import { checkName } from "../../../model/names.ts";
+import { checkName, excerpt } from "../../../model/names.ts";
 import type { AnySettings, SendSettings } from "../../../model/setting-table.ts";
 import type { SettingHolder } from "../../../model/setting-types.ts";
 import { completeSettings } from "../../../model/settings.ts";
@@ -91,6 +91,12 @@ function settingsAfter(
 
 function previewNamespace(call: ArmCall, resource: TemplateResource, current: unknown): Preview {
   checkName("namespace", resource.name);
+  // Any property may be a protection. Development mode enforces only one of them.
+  const needed = call.isDevelopment ? /^properties($|\.disableLocalAuth$)/i : /^properties/;
+  const missing = resource.leftOut.find((path) => needed.test(path));
+  if (missing !== undefined) {
+    throw new ArmError("badArgument", "InvalidTemplate", `Its ${excerpt(missing)} cannot be evaluated, and is needed.`);
+  }
   const asked = readNamespace(call, new Members(bodyOf(resource), ""));
   if (asked.location === undefined) throw new ArmError("badArgument", "LocationRequired", "The location is required.");
   const { tags, sku, properties } = Object(current);

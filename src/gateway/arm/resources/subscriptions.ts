@@ -6,7 +6,7 @@ import { nameKey } from "../../../model/definitions.ts";
 import { excerpt } from "../../../model/names.ts";
 import { type ArmCall, type ArmReply, type ArmRoute, SUBSCRIPTION_PATH } from "../call.ts";
 import { ArmError } from "../errors.ts";
-import { viewsEveryNamespace, visibleGroups } from "./groups.ts";
+import { visibleGroups } from "./groups.ts";
 import { PROVIDER_API_VERSION } from "./invoke.ts";
 
 const RESOURCE_TYPES: Readonly<Record<string, readonly string[]>> = {
@@ -30,7 +30,7 @@ function describeSubscription(id: string): object {
 async function listSubscriptions(call: ArmCall): Promise<ArmReply> {
   const { catalog, bearer } = call;
   const namespaces = catalog.namespaces.list().filter(({ name }) => holdsAnywhere(bearer.rightsIn(name), "View"));
-  const groups = viewsEveryNamespace(call) ? await catalog.resourceGroups.list() : [];
+  const groups = bearer.viewsEveryNamespace ? await catalog.resourceGroups.list() : [];
   const used = [...namespaces.flatMap(({ resourceManager }) => resourceManager ?? []), ...groups];
   const ids = new Set([SUBSCRIPTION_ID, ...used.map(({ subscription }) => subscription).sort()]);
   return { body: { value: [...ids].map(describeSubscription) } };

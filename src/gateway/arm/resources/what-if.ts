@@ -5,16 +5,9 @@ import { nameKey } from "../../../model/definitions.ts";
 import { oneOf } from "../../../model/readers.ts";
 import type { TemplateResource } from "../../../topology/template/evaluate.ts";
 import type { ArmCall, ArmReply } from "../call.ts";
-import {
-  DEPLOYMENT_TYPE,
-  type DeploymentRequest,
-  failureOf,
-  namespaceNameIn,
-  readDeployment,
-  skippedIn,
-} from "./deployment-request.ts";
+import { DEPLOYMENT_TYPE, type DeploymentRequest, failureOf, readDeployment, skippedIn } from "./deployment-request.ts";
 import { groupId } from "./groups.ts";
-import { findResource } from "./invoke.ts";
+import { findResource, namespaceNameIn } from "./invoke.ts";
 import { differences, type Preview, preview } from "./preview.ts";
 
 /** Checks every resource against what exists, and changes nothing. */
