@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Received } from "../message/resending.ts";
+import { propertiesAsSent, type Received } from "../message/resending.ts";
 import type { SubQueue } from "../model/commands.ts";
 import type { Entity } from "./entities.ts";
 
@@ -25,12 +25,13 @@ export class Carried {
     return `${digest(this.from.identity).slice(0, 8)}${number}${digest(`${enqueuedAtMs} ${messageId}`).slice(0, 10)}`;
   }
 
-  /** Of what no rule changes, since a topic's message falls due in its subscriptions. */
+  /** Of all that its sender gave it, since filters may send messages that differ in anything to different subscriptions. */
   get scheduleKey(): string | null {
-    const { scheduledAtMs, messageId, sessionId, body } = this.message;
+    const { scheduledAtMs, partitionKey, bytes, body } = this.message;
     if (scheduledAtMs === null) return null;
     const { identity } = this.from.topic ?? this.from;
-    return digest(JSON.stringify([identity, scheduledAtMs, messageId, sessionId]), body).slice(0, 24);
+    const content = Buffer.concat([propertiesAsSent(bytes), body]);
+    return digest(JSON.stringify([identity, scheduledAtMs, partitionKey]), content).slice(0, 24);
   }
 
   /** A dead letter does not age, and a scheduled message not yet. Null is for ever. */

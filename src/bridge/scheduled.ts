@@ -19,8 +19,8 @@ interface Copy {
 
 /**
  * Scheduled messages cannot be locked, so they are peeked, copied and then cancelled. If a kill comes between, one may
- * fall due at the source under a new number, and Busway then knows it by its schedule key. Messages that are alike
- * share that key, so all are copied before any is cancelled: none can then be taken for another that has gone.
+ * fall due at the source under a new number, and Busway then knows it by its schedule key. Busway is told before each
+ * cancellation: were it told after, a kill could leave it waiting for one that has gone, and it would drop the next alike.
  */
 export class ScheduledMessages {
   private copies: Copy[] = [];
@@ -49,21 +49,24 @@ export class ScheduledMessages {
     return messages.length - distant.length;
   }
 
-  /** All that have been copied. */
+  /** All that have been copied, but for those that are too nearly due and that the target will know again. */
   async cancel(): Promise<void> {
     const { target, tally } = this.handOver.ends;
     const { copies } = this;
     this.copies = [];
     while (copies.length > 0) {
-      const some = copies.splice(0, CANCELLED_AT_ONCE);
+      const some = copies
+        .splice(0, CANCELLED_AT_ONCE)
+        .filter(({ dueAtMs }) => !target.keepsReceipts || dueAtMs > Date.now() + MARGIN_MS);
+      if (some.length === 0) continue;
       let cancelled: Copy[] = [];
       try {
+        await target.confirm(some.map(({ receipt }) => receipt));
         const found = await this.cancelFound(some);
         cancelled = found.filter(({ dueAtMs }) => dueAtMs > Date.now() + MARGIN_MS / 2);
       } finally {
-        if (!target.keepsReceipts) tally.mayBeDoubled += some.length - cancelled.length;
+        tally.mayBeDoubled += some.length - cancelled.length;
       }
-      await target.confirm(cancelled.map(({ receipt }) => receipt));
     }
   }
 

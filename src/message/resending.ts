@@ -7,7 +7,16 @@ import { encode } from "../amqp/codec/encode.ts";
 import { ABSENT, fieldAt, integerAt } from "../amqp/codec/scan.ts";
 import { type AmqpValue, asBigInt, asInteger, asMembers, described, timestamp, uint } from "../amqp/codec/values.ts";
 import { END_OF_TIME_MS } from "../model/limits.ts";
-import { Annotation, DESCRIPTOR_BYTES, HeaderField, type Layout, locateSections, PropertyField } from "./layout.ts";
+import { DEAD_LETTER_PROPERTIES } from "../model/mishaps.ts";
+import {
+  Annotation,
+  DESCRIPTOR_BYTES,
+  HeaderField,
+  type Layout,
+  locateSections,
+  PROPERTY_FIELD_COUNT,
+  PropertyField,
+} from "./layout.ts";
 import { BROKER_OWNED } from "./normalize.ts";
 import { type Envelope, envelopeOf, readMessageId } from "./read.ts";
 import { type EntryChanges, type FieldChanges, rewriteMessage } from "./rewrite.ts";
@@ -55,6 +64,21 @@ function timeToLiveOf(bytes: Buffer, { header, properties }: Layout, enqueuedAtM
   const expiresAtMs = integerAt(bytes, fieldAt(bytes, properties, PropertyField.absoluteExpiryTime));
   if (expiresAtMs === null || expiresAtMs > END_OF_TIME_MS - DAY_MS) return null;
   return Math.max(headerMs, expiresAtMs - enqueuedAtMs);
+}
+
+/** For comparing: its properties, without those that a server writes as it falls due or is dead-lettered. */
+export function propertiesAsSent(incoming: Buffer): Buffer {
+  const bytes = canonicalSections(incoming);
+  const { properties, application } = locateSections(bytes);
+  const fields = Array.from({ length: PROPERTY_FIELD_COUNT }, (_, field) => {
+    const isTime = field === PropertyField.absoluteExpiryTime || field === PropertyField.creationTime;
+    const offset = isTime ? ABSENT : fieldAt(bytes, properties, field);
+    return offset === ABSENT ? null : valueAt(bytes, offset);
+  });
+  const own = [...asMembers(application === ABSENT ? null : valueAt(bytes, application))]
+    .filter(([name]) => !DEAD_LETTER_PROPERTIES.some((each) => each === name))
+    .sort(([left], [right]) => (left < right ? -1 : 1));
+  return Buffer.concat([...fields, ...own.flat()].map((value) => encode(value)));
 }
 
 export interface Resending {

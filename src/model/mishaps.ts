@@ -20,3 +20,6 @@ export type DeadLetterReason = (typeof DEAD_LETTER_REASONS)[number];
 
 /** A reason that an application or an operator wrote is "other", since there is no end to those. */
 export type Mishap = DeadLetterReason | "other" | "expired" | "messageLockLapsed" | "sessionLockLapsed";
+
+/** The application properties in which a dead letter says why it is one. */
+export const DEAD_LETTER_PROPERTIES = ["DeadLetterReason", "DeadLetterErrorDescription", "DeadLetterSource"] as const;

@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { PUT_BRIDGED } from "../../src/model/bridging.ts";
 import { bodies, HOUR, MINUTE, Readable, range } from "../support/bus.ts";
 import { ServerProcess } from "../support/server.ts";
 import { contentsOf, createEntities, fill, killUntilDone } from "./load.ts";
@@ -19,6 +20,17 @@ it.each([20_270_102, 7_654_321])(
   },
 );
 
+/** The target has the copies, and has not heard that they are about to be cancelled. */
+async function killAfterCopying(source, tapOfTarget, name: string) {
+  const bridge = startBridge(source, tapOfTarget, "--once", name);
+  let putCount = 0;
+  tapOfTarget.passes = (chunk: Buffer) => {
+    if (chunk.includes(PUT_BRIDGED) && ++putCount > 1) bridge.child.kill("SIGKILL");
+    return putCount <= 1;
+  };
+  expect(await bridge.exited).toBe(null);
+}
+
 it("doubles no scheduled message that falls due at the source after it was copied, though they are all alike", async () => {
   const [source, target] = [await startSide(), await startSide()];
   const [from, to] = await queuesOn(source, target, { enablePartitioning: true });
@@ -28,7 +40,7 @@ it("doubles no scheduled message that falls due at the source after it was copie
     originals.push(await topic.subscription({}, name));
     subscriptions.push(await copy.subscription({}, name));
   }
-  const tap = await startTap(source);
+  const tap = await startTap(target);
   const dueAt = new Date(Date.now() + HOUR);
   for (const entity of [from, topic]) {
     const schedule = (count: number) =>
@@ -37,13 +49,7 @@ it("doubles no scheduled message that falls due at the source after it was copie
         dueAt,
       );
     await schedule(3);
-    const bridge = startBridge(tap, target, "--once", entity.name);
-    tap.passes = (chunk) => {
-      const isCancelling = chunk.includes("cancel-scheduled-message");
-      if (isCancelling) bridge.child.kill("SIGKILL");
-      return !isCancelling;
-    };
-    expect(await bridge.exited).toBe(null);
+    await killAfterCopying(source, tap, entity.name);
     await schedule(1);
   }
   await source.running.advanceClock(HOUR + MINUTE);
@@ -55,6 +61,54 @@ it("doubles no scheduled message that falls due at the source after it was copie
   await target.running.advanceClock(HOUR + MINUTE);
   for (const entity of [to, ...subscriptions])
     await entity.expectCounts({ activeMessageCount: 4, totalMessageCount: 4 });
+});
+
+it.for([true, false])(
+  "takes no later message for one at whose cancellation it was killed (landed: %s)",
+  async (hasLanded) => {
+    const [source, target] = [await startSide(), await startSide()];
+    const [from, to] = await queuesOn(source, target);
+    const dueAt = new Date(Date.now() + HOUR);
+    const schedule = () => from.sender.scheduleMessages({ body: "twin", messageId: "same" }, dueAt);
+    const numbers = await schedule();
+    const tap = await startTap(source);
+    const bridge = startBridge(tap, target, "--once");
+    tap.passes = (chunk) => {
+      const isCancelling = chunk.includes("cancel-scheduled-message");
+      if (isCancelling) bridge.child.kill("SIGKILL");
+      return !isCancelling;
+    };
+    expect(await bridge.exited).toBe(null);
+    if (hasLanded) await from.sender.cancelScheduledMessages(numbers);
+    await schedule();
+    // One that is still scheduled is known by its number, long after a completed one would be forgotten.
+    if (hasLanded) await source.running.advanceClock(HOUR + MINUTE);
+    else await target.running.advanceClock(30 * MINUTE);
+    await from.expectCounts({ activeMessageCount: Number(hasLanded) });
+
+    await bridgeOnce(source, target);
+
+    await to.expectCounts({ totalMessageCount: 2 });
+  },
+);
+
+it("does not take a scheduled message for a copied one that a filter tells from it", async () => {
+  const [source, target] = [await startSide(), await startSide()];
+  const [topic, copy] = [await source.topic({}, "events"), await target.topic({}, "events")];
+  const texts = { defaultRuleOptions: { name: "texts", filter: { sqlExpression: "channel = 'text'" } } };
+  const [from, to] = [await topic.subscription(texts, "texts"), await copy.subscription(texts, "texts")];
+  const dueAt = new Date(Date.now() + HOUR);
+  const schedule = (channel: string) =>
+    topic.sender.scheduleMessages({ body: "remind", messageId: "order", applicationProperties: { channel } }, dueAt);
+  await schedule("mail");
+  await killAfterCopying(source, await startTap(target), "events");
+  await schedule("text");
+  await source.running.advanceClock(HOUR + MINUTE);
+  await from.expectCounts({ activeMessageCount: 1 });
+
+  await bridgeOnce(source, target);
+
+  await to.expectCounts({ activeMessageCount: 1 });
 });
 
 it("completes nothing that the target does not have, and carries on when either server is killed", {

@@ -1,8 +1,8 @@
 import { readText } from "../../message/index.ts";
 import type { Ending, EventKind } from "../../model/history.ts";
+import { DEAD_LETTER_PROPERTIES } from "../../model/mishaps.ts";
 import type { PropertyPatch } from "../../model/properties.ts";
 import { Job } from "../job.ts";
-import { DEAD_LETTER_PROPERTIES } from "../queue/dead-letter-reasons.ts";
 import { type Message, subQueueNumberOf } from "../storage/message.ts";
 import type { Slice } from "../storage/pack.ts";
 import type { EntryKind, Happening } from "./entries.ts";

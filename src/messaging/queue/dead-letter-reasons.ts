@@ -1,10 +1,8 @@
 import { editMessage, textPatch } from "../../message/index.ts";
 import type { Refusal } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { DEAD_LETTER_REASONS, type DeadLetterReason } from "../../model/mishaps.ts";
+import { DEAD_LETTER_PROPERTIES, DEAD_LETTER_REASONS, type DeadLetterReason } from "../../model/mishaps.ts";
 import type { PropertyPatch } from "../../model/properties.ts";
-
-export const DEAD_LETTER_PROPERTIES = ["DeadLetterReason", "DeadLetterErrorDescription", "DeadLetterSource"] as const;
 
 const FORGET_DEATH = { application: new Map(DEAD_LETTER_PROPERTIES.map((name) => [name, null])) };
 

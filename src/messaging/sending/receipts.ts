@@ -13,12 +13,13 @@ const SWEEP_INTERVAL_MS = 10_000;
 const TAGS = 1;
 
 /**
- * Either a receipt; or how many copies of a schedule key are here while the source may still have them; or how many of
+ * Either a receipt; or how many copies of a schedule key are here while the source still has them; or how many of
  * those have since fallen due at the source and been offered to one queue.
  */
 interface Row {
   readonly key: string;
   readonly untilMs: number;
+  /** In a receipt, 1 if its message came as a scheduled one. */
   readonly count: number;
   /** Of a scheduled message's receipt, until it is confirmed: the row that counts it. */
   readonly countedIn: string;
@@ -63,7 +64,7 @@ export class Receipts {
     this.sweep.at(this.table.summary.expiryMs);
   }
 
-  /** `confirmed` are receipts of messages that the source has let go. Those of other fragments are passed over. */
+  /** `confirmed` are receipts of messages that the source lets go. Those of other fragments are passed over. */
   plan(queueId: string, messages: readonly BridgedMessage[], confirmed: readonly string[]): ReceiptPlan {
     const { table } = this;
     const nowMs = this.context.host.nowMs();
@@ -81,14 +82,15 @@ export class Receipts {
     for (const row of settled) {
       if (row === undefined) continue;
       if (row.countedIn !== "") set(row.countedIn, Math.max(0, countAt(row.countedIn) - 1));
-      set(row.key, 0, "", CONFIRMED_MS);
+      // A scheduled message is confirmed before it is cancelled, so it may yet be offered again.
+      set(row.key, row.count, "", row.count > 0 ? UNCONFIRMED_MS : CONFIRMED_MS);
     }
 
     const areNew = messages.map((message) => {
       const [own, copied, fallenDue] = keysOf(message);
       if (rowAt(own) !== undefined) return false;
       const isScheduled = message.state === "scheduled";
-      set(own, 0, isScheduled ? copied : "");
+      set(own, Number(isScheduled), isScheduled ? copied : "");
       if (copied === undefined || fallenDue === undefined) return true;
       if (isScheduled) set(copied, countAt(copied) + 1);
       if (isScheduled || countAt(fallenDue) >= countAt(copied)) return true;
