@@ -290,7 +290,11 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
     this.name = entity.name;
     if (this.setAsideReason !== null || this.isErasing) return;
     const fragment = this.fragment ?? this.adopt(Fragment.create(entity, this.number, this));
-    if (!fragment.deleted) fragment.define(entity, changes, isComplete);
+    if (fragment.deleted) return;
+    for (const lost of fragment.define(entity, changes, isComplete)) {
+      const news = "The gateway store went back to before a subscription was made, so it is deleted with its messages";
+      this.context.services.logger.error({ ...this.scope, ...lost }, news);
+    }
   }
 
   private adopt(fragment: Fragment): Fragment {

@@ -17,7 +17,7 @@ import { FanOut } from "./sending/fan-out.ts";
 import { Intake, type IntakeParts } from "./sending/intake.ts";
 import { Receipts } from "./sending/receipts.ts";
 import { Schedule } from "./sending/schedule.ts";
-import { Subscriptions } from "./sending/subscriptions.ts";
+import { type LostSubscription, Subscriptions } from "./sending/subscriptions.ts";
 import { Compaction } from "./storage/compaction.ts";
 import type { Message } from "./storage/message.ts";
 import type { MessageTable } from "./storage/message-table.ts";
@@ -153,7 +153,7 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
   }
 
   /** Applies a newer version of the definition, and what has changed in its parts. If that is complete, other parts go. */
-  define(definition: MessagingDefinition, changes: readonly TopicChange[], isComplete = false): void {
+  define(definition: MessagingDefinition, changes: readonly TopicChange[], isComplete = false): LostSubscription[] {
     if (definition.generation !== this.definition.generation) this.forwardTargets.forgetAll();
     this.context.firstNumber = firstNumberIn(this.host, definition);
     // Keys are the gateway's business, and are kept out of messaging stores.
@@ -165,9 +165,10 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     this.history.reconfigure();
     this.root.reconfigure(receiveSettingsOf(this.definition));
     this.duplicates.ledger.watch();
-    if (isComplete) this.subscriptions.keepOnly(changes);
+    const lost = isComplete ? this.subscriptions.keepOnly(changes) : [];
     for (const change of changes) this.subscriptions.apply(change);
     this.idleTimes.watch();
+    return lost;
   }
 
   /** Writes what the next owner needs and the store does not yet have. */

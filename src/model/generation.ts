@@ -9,9 +9,13 @@ const ORIGIN_MS = 1_735_689_600_000;
 /** More than one fragment can store, as an average over the whole of a generation. */
 const NUMBERS_PER_MS = 128;
 const DAY_MS = 86_400_000;
+/** It leaves the last generation over a trillion numbers. */
+const LAST_MS = Date.UTC(2094, 0);
 
 /** A clock that is behind the last generation says nothing of how long that one lasted. */
 export function nextGeneration(last: number, nowMs: number): number {
+  // A generation cannot be taken back, and with numbers past 48 bits no message could be locked.
+  if (nowMs > LAST_MS) throw new Error(`A clock says ${new Date(nowMs).toISOString()}. Set it right, and try again.`);
   const known = Math.max(last, ORIGIN_MS);
   return nowMs > known ? Math.ceil(nowMs) : known + DAY_MS;
 }

@@ -17,6 +17,11 @@ export interface Subscription {
   readonly ruleKeys: Set<string>;
 }
 
+export interface LostSubscription {
+  readonly entity: string;
+  readonly messages: number;
+}
+
 /** A topic's subscriptions and rules, kept in its own store so that it can serve while the gateway store is down. */
 export class Subscriptions {
   readonly rules = new RuleSet();
@@ -57,17 +62,22 @@ export class Subscriptions {
     }
   }
 
-  /** Removes the subscriptions and rules that these changes do not mention. */
-  keepOnly(changes: readonly TopicChange[]): void {
+  /** Removes the subscriptions and rules that these changes do not mention, and says which subscriptions those were. */
+  keepOnly(changes: readonly TopicChange[]): LostSubscription[] {
     const kept = new Set(
       changes.map((each) => (each.part === "rule" ? ownedKey(each.subscriptionId, each.ruleKey) : each.subscriptionId)),
     );
+    const lost: LostSubscription[] = [];
     for (const [id, subscription] of this.byId) {
-      if (!kept.has(id)) this.remove(subscription);
-      else
+      if (kept.has(id)) {
         for (const key of subscription.ruleKeys)
           if (!kept.has(ownedKey(id, key))) this.setRule(subscription, key, null);
+      } else {
+        lost.push({ entity: subscription.queue.path, messages: subscription.queue.messages.size });
+        this.remove(subscription);
+      }
     }
+    return lost;
   }
 
   remove(subscription: Subscription): void {

@@ -247,6 +247,27 @@ describeWithPostgres("stores that go back in time", () => {
     expect((await holds(target, ["first", "second", "third"])).slice(0, 2)).toEqual(given);
   });
 
+  test("the log names the queue and the subscription whose making the gateway store has lost", async () => {
+    const topic = await bus.topic();
+    const rewind = await snapshot("gateway");
+    const [queue, subscription] = [await bus.queue(), await topic.subscription()];
+    await queue.send("out of reach");
+    await topic.send("deleted", "too");
+
+    await rewind();
+    const logged = (text: string) =>
+      [...unit().nodes.values()].flatMap(({ log }) =>
+        log.filter((line) => line.includes(text)).map((line) => JSON.parse(line)),
+      );
+    const path = `${topic.name}/Subscriptions/${subscription.name}`;
+    await eventually(async () => {
+      expect(logged("Its data is kept")).toContainEqual(expect.objectContaining({ entity: queue.name }));
+      expect(logged("deleted with its messages")).toContainEqual(
+        expect.objectContaining({ entity: path, messages: 2 }),
+      );
+    });
+  });
+
   test("a subscription comes back only once it has been emptied, and its topic refuses sends until then", async () => {
     const topic = await madeIn("store-1", () => bus.topic());
     const target = await queueIn("store-2");
