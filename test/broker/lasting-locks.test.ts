@@ -209,6 +209,25 @@ describe("a session's lock", () => {
     expect(await settle(rig, queue, received)).toBeNull();
   });
 
+  test.each([
+    ["was lost", []],
+    ["was stored", ["b"]],
+  ])("leaves one delivery in the trace of a message that its gateway reports, whose event %s", async (_, later) => {
+    const rig = await startRig({ defaultHistoryMs: MINUTE_MS });
+    const queue = await filled(rig, ["a"], "s");
+    const wants = (await rig.run(queue, "acceptSession", { source: MAIN, sessionId: null, holder: "rig" }))!;
+    const received = await rig.take(queue, 1, { wants });
+    for (const name of later) await rig.run(queue, "send", { messages: [message(name, { sessionId: "other" })] });
+    const story = async () =>
+      (await rig.run(queue, "trace", { id: "a", fields: ["messageId"], limit: 9 })).events.map(({ kind }) => kind);
+
+    await rig.load();
+    expect(await story()).toEqual(later.length === 0 ? ["sent"] : ["sent", "delivered"]);
+    await rig.take(queue, 0, { wants }, { sessionReceived: 1, sessionLocks: received });
+    expect(await settle(rig, queue, received)).toBeNull();
+    expect(await story()).toEqual(["sent", "delivered", "completed"]);
+  });
+
   test("does not take its gateway's word for a message that was abandoned since", async () => {
     const { rig, queue, take } = await held();
     const received = await take(2, []);

@@ -6,8 +6,11 @@ import type { Message } from "../storage/message.ts";
 import { readMessage, readSlice } from "../storage/message-fields.ts";
 import type { Slice } from "../storage/pack.ts";
 
-/** Their order is part of the stored format. A message is `taken` when the entity that it was forwarded to has it. */
-export const ENTRY_KINDS = ["taken", ...EVENT_KINDS] as const;
+/**
+ * Their order is part of the stored format. A message is `taken` when the entity that it was forwarded to has it. A delivery
+ * is `reported` by a gateway to the next owner, who cannot tell whether its own event was stored.
+ */
+export const ENTRY_KINDS = ["taken", ...EVENT_KINDS, "reported"] as const;
 
 export type EntryKind = (typeof ENTRY_KINDS)[number];
 

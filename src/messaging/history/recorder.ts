@@ -79,6 +79,12 @@ export class Recorder {
     this.delayed.at(nowMs + DELAY_MS);
   }
 
+  reported(queue: Recorded, message: Message, holder: string): void {
+    this.add("reported", queue, message, holder, message.deliveriesBeforeThis + 1);
+    if (this.needsName(message)) this.lateNames.add(message);
+    this.log.storeSoon();
+  }
+
   released(queue: Recorded, message: Message): void {
     this.add("released", queue, message, "", 0);
     this.delayed.at(this.nowMs + DELAY_MS);
@@ -104,7 +110,7 @@ export class Recorder {
     return body.pack < firstNamedPack || 2 * enqueuedAtMs < oldestAtMs + this.nowMs;
   }
 
-  private add(kind: EventKind, queue: Recorded, message: Message, detail: string, amount: number): void {
+  private add(kind: EntryKind, queue: Recorded, message: Message, detail: string, amount: number): void {
     const event = this.eventOf(kind, queue, message, detail, amount);
     this.log.writer(event.atMs).stored(event, message.body);
   }

@@ -1,5 +1,5 @@
 import type { Exchanges } from "../../model/commands.ts";
-import type { HistoryEvent } from "../../model/history.ts";
+import type { EventKind, HistoryEvent } from "../../model/history.ts";
 import { formatAddress } from "../../model/paths.ts";
 import { SUB_QUEUES } from "../storage/message.ts";
 import { type Ids, pathIn, placeKey } from "./entries.ts";
@@ -33,9 +33,14 @@ export function* trace(log: HistoryLog, request: Exchanges["trace"]["request"]):
       const { kind, queue, subQueue, ...rest } = entry.event;
       if (ids === undefined || !isWanted(ids) || kind === "taken" || rest.atMs <= sinceMs) continue;
       const path = formatAddress(pathIn(queue), { subscription: null, subQueue: SUB_QUEUES[subQueue] ?? "main" });
-      events.push({ kind, path, ...ids, ...rest });
+      if (kind === "reported" && lastKindOf(events, path, rest.sequence) === "delivered") continue;
+      events.push({ kind: kind === "reported" ? "delivered" : kind, path, ...ids, ...rest });
     }
     return events.length <= limit;
   });
   return { events: events.slice(0, limit), isTruncated: events.length > limit || names.size > limit };
+}
+
+function lastKindOf(events: readonly HistoryEvent[], path: string, sequence: number): EventKind | undefined {
+  return events.findLast((event) => event.path === path && event.sequence === sequence)?.kind;
 }

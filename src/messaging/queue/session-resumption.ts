@@ -43,7 +43,7 @@ function takeBackLost(queue: Queue, session: Session, received: number): boolean
 
 /** For pushes that the last owner made and did not live to store. */
 function lockReceived(queue: Queue, session: Session, received: number, latest: readonly LockRef[]): boolean {
-  const { budget } = queue.context;
+  const { budget, history } = queue.context;
   if (latest.length < received - session.pushed) return false;
   budget.finish(() => {
     const refs = latest.slice(session.pushed - received).slice(0, budget.batch);
@@ -53,6 +53,7 @@ function lockReceived(queue: Queue, session: Session, received: number, latest: 
       session.pushed++;
       if (message?.subQueue !== "main" || message.state !== "active" || queue.isLocked(sequence)) continue;
       queue.lock(message, session.holder, null, lockNonce).pushNumber = session.pushed;
+      history?.reported(queue, message, session.holder);
     }
     return session.pushed < received;
   });
