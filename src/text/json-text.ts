@@ -144,19 +144,21 @@ export function membersOf(object: Node): Array<readonly [key: string, value: Nod
 /** A value takes a hundred times more memory in the tree than it can take in the text. */
 const MAX_VALUES = 2_000_000;
 
-function hasTooManyValues(text: string): boolean {
+/** Counts those of the punctuation `marks` that stand outside text and comments, which costs far less than parsing. */
+export function holdsMarks(text: string, marks: string, least: number): boolean {
+  if (text.length < least) return false;
   const scanner = createScanner(withoutEscapes(text), true);
-  for (let commas = 0; commas < MAX_VALUES; ) {
+  for (let count = 0; count < least; ) {
     if (scanner.getPosition() >= text.length) return false;
     scanner.scan();
-    if (text[scanner.getTokenOffset()] === ",") commas++;
+    if (marks.includes(text[scanner.getTokenOffset()] ?? " ")) count++;
   }
   return true;
 }
 
 /** Undefined if it is not JSON. The reason is not given, because it would quote text that may hold a key. */
 export function parseJson(text: string): unknown {
-  if (text.length > MAX_VALUES && hasTooManyValues(text)) {
+  if (holdsMarks(text, ",", MAX_VALUES)) {
     throw new RefusalError("badArgument", `The request holds over ${MAX_VALUES} values. Send it in parts.`);
   }
   const { root, fault } = parseJsonTree(text);

@@ -5,7 +5,7 @@ import type { Bearer } from "../../auth/bearer.ts";
 import { kindOf, RefusalError } from "../../model/errors.ts";
 import { type HttpExchange, type HttpFront, type RequestContext, readBody, sendJson } from "../../model/fronts.ts";
 import { excerpt } from "../../model/names.ts";
-import { parseJson } from "../../text/json-text.ts";
+import { holdsMarks, parseJson } from "../../text/json-text.ts";
 import { claimOf } from "../audited-caller.ts";
 import type { ArmReply, ArmServices } from "./call.ts";
 import { ArmError, describeError, forbidden, noteStranger } from "./errors.ts";
@@ -15,6 +15,8 @@ import { ARM_ROUTES } from "./routes.ts";
 
 /** Azure's limit. */
 const MAX_BODY_BYTES = 4 * 1024 * 1024;
+/** Room for the largest deployment. Other clients wait while a body is parsed. */
+const MAX_BODY_VALUES = 250_000;
 
 interface ArmRequest {
   readonly context: RequestContext;
@@ -127,6 +129,9 @@ async function jsonOf(request: IncomingMessage): Promise<unknown> {
   const bytes = await readBody(request, MAX_BODY_BYTES);
   const text = new TextDecoder().decode(bytes);
   if (text.trim() === "") return undefined;
+  if (holdsMarks(text, ",[{", MAX_BODY_VALUES)) {
+    throw new RefusalError("messageTooLarge", `The request holds over ${MAX_BODY_VALUES} values. Split the template.`);
+  }
   const json = isUtf8(bytes) ? (parseJson(text) ?? parseSplicedTemplate(text)) : undefined;
   if (json !== undefined) return json;
   throw new ArmError("badArgument", "InvalidRequestContent", "The request's body must be JSON in UTF-8.");

@@ -87,3 +87,11 @@ test("one tenant's deployments do not push out another's in the same group", asy
   expect(await shop.names(DEPLOYMENTS)).toEqual(["main"]);
   expect(await bank.names(DEPLOYMENTS)).toHaveLength(99);
 });
+
+test("a body of too many values is refused before it is parsed, and commas in text do not count", async () => {
+  const { arm } = await startWithShop();
+  const holding = (value: unknown) => ({ properties: { template: { resources: [], variables: { value } } } });
+  for (const value of [Array(250_000).fill(1), Array(70_000).fill([[[]]])])
+    expect(await arm.outcome("PUT", MAIN, holding(value))).toBe("413 RequestEntityTooLarge");
+  expect(await arm.outcome("PUT", MAIN, holding(",".repeat(300_000)))).toBe("200");
+});
