@@ -14,6 +14,7 @@ import {
   type StoredRecord,
 } from "../messaging-store.ts";
 import { type BinaryRow, copyOut } from "./binary-copy.ts";
+import { ChunkVacuum } from "./chunk-vacuum.ts";
 import { commitParameters, hexOf } from "./commit-parameters.ts";
 import { type ConnectionPool, patiently } from "./connection-pool.ts";
 import { OWNERSHIP_COLUMNS, PostgresContainerMoves } from "./container-moves.ts";
@@ -32,6 +33,7 @@ export class PostgresMessagingStore implements MessagingStore {
   readonly isFull = false;
   readonly isShortOfRoom = false;
   readonly moves: PostgresContainerMoves;
+  private readonly vacuum: ChunkVacuum;
   private readonly leasePool: ConnectionPool;
   /** The store's generation when each owner's lease began. What an owner remembers is worth nothing in the next. */
   private readonly leaseGenerations = new Map<string, number>();
@@ -42,6 +44,7 @@ export class PostgresMessagingStore implements MessagingStore {
     readonly database: PostgresDatabase,
   ) {
     this.moves = new PostgresContainerMoves(database, this);
+    this.vacuum = new ChunkVacuum(database);
     this.leasePool = database.addPool(1, () => {
       for (const listener of this.disconnectionListeners) listener();
     });
@@ -119,7 +122,9 @@ export class PostgresMessagingStore implements MessagingStore {
     const { rows } = await this.database.use<pg.QueryResult<{ passed: boolean }>>((client) =>
       mayTakeLong ? patiently(client, () => client.query(query)) : client.query(query),
     );
-    return rows[0]?.passed ? "committed" : "fenced";
+    if (!rows[0]?.passed) return "fenced";
+    this.vacuum.committed(writes);
+    return "committed";
   }
 
   async load(container: number): Promise<readonly LoadedScope[]> {
