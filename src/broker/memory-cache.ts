@@ -18,6 +18,7 @@ export class MemoryCache {
   /** The way in for one namespace. */
   of(namespace: string): Cache {
     return {
+      budgetBytes: this.budgetBytes,
       admit: (cached, bytes) => {
         let part = this.parts.get(namespace);
         if (part === undefined) {
@@ -49,7 +50,7 @@ export class MemoryCache {
 }
 
 /** What one namespace has in the cache, oldest first. */
-class CachePart implements Cache {
+class CachePart {
   private readonly sizes = new Map<Cached, number>();
   bytes = 0;
 

@@ -303,3 +303,18 @@ test("what is being read when its container goes does not stay in the cache", as
   await expect.poll(() => rig.readBytes).toBeGreaterThan(bytesBefore);
   expect(rig.broker.cachedBytes).toBe(0);
 });
+
+test("messages that arrive behind more than the cache holds do not push out those that are next", async () => {
+  const rig = await Rig.start({ cacheBytes: 2_048 * KIB });
+  const queue = rig.queue("q");
+  const send = (round: number) =>
+    rig.run(queue, "send", { messages: range(10).map((index) => message(`m${round}.${index}`, { padTo: 10 * KIB })) });
+  for (const round of range(100)) await send(round);
+  expect(rig.broker.cachedBytes).toBeLessThan(2_048 * KIB);
+
+  const names: string[] = [];
+  const take = async (count: number) => names.push(...(await rig.take(queue, count)).map(nameOf));
+  expect(await readBytesOf(rig, () => take(100))).toBe(0);
+  while (names.length < 1_000) await take(100);
+  expect(names).toEqual(range(1_000).map((index) => `m${Math.floor(index / 10)}.${index % 10}`));
+});

@@ -24,6 +24,9 @@ export interface Arrival {
   readonly cause?: Cause;
 }
 
+/** The rest is left for pages, and for what is being written. */
+const NEAR_PART_OF_CACHE = 0.75;
+
 const SENT: Cause = { kind: "sent", detail: "" };
 
 export function arrivalOf(bytes: Buffer, reservedSequence: number | null = null, cause?: Cause): Arrival {
@@ -63,9 +66,18 @@ export function store(packSet: PackSet, arrival: Arrival, kind: PackKind): Slice
 export function enqueueIn(queue: Queue, arrival: Arrival): number {
   const sequence = queue.messages.takeSequences(1);
   const facts = factsOnArrival(queue.context, queue, arrival, sequence);
-  enter(queue, new Message(sequence, facts, store(queue.packSet, arrival, queue.packKindOf())), arrival);
+  enter(queue, new Message(sequence, facts, store(queue.packSet, arrival, packKindFor(queue, arrival))), arrival);
   queue.activity.enqueuedTotal++;
   return sequence;
+}
+
+/** What waits ahead of it is taken to be of its size. */
+function packKindFor(queue: Queue, { bytes }: Arrival): PackKind {
+  const kind = queue.packKindOf();
+  const aheadBytes = (queue.messages.activeCount - queue.locks.bySequence.size) * bytes.length;
+  return kind === "inOrder" && aheadBytes > NEAR_PART_OF_CACHE * queue.context.host.cache.budgetBytes
+    ? "farBack"
+    : kind;
 }
 
 export function publicSequenceIn({ fragmentNumber }: Context, sequence: number): number {

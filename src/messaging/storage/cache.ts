@@ -12,6 +12,8 @@ export interface Cached {
 }
 
 export interface Cache {
+  /** For all namespaces together. */
+  readonly budgetBytes: number;
   /** It has come into memory, or has been written again, and now takes about this much. */
   admit(cached: Cached, bytes: number): void;
   /** It no longer exists. */

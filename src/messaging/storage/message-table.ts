@@ -13,6 +13,8 @@ interface MessageTotals extends Totals {
   readonly counts: number[];
 }
 
+const ACTIVE = statusOf("main", "active");
+
 const FORMAT: TableFormat<Message, MessageTotals, never> = {
   name: "messages",
   write: writeMessage,
@@ -37,6 +39,10 @@ export class MessageTable extends Table<Message, MessageTotals> {
 
   get size(): number {
     return this.totals.counts.reduce((sum, count) => sum + count);
+  }
+
+  get activeCount(): number {
+    return this.totals.counts[ACTIVE] as number;
   }
 
   count(subQueue: SubQueue, ...states: readonly StoredState[]): number {

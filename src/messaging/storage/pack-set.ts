@@ -7,9 +7,10 @@ import type { LoadedRecords } from "./records.ts";
 
 /**
  * Reading one message reads its whole pack. Those that are read in the order they came share large packs, and those of
- * sessions and schedules, which are not, small ones. A message above the size has a pack to itself.
+ * sessions and schedules, which are not, small ones. A message above the size has a pack to itself. Those
+ * that are `farBack` would leave the cache before their turn came.
  */
-const PACK_BYTES = { inOrder: 128 * 1024, scattered: 8 * 1024, patches: 32 * 1024 } as const;
+const PACK_BYTES = { inOrder: 128 * 1024, farBack: 128 * 1024, scattered: 8 * 1024, patches: 32 * 1024 } as const;
 const MOST_PER_PACK = 128;
 /** A larger message is stored over several commits, so that other entities' commits get in between. */
 const MAX_SINGLE_COMMIT_BYTES = 2 * CHUNK_BYTES;
@@ -36,6 +37,7 @@ export class PackSet implements PackOwner, Flushable {
   readonly usage: PackUsage;
   private readonly inMemory = new Map<number, Pack>();
   private readonly filling = new Map<PackKind, Filling>();
+  private farBack: Pack[] = [];
   private readonly uploads = new Map<Buffer, Upload>();
 
   constructor(
@@ -92,6 +94,7 @@ export class PackSet implements PackOwner, Flushable {
       if (filling !== undefined) this.close(filling);
       filling = { pack: this.newPack(packBytes), pieces: [], size: 0 };
       this.filling.set(kind, filling);
+      if (kind === "farBack") this.farBack.push(filling.pack);
       this.context.journal.flushLater(this);
     }
     filling.pieces.push(bytes);
@@ -101,8 +104,12 @@ export class PackSet implements PackOwner, Flushable {
   }
 
   flush(): void {
+    const { durable } = this.commits;
     this.closeAll();
     this.usage.flush();
+    if (this.farBack.length === 0) return;
+    for (const { id, commit } of this.farBack) if (commit <= durable) this.letGo(id);
+    this.farBack = this.farBack.filter(({ commit }) => commit > durable);
   }
 
   /** Makes sure that these can be read. */
