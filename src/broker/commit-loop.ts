@@ -109,7 +109,8 @@ export class CommitLoop implements CommitProgress {
   /** Starts a commit, if one is wanted and none is under way. */
   start(): void {
     if (!this.isDue) return;
-    const writes: ScopeWrites[] = [...this.writers].map((writer) => ({ ...writer.scope, ...writer.takeWrites() }));
+    // Spreading both into a new object would give each a shape of its own, which slows all that reads them.
+    const writes: ScopeWrites[] = [...this.writers].map((writer) => Object.assign(writer.takeWrites(), writer.scope));
     const { container, owner, epoch, commitCounter } = this.claim;
     const commit = this.open++;
     const startedAtMs = this.steadyClock.nowMs();

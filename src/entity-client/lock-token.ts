@@ -19,16 +19,14 @@ const UUID_TEXT = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
 /** Writes the token in .NET's GUID order, where the first three groups are little-endian. */
 export function writeDeliveryTag(target: Buffer, offset: number, fragment: number, lock: LockRef): void {
-  const nonceLow = lock.lockNonce % 0x1_0000;
-  target.writeUInt32LE((lock.lockNonce - nonceLow) / 0x1_0000, offset);
-  target.writeUInt16LE(nonceLow, offset + 4);
+  target.writeUInt32LE(Math.floor(lock.lockNonce / 0x1_0000), offset);
+  target.writeUInt16LE(lock.lockNonce & 0xffff, offset + 4);
   target.writeUInt16LE(VERSION_AND_VARIANT >>> 16, offset + FRAGMENT_OFFSET);
   target.writeUInt16BE((VERSION_AND_VARIANT | fragment) & 0xffff, offset + FRAGMENT_OFFSET + 2);
   target.writeUIntBE(lock.sequence, offset + SEQUENCE_OFFSET, 6);
 }
 
-export function lockTokenUuid(lock: Lock): Buffer {
-  const uuid = Buffer.allocUnsafe(LOCK_TOKEN_BYTES);
+export function lockTokenUuid(lock: Lock, uuid = Buffer.allocUnsafe(LOCK_TOKEN_BYTES)): Buffer {
   uuid.writeUIntBE(lock.lockNonce, 0, 6);
   uuid.writeUInt32BE(VERSION_AND_VARIANT | lock.fragment, FRAGMENT_OFFSET);
   uuid.writeUIntBE(lock.sequence, SEQUENCE_OFFSET, 6);

@@ -148,7 +148,7 @@ function writeImpliedPartitionKey(writer: Writer, bytes: Buffer, layout: Layout)
 function writeLong(writer: Writer, start: Buffer, top16Bits: number, value: number): number {
   writer.raw(start);
   writer.uint32((top16Bits << 16) | Math.floor(value / 2 ** 32));
-  writer.uint32(value % 2 ** 32);
+  writer.uint32(value >>> 0);
   return 2;
 }
 

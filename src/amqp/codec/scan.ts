@@ -29,8 +29,12 @@ export function payloadEnd(bytes: Buffer, code: number, offset: number): number 
 
 export function valueEnd(bytes: Buffer, offset: number): number {
   const code = byteAt(bytes, offset);
-  if (code === Code.described) return valueEnd(bytes, valueEnd(bytes, offset + 1));
-  return payloadEnd(bytes, code, offset + 1);
+  return code === Code.described ? describedEnd(bytes, offset) : payloadEnd(bytes, code, offset + 1);
+}
+
+/** Apart, since V8 inlines no function that calls itself. */
+function describedEnd(bytes: Buffer, offset: number): number {
+  return valueEnd(bytes, valueEnd(bytes, offset + 1));
 }
 
 /** Where the octets of a string, symbol or binary start. */

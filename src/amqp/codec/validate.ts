@@ -8,6 +8,10 @@ export const MAX_ELEMENTS = 500_000;
 
 const IS_KNOWN = new Uint8Array(256);
 for (const code of Object.values(Code)) IS_KNOWN[code] = code === Code.described ? 0 : 1;
+/** With the code. Most fields have such a size, and need no more checking. 0 for the others. */
+const FIXED_SIZES = IS_KNOWN.map((isKnown, code) =>
+  isKnown && code < Code.binary8 ? payloadEnd(Buffer.alloc(0), code, 1) : 0,
+);
 
 /** Checks values that share one allowance of elements. What has passed can be scanned and decoded without failing. */
 export class Validator {
@@ -40,9 +44,18 @@ export class Validator {
     this.enter(count, depth);
     let next = first;
     if (code >= Code.array8) next = this.elements(first, end, count, depth + 1);
-    else for (let index = 0; index < count; index++) next = this.value(next, end, depth + 1);
+    else next = this.items(first, end, count, depth + 1);
     if (next !== end) throw decodeError("The size of a collection does not match its elements.");
     return end;
+  }
+
+  private items(offset: number, limit: number, count: number, depth: number): number {
+    let next = offset;
+    for (let index = 0; index < count; index++) {
+      const size = next < limit ? (FIXED_SIZES[byteAt(this.bytes, next)] as number) : 0;
+      next = size > 0 && next + size <= limit ? next + size : this.value(next, limit, depth);
+    }
+    return next;
   }
 
   private elements(offset: number, limit: number, count: number, depth: number): number {

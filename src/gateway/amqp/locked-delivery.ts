@@ -28,6 +28,9 @@ export interface DeliveryOrigin {
 
 const LOCK_LOST: ReadonlySet<RefusalKind> = new Set(["messageLockLost", "sessionLockLost"]);
 
+/** Each is copied into its frame at once, so one buffer serves all. */
+const LOCK_TOKEN = Buffer.alloc(LOCK_TOKEN_BYTES);
+
 const ignore = (): void => {};
 
 /** A message for a receiver. Its tag is its lock token, if it has a lock, and once it is written only the lock is kept. */
@@ -58,7 +61,7 @@ export class LockedDelivery extends OutgoingDelivery implements Lock {
   writeMessage(writer: Writer): Buffer {
     const { message, fragment } = this;
     assert(message !== null, "a delivery is written once");
-    const lockToken = this.link.sendsSettled ? null : lockTokenUuid(this);
+    const lockToken = this.link.sendsSettled ? null : lockTokenUuid(this, LOCK_TOKEN);
     // Nothing remembers a settled delivery once it is written, and until then it may have to be put back.
     if (lockToken !== null) this.message = null;
     return writeDelivery(writer, message, { fragment, lockToken, showsState: false });

@@ -86,7 +86,8 @@ export class CommitEncoder {
     const start = this.offset + NUMBER_BYTES;
     let end = start;
     for (const piece of pieces) {
-      this.buffer.set(piece, end);
+      // `set` and `copy` move bytes into shared memory one at a time, and `fill` all at once.
+      if (piece.length > 0) this.buffer.fill(piece, end, end + piece.length);
       end += piece.length;
     }
     this.number(end - start);
