@@ -89,9 +89,18 @@ export async function consume(server, sources, options = {}) {
     const seen = new Uint8Array(checksRepeats ? MAX_MESSAGES / 8 : 0);
     let held = 0;
     let link;
+    let isTopUpDue = false;
+    const topUpForAnswers = () => {
+      isTopUpDue = false;
+      topUp(link, held);
+    };
     const finished = () => {
       held--;
-      if (link.credit + held <= credit / 2 && link.deliveryCount + link.credit < limit) topUp(link, held);
+      // An SDK gives credit back for each message that it has settled. Here one frame serves the answers of one read.
+      if (awaits && !isTopUpDue) {
+        isTopUpDue = true;
+        queueMicrotask(topUpForAnswers);
+      } else if (!awaits && link.credit <= credit / 2 && link.deliveryCount + link.credit < limit) topUp(link);
       progress.received = ++received;
       if (received === expected) done.resolve();
     };

@@ -34,6 +34,8 @@ export const dotnet = {
   ...current,
   async install() {
     await installDotnet(projectOf("Hello"));
+    // Only so that it is held to the compiler and the formatter, as all C# here is.
+    await installDotnet("bench/dotnet/Bench.csproj");
     return current.install();
   },
   rounds: [
