@@ -171,6 +171,18 @@ describe("a message's lock", () => {
     expect((await rig.peekAll(queue)).at(-1)).toMatchObject({ lockHolder: "99".repeat(150) });
   });
 
+  test("is passed over in short steps by the next owner's receivers, however many there are", async () => {
+    const rig = await startRig({ cacheBytes: 2 ** 24, stepLimits: { rows: 100, bytes: 65_536, pageBytes: 3_800 } });
+    const names = Array.from({ length: 1_001 }, (_, index) => `m${index}`);
+    const queue = await filled(rig, names);
+    for (let held = 0; held < 1_000; ) held += (await rig.take(queue, 1_000 - held)).length;
+    await rig.move();
+    await rig.peekAll(queue);
+    rig.steps.length = 0;
+    expect((await rig.take(queue, 1)).map(nameOf)).toEqual(["m1000"]);
+    expect(Math.max(...rig.steps)).toBeLessThan(300);
+  });
+
   test("that version 1 handed over outlives a crash that follows", async () => {
     const rig = await startRig();
     const queue = await filled(rig, ["a"]);

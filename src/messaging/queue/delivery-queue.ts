@@ -1,6 +1,8 @@
 import { SequenceSet } from "../../base/sequence-set.ts";
 import type { StoredMessage, SubQueue } from "../../model/commands.ts";
 import type { Refusal } from "../../model/errors.ts";
+import type { Context } from "../context.ts";
+import { NotReady } from "../not-ready.ts";
 
 /** Past this many, it is cheaper to look again from the first of them than to remember each. */
 const MOST_RETURNED = 4_096;
@@ -30,6 +32,7 @@ export interface Consumer {
 
 /** What a delivery queue tells the queue that it is part of. */
 export interface DeliveryQueueOwner {
+  readonly context: Pick<Context, "budget">;
   /** The delivery queue may have something for its receivers. */
   offer(deliveryQueue: DeliveryQueue): void;
   receiverAttached(): void;
@@ -61,7 +64,7 @@ export class DeliveryQueue {
     readonly subQueue: SubQueue = "main",
   ) {}
 
-  /** The oldest that are available. Fewer than the limit means that there are no more. */
+  /** The oldest that are available. Passing over those that are taken, as after a change of owner, may take several steps. */
   upcoming(limit: number): number[] {
     const { backlog, returned } = this;
     const available: number[] = [];
@@ -78,6 +81,9 @@ export class DeliveryQueue {
         from = sequence + 1;
       }
       if (sequences.length < wanted) break;
+      if (!this.owner.context.budget.exhausted) continue;
+      if (available.length > 0) break;
+      throw new NotReady({ kind: "turn" });
     }
     return available;
   }
