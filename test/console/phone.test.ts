@@ -181,7 +181,10 @@ describeWithChromium("the console on a phone", () => {
     await page.locator("tbody .row-opener").first().click();
     await choose(page, "Hex");
     await tour.check("a body in hex");
-    await page.route("**/$api", (route) => route.fulfill({ json: { version: "1", open: false, nowMs: 0 } }));
+    await page.route(
+      ({ pathname }) => pathname === "/$api",
+      (route) => route.fulfill({ json: { version: "1", open: false, nowMs: 0 } }),
+    );
     await page.reload();
     await page.getByLabel("Connection string").waitFor();
     await tour.check("signing in");

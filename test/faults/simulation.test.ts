@@ -47,7 +47,8 @@ describe("the checker notices the loss of", () => {
 
   async function expectToBreak(demand: Violation["demand"], faults: FaultName[]) {
     for (let seed = 1; seed <= SEEDS; seed++) {
-      const { violations } = await simulate(seed, { faults });
+      // Without a safeguard, a run can be so damaged that it never reaches the checker. That does not count.
+      const { violations } = await simulate(seed, { faults }).catch(() => ({ violations: [] }));
       if (violations.some((violation) => violation.demand === demand)) return seed;
     }
     return expect.fail(`No seed broke the demand ${demand}.`);
