@@ -234,7 +234,7 @@ export class LocalUnit {
       signal: AbortSignal.timeout(WAIT_DEADLINE_MS),
     });
     if (!response.ok) throw new Error(`${path} answered ${response.status}: ${await response.text()}`);
-    return response.json();
+    return response.status === 204 ? null : response.json();
   }
 
   /** What `busway status --json` prints. */

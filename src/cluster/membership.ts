@@ -45,6 +45,13 @@ export class Membership {
     this.layout = layout;
   }
 
+  async readReservations(): Promise<void> {
+    const { definitions } = this.store;
+    const { revision } = await definitions.changedSince(null);
+    if (revision !== this.revision) this.reservations = new Reservations(await definitions.listNamespaces());
+    this.revision = revision;
+  }
+
   /** Registers this node and keeps it so, reporting the members after each reading. */
   async join(self: Member, onMembers: (members: readonly Member[]) => void): Promise<void> {
     const { runtime, timing, logger } = this.context;
@@ -75,12 +82,10 @@ export class Membership {
   }
 
   private async refresh(self: Member): Promise<Member[]> {
-    const { registry, definitions } = this.store;
+    const { registry } = this.store;
     const entry = { key: self.processId, holder: self.processId, value: JSON.stringify(self) };
     await registry.put(NODES_SECTION, entry, REGISTRATION_LEASES * this.context.timing.leaseMs);
-    const { revision } = await definitions.changedSince(null);
-    if (revision !== this.revision) this.reservations = new Reservations(await definitions.listNamespaces());
-    this.revision = revision;
+    await this.readReservations();
     await this.readContainers();
     const members = (await registry.list(NODES_SECTION, "")).map(({ value }) => JSON.parse(value) as Member);
     if (members.every(({ format = 1 }) => format >= FORMAT)) await this.store.upgrade();

@@ -99,6 +99,8 @@ export class StoreOperations {
       const reason = "Containers cannot move between stores while the unit has a node of version 1.";
       throw new RefusalError("serverBusy", `${reason} Try again when every node has been upgraded.`);
     }
+    // Brokers would never carry out a plan that ignores a store which has just been reserved.
+    await this.asking(this.membership.readReservations());
     // A refusal is thrown outside the transaction, whose store would take it for an outage.
     let refusal: unknown = null;
     const planned = await this.asking(

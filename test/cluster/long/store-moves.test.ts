@@ -180,8 +180,13 @@ describeWithPostgres("a store that is added", () => {
     for (const name of ["gold-1", "gold-2"]) await unit().addStore(name);
     await restart(...unit().brokers);
     await statusWhen(unit(), "the new stores", ({ containers }) => containers.length === 128);
-    const premium = { stores: ["gold-1", "gold-2"], brokers: ["broker-2"] };
-    await unit().api("namespaces/gold", { method: "PUT", body: { premium } });
+    const reserve = (...stores: string[]) =>
+      unit().api("namespaces/gold", { method: "PUT", body: { premium: { stores, brokers: ["broker-2"] } } });
+    await reserve("gold-1");
+    // At once, before the gateway's next look at the reservations.
+    await expect(unit().api("stores/gold-1/drain", { method: "POST" })).rejects.toThrow("premium namespace 'gold'");
+    await unit().api("namespaces/gold", { method: "DELETE" });
+    await reserve("gold-1", "gold-2");
     await statusWhen(unit(), "the namespace to be isolated", ({ containers }) =>
       containers.every(({ store, owner }) => owner === (store.startsWith("gold") ? "broker-2" : "broker-1")),
     );
