@@ -106,7 +106,7 @@ export async function consume(server, sources, options = {}) {
     };
     const message = (number, deliveryId, from) => {
       if (checksRepeats && seen[number >> 3] & (1 << (number & 7)))
-        done.reject(new Error(`Message ${number} arrived twice.`));
+        done.reject(new Error(`${server.name} gave message ${number} twice.`));
       seen[number >> 3] |= 1 << (number & 7);
       link = from;
       held++;
@@ -147,7 +147,8 @@ export async function flow(server, queues, { sources = queues, copies = 1, ...op
   const { count, latenciesMs } = await produce(server, queues, { ...options, copies, progress });
   await consumer.until(count * copies);
   const seconds = (performance.now() - startedAtMs) / 1000;
-  await sleep(options.settlesWithinMs ?? 0);
+  // RabbitMQ answers a completion before it has stored it, and undoes the last ones if the connection closes at once.
+  await sleep(options.settlesWithinMs ?? (options.awaits ? 200 : 0));
   await consumer.client.close();
   const cpuByPart = Object.entries(server.cpuMicros()).map(([part, micros]) => [
     part,
