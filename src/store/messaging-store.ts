@@ -59,6 +59,12 @@ export interface ScopeWrites extends Scope {
   readonly rememberIds: ReadonlyArray<readonly [id: string, seenAtMs: number]>;
 }
 
+export function chunkBytesOf(chunks: readonly PackChunk[]): number {
+  let bytes = 0;
+  for (const { pieces } of chunks) for (const piece of pieces) bytes += piece.length;
+  return bytes;
+}
+
 /** A commit lands only if the container's row still says all of this. It then raises the counter by one. */
 export type Fence = Pick<Claim, "container" | "owner" | "epoch" | "commitCounter">;
 

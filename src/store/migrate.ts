@@ -1,5 +1,5 @@
 import { StoreSetupError } from "./errors.ts";
-import type { Fence } from "./messaging-store.ts";
+import { chunkBytesOf, type Fence } from "./messaging-store.ts";
 import type { PostgresMessagingStore } from "./postgres/messaging-store.ts";
 import { IMPORT_SETTING, openPostgres, type PostgresStores } from "./postgres/open-postgres.ts";
 import type { SqlSession, SqlValue } from "./sql/database.ts";
@@ -107,7 +107,7 @@ async function copyContainers(
         throw new Error(`Container ${container} was taken by another process during the migration.`);
       }
       into.fence = { ...into.fence, commitCounter: into.fence.commitCounter + 1 };
-      for (const { pieces } of writes.putChunks) for (const piece of pieces) messageBytes += piece.length;
+      messageBytes += chunkBytesOf(writes.putChunks);
     }
   } catch (error) {
     throw nameStoreIn(error, label);

@@ -1,4 +1,10 @@
-import type { PackChunk, RecordKey, ScopeWrites, StoredRecord } from "../../store/messaging-store.ts";
+import {
+  chunkBytesOf,
+  type PackChunk,
+  type RecordKey,
+  type ScopeWrites,
+  type StoredRecord,
+} from "../../store/messaging-store.ts";
 
 /** Commits are joined until they are this large. */
 const BATCH_BYTES = 1024 * 1024;
@@ -10,7 +16,7 @@ export function sizeOf(writes: readonly ScopeWrites[]): number {
   for (const { putChunks, deletePacks, putRecords, deleteRecords, rememberIds } of writes) {
     const rows = putChunks.length + deletePacks.length + putRecords.length + deleteRecords.length + rememberIds.length;
     bytes += (1 + rows) * BYTES_PER_ROW;
-    for (const { pieces } of putChunks) for (const piece of pieces) bytes += piece.length;
+    bytes += chunkBytesOf(putChunks);
     for (const { value } of putRecords) bytes += value.length;
   }
   return bytes;

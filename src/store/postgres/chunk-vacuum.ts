@@ -1,4 +1,4 @@
-import type { ScopeWrites } from "../messaging-store.ts";
+import { chunkBytesOf, type ScopeWrites } from "../messaging-store.ts";
 import type { PostgresDatabase } from "./database.ts";
 
 const WRITTEN_BYTES_PER_VACUUM = 32 * 1024 * 1024;
@@ -18,7 +18,7 @@ export class ChunkVacuum {
 
   committed(writes: readonly ScopeWrites[]): void {
     for (const { putChunks, deletePacks } of writes) {
-      for (const { pieces } of putChunks) for (const piece of pieces) this.writtenBytes += piece.length;
+      this.writtenBytes += chunkBytesOf(putChunks);
       this.hasDeleted ||= deletePacks.length > 0;
     }
     if (this.isRunning || !this.hasDeleted || this.writtenBytes < WRITTEN_BYTES_PER_VACUUM) return;

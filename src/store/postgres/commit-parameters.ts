@@ -1,5 +1,11 @@
 import { chunkChecksum, recordChecksum, scopeSeed } from "../checksums.ts";
-import { BULK_LIMITS, MOST_IDS_FORGOTTEN, ON_DEMAND_RECORD_KINDS, type ScopeWrites } from "../messaging-store.ts";
+import {
+  BULK_LIMITS,
+  chunkBytesOf,
+  MOST_IDS_FORGOTTEN,
+  ON_DEMAND_RECORD_KINDS,
+  type ScopeWrites,
+} from "../messaging-store.ts";
 
 type ChangeKind =
   "drops" | "sheds" | "putChunks" | "deletePacks" | "putRecords" | "deleteRecords" | "forgetOldestIds" | "rememberIds";
@@ -65,7 +71,7 @@ export function commitParameters(writes: readonly ScopeWrites[]): [changes: stri
 function payloadBytes(writes: readonly ScopeWrites[]): number {
   let bytes = 0;
   for (const scope of writes) {
-    for (const { pieces } of scope.putChunks) for (const piece of pieces) bytes += piece.length;
+    bytes += chunkBytesOf(scope.putChunks);
     for (const { value } of scope.putRecords) bytes += value.length;
   }
   return bytes;

@@ -4,7 +4,7 @@
  */
 
 import { SpareBuffers } from "../../base/spare-buffers.ts";
-import type { ScopeWrites } from "../messaging-store.ts";
+import { chunkBytesOf, type ScopeWrites } from "../messaging-store.ts";
 
 const NUMBER_BYTES = 8;
 const MAX_BYTES_PER_CHARACTER = 3;
@@ -103,7 +103,7 @@ function sizeLimit(writes: readonly ScopeWrites[]): number {
     numbers += 10 + scope.deletePacks.length + 3 * (scope.putChunks.length + scope.putRecords.length);
     numbers += 2 * (scope.deleteRecords.length + scope.rememberIds.length);
     characters += scope.namespace.length + scope.fragment.length;
-    for (const { pieces } of scope.putChunks) for (const piece of pieces) bytes += piece.length;
+    bytes += chunkBytesOf(scope.putChunks);
     for (const { kind, key, value } of scope.putRecords) {
       characters += kind.length + key.length;
       bytes += value.length;
