@@ -1,7 +1,7 @@
 /** What a `Config.json` of Microsoft's emulator asks for, with our extensions. */
 
 import type { AuthorizationRule } from "../model/authorization-rule.ts";
-import { DEFAULT_RULE_NAME, type RuleDefinition } from "../model/definitions.ts";
+import { DEFAULT_RULE_NAME, type EntityKind, type RuleDefinition } from "../model/definitions.ts";
 import { RefusalError, type RefusalKind } from "../model/errors.ts";
 import type {
   QueueSettings,
@@ -63,6 +63,8 @@ export interface NamespaceConfig extends Named {
   readonly queues: readonly EntityConfig<QueueSettings>[];
   readonly topics: readonly TopicConfig[];
   readonly relays: readonly EntityConfig<RelaySettings>[];
+  /** What the file has no way to declare here, so that it says nothing by lacking them. */
+  readonly cannotHold?: readonly EntityKind[];
   /** The first sign that the namespace is meant to hold more than was read, which rules out a prune. */
   readonly omission?: Omission;
 }

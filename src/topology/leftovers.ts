@@ -41,6 +41,7 @@ export async function findLeftovers(catalog: Catalog, plan: Plan, goOn: () => vo
   const planned = new Map(plan.entities.map((each) => [nameKey(each.config.name), each]));
   const leftovers: Leftover[] = [];
   for (const entity of await readAll((page) => catalog.entities.list(plan.namespace, null, page))) {
+    if (plan.config.cannotHold?.includes(entity.kind)) continue;
     const named = planned.get(nameKey(entity.name));
     if (named !== undefined) {
       for (const keyName of unnamedKeys(named.config.settings.authorizationRules, named.storedKeys))

@@ -67,7 +67,8 @@ export function readExplorerExport(file: string, text: string, warn: Warn): Conf
   unique([...queues, ...topics]);
   const written = root.element.attribute("serviceBusNamespace") ?? "Unknown";
   const name = written === "Unknown" ? DEFAULT_NAMESPACE : namespaceName(written, true, root.place, warn);
-  return { namespaces: [{ name, place: root.place, authorizationRules: [], queues, topics, relays: [] }] };
+  const namespace = { name, place: root.place, authorizationRules: [], queues, topics, relays: [] };
+  return { namespaces: [{ ...namespace, cannotHold: ["relay"] }] };
 }
 
 function readSubscription(unnamed: Part): SubscriptionConfig {

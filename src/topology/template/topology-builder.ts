@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { AuthorizationRule } from "../../model/authorization-rule.ts";
-import { DEFAULT_NAMESPACE, nameKey } from "../../model/definitions.ts";
+import { DEFAULT_NAMESPACE, type EntityKind, nameKey } from "../../model/definitions.ts";
 import { RefusalError } from "../../model/errors.ts";
 import { ROOT_KEY_NAME } from "../../model/keys.ts";
 import { checkName, excerpt } from "../../model/names.ts";
@@ -38,6 +38,13 @@ const KINDS: Readonly<Record<string, SettingHolder>> = {
   subscriptions: "subscription",
 };
 
+/** On Azure a namespace is of one provider, and holds only its kinds. */
+const PROVIDER_OF: ReadonlyArray<readonly [EntityKind, string]> = [
+  ["queue", "microsoft.servicebus"],
+  ["topic", "microsoft.servicebus"],
+  ["relay", "microsoft.relay"],
+];
+
 const COMPLETERS: Readonly<Record<SettingHolder, Completer<Partial<AnySettings>>>> = {
   queue: queueSettings,
   topic: topicSettings,
@@ -52,7 +59,8 @@ class Holder {
   readonly children = new Map<string, Holder>();
   readonly keys = new Map<string, AuthorizationRule>();
   readonly rules = new Map<string, RuleConfig>();
-  /** Of a namespace. */
+  /** These two are of a namespace. */
+  readonly providers = new Set<string>();
   omission: Omission | undefined;
 
   constructor(
@@ -103,7 +111,7 @@ export class TopologyBuilder {
 
   /** Of two declarations of one resource the later wins, as it does when two modules deploy it. */
   add(resource: TemplateResource, line: FilePosition): void {
-    const collections = resource.type.toLowerCase().split("/").slice(2);
+    const [provider = "", , ...collections] = resource.type.toLowerCase().split("/");
     const [namespace = "", ...names] = resource.name.split("/");
     const place = { ...line, entity: `${resource.type} '${excerpt(resource.name)}'` };
     const onUnknown = (path: string): void =>
@@ -111,6 +119,7 @@ export class TopologyBuilder {
     const extra = this.extras.get(nameKey(collections.map((each, index) => `${each}/${names[index]}`).join("/")));
     checked(place, () => {
       let holder = this.root.child(null, namespace, line);
+      holder.providers.add(provider);
       for (const [index, collection] of collections.entries()) {
         const [kind, name = ""] = [KINDS[collection], names[index]];
         if (kind !== undefined) holder = holder.child(kind, entityNameOf(name), place);
@@ -200,6 +209,7 @@ export class TopologyBuilder {
       name: namespaceName(holder.name, isFirst, place, this.warn),
       place,
       omission: this.root.omission ?? holder.omission ?? (implied && deployedElsewhere(implied.name, implied.place)),
+      cannotHold: PROVIDER_OF.filter(([, provider]) => !holder.providers.has(provider)).map(([kind]) => kind),
       authorizationRules: [...holder.keys.values()],
       queues: holder.childrenOf("queue").map((queue) => queue.toEntity()),
       relays: holder.childrenOf("relay").map((relay) => relay.toEntity()),
