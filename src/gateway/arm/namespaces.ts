@@ -16,6 +16,7 @@ import {
   isAt,
   type NamespaceScope,
   namespacePath,
+  PROVIDERS,
   type Provider,
   placeOf,
   requireNamespace,
@@ -82,6 +83,11 @@ export function checkGroupName(name: string): void {
   throw new ArmError("badArgument", "InvalidResourceGroup", message);
 }
 
+/** A namespace in a group shows that group to its owner, so an owner may add it only to one that already shows. */
+function requireWayIntoGroup(call: ArmCall): void {
+  if (!PROVIDERS.some((provider) => visibleNamespaces(call, provider).length > 0)) requireEveryNamespace(call.bearer);
+}
+
 /** The first change through Resource Manager ties a namespace that was made in some other way to the path's group. */
 export async function changeNamespace(
   call: ArmCall,
@@ -97,6 +103,7 @@ export async function changeNamespace(
       const holder = `${resource.provider} in the group '${resource.resourceGroup}' of ${resource.subscription}`;
       throw new ArmError("entityExists", "Conflict", `The name '${name}' belongs to a namespace of ${holder}.`);
     }
+    if (definition.resourceManager === undefined) requireWayIntoGroup(call);
     const next = change(resource);
     if (definition.resourceManager === undefined || plainName(next.location) === plainName(resource.location))
       return next;
