@@ -63,14 +63,23 @@ function sql(expression: string) {
   return { expression, parameters: Object.entries(PARAMETERS).filter(([name]) => expression.includes(name)) };
 }
 
-function isSound(rule) {
+function isSound(rule, check = checkRule) {
   try {
-    checkRule(rule);
+    check(rule);
     return true;
   } catch {
     return false;
   }
 }
+
+const RULES = [
+  ...FILTERS.map((text) => ({ filter: { kind: "sql", ...sql(text) }, action: null })),
+  ...ACTIONS.map((text) => ({ filter: { kind: "true" }, action: sql(text) })),
+  ...Object.entries(PARAMETERS).map((property) => ({
+    filter: { kind: "correlation", fields: {}, properties: [property] },
+    action: null,
+  })),
+].filter((rule) => isSound(rule));
 
 function failures(Engine: typeof RuleSet, rule) {
   const rules = new Engine();
@@ -84,17 +93,16 @@ describe.runIf(hasHistory)("what a real build of version 1 cannot run", () => {
     version1 = buildVersion1();
   }, 600_000);
 
+  test("is all that is new: version 1 itself takes every rule that is let through", async () => {
+    const { checkRule: checkOldRule } = await import(join(version1, "../../../src/rules/index.ts"));
+    const letThrough = RULES.filter((rule) => newInRule(rule) === null);
+    expect(letThrough.length).toBeGreaterThan(1_000);
+    expect(letThrough.filter((rule) => !isSound(rule, checkOldRule))).toEqual([]);
+  });
+
   test("is found in every rule that only this release can run, and in none that version 1 runs", async () => {
     const { RuleSet: OldRuleSet } = await import(join(version1, "../../../src/rules/index.ts"));
-    const rules = [
-      ...FILTERS.map((text) => ({ filter: { kind: "sql", ...sql(text) }, action: null })),
-      ...ACTIONS.map((text) => ({ filter: { kind: "true" }, action: sql(text) })),
-      ...Object.entries(PARAMETERS).map((property) => ({
-        filter: { kind: "correlation", fields: {}, properties: [property] },
-        action: null,
-      })),
-    ].filter(isSound);
-    const verdicts = rules.map((rule) => ({
+    const verdicts = RULES.map((rule) => ({
       text: rule.action?.expression ?? rule.filter.expression ?? JSON.stringify(rule.filter),
       found: newInRule(rule),
       failsThere: failures(OldRuleSet, rule),
@@ -163,6 +171,19 @@ describe.runIf(hasHistory)("what a real build of version 1 cannot run", () => {
       await admin.createRule("events", "all", "old", { sqlExpression: "1=1" }, { sqlExpression: "SET seen = 1" });
       await client.createSender("events").sendMessages({ body: "" });
       expect(await receive(client.createReceiver("events", "all"), 2)).toHaveLength(2);
+
+      // Version 1 fails this rule on a number, whichever release stored it. The sender succeeds, and no copy is lost.
+      await admin.createTopic("typed");
+      const defaultRuleOptions = { name: "r", filter: { sqlExpression: "n LIKE '1%'" } };
+      await admin.createSubscription("typed", "new", { defaultRuleOptions });
+      await administer(oldGateway).createSubscription("typed", "old", { defaultRuleOptions });
+      const typed = client.createSender("typed");
+      for (const n of ["12", 12]) await typed.sendMessages({ body: n, applicationProperties: { n } });
+      for (const name of ["new", "old"]) {
+        expect(await receive(client.createReceiver("typed", name), 1)).toMatchObject([{ body: "12" }]);
+        const deadLetters = client.createReceiver("typed", name, { subQueueType: "deadLetter" });
+        expect(await receive(deadLetters, 1)).toMatchObject([{ body: 12 }]);
+      }
 
       await upgrade(unit.brokers[0]);
       await expectRefusals();
