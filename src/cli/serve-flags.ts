@@ -44,6 +44,7 @@ export interface ServeFlags extends StorageFlags, IssuerFlags, RelayFlags, Proxy
   readonly tlsKey?: string;
   readonly hostname?: readonly string[];
   readonly allowPlaintext?: boolean;
+  readonly resourceManager: boolean;
   readonly logLevel: (typeof LOG_LEVELS)[number];
 }
 
@@ -122,6 +123,7 @@ export function addServeFlags(command: Command): Command {
       repeatable(parseHostname),
     )
     .option("--allow-plaintext", "let other machines connect without TLS outside development mode")
+    .option("--no-resource-manager", "do not serve Azure Resource Manager, and leave its paths to entities")
     .addOption(
       new Option("--log-level <level>", "the least that is logged, as JSON on standard error")
         .choices(LOG_LEVELS)
@@ -184,6 +186,7 @@ export function serverOptionsOf(flags: ServeFlags): Omit<ServerOptions, "logger"
     auditLimits: auditLimitsOf(flags),
     proxies: proxiesOf(flags),
     issuer: issuerOf(flags),
+    resourceManager: flags.resourceManager,
     relay: relayConfigurationOf(flags),
   };
 }

@@ -177,6 +177,18 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     relay,
     clocks: runtime.namespaceClocks,
   });
+  const resourceManager = [
+    new SignInFront({ catalog, authenticator, runtime, isDevelopment, issuer }),
+    resourceManagerFront({
+      ...services,
+      inventory,
+      isDevelopment,
+      issuer: options.issuer ?? null,
+      hostnames: options.hostnames ?? [],
+      countRefusal: refusals.administration.add,
+      listenerCount: (definition) => relay.listenerCount(definition),
+    }),
+  ];
 
   return {
     amqp,
@@ -184,18 +196,9 @@ export function gatewayFronts(member: UnitMember, options: ServerOptions): Front
     requests: [
       new ClockFront(member.clock, isDevelopment),
       new ConsoleFront(signIn && issuer ? issuer.endpoints : null),
-      new SignInFront({ catalog, authenticator, runtime, isDevelopment, issuer }),
       operations,
       metrics,
-      resourceManagerFront({
-        ...services,
-        inventory,
-        isDevelopment,
-        issuer: options.issuer ?? null,
-        hostnames: options.hostnames ?? [],
-        countRefusal: refusals.administration.add,
-        listenerCount: (definition) => relay.listenerCount(definition),
-      }),
+      ...(options.resourceManager === false ? [] : resourceManager),
       lazyHttpFront(messaging),
       lazyHttpFront(admin),
       relay,

@@ -49,4 +49,6 @@ export interface ServerOptions {
   readonly auditLimits?: AuditLimits;
   readonly relay?: RelayConfiguration;
   readonly issuer?: IssuerSettings;
+  /** False leaves its paths, and those of its sign-in, to entities. */
+  readonly resourceManager?: boolean;
 }

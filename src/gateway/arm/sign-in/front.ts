@@ -3,7 +3,7 @@ import type { Runtime } from "../../../base/runtime.ts";
 import { SIGN_IN_PATH, TENANT_ID, type TokenSource } from "../../../model/cloud.ts";
 import { type HttpExchange, type HttpFront, sendJson } from "../../../model/fronts.ts";
 import type { IssuerEndpoints } from "../../issuer-endpoints.ts";
-import { hasKeyOrRelayToken, type Lookups, staysWithEntity } from "../request-shape.ts";
+import { isNotForTools, type Lookups, staysWithEntity } from "../request-shape.ts";
 import { issueDevelopmentToken, sendOauthError } from "./development-tokens.ts";
 import { cloudMetadata, developmentIssuerMetadata } from "./metadata.ts";
 
@@ -34,9 +34,9 @@ export class SignInFront implements HttpFront {
   /** It comes before relays, or whoever made one with such a name would be handed other people's secrets. */
   async serve(exchange: HttpExchange): Promise<boolean> {
     const { request, context } = exchange;
-    if (!FIRST_SEGMENTS.includes(context.segments[0]) || hasKeyOrRelayToken(exchange)) return false;
+    if (!FIRST_SEGMENTS.includes(context.segments[0]) || (await isNotForTools(exchange, this.options))) return false;
     // No tool that is signing in has a token yet.
-    const hasToken = /^Bearer /i.test(request.headers.authorization ?? "");
+    const hasToken = /^(?!Basic )./i.test(request.headers.authorization ?? "");
     if (hasToken && (await staysWithEntity(exchange, this.options))) return false;
     // Tools join an endpoint that ends in a slash to a path that begins with one.
     const path = `/${context.segments.join("/")}`;
