@@ -30,7 +30,7 @@ export interface AuditStore {
   /** A row replaces the one that has its id, so writing again is safe. */
   put(rows: readonly AuditRow[]): Promise<void>;
   list(query: AuditQuery): Promise<AuditPage>;
-  /** Deletes a few that are too old, else a few of the namespace that has most if all are too many. False if none. */
+  /** Deletes a few that are too old, else a few of the most frequent kind if all are too many. False if none. */
   trim(beforeMs: number, maxBytes: number): Promise<boolean>;
 }
 

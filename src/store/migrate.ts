@@ -12,7 +12,7 @@ import type { PostgresStoreOptions } from "./stores.ts";
 
 /** The other tables describe the unit's own stores and nodes. */
 const DEFINITION_TABLES = ["settings", "revisions", "namespaces", "entities", "fragments", "subscriptions", "rules"];
-const AUDIT_TABLES = ["audit", "audit_sizes"];
+const AUDIT_TABLES = ["audit", "audit_sizes", "audit_kinds"];
 const ROWS_PER_INSERT = 500;
 const IMPORTER = "migrate";
 

@@ -72,6 +72,30 @@ function describeStore(open) {
     expect(sizes).toEqual(await store.database.query("SELECT namespace_id, bytes FROM audit"));
   });
 
+  test.each([
+    ["refusals", (index: number) => ["thief", "purge", `guess ${index}`, "refused"]],
+    ["another action", (index: number) => ["thief", "send", `queue ${index}`, "done"]],
+    ["the same action elsewhere", () => ["thief", "purge", "empty", "done"]],
+    ["the same action again", () => ["thief", "purge", "orders", "done"]],
+    ["many keys", (index: number) => [`key ${index % 5}`, "purge", "orders", "done"]],
+  ])("a flood of %s pushes out neither what its key did nor what others did", async (_, flood) => {
+    const store = await open();
+    const { trail } = trailOn(store);
+    const row = ([actor, action, target, outcome]: string[]) =>
+      trail.rowOf({ ...ownAttempt("", action, { name: "shop", id: "shop" }, target), actor }, outcome);
+    const earlier = [row(["Admin", "createKey", "thief", "done"]), row(["thief", "purge", "orders", "done"])];
+    await store.audit.put(earlier);
+    for (const _ of [1, 2]) {
+      await store.audit.put(Array.from({ length: 300 }, (_, index) => row(flood(index))));
+      while (await store.audit.trim(0, 20_000));
+    }
+    const { items } = await trail.list({ top: 1000 });
+    expect(items.length).toBeLessThan(40);
+    expect(items.slice(-2).reverse()).toEqual(earlier.map(({ record }) => record));
+    const total = (table: string) => store.database.query(`SELECT CAST(sum(bytes) AS bigint) AS bytes FROM ${table}`);
+    expect(await total("audit_kinds")).toEqual(await total("audit"));
+  });
+
   test("a change whose record cannot be stored is not made", async () => {
     const store = await open();
     const { trail } = trailOn(store);

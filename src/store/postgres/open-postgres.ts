@@ -64,7 +64,7 @@ export async function openPostgres(
     if (purpose !== "import" && (await gatewayStore.readSetting(IMPORT_SETTING)) !== null) {
       throw new StoreSetupError(`The ${gatewayDatabase.label} holds an unfinished import. Run busway migrate again.`);
     }
-    await gatewayDatabase.addTables("audit", AUDIT_SCHEMA);
+    await gatewayDatabase.addTables("audit_kinds", AUDIT_SCHEMA);
     if (usesDefaultStore) await refuseIfStoresAreNamed(gatewayStore);
     for (const [name, url] of urls) {
       const database = new PostgresDatabase({

@@ -18,7 +18,17 @@ CREATE TABLE IF NOT EXISTS audit (
   record text NOT NULL
 );
 CREATE INDEX IF NOT EXISTS audit_by_namespace ON audit (namespace_id, id);
+CREATE INDEX IF NOT EXISTS audit_by_kind ON audit (namespace_id, actor, action, outcome, id);
 
 CREATE TABLE IF NOT EXISTS audit_sizes (namespace_id ${key} PRIMARY KEY, bytes bigint NOT NULL);
+
+CREATE TABLE IF NOT EXISTS audit_kinds (
+  namespace_id ${key} NOT NULL,
+  actor text NOT NULL,
+  action text NOT NULL,
+  outcome text NOT NULL,
+  bytes bigint NOT NULL,
+  PRIMARY KEY (namespace_id, actor, action, outcome)
+);
 `;
 }

@@ -1,19 +1,14 @@
 import type { AuditRecord, AuditRow } from "../../model/audit.ts";
 import { type AuditPage, type AuditQuery, type AuditStore, auditIdPrefix } from "../audit-store.ts";
+import { excessRecords, ROWS_PER_TRIM, resize, SIZED_COLUMNS, type Sized } from "./audit-shares.ts";
 import { insertRows, type SqlDatabase, type SqlSession, type SqlValue } from "./database.ts";
 import { sealJson, unseal } from "./sealed-text.ts";
 
-/** On SQLite, messages wait while either of these runs. */
+/** On SQLite, messages wait while this runs. */
 const ROWS_PER_LOOK = 20_000;
-const ROWS_PER_TRIM = 500;
-/** About what a row's other columns and its two index entries take. */
+/** About what a row's other columns and its three index entries take. */
 const ROW_OVERHEAD_BYTES = 300;
 const AFTER_ALL_IDS = "g";
-
-interface Sized {
-  readonly namespace_id: string;
-  readonly bytes: number;
-}
 
 export class SqlAuditStore implements AuditStore {
   constructor(private readonly database: SqlDatabase) {}
@@ -63,9 +58,11 @@ export async function addAuditRows(
   const tuples = rows.map(({ namespaceId, record }): SqlValue[] => {
     const { id, namespace, actor, address, action, target, outcome } = record;
     const sealed = sealJson(record);
-    const size = { namespace_id: namespaceId ?? "", bytes: Buffer.byteLength(sealed) + ROW_OVERHEAD_BYTES };
+    const lower = (text: string | null): string => text?.toLowerCase() ?? "";
+    const kind = { namespace_id: namespaceId ?? "", actor: lower(actor), action: lower(action), outcome };
+    const size = { ...kind, bytes: Buffer.byteLength(sealed) + ROW_OVERHEAD_BYTES };
     added.push(size);
-    const searchable = [namespace, actor, address, action, target, outcome].map((text) => text?.toLowerCase() ?? "");
+    const searchable = [namespace, actor, address, action, target, outcome].map(lower);
     return [id, size.namespace_id, ...searchable, size.bytes, sealed];
   });
   await insertRows(session, "audit", tuples);
@@ -73,40 +70,12 @@ export async function addAuditRows(
 }
 
 function remove(session: SqlSession, condition: string, values: readonly SqlValue[]): Promise<Sized[]> {
-  return session.query<Sized>(`DELETE FROM audit WHERE ${condition} RETURNING namespace_id, bytes`, values);
+  return session.query<Sized>(`DELETE FROM audit WHERE ${condition} RETURNING ${SIZED_COLUMNS}`, values);
 }
 
-/** The namespace that has most gives way, so that one tenant cannot push another's records out. */
 async function removeExcess(session: SqlSession, maxBytes: number): Promise<Sized[]> {
-  const sizes = await session.query<Sized>("SELECT namespace_id, bytes FROM audit_sizes ORDER BY bytes DESC");
-  const [largest, second] = sizes;
-  const excess = sizes.reduce((sum, { bytes }) => sum + bytes, 0) - maxBytes;
-  if (largest === undefined || excess <= 0) return [];
-  const oldest = await session.query<{ id: string; bytes: number }>(
-    `SELECT id, bytes FROM audit WHERE namespace_id = $1 ORDER BY id LIMIT ${ROWS_PER_TRIM}`,
-    [largest.namespace_id],
-  );
-  // Those that are level share what is left to give.
-  let wanted = Math.min(excess, Math.max(largest.bytes - (second?.bytes ?? 0), excess / sizes.length));
-  let lastId = "";
-  for (const { id, bytes } of oldest) {
-    if (wanted <= 0) break;
-    wanted -= bytes;
-    lastId = id;
-  }
-  return remove(session, "namespace_id = $1 AND id <= $2", [largest.namespace_id, lastId]);
-}
-
-async function resize(session: SqlSession, added: readonly Sized[], removed: readonly Sized[]): Promise<void> {
-  const growth = new Map<string, number>();
-  for (const { namespace_id: id, bytes } of added) growth.set(id, (growth.get(id) ?? 0) + bytes);
-  for (const { namespace_id: id, bytes } of removed) growth.set(id, (growth.get(id) ?? 0) - bytes);
-  // In one order, so that two nodes never wait for each other's rows.
-  for (const [id, bytes] of [...growth].sort(([a], [b]) => (a < b ? -1 : 1))) {
-    const add = "ON CONFLICT (namespace_id) DO UPDATE SET bytes = audit_sizes.bytes + excluded.bytes";
-    await insertRows(session, "audit_sizes", [[id, bytes]], add);
-    if (bytes < 0) await session.query("DELETE FROM audit_sizes WHERE namespace_id = $1 AND bytes = 0", [id]);
-  }
+  const ids = await excessRecords(session, maxBytes);
+  return ids.length === 0 ? [] : remove(session, `id IN (${ids.map((_, index) => `$${index + 1}`)})`, ids);
 }
 
 type Bind = (value: SqlValue) => string;
