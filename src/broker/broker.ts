@@ -1,7 +1,6 @@
 import type { Logger } from "../base/logger.ts";
 import type { Runtime } from "../base/runtime.ts";
 import { STEP_LIMITS, type StepLimits } from "../messaging/budget.ts";
-import { TapRoom } from "../messaging/tail/tap.ts";
 import type {
   BrokerChannel,
   ContainerGrant,
@@ -69,7 +68,6 @@ export class Broker implements ContainerHost, FollowedHost {
       cache,
       sizes: this.sizes,
       commitShares: new Map([...stores.keys()].map((name) => [name, new CommitShares(stepLimits ?? STEP_LIMITS)])),
-      tapRoom: new TapRoom(),
       crashedCommands: new CrashedCommands(),
       failedFragments: new FailedFragments(),
       stepLimits: stepLimits ?? STEP_LIMITS,

@@ -18,7 +18,7 @@ export interface DemandSource extends Recipient, Conduit {
   readonly demands: Map<number, ConsumerCredit>;
 }
 
-/** A delivery queue, or a tail's tap. */
+/** A delivery queue, or a tail's place in a tap. */
 type Supply = Pick<DeliveryQueue, "attach" | "detach" | "offer">;
 
 /** A gateway's standing demand for messages. Its limits are totals, so restating them is harmless. */

@@ -199,7 +199,7 @@ export class Container {
     else if (target !== null) {
       const demand = new ConsumerCredit(this.context, channel, demandId, target.holder);
       demand.restate(message);
-      this.executors.of(target.entity).line.submit(new OpenDemandTask(demand, target, message, this.services.tapRoom));
+      this.executors.of(target.entity).line.submit(new OpenDemandTask(demand, target, message));
     }
   }
 

@@ -1,7 +1,6 @@
 import type { Logger } from "../base/logger.ts";
 import type { Runtime } from "../base/runtime.ts";
 import type { StepLimits } from "../messaging/budget.ts";
-import type { TapRoom } from "../messaging/tail/tap.ts";
 import type { Directory } from "../model/broker-port.ts";
 import type { Mishap } from "../model/mishaps.ts";
 import type { Router } from "../model/router.ts";
@@ -23,7 +22,6 @@ export interface BrokerServices {
   /** By the name of their store. */
   readonly commitShares: ReadonlyMap<string, CommitShares>;
   readonly sizes: NamespaceSizes;
-  readonly tapRoom: TapRoom;
   readonly stepLimits: StepLimits;
   readonly defaultHistoryMs: number;
   readonly crashedCommands: CrashedCommands;

@@ -1,7 +1,6 @@
 import { deliveryQueueFor } from "../messaging/commands/access.ts";
 import { execute, isRepeatable } from "../messaging/commands/execute.ts";
 import type { Fragment } from "../messaging/fragment.ts";
-import type { TapRoom } from "../messaging/tail/tap.ts";
 import type { SessionReceipts } from "../model/broker-port.ts";
 import type { Command, Reply } from "../model/commands.ts";
 import { entityNotFound, type Refusal, RefusalError, type Result } from "../model/errors.ts";
@@ -108,14 +107,13 @@ export class OpenDemandTask implements Task {
     private readonly demand: ConsumerCredit,
     private readonly target: DemandTarget,
     private readonly received: SessionReceipts,
-    private readonly tapRoom: TapRoom,
   ) {
     this.version = target.entity.version;
   }
 
   run(fragment: Fragment): void {
     if (fragment.deleted) throw entityNotFound(fragment.definition.name);
-    if (this.demand.isOpen) this.demand.attach(deliveryQueueFor(fragment, this.target, this.received, this.tapRoom));
+    if (this.demand.isOpen) this.demand.attach(deliveryQueueFor(fragment, this.target, this.received));
   }
 
   refuse(refusal: Refusal): void {

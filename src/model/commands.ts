@@ -4,7 +4,7 @@ import type { BridgedMessage } from "./bridging.ts";
 import type { Refusal } from "./errors.ts";
 import type { HistoryEvent, HistorySummary, KeptCursor, KeptMessage } from "./history.ts";
 import type { PropertyPatch } from "./properties.ts";
-import type { TapPage, TapRequest } from "./tail.ts";
+import type { TailOf, TapOpening, TapPage, TapRequest } from "./tail.ts";
 
 /** One fragment of a queue or topic, at the version that the caller saw. An unpartitioned entity has only fragment 0. */
 export interface FragmentRef {
@@ -280,8 +280,11 @@ export interface Exchanges {
     },
     readonly BrowsedMessage[]
   >;
-  /** What has arrived for a tail. Null unless its demand is open. Version 1 does not know it. */
+  /** From its answer on, arrivals are stored for the tail. Version 1 knows none of these three. */
+  openTap: Exchange<TailOf, TapOpening>;
+  /** Null if the tail has lost its place: its lease ran out, or the store went back in time. */
   readTap: Exchange<TapRequest, TapPage | null>;
+  closeTap: Exchange<TailOf, null>;
   /** With no id, takes the free session that has waited longest, and answers null at once if there is none. */
   acceptSession: Exchange<Locking & { readonly sessionId: string | null }, SessionLock | null>;
   /** Its unsettled messages return uncounted. A lock that is already lost is no error. */

@@ -1,38 +1,36 @@
-/** What passes between a tail and the tap that collects a fragment's arrivals for it. */
+/** What passes between a tail and the tap that stores a fragment's arrivals for it. */
 
 import type { BrowsedMessage, Source } from "./commands.ts";
 
-export interface TapRequest {
+export interface TailOf {
   readonly source: Source;
-  /** The holder of the demand that opened the tap. */
+  /** Names the tail, as it does in its demand. */
   readonly holder: string;
-  /** Where the last page ended. All before it is forgotten, so asking twice does no harm. */
-  readonly after: TapPosition | null;
 }
 
 export interface TapPosition {
-  /** A new owner opens a new tap, which knows nothing of what came before it. */
-  readonly tapId: string;
-  readonly count: number;
+  /** The fragment's first number. It changes when a store has gone back in time, and arrivals are numbered anew. */
+  readonly era: number;
+  /** Of the next arrival to read. */
+  readonly number: number;
 }
 
-/** Arrivals that a full tap only counted. In a main queue, their numbers are in this range. */
-export interface TapOverflow {
-  readonly count: number;
-  readonly fromSequence: number;
-  readonly untilSequence: number;
+export interface TapOpening {
+  readonly start: TapPosition;
+  /** The queue's next sequence number at that place. */
+  readonly nextSequence: number;
+}
+
+export interface TapRequest extends TailOf {
+  /** Where the last page ended. Only what is before it is let go, so asking twice does no harm. */
+  readonly from: TapPosition;
 }
 
 export interface TapPage {
-  readonly end: TapPosition;
-  /** The queue's next sequence number when the tap opened. */
-  readonly openedAtSequence: number;
+  /** Arrivals between `from` and `end` that the tap no longer has. */
+  readonly missed: number;
   /** As they were on arrival. */
   readonly messages: readonly BrowsedMessage[];
-  /** Arrivals whose bytes the tap had no room for, and which have gone since. */
-  readonly gone: number;
-  /** It follows the messages. */
-  readonly overflow: TapOverflow | null;
-  /** No arrival with this number, or a higher one, is in this page or an earlier one. */
-  readonly nextSequence: number;
+  readonly end: TapPosition;
+  readonly isAtEnd: boolean;
 }

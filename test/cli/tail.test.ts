@@ -1,3 +1,4 @@
+import { ServiceBusClient } from "@azure/service-bus";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { OperationsClient } from "../../src/api/client.ts";
 import type { StoredMessage } from "../../src/api/types.ts";
@@ -100,30 +101,33 @@ describe("on one server", () => {
     await expect(until(1)).rejects.toMatchObject({ code: "entityNotFound" });
   });
 
-  test("one that stopped reading catches up from the store, and counts exactly what has gone", async () => {
-    const { name: path } = await bus.queue();
-    const until = await startTail(api, path, { maxBodyBytes: 200_000 });
-    const large = (from: number) => numbered(50, from).map((number) => number.padEnd(200_000));
-    for (let from = 0; from < 300; from += 50) await send(api, path, large(from));
-    await finish(api.stream("purge", { path }, {}));
-    await send(api, path, large(300));
-    const { bodies, missed, missedCount } = await until(350);
-    expect(missedCount).toBeGreaterThan(0);
-    expect(new Set(missed.map(({ cause }) => cause))).toEqual(new Set(["behind"]));
-    expect(bodies.map((body) => body.trim())).toEqual([...numbered(300 - missedCount), ...numbered(50, 300)]);
-  });
-
-  test("far behind, it still accounts for every message", async () => {
+  test("one that stopped reading is given all that came and went meanwhile", async () => {
     const { name: path } = await bus.queue();
     const until = await startTail(api, path);
     const padded = (count: number, from: number) => numbered(count, from).map((number) => number.padEnd(700));
     for (let from = 0; from < 80_000; from += 4000) await send(api, path, padded(4000, from));
     await finish(api.stream("purge", { path }, {}));
     await send(api, path, padded(1000, 80_000));
-    const { bodies, missedCount } = await until(81_000);
+    const { bodies, missed } = await until(81_000);
+    expect(missed).toEqual([]);
+    expect(bodies).toEqual(padded(81_000, 0));
+  });
+
+  test("one that is further behind than its entity's size is told exactly how many it missed", async () => {
+    const { name: path } = await bus.queue();
+    await api.call("updateEntity", { path }, { settings: { maxSizeInMegabytes: 11 } });
+    const until = await startTail(api, path, { maxBodyBytes: 200_000 });
+    const large = (from: number) => numbered(50, from).map((number) => number.padEnd(200_000));
+    for (let from = 0; from < 350; from += 50) {
+      await send(api, path, large(from));
+      await finish(api.stream("purge", { path }, {}));
+    }
+    const { bodies, missed, missedCount } = await until(350);
+    const numbers = bodies.map(Number);
     expect(missedCount).toBeGreaterThan(0);
-    expect(bodies.length + missedCount).toBe(81_000);
-    expect(bodies.slice(-1000)).toEqual(padded(1000, 80_000));
+    expect(new Set(missed.map(({ cause }) => cause))).toEqual(new Set(["behind"]));
+    expect(numbers).toEqual([...new Set(numbers)].sort((a, b) => a - b));
+    expect([numbers.length + missedCount, numbers.slice(-50)]).toEqual([350, numbered(50, 300).map(Number)]);
   });
 });
 
@@ -142,7 +146,41 @@ describeWithPostgres("in a unit", () => {
     expect(await until(30)).toMatchObject({ bodies: numbered(30), missed: [] });
   });
 
-  test("it says how many it can have missed if they came and went while it was cut off from a move", async () => {
+  test.each(["stop", "kill"])("it misses none that a fast receiver takes across a broker's %s", async (how) => {
+    for (const broker of unit().brokers) if (!broker.isRunning) await broker.start();
+    await unit().settled();
+    const [queue] = await unit().createQueues(1);
+    const path = queue!.name;
+    const [sending, tailing] = unit().gateways;
+    const until = await startTail(apiFor(tailing.connectionString), path);
+    const client = new ServiceBusClient(sending.connectionString);
+    onTestFinished(() => client.close());
+    const [sender, receiver] = [
+      client.createSender(path),
+      client.createReceiver(path, { receiveMode: "receiveAndDelete" }),
+    ];
+    let [sent, last] = [0, Number.POSITIVE_INFINITY];
+    const sends = async () => {
+      while (sent < last)
+        await sender.sendMessages(numbered(10, sent).map((body) => text(body))).then(() => (sent += 10));
+    };
+    const receives = async () => {
+      for (let taken = 0; taken < Math.max(last, sent); )
+        taken += (await receiver.receiveMessages(100, { maxWaitTimeInMs: 200 })).length;
+    };
+    const fault = async () => {
+      try {
+        await until(100);
+        await unit().nodes.get(queue!.owner)[how]();
+      } finally {
+        last = sent + 200;
+      }
+    };
+    await Promise.all([sends(), receives(), fault()]);
+    expect(await until(sent)).toMatchObject({ bodies: numbered(sent), missed: [] });
+  });
+
+  test("it is given what came and went on a broker that died while it was cut off", async () => {
     const [queue] = await unit().createQueues(1);
     const path = queue!.name;
     const [sending, tailing] = unit().gateways.map(({ connectionString }) => apiFor(connectionString));
@@ -157,6 +195,6 @@ describeWithPostgres("in a unit", () => {
     } finally {
       gateway.thaw();
     }
-    expect(await until(8)).toMatchObject({ bodies: ["kept"], missed: [{ cause: "moved", count: 7 }] });
+    expect(await until(8)).toMatchObject({ bodies: [...numbered(7), "kept"], missed: [] });
   });
 });

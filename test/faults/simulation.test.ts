@@ -7,6 +7,7 @@ import { CommitBacklog } from "../../src/cluster/stores/commit-backlog.ts";
 import { Throttle } from "../../src/entity-client/throttle.ts";
 import { Budget } from "../../src/messaging/budget.ts";
 import { StoredLocks } from "../../src/messaging/queue/stored-locks.ts";
+import { ArrivalLog } from "../../src/messaging/tail/arrival-log.ts";
 import { describeMessagingStore } from "../store/messaging-conformance.ts";
 import { ROOT, runBusway } from "../support/server.ts";
 import type { Violation } from "./checker/checker.ts";
@@ -103,6 +104,15 @@ describe("the checker notices the loss of", () => {
         return;
     }
     expect.fail("No seed had a step that was too long.");
+  });
+
+  test("a tap's stored list of its tails", async () => {
+    vi.spyOn(ArrivalLog.prototype, "storeHolders").mockReturnValue();
+    for (let seed = 3; seed <= SEEDS; seed += 3) {
+      const findings = findingsOf(await simulate(seed, { faults: ["unknownCommits"] }));
+      if (findings.some((finding) => finding.startsWith("No tail showed"))) return;
+    }
+    expect.fail("No seed had a tail that missed a message.");
   });
 
   test("the rule that a throttled send is not carried out", () =>

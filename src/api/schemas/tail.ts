@@ -8,10 +8,12 @@ const arrivals = z
 const missed = z
   .object({
     type: z.literal("missed"),
-    cause: z.enum(["behind", "moved"]).describe("The tail could not keep up, or the entity's container moved"),
-    count: z.int().nullable().describe("Exact if it was behind. After a move, the most it can be, or null if unknown"),
+    cause: z
+      .enum(["behind", "moved"])
+      .describe("The tail fell too far behind, or the entity went on without it, as when it is cut off for long"),
+    count: z.int().nullable().describe("Exact if it was behind, and otherwise null"),
   })
-  .meta({ id: "Missed", description: "Messages that came and went unseen" });
+  .meta({ id: "Missed", description: "Arrivals that will not be shown" });
 
 const watching = z
   .object({

@@ -5,7 +5,7 @@ import { stopRequested, wholeNumber } from "../flags.ts";
 import { runs } from "./connect.ts";
 import { addSourceFlags, pathOf, type SourceFlags } from "./message-flags.ts";
 import { bodyLimit, MessagePrinter } from "./message-printer.ts";
-import { remark } from "./output.ts";
+import { plural, remark } from "./output.ts";
 import { poll } from "./tail-by-polling.ts";
 
 /** The server ends a tail when its token expires. */
@@ -50,12 +50,9 @@ function cannotPush(error: unknown): boolean {
   );
 }
 
-function describeMissed({ cause, count }: EventOf<"tail"> & { type: "missed" }): string {
-  if (count === null) return "Its container moved. Any dead letters that came meanwhile are not shown.";
-  const messages = `${count.toLocaleString("en")} ${count === 1 ? "message" : "messages"}`;
-  return cause === "behind"
-    ? `Missed ${messages}: they came faster than they were read here.`
-    : `Missed up to ${messages} that came and went while its container moved.`;
+function describeMissed({ count }: EventOf<"tail"> & { type: "missed" }): string {
+  if (count === null) return "Missed whatever came while this tail was cut off from its entity.";
+  return `Missed ${plural(count, "message")}: no longer kept when this tail got to read.`;
 }
 
 function describeReach(unreachable: number): string {

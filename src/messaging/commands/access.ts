@@ -9,8 +9,9 @@ import type { Fragment } from "../fragment.ts";
 import type { DeliveryQueue } from "../queue/delivery-queue.ts";
 import type { Queue } from "../queue/queue.ts";
 import { resumeSession } from "../queue/session-resumption.ts";
-import type { Tap, TapRoom } from "../tail/tap.ts";
-import { openTap } from "../tail/taps.ts";
+import type { Tap } from "../tail/tap.ts";
+import type { TapReader } from "../tail/tap-reader.ts";
+import { readerOf } from "../tail/taps.ts";
 
 /** The queue or subscription that a command names. */
 export function queueOf(fragment: Fragment, source: Source): Queue {
@@ -29,6 +30,10 @@ export function queueToReceiveFrom(fragment: Fragment, source: Source, withSessi
   return queue;
 }
 
+export function tapOf(fragment: Fragment, source: Source): Tap | undefined {
+  return queueOf(fragment, source).taps?.get(source.subQueue);
+}
+
 export function checkSessionUse(queue: Queue, subQueue: SubQueue, withSession: boolean): void {
   const refusal = wrongSessionUse(queue.path, queue.settings, subQueue, withSession);
   if (refusal !== null) throw refusal;
@@ -39,9 +44,8 @@ export function deliveryQueueFor(
   fragment: Fragment,
   { source, wants, holder }: DemandTarget,
   received: SessionReceipts,
-  tapRoom: TapRoom,
-): DeliveryQueue | Tap {
-  if (wants === "arrivals") return openTap(queueOf(fragment, source), source.subQueue, holder, tapRoom);
+): DeliveryQueue | TapReader {
+  if (wants === "arrivals") return readerOf(queueOf(fragment, source), source.subQueue, holder);
   const queue = queueToReceiveFrom(fragment, source, wants !== "messages");
   if (wants === "messages") return queue.subQueues[source.subQueue];
   if (wants === "freeSessions") return queue.sessions.free;

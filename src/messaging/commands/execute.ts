@@ -8,9 +8,9 @@ import { type Arrival, arrivalOf, arrivalsSent } from "../sending/arrival.ts";
 import { acceptAndReport } from "../sending/drops.ts";
 import type { Message } from "../storage/message.ts";
 import { slicesOf } from "../storage/message-bytes.ts";
-import { readTap } from "../tail/taps.ts";
+import { tapOn } from "../tail/taps.ts";
 import { arrivalsOf } from "../transfer/inbox.ts";
-import { checkSessionUse, queueOf, queueToReceiveFrom } from "./access.ts";
+import { checkSessionUse, queueOf, queueToReceiveFrom, tapOf } from "./access.ts";
 import { peek } from "./browse.ts";
 import { freeSession } from "./free-session.ts";
 import { runHistoryCommand } from "./history.ts";
@@ -65,8 +65,13 @@ export function execute(fragment: Fragment, command: Command): Reply {
       return receiveDeferred(fragment, command);
     case "peek":
       return peek(fragment, command);
+    case "openTap":
+      return tapOn(queueOf(fragment, command.source), command.source.subQueue).open(command.holder);
     case "readTap":
-      return readTap(queueOf(fragment, command.source), command);
+      return tapOf(fragment, command.source)?.read(command.holder, command.from) ?? null;
+    case "closeTap":
+      tapOf(fragment, command.source)?.close(command.holder);
+      return null;
     case "acceptSession": {
       const { sessions } = queueToReceiveFrom(fragment, command.source, true);
       return sessions.accept(command.sessionId, command.holder, command.lockNonce);
@@ -134,7 +139,9 @@ export function isRepeatable(command: Command): boolean {
     case "renewLocks":
     case "receiveDeferred":
     case "peek":
+    case "openTap":
     case "readTap":
+    case "closeTap":
     case "acceptSession":
     case "releaseSession":
     case "renewSession":

@@ -22,6 +22,6 @@ function* readingFor(fragment: Fragment, command: HistoryCommand): Reading<Reply
       return log === null ? { messages: [], next: null } : yield* readKept(log, queue, command);
     }
     case "erase":
-      return log === null ? { events: 0, kept: 0, waiting: 0 } : yield* erase(log, fragment, command.messageId);
+      return yield* erase(fragment, command.messageId);
   }
 }

@@ -23,7 +23,7 @@ export function putBack(fragment: Fragment, { source, messages }: Exchanges["put
     const body = packSet.add(bytes, queue.packKindOf());
     const status = statusOf(subQueue, "active");
     const message = new Message(sequence, facts, body, status, 0, rest.deliveryCount, [], null, rest.deadLetteredAtMs);
-    queue.add(message);
+    queue.replace(null, message);
     fragment.context.history?.record("released", queue, message);
   }
 }

@@ -6,16 +6,16 @@
 import { readMessageId } from "../../message/index.ts";
 import type { Exchanges } from "../../model/commands.ts";
 import { RefusalError } from "../../model/errors.ts";
-import { ANY_STATUS } from "../storage/message.ts";
-import type { MessageTable } from "../storage/message-table.ts";
 import type { Slice } from "../storage/pack.ts";
 import type { PackSet } from "../storage/pack-set.ts";
+import type { Tap } from "../tail/tap.ts";
 import { type Entry, placeKey } from "./entries.ts";
 import { eachWith } from "./key-index.ts";
 import { keyOfId, keyOfPack } from "./keys.ts";
 import type { LateNames } from "./late-names.ts";
 import { type HistoryLog, type LogState, numbersFrom } from "./log.ts";
 import { type Reading, whenReady } from "./reading.ts";
+import { eachWaiting, eachWaitingWithId, type WaitingFragment } from "./waiting.ts";
 
 /** The places of all of them are held in memory. */
 const MOST_BODIES = 100_000;
@@ -23,23 +23,26 @@ const MOST_BODIES = 100_000;
 /** By `placeKey`. */
 type Bodies = Map<string, Slice>;
 
-export interface ErasingFragment {
-  readonly packSet: PackSet;
-  readonly history: { readonly lateNames: LateNames | null };
-  /** Where bytes pass from one to another, the first comes first. */
-  messageTables(): MessageTable[];
+export interface ErasingFragment extends WaitingFragment {
+  readonly history: { readonly log: HistoryLog | null; readonly lateNames: LateNames | null };
+  queues(): Iterable<{ readonly taps: ReadonlyMap<unknown, Tap> | null }>;
 }
 
-export function* erase(log: HistoryLog, fragment: ErasingFragment, id: string): Reading<Exchanges["erase"]["reply"]> {
+export function* erase(fragment: ErasingFragment, id: string): Reading<Exchanges["erase"]["reply"]> {
   const idKeys = new Set([keyOfId(id)]);
   const bodies: Bodies = new Map();
-  const before = yield* closeAndSettle(log);
-  yield* eachWith(log, before, idKeys, (chunk) => {
-    for (const entry of log.entriesOf(chunk))
-      if (entry.form === "name" && entry.ids.messageId === id) addBody(bodies, entry.body);
-  });
-  yield* findUnnamed(log, fragment.packSet, before, id, bodies);
-  const waiting = yield* leaveOutWaiting(log, fragment, bodies);
+  const early = fragment.history.log;
+  if (early !== null) yield* findNamed(early, id, bodies);
+  const isUnnamed = (pack: number): boolean => early === null || pack < early.state.firstNamedPack;
+  yield* eachWaitingWithId(fragment, id, isUnnamed, (body) => addBody(bodies, body));
+  const { log } = fragment.history;
+  if (log === null) return { events: 0, kept: 0, waiting: yield* leaveOutWaiting(fragment, bodies) };
+  // While those that wait were read, some may have finished or moved.
+  yield* findUnnamed(log, fragment.packSet, yield* findNamed(log, id, bodies), id, bodies);
+  yield* log.settle();
+  const waiting = yield* leaveOutWaiting(fragment, bodies);
+  for (const tap of [...fragment.queues()].flatMap(({ taps }) => [...(taps?.values() ?? [])]))
+    yield* tap.erase(({ body }) => bodies.has(placeKey(body)));
   // No name may be read from bytes that are blank, or be written after the others have gone.
   yield* fragment.history.lateNames?.caughtUp() ?? [];
 
@@ -79,6 +82,16 @@ function closeAndSettle(log: HistoryLog): Reading<LogState> {
   return log.settle();
 }
 
+/** Gives the state that it searched. */
+function* findNamed(log: HistoryLog, id: string, bodies: Bodies): Reading<LogState> {
+  const state = yield* closeAndSettle(log);
+  yield* eachWith(log, state, new Set([keyOfId(id)]), (chunk) => {
+    for (const entry of log.entriesOf(chunk))
+      if (entry.form === "name" && entry.ids.messageId === id) addBody(bodies, entry.body);
+  });
+  return state;
+}
+
 /** A message that was stored before the history begins, and was never delivered, is known only by its bytes. */
 function* findUnnamed(log: HistoryLog, packSet: PackSet, state: LogState, id: string, bodies: Bodies): Reading<void> {
   const isUnnamed = (pack: number): boolean => pack < log.state.firstNamedPack;
@@ -105,35 +118,20 @@ function* findUnnamed(log: HistoryLog, packSet: PackSet, state: LogState, id: st
   }
 }
 
-/** With those of subscriptions that are made meanwhile, since a waiting message can be copied to one. */
-function* everyTable(fragment: ErasingFragment): Generator<MessageTable> {
-  const given = new Set<MessageTable>();
-  for (let left = fragment.messageTables(); left.length > 0; ) {
-    yield* left;
-    for (const table of left) given.add(table);
-    left = fragment.messageTables().filter((table) => !given.has(table));
-  }
-}
-
 /** Says how many rows still use these bytes. Nothing says which rows use a pack, so all are read if any does. */
-function* leaveOutWaiting(log: HistoryLog, fragment: ErasingFragment, bodies: Bodies): Reading<number> {
+function* leaveOutWaiting(fragment: ErasingFragment, bodies: Bodies): Reading<number> {
   const packs = new Set<number>();
-  yield* log.settle();
   for (const { pack } of bodies.values()) {
     const [use] = yield* whenReady(() => fragment.packSet.usage.of([pack]));
     if (use !== undefined && use.usedBytes > 0) packs.add(pack);
     yield;
   }
   const inUse: string[] = [];
-  for (const table of packs.size === 0 ? [] : everyTable(fragment)) {
-    for (let from = 0; ; ) {
-      const rows = yield* whenReady(() => table.search({ from, tags: ANY_STATUS, limit: log.context.budget.batch }));
+  if (packs.size > 0) {
+    yield* eachWaiting(fragment, (rows) => {
       for (const { body } of rows) if (packs.has(body.pack) && bodies.has(placeKey(body))) inUse.push(placeKey(body));
-      const last = rows.at(-1);
-      if (last === undefined) break;
-      from = last.sequence + 1;
-      yield;
-    }
+      return rows.at(-1);
+    });
   }
   for (const place of inUse) bodies.delete(place);
   return inUse.length;

@@ -2,6 +2,7 @@ import { entityNotFound } from "../../model/errors.ts";
 import type { Context } from "../context.ts";
 import { Job } from "../job.ts";
 import { ANY_STATUS, tagsOf } from "../storage/message.ts";
+import { closeTaps } from "../tail/taps.ts";
 import type { Queue } from "./queue.ts";
 
 const CLEARED_TAGS = ANY_STATUS & ~tagsOf("main", "transferring") & ~tagsOf("deadLetter", "transferring");
@@ -10,6 +11,7 @@ export function closeDeleted(queue: Queue): void {
   queue.settings = { ...queue.settings, forwardTo: null, forwardDeadLettersTo: null };
   queue.storedLocks.discard();
   queue.activity.close();
+  closeTaps(queue);
   for (const deliveryQueue of queue.deliveryQueues())
     deliveryQueue.endReceivers(entityNotFound(queue.path).toRefusal());
 }

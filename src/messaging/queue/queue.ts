@@ -13,7 +13,8 @@ import { bytesOf, storePatch } from "../storage/message-bytes.ts";
 import { MessageTable } from "../storage/message-table.ts";
 import type { PackKind, PackSet } from "../storage/pack-set.ts";
 import type { LoadedRecords } from "../storage/records.ts";
-import type { Taps } from "../tail/taps.ts";
+import type { Tap } from "../tail/tap.ts";
+import { loadTaps } from "../tail/taps.ts";
 import { DeadLetterPace } from "../transfer/dead-letter-pace.ts";
 import { type ActivatingQueue, Activation } from "./activation.ts";
 import { Activity } from "./activity.ts";
@@ -60,7 +61,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
   readonly deadLetterPace: DeadLetterPace;
   readonly subQueues: Readonly<Record<SubQueue, DeliveryQueue>>;
   /** Null while nobody tails it. */
-  taps: Taps | null = null;
+  taps: Map<SubQueue, Tap> | null = null;
   private readonly activation: Activation;
 
   constructor(
@@ -99,6 +100,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
     this.messages.load(records);
     this.activity.load(records);
     this.sessions.index.load(records);
+    loadTaps(this, records);
     const { expiryMs, dueMs } = this.messages.summary;
     this.expiry.watch(expiryMs);
     this.activation.watch(dueMs);
@@ -107,7 +109,8 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
 
   /** Adds, changes or removes a message, and ends any lock on it. */
   replace(before: Message | null, after: Message | null): void {
-    this.taps?.replacing(before, after);
+    if (this.taps !== null && before !== null && after !== null && before.subQueue !== after.subQueue)
+      this.taps.get(after.subQueue)?.arrived(after);
     if (before !== null) this.withdraw(before, after === null);
     this.messages.replace(before, after);
     if (this.settings.requiresSession) this.sessions.index.update(before, after);
@@ -117,7 +120,9 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
     this.present(after);
   }
 
+  /** For a message that is new here. */
   add(message: Message): void {
+    this.taps?.get(message.subQueue)?.arrived(message);
     this.replace(null, message);
   }
 

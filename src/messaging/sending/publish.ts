@@ -48,11 +48,15 @@ export function publish(topic: Topic, arrival: Arrival, sequence: number): numbe
   const { context, packSet, root } = topic;
   let shared: Slice | undefined;
   root.activity.enqueuedTotal++;
-  root.taps?.published(sequence, factsOnArrival(context, root, arrival, sequence), arrival.bytes);
+  const kind = arrival.envelope.sessionId === null ? "inOrder" : "scattered";
+  const tap = root.taps?.get("main");
+  if (tap !== undefined && tap.readers.size > 0) {
+    shared = store(packSet, arrival, kind);
+    tap.arrived(new Message(sequence, factsOnArrival(context, root, arrival, sequence), shared));
+  }
   const { history } = context;
   const { copiesMade, rules } = topic.subscriptions;
   const work = route(topic, arrival, sequence, (queue, copy, reason, dueAtMs, routed) => {
-    const kind = arrival.envelope.sessionId === null ? "inOrder" : "scattered";
     if (copy === arrival) shared ??= store(packSet, arrival, kind);
     const body = (copy === arrival && shared) || store(packSet, copy, kind);
     const own = queue.messages.takeSequences(1);

@@ -35,13 +35,6 @@ export function bytesOf(packSet: Pick<PackSet, "read">, message: Message): Buffe
   return message.patches.length === 0 ? bytes : patchMessage(bytes, patchOf(packSet, message));
 }
 
-/** The same without waiting, or null. */
-export function bytesInMemory(packSet: PackSet, message: Message): Buffer | null {
-  if (message.patches.length === 0) return packSet.readIfAtHand(message.body);
-  if (slicesOf([message]).some((slice) => packSet.readIfAtHand(slice) === null)) return null;
-  return bytesOf({ read: (slice) => packSet.readIfAtHand(slice) as Buffer }, message);
-}
-
 export function patchOf(packSet: Pick<PackSet, "read">, { patches }: Message): PropertyPatch {
   return patches.map((slice) => decodeValue<PropertyPatch>(packSet.read(slice))).reduce(mergePatches, []);
 }

@@ -128,21 +128,6 @@ export class PackSet implements PackOwner, Flushable {
     return length === body.length ? body : body.subarray(offset, offset + length);
   }
 
-  /** Null unless it is in memory. Unlike `require`, it fetches nothing and closes no pack. */
-  readIfAtHand(slice: Slice): Buffer | null {
-    if (this.inMemory.get(slice.pack)?.body) return this.read(slice);
-    for (const { pack, pieces, size } of this.filling.values()) {
-      if (pack.id !== slice.pack) continue;
-      let offset = size;
-      for (let index = pieces.length - 1; index >= 0; index--) {
-        const piece = pieces[index] as Buffer;
-        offset -= piece.length;
-        if (offset === slice.offset) return piece;
-      }
-    }
-    return null;
-  }
-
   install(pack: Pack, body: Buffer): void {
     if (pack.removed) return;
     pack.body = body;

@@ -23,7 +23,7 @@ export interface PackUse {
   /** Subscriptions that share a message count it once each. */
   readonly usedBytes: number;
   readonly createdAtMs: number;
-  /** Of finished messages that history keeps, counted in the same way. */
+  /** Of finished messages that history keeps, and of arrivals that a tail has yet to read, counted in the same way. */
   readonly keptBytes: number;
 }
 
@@ -131,6 +131,11 @@ export class PackUsage {
   /** The oldest pack that history keeps something of, or Infinity. */
   firstKept(): number {
     return this.table.search({ from: 0, tags: KEPT.tags, limit: 1 })[0]?.id ?? Number.POSITIVE_INFINITY;
+  }
+
+  /** The oldest pack that is in use or kept, or Infinity. */
+  firstHeld(): number {
+    return this.table.search({ from: 0, tags: IN_USE.tags | KEPT.tags, limit: 1 })[0]?.id ?? Number.POSITIVE_INFINITY;
   }
 
   /** As of the last commit, so a pack that was made since has none. */

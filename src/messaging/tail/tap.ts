@@ -1,183 +1,145 @@
-import { randomId } from "../../base/runtime.ts";
-import type { BrowsedMessage, SubQueue } from "../../model/commands.ts";
-import { LIMITS } from "../../model/limits.ts";
-import type { TapOverflow, TapPage, TapPosition } from "../../model/tail.ts";
-import type { Consumer } from "../queue/delivery-queue.ts";
+import { entityNotFound, RefusalError } from "../../model/errors.ts";
+import type { TapOpening, TapPage, TapPosition } from "../../model/tail.ts";
+import type { Reading } from "../history/reading.ts";
+import { maxBytesOf } from "../history/upkeep.ts";
+import { Job } from "../job.ts";
 import type { Queue } from "../queue/queue.ts";
 import type { Message } from "../storage/message.ts";
-import { bytesInMemory, bytesOf, readableTogether, slicesOf } from "../storage/message-bytes.ts";
+import type { LoadedRecords } from "../storage/records.ts";
+import { ArrivalLog } from "./arrival-log.ts";
+import { TapReader } from "./tap-reader.ts";
 
-const ENTRY_BYTES = 256;
-const PAGE_BYTES = 1024 * 1024;
+export const TAPS = {
+  /** Also how soon a disk that fills is noticed. */
+  checkMs: 5_000,
+  /** Ten minutes. They are counted, so that a clock which is advanced does not end a lease. */
+  leaseChecks: 120,
+  mostReaders: 100,
+  bytesWhileShortOfRoom: 1024 * 1024,
+} as const;
 
-/** The memory that all the taps of a broker share. */
-export class TapRoom {
-  constructor(public freeBytes = 64 * 1024 * 1024) {}
+interface Sweep {
+  readonly isErased: (message: Message) => boolean;
+  from: number;
 }
-
-interface Arrived {
-  readonly message: Message;
-  /** Null if they were not in memory, or there was no room. */
-  bytes: Buffer | null;
-}
-
-type Overflow = { -readonly [Field in keyof TapOverflow]: TapOverflow[Field] };
 
 /**
- * Collects what enters one sub-queue, until one tail has read it. Nothing waits for it: as it fills it keeps first
- * copies of messages, then only their rows, and then only a count.
+ * Stores what enters one sub-queue, in the same commit, until all its tails have read it. Nothing waits for it: when it is
+ * too large, its oldest go. It removes itself once it has no tail.
  */
 export class Tap {
-  private readonly id: string;
-  private readonly openedAtSequence: number;
-  private entries: Array<Arrived | Overflow> = [];
-  /** How many entries came before the first that is kept. */
-  private forgotten = 0;
-  private readonly withoutBytes = new Map<number, Arrived>();
-  /** The last entry, if it is an overflow that has not been read. */
-  private overflow: Overflow | null = null;
-  private heldBytes = 0;
-  /** The first entries, which were in the last page and may be asked for again. */
-  private unconfirmed = 0;
-  private wasRead = false;
-  private consumer: Consumer | null = null;
+  readonly readers = new Map<string, TapReader>();
+  private readonly log: ArrivalLog;
+  private readonly trimming: Job;
+  private readonly checking: Job;
+  private readonly sweeps: Sweep[] = [];
+  private isRemoved = false;
 
   constructor(
     private readonly queue: Queue,
-    readonly subQueue: SubQueue,
-    private readonly room: TapRoom,
-    private readonly closed: () => void,
+    tableName: string,
+    private readonly removed: () => void,
   ) {
-    this.id = randomId(queue.context.host.random);
-    this.openedAtSequence = queue.messages.nextSequence;
+    const { context, packSet } = queue;
+    this.log = new ArrivalLog(queue.id, tableName, context, packSet.usage);
+    this.trimming = new Job(context.host, () => this.sweepSome() || this.trimSome());
+    this.checking = new Job(context.host, () => this.check());
+    this.checkLater();
   }
 
-  attach(consumer: Consumer): void {
-    this.consumer = consumer;
+  load(records: LoadedRecords): void {
+    this.log.load(records);
+    for (const holder of this.log.totals.holders) this.readers.set(holder, new TapReader(this.queue, this.log));
   }
 
-  detach(): void {
-    this.forget(this.entries.length);
-    this.closed();
+  arrived(message: Message): void {
+    if (this.readers.size === 0) return;
+    this.log.append(message);
+    if (this.isTooLarge) this.trimming.soon();
+    for (const reader of this.readers.values()) reader.offer();
   }
 
-  /** A new tap speaks up at once, so that its tail learns of a move. */
-  offer(): void {
-    this.consumer?.served(!this.wasRead || this.entries.length > this.unconfirmed);
+  open(holder: string): TapOpening {
+    const { queue, log, readers } = this;
+    if (!readers.has(holder) && readers.size >= TAPS.mostReaders)
+      throw new RefusalError("quotaExceeded", `'${queue.path}' has ${TAPS.mostReaders} tails, which is the most.`);
+    const reader = readers.get(holder) ?? new TapReader(queue, log);
+    log.storeHolders(readers.set(holder, reader).keys());
+    reader.moveTo(log.totals.nextNumber);
+    return { start: reader.positionOf(reader.from), nextSequence: queue.messages.nextSequence };
   }
 
-  /** `bytes` are given for a message that is not stored here. */
-  arrived(message: Message, bytes?: Buffer): void {
-    if (this.overflow === null && this.hasRoom(ENTRY_BYTES, 1)) {
-      const entry = { message, bytes: null };
-      this.entries.push(entry);
-      this.hold(ENTRY_BYTES);
-      if (!this.copy(entry, message, bytes)) this.withoutBytes.set(message.sequence, entry);
-    } else this.count(message);
-    this.offer();
+  /** Null if that place is not known. */
+  read(holder: string, { era, number }: TapPosition): TapPage | null {
+    const reader = this.readers.get(holder);
+    if (reader === undefined || era !== this.queue.context.firstNumber || number > this.log.totals.nextNumber)
+      return null;
+    if (number > reader.from) this.trimming.soon();
+    reader.moveTo(number);
+    return reader.read();
   }
 
-  /** The last chance to copy it. Whoever is finishing it has usually brought its bytes into memory. */
-  leaving(message: Message): void {
-    const entry = this.withoutBytes.get(message.sequence);
-    if (entry !== undefined && this.copy(entry, message)) this.withoutBytes.delete(message.sequence);
+  close(holder: string): void {
+    this.readers.get(holder)?.end(entityNotFound(this.queue.path).toRefusal());
+    if (!this.readers.delete(holder)) return;
+    this.log.storeHolders(this.readers.keys());
+    this.trimming.soon();
   }
 
-  /** May throw NotReady. */
-  read(after: TapPosition | null): TapPage {
-    if (after?.tapId === this.id) this.forget(Math.max(0, after.count - this.forgotten));
-    const arrivals = this.nextArrivals();
-    const { messages: table, packSet } = this.queue;
-    const stored = table.getAll(arrivals.flatMap(({ message, bytes }) => (bytes === null ? [message.sequence] : [])));
-    const readable = readableTogether(stored, PAGE_BYTES);
-    packSet.require(slicesOf(readable));
-    const rows = new Map(readable.map((row) => [row.sequence, row]));
-    const unread = stored[readable.length]?.sequence;
-    const page = unread === undefined ? arrivals : arrivals.slice(0, arrivals.findIndex(hasSequence(unread)));
-    const messages = page.flatMap(({ message, bytes }) => {
-      const row = rows.get(message.sequence);
-      const known = bytes ?? (row && bytesOf(packSet, row));
-      return known === undefined ? [] : [this.shown(message, known)];
-    });
-    const next = this.entries[page.length];
-    const overflow = next === undefined || "message" in next ? null : next;
-    if (overflow === this.overflow) this.overflow = null;
-    this.wasRead = true;
-    this.unconfirmed = page.length + Number(overflow !== null);
-    return {
-      end: { tapId: this.id, count: this.forgotten + this.unconfirmed },
-      openedAtSequence: this.openedAtSequence,
-      messages,
-      gone: page.length - messages.length,
-      overflow,
-      nextSequence:
-        this.unconfirmed === this.entries.length
-          ? table.nextSequence
-          : Math.max(overflow?.untilSequence ?? 0, ...page.map(({ message }) => message.sequence + 1)),
-    };
+  /** Waits until it has none of these. A job drops them, since a command may not write and then wait. */
+  *erase(isErased: Sweep["isErased"]): Reading<void> {
+    const sweep = { isErased, from: 0 };
+    this.sweeps.push(sweep);
+    this.trimming.soon();
+    while (this.sweeps.includes(sweep)) yield { kind: "turn" };
+    for (const reader of this.readers.values()) reader.forgetFetched();
   }
 
-  private nextArrivals(): Arrived[] {
-    const arrivals: Arrived[] = [];
-    let bytes = 0;
-    for (const entry of this.entries) {
-      if (!("message" in entry) || arrivals.length === LIMITS.messagesPerPeek || bytes >= PAGE_BYTES) break;
-      arrivals.push(entry);
-      bytes += entry.message.body.length;
+  private get isTooLarge(): boolean {
+    const { context } = this.queue;
+    const mostBytes = context.host.isStoreShortOfRoom ? TAPS.bytesWhileShortOfRoom : maxBytesOf(context);
+    return this.log.totals.keptBytes > mostBytes;
+  }
+
+  private checkLater(): void {
+    this.checking.at(this.queue.context.host.nowMs() + TAPS.checkMs);
+  }
+
+  /** A tail that has stopped reading holds no messages, but its arrivals are counted while its gateway is there. */
+  private check(): boolean {
+    if (this.isRemoved) return false;
+    for (const [holder, reader] of this.readers) {
+      reader.checked();
+      if (reader.absentChecks > TAPS.leaseChecks) this.close(holder);
     }
-    return arrivals;
+    this.trimming.soon();
+    this.checkLater();
+    return false;
   }
 
-  private shown(message: Message, bytes: Buffer): BrowsedMessage {
-    const { state, deliveryCount, dueAtMs } = message;
-    return {
-      ...this.queue.read(message, null, bytes),
-      state: state === "transferring" ? "active" : state,
-      deliveryCount,
-      lockHolder: null,
-      dueAtMs: dueAtMs || null,
-    };
-  }
-
-  private count({ sequence }: Message): void {
-    if (this.overflow === null) {
-      this.overflow = { count: 0, fromSequence: sequence, untilSequence: 0 };
-      this.entries.push(this.overflow);
-    }
-    this.overflow.count++;
-    this.overflow.untilSequence = Math.max(this.overflow.untilSequence, sequence + 1);
-  }
-
-  private copy(entry: Arrived, row: Message, given?: Buffer): boolean {
-    const bytes = this.hasRoom(row.body.length, 0.75) && (given ?? bytesInMemory(this.queue.packSet, row));
-    if (!bytes) return false;
-    // The original is part of a pack or of a socket's buffer, all of which it would keep.
-    entry.bytes = Buffer.from(bytes);
-    this.hold(bytes.length);
+  private sweepSome(): boolean {
+    const [sweep] = this.sweeps;
+    if (sweep === undefined) return false;
+    const rows = this.log.between(sweep.from, undefined, this.queue.context.budget.batch);
+    for (const row of rows) if (sweep.isErased(row.message)) this.log.drop(row);
+    const last = rows.at(-1);
+    if (last === undefined) this.sweeps.shift();
+    else sweep.from = last.number + 1;
     return true;
   }
 
-  /** A tap holds no more than it leaves free, so a tail that has stopped reading starves no other. */
-  private hasRoom(bytes: number, share: number): boolean {
-    return this.heldBytes + bytes <= (this.room.freeBytes - bytes) * share;
+  private trimSome(): boolean {
+    const { log, readers } = this;
+    if (this.isRemoved) return false;
+    const places = [...readers.values()].flatMap(({ from, idleChecks }) => (idleChecks > TAPS.leaseChecks ? [] : from));
+    const wantedFrom = Math.min(log.totals.nextNumber, ...places);
+    const rows = log.between(0, this.isTooLarge ? undefined : wantedFrom, this.queue.context.budget.batch);
+    for (const row of rows) if (row.number < wantedFrom || this.isTooLarge) log.drop(row);
+    if (rows.length > 0 || readers.size > 0) return rows.length > 0;
+    log.requireCaughtUp();
+    log.erase();
+    this.isRemoved = true;
+    this.removed();
+    return false;
   }
-
-  private hold(bytes: number): void {
-    this.heldBytes += bytes;
-    this.room.freeBytes -= bytes;
-  }
-
-  private forget(count: number): void {
-    for (const entry of this.entries.splice(0, count)) {
-      this.forgotten++;
-      if (!("message" in entry)) continue;
-      this.hold(-ENTRY_BYTES - (entry.bytes?.length ?? 0));
-      this.withoutBytes.delete(entry.message.sequence);
-    }
-    this.unconfirmed = 0;
-  }
-}
-
-function hasSequence(sequence: number): (entry: Arrived) => boolean {
-  return ({ message }) => message.sequence === sequence;
 }

@@ -6,6 +6,7 @@ import { SimulatedClient } from "./client.ts";
 import { FAULTS, type FaultName, injectFaults } from "./faults.ts";
 import { Scheduler } from "./scheduler.ts";
 import { TINY_STEPS } from "./step-watch.ts";
+import { startTails } from "./tails.ts";
 import { checkTraces } from "./traces.ts";
 import { SimulatedUnit } from "./unit.ts";
 
@@ -49,12 +50,14 @@ export async function simulate(seed: number, choices: Choices = {}) {
   };
   const story = async () => {
     await unit.start(scenario);
+    const checkTails = seed % 3 === 0 ? await startTails(unit, scenario) : null;
     const workload = new Workload(surroundings, scenario);
     const faults = await injectFaults(unit, kinds, FAULTS_LAST_MS);
     unit.trace("HEALED");
     const recorded = await workload.finish(
       unit.watch.limits === TINY_STEPS ? TINY_STEPS_PATIENCE_MS : RECOVERY_PATIENCE_MS,
     );
+    await checkTails?.(recorded.operations);
     if (unit.defaultHistoryMs > 0) await checkTraces(unit, recorded.operations);
     await unit.moves.checkAllHaveEnded();
     await unit.checkNothingIsLeft();

@@ -5,24 +5,23 @@ import type { CommandKind, CommandOf, FragmentAddress, ReplyTo, Source } from ".
 import { RefusalError } from "../../../model/errors.ts";
 import { LIMITS } from "../../../model/limits.ts";
 import { type Demand, request } from "../../../model/router.ts";
-import type { TapPage } from "../../../model/tail.ts";
+import type { TapOpening } from "../../../model/tail.ts";
 import type { Candidate } from "../selection.ts";
 import type { Services } from "../services.ts";
 
 const RETRY_MS = 250;
 /** Lets arrivals gather, so that a busy entity is not read once for each. */
 const GATHER_MS = 10;
-/** So many numbers were not given out but skipped, by a store that began a generation. */
-const LEAST_JUMP = 2 ** 24;
 
 export type News =
   | { readonly type: "messages"; readonly items: readonly Candidate[] }
   | { readonly type: "missed"; readonly cause: "behind" | "moved"; readonly count: number | null };
 
-/** Follows one fragment. Its broker says when its tap has something, and the store fills in what the tap lacks. */
+/** Follows one fragment. Its tap stores what arrives, and whichever broker owns it says when there is something to read. */
 export class FragmentTail {
-  private readonly holder: string;
-  private demand: Demand;
+  readonly holder: string;
+  private demand: Demand | null = null;
+  private wasRefused = false;
   private isClosed = false;
   /** An outage is waited out only once the tail has begun. */
   private hasBegun = false;
@@ -37,38 +36,35 @@ export class FragmentTail {
     private readonly source: Source,
   ) {
     this.holder = randomId(services.runtime.random);
-    this.demand = this.openDemand();
   }
 
   /** From its answer on, every arrival is accounted for. */
-  async begin(): Promise<TapPage> {
-    const first = await this.read(null);
+  async begin(): Promise<TapOpening> {
+    const { entity, source, holder } = this;
+    const opening = await this.ask({ kind: "openTap", entity, source, holder });
     this.hasBegun = true;
-    return first;
+    return opening;
   }
 
   /** Starts `last` sequence numbers before the end of what is stored. It ends only by throwing. */
-  async *follow(first: TapPage, last: number): AsyncGenerator<News> {
-    if (last > 0) yield* this.latest(first.openedAtSequence, last);
-    let nextSequence = first.openedAtSequence;
-    for (let page = first; ; ) {
-      const items = locate(page.messages, this.entity).filter(({ sequence }) => !this.shownAsOld.has(sequence));
-      if (items.length > 0) yield { type: "messages", items };
-      if (page.gone > 0) yield { type: "missed", cause: "behind", count: page.gone };
-      if (page.overflow !== null) {
-        const { count, fromSequence, untilSequence } = page.overflow;
-        yield* this.catchUp("behind", fromSequence, untilSequence, count);
-      }
-      nextSequence = Math.max(nextSequence, page.nextSequence);
-      if (page.messages.length < LIMITS.messagesPerPeek) await delay(this.services.runtime.steadyClock, GATHER_MS);
+  async *follow(opening: TapOpening, last: number): AsyncGenerator<News> {
+    const { entity, source, holder } = this;
+    this.listen();
+    if (last > 0) yield* this.latest(opening.nextSequence, last);
+    for (let from = opening.start; ; ) {
       await this.news();
-      const { end } = page;
-      page = await this.read(end);
-      if (page.end.tapId === end.tapId) continue;
-      const skipped = page.openedAtSequence - nextSequence;
-      const count = this.source.subQueue === "main" && skipped < LEAST_JUMP ? skipped : null;
-      yield* this.catchUp("moved", nextSequence, page.openedAtSequence, count);
-      nextSequence = page.openedAtSequence;
+      const page = await this.ask({ kind: "readTap", entity, source, holder, from });
+      if (page === null) {
+        this.stopListening();
+        from = (await this.begin()).start;
+        yield { type: "missed", cause: "moved", count: null };
+        continue;
+      }
+      from = page.end;
+      if (page.missed > 0) yield { type: "missed", cause: "behind", count: page.missed };
+      const items = locate(page.messages, entity).filter(({ sequence }) => !this.shownAsOld.has(sequence));
+      if (items.length > 0) yield { type: "messages", items };
+      if (page.isAtEnd) await delay(this.services.runtime.steadyClock, GATHER_MS);
     }
   }
 
@@ -79,39 +75,46 @@ export class FragmentTail {
   };
 
   close(): void {
+    const { entity, source, holder } = this;
     this.isClosed = true;
-    this.demand.close();
+    this.stopListening();
     this.look();
+    // If this does not get through, the lease runs out.
+    this.services.router.submit(entity.container, { kind: "closeTap", entity, source, holder }, () => {});
   }
 
-  private openDemand(): Demand {
+  /** Asks to be told once when there is something to read. */
+  private listen(): void {
     const { entity, source, holder, look } = this;
+    if (this.isClosed) return;
+    const ended = (): void => {
+      this.stopListening();
+      this.wasRefused = true;
+      look();
+    };
     const target = { entity, source, wants: "arrivals", holder } as const;
-    const listener = { messages: () => {}, available: look, ended: look };
-    const demand = this.services.router.openDemand(entity.container, target, listener);
-    demand.setCredit(0);
-    return demand;
+    this.demand ??= this.services.router.openDemand(entity.container, target, {
+      messages: () => {},
+      available: look,
+      ended,
+    });
+    this.demand.setCredit(0);
+  }
+
+  private stopListening(): void {
+    this.demand?.close();
+    this.demand = null;
   }
 
   private async news(): Promise<void> {
-    this.demand.setCredit(0);
+    if (this.wasRefused) await delay(this.services.runtime.steadyClock, RETRY_MS);
+    this.wasRefused = false;
+    this.listen();
     if (!this.hasNews)
       await new Promise<void>((resolve) => {
         this.wake = resolve;
       });
-  }
-
-  private async read(after: TapPage["end"] | null): Promise<TapPage> {
-    const { entity, source, holder } = this;
-    for (;;) {
-      this.hasNews = false;
-      const page = await this.ask({ kind: "readTap", entity, source, holder, after });
-      if (page !== null) return page;
-      // The demand was refused for a while, or its subscription has been made anew.
-      await delay(this.services.runtime.steadyClock, RETRY_MS);
-      this.demand.close();
-      if (!this.isClosed) this.demand = this.openDemand();
-    }
+    this.hasNews = this.isClosed;
   }
 
   private async *latest(until: number, count: number): AsyncGenerator<News> {
@@ -127,21 +130,6 @@ export class FragmentTail {
       if (this.source.subQueue !== "main") for (const { sequence } of items) this.shownAsOld.add(sequence);
       yield { type: "messages", items };
     }
-  }
-
-  /** `count` is how many there were, at most. Nothing tells which dead letters are the new ones. */
-  private async *catchUp(
-    cause: "behind" | "moved",
-    from: number,
-    until: number,
-    count: number | null,
-  ): AsyncGenerator<News> {
-    let found = 0;
-    for await (const items of this.source.subQueue === "main" ? this.stored(from, until) : []) {
-      found += items.length;
-      yield { type: "messages", items };
-    }
-    if (count === null || count > found) yield { type: "missed", cause, count: count && count - found };
   }
 
   private async *stored(from: number, until: number): AsyncGenerator<Candidate[]> {
