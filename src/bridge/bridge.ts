@@ -68,12 +68,16 @@ export class Bridge {
     const serverOf = (name: string, { access }: BridgeEnd): RemoteServer =>
       new RemoteServer(access, version, new Backoff(patienceMs, stop, (what) => this.remark(`The ${name} ${what}`)));
     const plain = "The target is plain Service Bus, so a kill may double what was on its way.";
+    const raised =
+      "MaxDeliveryCount is raised at the source until the bridge ends, so that a kill makes no dead letters.";
     this.servers = {
       source: serverOf("source", source),
       target: serverOf("target", target),
+      sourceAdministration: source.administration,
       targetAdministration: target.administration,
       allowsDuplicateDetection,
       onPlainTarget: () => this.remark(plain, Number.POSITIVE_INFINITY),
+      onLimitRaised: () => this.remark(raised, Number.POSITIVE_INFINITY),
     };
   }
 
@@ -98,6 +102,7 @@ export class Bridge {
     } finally {
       hangUp();
     }
+    await sideBySide(this.runners.values(), ENTITIES_AT_ONCE, ({ deliveryLimit }) => deliveryLimit.restore());
     return this.report();
   }
 

@@ -1,8 +1,9 @@
-import { type AmqpValue, asInteger, long, stringMap, uint } from "../amqp/codec/values.ts";
+import { asInteger, long, stringMap, uint } from "../amqp/codec/values.ts";
 import { Condition } from "../amqp/errors.ts";
 import { forResending } from "../message/resending.ts";
 import { MOST_BRIDGED_MESSAGES, OPEN_BRIDGE, PUT_BRIDGED } from "../model/bridging.ts";
 import type { Carried } from "./carried.ts";
+import type { Entity } from "./entities.ts";
 import { isRefusal } from "./refusals.ts";
 import type { RemoteQueue } from "./remote-queue.ts";
 import type { SignedIn } from "./remote-server.ts";
@@ -39,12 +40,34 @@ export class BuswayTarget implements Target {
   }
 
   put(batch: readonly Carried[]): Promise<number> {
-    return this.request(() => ({ messages: batch.map(entryOf), confirmed: [] }));
+    return this.request(() => ({ messages: batch.map((each) => stringMap(membersOf(each))) }));
   }
 
-  async confirm(receipts: readonly string[]): Promise<void> {
+  /**
+   * Those that fell due in `origin`, this entity's counterpart, after they had been copied to here. None is stored. The
+   * answer is only a count, so a mixed batch is halved.
+   */
+  async findCopies(forwarded: readonly Carried[], origin: Entity): Promise<Carried[]> {
+    const messages = forwarded.map((each) =>
+      stringMap({ ...membersOf(each), "schedule-key": each.scheduleKeyIn(origin), "forwarded-to": each.entityKey }),
+    );
+    const unknownCount = await this.request(() => ({ messages }));
+    if (unknownCount === 0) return [...forwarded];
+    if (unknownCount === forwarded.length) return [];
+    const half = forwarded.length >> 1;
+    return [
+      ...(await this.findCopies(forwarded.slice(0, half), origin)),
+      ...(await this.findCopies(forwarded.slice(half), origin)),
+    ];
+  }
+
+  async confirm(receipts: readonly string[], witness: string | null = null): Promise<void> {
     for (let start = 0; start < receipts.length; start += MOST_BRIDGED_MESSAGES)
-      await this.request(() => ({ messages: [], confirmed: receipts.slice(start, start + MOST_BRIDGED_MESSAGES) }));
+      await this.request(() => ({ confirmed: receipts.slice(start, start + MOST_BRIDGED_MESSAGES), witness }));
+  }
+
+  async recall(receipts: readonly string[], witness: string): Promise<void> {
+    await this.request(() => ({ recalled: [...receipts], witness }));
   }
 
   /** Its links are the queue's. */
@@ -54,7 +77,11 @@ export class BuswayTarget implements Target {
   private request(members: () => Members): Promise<number> {
     return this.queue.server.backoff.whileInterrupted(async () => {
       await this.openOnce();
-      return asInteger((await this.queue.request(PUT_BRIDGED, members())).get("stored")) ?? 0;
+      return (
+        asInteger(
+          (await this.queue.request(PUT_BRIDGED, { messages: [], confirmed: [], ...members() })).get("stored"),
+        ) ?? 0
+      );
     });
   }
 
@@ -68,11 +95,11 @@ export class BuswayTarget implements Target {
   }
 }
 
-function entryOf(carried: Carried): AmqpValue {
+function membersOf(carried: Carried): Members {
   const { message, subQueue, receipt, scheduleKey } = carried;
   const nowMs = Date.now();
   const annotations: Members = message.state === "active" ? {} : { [FORMER_NUMBER]: long(message.sequenceNumber) };
-  return stringMap({
+  return {
     message: forResending(message.bytes, { nowMs, timeToLiveMs: carried.timeLeftMs(nowMs), annotations }),
     receipt,
     "schedule-key": scheduleKey,
@@ -80,5 +107,5 @@ function entryOf(carried: Carried): AmqpValue {
     state: message.state,
     "delivery-count": uint(message.deliveryCount),
     "dead-letter-source": message.deadLetterSource ?? null,
-  });
+  };
 }

@@ -15,6 +15,15 @@ export class Carried {
     return this.subQueue === "main" ? this.message.state : "deadLetters";
   }
 
+  /** It was scheduled, and no longer is. */
+  get hasFallenDue(): boolean {
+    return this.message.scheduledAtMs !== null && this.message.state !== "scheduled";
+  }
+
+  get entityKey(): string {
+    return digest(this.from.identity).slice(0, 8);
+  }
+
   /**
    * The same in every run, and when the message has meanwhile been deferred or dead-lettered. Those of one entity sort
    * by sequence number, so that a batch of them shares a few pages of the target's table.
@@ -22,14 +31,17 @@ export class Carried {
   get receipt(): string {
     const { sequenceNumber, enqueuedAtMs, messageId } = this.message;
     const number = BigInt.asUintN(64, sequenceNumber).toString(16).padStart(16, "0");
-    return `${digest(this.from.identity).slice(0, 8)}${number}${digest(`${enqueuedAtMs} ${messageId}`).slice(0, 10)}`;
+    return `${this.entityKey}${number}${digest(`${enqueuedAtMs} ${messageId}`).slice(0, 10)}`;
+  }
+
+  get scheduleKey(): string | null {
+    return this.scheduleKeyIn(this.from.topic ?? this.from);
   }
 
   /** Of all that its sender gave it, since filters may send messages that differ in anything to different subscriptions. */
-  get scheduleKey(): string | null {
+  scheduleKeyIn({ identity }: Entity): string | null {
     const { scheduledAtMs, partitionKey, bytes, body } = this.message;
     if (scheduledAtMs === null) return null;
-    const { identity } = this.from.topic ?? this.from;
     const content = Buffer.concat([propertiesAsSent(bytes), body]);
     return digest(JSON.stringify([identity, scheduledAtMs, partitionKey]), content).slice(0, 24);
   }

@@ -4,7 +4,7 @@ import { readSettings } from "../api/atom/read-settings.ts";
 import { readRule } from "../api/atom/rule-xml.ts";
 import { nameKey } from "../model/definitions.ts";
 import { FOREVER_MS, LIMITS } from "../model/limits.ts";
-import { parseAddress, subscriptionPath } from "../model/paths.ts";
+import { normalizePath, parseAddress, subscriptionPath } from "../model/paths.ts";
 import type { AnySettings } from "../model/setting-table.ts";
 import type { XmlElement } from "../text/xml-reader.ts";
 
@@ -16,6 +16,7 @@ interface Entry {
 export interface Administration {
   list(path: string): Promise<Entry[]>;
   find(path: string): Promise<Entry | null>;
+  update(path: string, description: XmlElement, changes: Readonly<Record<string, string>>): Promise<void>;
 }
 
 export interface Entity {
@@ -40,6 +41,8 @@ export interface Route {
   readonly toPath: string;
   /** Null if the target has nothing there. */
   readonly to: Entity | null;
+  /** Of the queues and topics whose messages the source forwards to it, by any number of steps. */
+  readonly forwarders: readonly Pick<Route, "from" | "to">[];
 }
 
 /** A path at the source, and the one at the target. */
@@ -75,7 +78,7 @@ export async function findRoutes(
       choices.map(([, to]) => to),
     ),
   ]);
-  const routes = new Map<Entity, Route>();
+  const routes = new Map<Entity, Omit<Route, "forwarders">>();
   const add = (from: Entity, toPath: string): void => {
     const earlier = routes.get(from)?.toPath ?? toPath;
     if (nameKey(earlier) !== nameKey(toPath))
@@ -89,7 +92,26 @@ export async function findRoutes(
     add(from, toPath);
     for (const each of here.values()) if (each.topic === from) add(each, toPath + each.path.slice(from.path.length));
   }
-  return [...routes.values()];
+  const feeders = feedersOf([...here.values()]);
+  return [...routes.values()].map((route) => {
+    const start = route.from.topic ?? route.from;
+    const upstream = new Set([start]);
+    // A set's loop goes on to what is added meanwhile.
+    for (const { path } of upstream) for (const each of feeders.get(nameKey(path)) ?? []) upstream.add(each);
+    upstream.delete(start);
+    return { ...route, forwarders: [...upstream].flatMap((each) => routes.get(each) ?? []) };
+  });
+}
+
+/** By path in lower case, the queues that forward to it and the topics whose subscriptions do. */
+function feedersOf(entities: readonly Entity[]): Map<string, Entity[]> {
+  const feeders = new Map<string, Entity[]>();
+  for (const entity of entities) {
+    if (!entity.settings.forwardTo) continue;
+    const key = nameKey(normalizePath(entity.settings.forwardTo));
+    feeders.set(key, [...(feeders.get(key) ?? []), entity.topic ?? entity]);
+  }
+  return feeders;
 }
 
 /** Whether all that is sent to its topic comes to this subscription, once and unchanged, and to no other. */

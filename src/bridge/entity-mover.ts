@@ -1,7 +1,9 @@
 import type { SubQueue } from "../model/commands.ts";
 import { formatAddress } from "../model/paths.ts";
 import { BuswayTarget } from "./busway-target.ts";
+import type { DeliveryLimit } from "./delivery-limit.ts";
 import { type Administration, type Entity, isSoleTaker, type Route } from "./entities.ts";
+import { FallenDue } from "./fallen-due.ts";
 import { HandOver } from "./hand-over.ts";
 import { PlainTarget } from "./plain-target.ts";
 import { RemoteQueue } from "./remote-queue.ts";
@@ -13,10 +15,12 @@ import type { Target } from "./target.ts";
 export interface Servers {
   readonly source: RemoteServer;
   readonly target: RemoteServer;
+  readonly sourceAdministration: Administration;
   readonly targetAdministration: Administration;
   /** A plain target may be sent to although it drops messages whose ids it has seen. */
   readonly allowsDuplicateDetection: boolean;
   onPlainTarget(): void;
+  onLimitRaised(): void;
 }
 
 /** Why nothing of an entity can move, until somebody changes something. */
@@ -27,21 +31,26 @@ export class EntityMover {
   private constructor(
     readonly target: Target,
     private readonly targetQueue: RemoteQueue,
+    private readonly fallenDue: FallenDue | null,
     private readonly parts: readonly SubQueueMover[],
   ) {}
 
-  static async open(servers: Servers, { from, to, toPath }: Route, tally: Tally): Promise<EntityMover> {
+  static async open(servers: Servers, route: Route, tally: Tally, deliveryLimit: DeliveryLimit): Promise<EntityMover> {
+    const { from, to, toPath } = route;
     if (to === null) throw new Unmovable(`The target has no '${toPath}'. Copy the entities first.`);
     if ((from.kind === "topic") !== (to.kind === "topic"))
       throw new Unmovable(`A ${from.kind} cannot go to the ${to.kind} '${to.path}'.`);
     const targetQueue = new RemoteQueue(servers.target, to.path, to.lockDurationMs);
     const busway = await BuswayTarget.open(targetQueue).finally(() => targetQueue.close());
     const target = busway ?? (await openPlain(servers, to, tally));
+    const fallenDue = busway && new FallenDue(servers, route, busway);
     const handOver = new HandOver({
       from,
       to,
       target,
       tally,
+      deliveryLimit,
+      fallenDue,
       backoffs: [servers.source.backoff, servers.target.backoff],
     });
     const parts = subQueuesOf(from).map((subQueue) => {
@@ -53,7 +62,7 @@ export class EntityMover {
         handOver,
       );
     });
-    return new EntityMover(target, targetQueue, parts);
+    return new EntityMover(target, targetQueue, fallenDue, parts);
   }
 
   /** Says how many messages and states it has seen that may move in a later turn. */
@@ -66,7 +75,9 @@ export class EntityMover {
       return waiting;
     } finally {
       await Promise.all(
-        [this.target, this.targetQueue, ...this.parts.map(({ queue }) => queue)].map((each) => each.close()),
+        [this.target, this.targetQueue, this.fallenDue, ...this.parts.map(({ queue }) => queue)].map((each) =>
+          each?.close(),
+        ),
       );
     }
   }

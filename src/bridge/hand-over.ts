@@ -5,7 +5,9 @@ import { FOREVER_MS } from "../model/limits.ts";
 import type { Backoff } from "./backoff.ts";
 import { FORMER_NUMBER } from "./busway-target.ts";
 import { Carried } from "./carried.ts";
+import type { DeliveryLimit } from "./delivery-limit.ts";
 import type { Entity } from "./entities.ts";
+import type { FallenDue } from "./fallen-due.ts";
 import type { Locks } from "./locks.ts";
 import { isFaultOfAMessage } from "./refusals.ts";
 import { sideBySide } from "./side-by-side.ts";
@@ -23,6 +25,9 @@ export interface Ends {
   readonly target: Target;
   readonly backoffs: readonly Backoff[];
   readonly tally: Tally;
+  readonly deliveryLimit: DeliveryLimit;
+  /** Null for a plain target. */
+  readonly fallenDue: FallenDue | null;
 }
 
 /** Gives one entity's messages to the target, and only then lets the source forget them. */
@@ -48,16 +53,23 @@ export class HandOver {
 
   /** Says whether all have gone. The others are still held. */
   async move(messages: readonly Received[], subQueue: SubQueue, locks: Locks): Promise<boolean> {
-    const { target, tally } = this.ends;
+    const { target, tally, fallenDue } = this.ends;
     let movedCount = 0;
+    const complete = async (batch: readonly Carried[]): Promise<void> => {
+      const completed = new Set(await locks.complete(batch.map(({ message }) => message)));
+      movedCount += batch.length;
+      if (!target.keepsReceipts) tally.mayBeDoubled += batch.length - completed.size;
+      else await target.confirm(batch.filter(({ message }) => completed.has(message)).map(({ receipt }) => receipt));
+    };
+    const carried = messages.map((message) => this.carry(message, subQueue));
+    const copied = (await fallenDue?.findCopiedUpstream(carried)) ?? new Set<Carried>();
+    if (copied.size > 0) {
+      this.count([...copied], 0);
+      await complete([...copied]);
+    }
     await this.copy(
-      messages.map((message) => this.carry(message, subQueue)),
-      async (batch) => {
-        const completed = new Set(await locks.complete(batch.map(({ message }) => message)));
-        movedCount += batch.length;
-        if (!target.keepsReceipts) tally.mayBeDoubled += batch.length - completed.size;
-        else await target.confirm(batch.filter(({ message }) => completed.has(message)).map(({ receipt }) => receipt));
-      },
+      carried.filter((each) => !copied.has(each)),
+      complete,
     );
     return movedCount === messages.length;
   }

@@ -62,6 +62,8 @@ export class PlainTarget implements Target {
 
   async confirm(): Promise<void> {}
 
+  async recall(): Promise<void> {}
+
   async close(): Promise<void> {
     await this.sender?.session.close();
   }

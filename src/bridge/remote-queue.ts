@@ -1,6 +1,17 @@
-import { type AmqpValue, asItems, asMembers, asText, int, long, stringMap, timestamp } from "../amqp/codec/values.ts";
+import {
+  type AmqpValue,
+  array,
+  asItems,
+  asMembers,
+  asText,
+  int,
+  long,
+  stringMap,
+  timestamp,
+} from "../amqp/codec/values.ts";
 import { type Received, readReceived } from "../message/resending.ts";
 import { LIMITS } from "../model/limits.ts";
+import { isRefusal, MESSAGE_NOT_FOUND } from "./refusals.ts";
 import type { RemoteServer } from "./remote-server.ts";
 import { type Members, RequestLinks } from "./requests.ts";
 
@@ -36,6 +47,20 @@ export class RemoteQueue {
       if (page.length === 0) return;
       yield page;
       for (const { sequenceNumber } of page) if (sequenceNumber >= from) from = sequenceNumber + 1n;
+    }
+  }
+
+  /** Gives those that were found. One that has gone may fail the whole request, and they are then asked for in turn. */
+  async cancelScheduled(numbers: readonly bigint[]): Promise<bigint[]> {
+    const asked = { "sequence-numbers": array("long", numbers.map(long)) };
+    try {
+      await this.server.backoff.whileInterrupted(() => this.call("cancel-scheduled-message", asked));
+      return [...numbers];
+    } catch (error) {
+      if (!isRefusal(error, MESSAGE_NOT_FOUND)) throw error;
+      const found: bigint[] = [];
+      for (const number of numbers.length > 1 ? numbers : []) found.push(...(await this.cancelScheduled([number])));
+      return found;
     }
   }
 

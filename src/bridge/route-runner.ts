@@ -1,3 +1,4 @@
+import { DeliveryLimit } from "./delivery-limit.ts";
 import type { Route } from "./entities.ts";
 import { EntityMover, type Servers, Unmovable } from "./entity-mover.ts";
 import { BUSY, DISABLED, isInterruption, isRefusal } from "./refusals.ts";
@@ -10,6 +11,7 @@ export type TurnResult = "moved" | "waiting" | "empty" | "failed";
 /** One entity through the whole run: its counts, and what became of each turn. A turn never throws. */
 export class RouteRunner {
   readonly tally: Tally;
+  readonly deliveryLimit: DeliveryLimit;
   result: TurnResult = "waiting";
   private mover: EntityMover | null = null;
   private stuckSinceMs: number | null = null;
@@ -24,13 +26,19 @@ export class RouteRunner {
     private readonly say: (text: string) => void,
   ) {
     this.tally = new Tally(say);
+    this.deliveryLimit = new DeliveryLimit(servers.sourceAdministration, route.from, this.tally, servers.onLimitRaised);
   }
 
   /** What has failed is tried afresh, since its cause may have been put right. */
   update(route: Route): void {
-    const termsOf = ({ from, to }: Route): string =>
+    const termsOf = ({ from, to, forwarders }: Route): string =>
       JSON.stringify(
-        [from, to].map((each) => [each?.identity, each?.settings, each?.topic?.settings, each?.hasTransferDeadLetters]),
+        [from, to, ...forwarders.map((each) => each.to)].map((each) => [
+          each?.identity,
+          each?.settings,
+          each?.topic?.settings,
+          each?.hasTransferDeadLetters,
+        ]),
       );
     // A plain target's topic may have got another subscription.
     const goesByTopic = route.to?.topic && !this.mover?.target.keepsReceipts;
@@ -40,18 +48,21 @@ export class RouteRunner {
   }
 
   async takeTurn(turn: Turn): Promise<void> {
-    const { tally } = this;
+    const { tally, deliveryLimit } = this;
     const done = (): number => tally.messageCount - tally.alreadyThere + tally.moved.sessionStates;
     const doneBefore = done();
     let obstacle: string | null = null;
     try {
-      this.mover ??= await EntityMover.open(this.servers, this.route, tally);
+      this.mover ??= await EntityMover.open(this.servers, this.route, tally, deliveryLimit);
       const waiting = await this.mover.takeTurn(turn);
       if (waiting > 0)
         obstacle = "Messages or sessions stay that are locked by other receivers, or wait to be retried.";
+      else if (!turn.stop.aborted) deliveryLimit.sawNoLocks();
       tally.problems.delete(this.failure);
       this.isInterrupted = false;
     } catch (error) {
+      // While the source can be reached, a turn gives back what it holds, however it ends.
+      if (turn.stop.aborted || isInterruption(error)) deliveryLimit.expectStrayLocks();
       if (turn.stop.aborted) return;
       obstacle = (error as Error).message;
       if (!isInterruption(error) && !isRefusal(error, BUSY)) {

@@ -53,6 +53,7 @@ export class SubQueueMover {
     const listens = turn.listens && this.subQueue === "main";
     const goesOn = (): boolean => !turn.stop.aborted && Date.now() < turn.endsAtMs;
     const receives = this.isReceivable && (this.hasActive || listens);
+    if (receives) await this.prepareToLock();
     if (receives) await (this.sessions?.moveActive(goesOn, listens) ?? this.moveActive(goesOn, listens));
     const mayStopShort = !this.hasHadTurn || tally.messageCount > countBefore || Number.isFinite(turn.endsAtMs);
     this.hasHadTurn = true;
@@ -62,6 +63,11 @@ export class SubQueueMover {
     // While there is a backlog, states go with their sessions' messages.
     const hasBacklog = this.hasActive && mayStopShort && !Number.isFinite(turn.endsAtMs);
     return this.sessions === null || hasBacklog ? waiting : waiting + (await this.sessions.moveStates(turn.stop));
+  }
+
+  /** Deliveries are not counted in a dead-letter queue. */
+  private async prepareToLock(): Promise<void> {
+    if (this.subQueue === "main") await this.handOver.ends.deliveryLimit.raise();
   }
 
   private async moveActive(goesOn: () => boolean, listens: boolean): Promise<void> {
@@ -116,6 +122,7 @@ export class SubQueueMover {
 
   /** Says how many could not be had. */
   private async moveDeferred(messages: readonly Received[]): Promise<number> {
+    if (messages.length > 0) await this.prepareToLock();
     const bySession = new Map<string | null, bigint[]>();
     for (const { sessionId, sequenceNumber } of messages) {
       const key = this.sessions === null ? null : (sessionId ?? "");

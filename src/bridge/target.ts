@@ -11,8 +11,10 @@ export interface Target {
   lanesOf(messages: readonly Carried[]): Lane[];
   /** Resolves when the target has them all, with how many it had not had. If it throws, none has overtaken another. */
   put(batch: readonly Carried[]): Promise<number>;
-  /** Tells it that the source has let these go, or for scheduled messages is about to. */
-  confirm(receipts: readonly string[]): Promise<void>;
+  /** Tells it that the source has let these go, or with a witness is about to. */
+  confirm(receipts: readonly string[], witness?: string): Promise<void>;
+  /** Takes back what was confirmed with this witness. */
+  recall(receipts: readonly string[], witness: string): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -11,6 +11,8 @@ const ANSWER_TIMEOUT_MS = 60_000;
 /** The most that Azure gives at once. */
 const PAGE_SIZE = 100;
 const RETRY_DELAYS_MS = [500, 2000, 10_000];
+/** What a server adds to a description of its own accord. */
+const READ_ONLY = ["SizeInBytes", "MessageCount", "CountDetails", "CreatedAt", "UpdatedAt", "AccessedAt"];
 
 export interface AdminEntry {
   readonly name: string;
@@ -33,9 +35,19 @@ export class AdminClient {
   constructor(private readonly connection: ServerAccess) {}
 
   async create(name: string, description: Xml): Promise<AdminEntry> {
-    const content = element("content", [description], { type: "application/xml" });
-    const entry = element("entry", [content], { xmlns: "http://www.w3.org/2005/Atom" });
-    return toEntry(this.atom(await this.request("PUT", name, "", entry)));
+    return toEntry(this.atom(await this.request("PUT", name, "", entryOf(description))));
+  }
+
+  /** Sends back a description that was read, so that settings which we do not know are kept. */
+  async update(path: string, description: XmlElement, changes: Readonly<Record<string, string>>): Promise<void> {
+    const changed = description.rewritten({ ...Object.fromEntries(READ_ONLY.map((name) => [name, null])), ...changes });
+    const token = tokenFor(this.connection, "", Date.now()) ?? "";
+    await this.request("PUT", path, "", entryOf(changed), {
+      "If-Match": "*",
+      // Azure asks for rights to where an entity forwards, even if that does not change.
+      ...(description.word("ForwardTo") && { ServiceBusSupplementaryAuthorization: token }),
+      ...(description.word("ForwardDeadLetteredMessagesTo") && { ServiceBusDlqSupplementaryAuthorization: token }),
+    });
   }
 
   /** Azure says that there is no such entity with an empty feed. */
@@ -76,13 +88,20 @@ export class AdminClient {
     throw new AdminError(200, `The answer of ${this.connection.baseUrl} is not what an administration API gives.`);
   }
 
-  private async request(method: string, path: string, query = "", body?: string): Promise<XmlElement | null> {
+  private async request(
+    method: string,
+    path: string,
+    query = "",
+    body?: string,
+    moreHeaders: Readonly<Record<string, string>> = {},
+  ): Promise<XmlElement | null> {
     const { baseUrl } = this.connection;
     const headers = {
       Authorization: tokenFor(this.connection, "", Date.now()) ?? "",
       "Content-Type": "application/atom+xml;type=entry;charset=utf-8",
       // Without it, a request that is refused here would be passed on to the listener of a relay of that name.
       "X-PROCESS-AT": "ServiceBus",
+      ...moreHeaders,
     };
     const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
     const url = `${baseUrl}/${encodeURI(path)}?api-version=${API_VERSION}${query}`;
@@ -108,6 +127,11 @@ function parse(text: string): XmlElement | null {
   } catch {
     return null;
   }
+}
+
+function entryOf(description: Xml): Xml {
+  const content = element("content", [description], { type: "application/xml" });
+  return element("entry", [content], { xmlns: "http://www.w3.org/2005/Atom" });
 }
 
 function toEntry(entry: XmlElement): AdminEntry {

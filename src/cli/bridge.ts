@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import type { Command } from "commander";
 import { parseConnectionString } from "../auth/connection-string.ts";
 import { Bridge, type BridgeEnd, type BridgeReport, type EntityReport } from "../bridge/bridge.ts";
@@ -22,6 +23,7 @@ interface BridgeFlags {
 
 const TERMINAL_PROGRESS_MS = 200;
 const LOGGED_PROGRESS_MS = 2_000;
+const THROTTLED_MS = 2_000;
 
 const EXAMPLES = `
 Examples:
@@ -104,11 +106,18 @@ function endOf(flag: string, connectionString: string, stop: AbortSignal): Bridg
     const administration: BridgeEnd["administration"] = {
       list: (path) => patiently(() => client.list(path)),
       find: (path) => patiently(() => client.find(path)),
+      update: (...request) => patiently(() => client.update(...request).catch(pauseIfThrottled)),
     };
     return { access, administration };
   } catch (error) {
     return blame(error);
   }
+}
+
+/** The client does not wait after a change that was refused. */
+async function pauseIfThrottled(error: Error): Promise<never> {
+  if (saysThrottled(error)) await setTimeout(THROTTLED_MS);
+  throw error;
 }
 
 function describe({ entities }: BridgeReport): string {

@@ -1,5 +1,5 @@
 import { readEnvelope, readMessageId } from "../message/index.ts";
-import type { BridgedMessage } from "../model/bridging.ts";
+import type { BridgedBatch, BridgedMessage } from "../model/bridging.ts";
 import type { CommandOf, Drops, FragmentAddress, ReplyTo, SentBy } from "../model/commands.ts";
 import type { MessagingDefinition } from "../model/definitions.ts";
 import { type Refusal, RefusalError, type Result, unwrap } from "../model/errors.ts";
@@ -87,11 +87,8 @@ export class Sender implements Origin {
   }
 
   /** Says how many were new. Each fragment takes all of its own or none, and to offer them again does no harm. */
-  async putBridged(
-    subscription: string | null,
-    messages: readonly BridgedMessage[],
-    confirmed: readonly string[],
-  ): Promise<number> {
+  async putBridged(subscription: string | null, batch: BridgedBatch): Promise<number> {
+    const { messages, confirmed, recalled } = batch;
     if (messages.length > 0) this.throttle?.spend(messages.length);
     const shares = new Map(this.fragments.all.map((address) => [address, [] as BridgedMessage[]]));
     for (const message of messages) {
@@ -100,9 +97,9 @@ export class Sender implements Origin {
       shares.get(this.fragments.forKey(key))?.push(message);
     }
     const requests = [...shares]
-      .filter(([, own]) => own.length + confirmed.length > 0)
+      .filter(([, own]) => own.length + confirmed.length + recalled.length > 0)
       .map(([address, own]) =>
-        this.batcher.request(address, "putBridged", { subscription, messages: own, confirmed, ...this.sentBy }),
+        this.batcher.request(address, "putBridged", { ...batch, subscription, messages: own, ...this.sentBy }),
       );
     return (await Promise.all(requests)).reduce((sum, stored) => sum + stored, 0);
   }

@@ -23,8 +23,23 @@ export interface BridgedMessage {
    * number and so a new receipt. Messages that are alike share it.
    */
   readonly scheduleKey: string | null;
+  /**
+   * Names the entity where it was found, if it may have fallen due in this one's counterpart and been forwarded there.
+   * It is then not stored: the bridge only asks whether its copy is here.
+   */
+  readonly forwardedTo: string | null;
   readonly subQueue: SubQueue;
   readonly state: BridgedState;
   /** Earlier deliveries, as a receiver is told them. */
   readonly deliveryCount: number;
+}
+
+export interface BridgedBatch {
+  readonly messages: readonly BridgedMessage[];
+  /** Receipts of messages that the source has let go, or with a witness is about to. */
+  readonly confirmed: readonly string[];
+  /** Receipts that were confirmed with this witness, and whose messages the source was never asked to let go. */
+  readonly recalled: readonly string[];
+  /** Names one attempt to cancel scheduled messages at the source. */
+  readonly witness: string | null;
 }

@@ -1,6 +1,6 @@
 /** What any front asks of a container, and what comes back. All of it is plain data that can cross between nodes. */
 
-import type { BridgedMessage } from "./bridging.ts";
+import type { BridgedBatch } from "./bridging.ts";
 import type { Refusal } from "./errors.ts";
 import type { HistoryEvent, HistorySummary, KeptCursor, KeptMessage } from "./history.ts";
 import type { PropertyPatch } from "./properties.ts";
@@ -239,14 +239,7 @@ export interface Exchanges {
    * The same for a bridge's messages, each in the state that it had. It says how many were new, and takes the receipts
    * of those that the source has let go. Version 1 does not know it.
    */
-  putBridged: Exchange<
-    SentBy & {
-      readonly subscription: string | null;
-      readonly messages: readonly BridgedMessage[];
-      readonly confirmed: readonly string[];
-    },
-    number
-  >;
+  putBridged: Exchange<SentBy & BridgedBatch & { readonly subscription: string | null }, number>;
   /** Separate sends of one message each, travelling together. */
   sendEach: Exchange<SentBy & { readonly messages: readonly Buffer[] }, RefusedPositions>;
   /** A send that answers with the sequence numbers, in order. */

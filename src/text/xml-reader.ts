@@ -1,9 +1,10 @@
-import { DOMParser, type Element, Node } from "@xmldom/xmldom";
+import { DOMParser, type Element, Node, XMLSerializer } from "@xmldom/xmldom";
 import { parseDuration } from "../model/durations.ts";
 import { RefusalError } from "../model/errors.ts";
 import { excerpt } from "../model/names.ts";
 import { UTC_TIME } from "../model/readers.ts";
 import { isXmlText } from "./xml-text.ts";
+import type { Xml } from "./xml-writer.ts";
 
 /** Room for a correlation filter on 64 KB of properties, in UTF-16. */
 export const MAX_BODY_BYTES = 512 * 1024;
@@ -58,6 +59,18 @@ export class XmlElement {
 
   get line(): number {
     return this.element.lineNumber ?? 1;
+  }
+
+  /** As XML, with other texts in the children named, or with null without them. */
+  rewritten(changes: Readonly<Record<string, string | null>>): Xml {
+    const copy = this.element.cloneNode(true) as Element;
+    for (const { element, name } of new XmlElement(copy).children()) {
+      const text = changes[name];
+      if (text === null) copy.removeChild(element);
+      else if (text !== undefined) element.textContent = text;
+    }
+    // A parser would take a bare carriage return for a line feed.
+    return new XMLSerializer().serializeToString(copy).replaceAll("\r", "&#13;") as Xml;
   }
 
   attribute(name: string): string | null {

@@ -1,6 +1,6 @@
 import { escapeXml } from "./xml-text.ts";
 
-/** Markup in which all text has been escaped. Only this file can make it. */
+/** Markup in which all text has been escaped. Only this file and `XmlElement` can make it. */
 export type Xml = string & { readonly escaped: unique symbol };
 
 export type Attributes = Readonly<Record<string, string>>;

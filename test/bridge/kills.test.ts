@@ -70,7 +70,7 @@ it.for([true, false])(
     const [from, to] = await queuesOn(source, target);
     const dueAt = new Date(Date.now() + HOUR);
     const schedule = () => from.sender.scheduleMessages({ body: "twin", messageId: "same" }, dueAt);
-    const numbers = await schedule();
+    await schedule();
     const tap = await startTap(source);
     const bridge = startBridge(tap, target, "--once");
     tap.passes = (chunk) => {
@@ -79,6 +79,8 @@ it.for([true, false])(
       return !isCancelling;
     };
     expect(await bridge.exited).toBe(null);
+    // The request names the message and its witness.
+    const numbers = (await from.peekAll()).map(({ sequenceNumber }) => sequenceNumber!);
     if (hasLanded) await from.sender.cancelScheduledMessages(numbers);
     await schedule();
     // One that is still scheduled is known by its number, long after a completed one would be forgotten.

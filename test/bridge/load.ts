@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { type Bus, DAY, type Readable, range, take } from "../support/bus.ts";
 import { setState, startBridge, startTap, stateOf } from "./support.ts";
 
-const OPTIONS = { maxDeliveryCount: 1000 };
+const OPTIONS = { maxDeliveryCount: 1 };
 const SESSIONS = range(12).map((number) => `s${number}`);
 
 export async function createEntities(bus: Bus) {

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { int, stringMap } from "../../src/amqp/codec/values.ts";
 import { createSignature } from "../../src/auth/signature.ts";
-import { buildMessage } from "../../src/message/index.ts";
+import { buildMessage, editMessage } from "../../src/message/index.ts";
 import { OPEN_BRIDGE, PUT_BRIDGED } from "../../src/model/bridging.ts";
 import { DAY, MINUTE } from "../support/bus.ts";
 import { ServerProcess } from "../support/server.ts";
@@ -53,6 +53,27 @@ it("takes a bridge's messages only with Manage, after the opening that is audite
   expect(await queue.peekAll()).toEqual([]);
   expect(await put([entry("a"), entry("a"), entry("b", { "sub-queue": "transferDeadLetter" })])).toBe(2);
   expect(await queue.counts()).toMatchObject({ activeMessageCount: 1, transferDeadLetterMessageCount: 1 });
+});
+
+it("takes back a confirmation only for the witness that it was last made with", async () => {
+  const bus = await startSide();
+  await bus.queue({}, "orders");
+  const queue = rawQueue(bus, "orders");
+  await queue.request(OPEN_BRIDGE, {});
+  const ask = async (members) =>
+    (await queue.request(PUT_BRIDGED, { messages: [], confirmed: [], ...members })).get("stored");
+  const later = editMessage(message, { scheduledAtMs: Date.now() + DAY });
+  const twin = (receipt: string, state: string) => ({
+    messages: [entry(receipt, { message: later, state, "schedule-key": "k" })],
+  });
+  await ask(twin("copied", "scheduled"));
+  for (const witness of ["first", "second"]) await ask({ confirmed: ["copied"], witness });
+
+  await expect(ask({ recalled: ["copied"] })).rejects.toThrow(/'witness' must be given/);
+  await ask({ recalled: ["copied"], witness: "first" });
+  expect(await ask(twin("a", "active"))).toEqual(int(1));
+  for (const witness of ["second", "second"]) await ask({ recalled: ["copied"], witness });
+  expect([await ask(twin("b", "active")), await ask(twin("c", "active"))]).toEqual([int(0), int(1)]);
 });
 
 it("keeps receipts through a kill, and forgets them soon once confirmed and otherwise after 30 days", async () => {

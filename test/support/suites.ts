@@ -2,6 +2,7 @@
 export const SLOW_FILES = [
   "test/audit/storage.test.ts",
   "test/auth/retired-secrets.test.ts",
+  "test/bridge/killed-at-each-step.test.ts",
   "test/bridge/kills.test.ts",
   "test/bridge/moving.test.ts",
   "test/bridge/plain-target.test.ts",

@@ -12,8 +12,9 @@ export function putBridged(fragment: Fragment, request: Exchanges["putBridged"][
   const { intake, duplicates, definition } = fragment;
   const queue = queueOf(fragment, { subscription: request.subscription, subQueue: "main" });
   const cause = { kind: "sent", detail: request.sentBy?.[0] ?? "" } as const;
-  const receipts = fragment.receipts.plan(queue.id, request.messages, request.confirmed);
-  const messages = request.messages.filter((_, position) => receipts.areNew[position]);
+  const receipts = fragment.receipts.plan(queue.id, request);
+  const fresh = request.messages.filter((_, position) => receipts.areNew[position]);
+  const messages = fresh.filter(({ forwardedTo }) => forwardedTo === null);
   const arrivals = messages.map(({ bytes }) => arrivalOf(bytes, null, cause));
   if (messages.length > 0)
     checkRoom(
@@ -31,7 +32,7 @@ export function putBridged(fragment: Fragment, request: Exchanges["putBridged"][
   // The source held them all, so none is dropped. But a sender that repeats one here is then found out.
   if (definition.settings.requiresDuplicateDetection)
     for (const arrival of arrivals) duplicates.admit(intake.duplicateKey(arrival));
-  return messages.length;
+  return fresh.length;
 }
 
 function planArrival(fragment: Fragment, queue: Queue, bridged: BridgedMessage, arrival: Arrival): () => void {

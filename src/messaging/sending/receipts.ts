@@ -1,4 +1,4 @@
-import type { BridgedMessage } from "../../model/bridging.ts";
+import type { BridgedBatch, BridgedMessage } from "../../model/bridging.ts";
 import type { Context } from "../context.ts";
 import { Job } from "../job.ts";
 import type { LoadedRecords } from "../storage/records.ts";
@@ -19,25 +19,29 @@ const TAGS = 1;
 interface Row {
   readonly key: string;
   readonly untilMs: number;
-  /** In a receipt, 1 if its message came as a scheduled one. */
+  /** In a receipt, 1 while `countedIn` counts it. */
   readonly count: number;
-  /** Of a scheduled message's receipt, until it is confirmed: the row that counts it. */
+  /** Of a scheduled message's receipt: the row of its schedule key. */
   readonly countedIn: string;
+  /** Of a scheduled message's receipt: the attempt to cancel it, while that can still be recalled. */
+  readonly witness: string;
 }
 
 const FORMAT: TableFormat<Row, Totals, never> = {
   name: "receipts",
   newTotals: () => ({ bytes: 0 }),
-  write: ({ untilMs, count, countedIn }, fields) => {
+  write: ({ untilMs, count, countedIn, witness }, fields) => {
     fields.number(untilMs);
     fields.number(count);
     fields.text(countedIn);
+    fields.text(witness);
   },
   read: (fields, key) => ({
     key: key as string,
     untilMs: fields.number(),
     count: fields.number(),
     countedIn: fields.text(),
+    witness: fields.text(),
   }),
   summaryOf: ({ untilMs }) => ({ ...tagged(TAGS), expiryMs: untilMs }),
 };
@@ -64,38 +68,45 @@ export class Receipts {
     this.sweep.at(this.table.summary.expiryMs);
   }
 
-  /** `confirmed` are receipts of messages that the source lets go. Those of other fragments are passed over. */
-  plan(queueId: string, messages: readonly BridgedMessage[], confirmed: readonly string[]): ReceiptPlan {
+  /** Receipts of other fragments are passed over. */
+  plan(queueId: string, { messages, confirmed, recalled, witness }: BridgedBatch): ReceiptPlan {
     const { table } = this;
     const nowMs = this.context.host.nowMs();
     const changed = new Map<string, Row>();
     const rowAt = (key: string): Row | undefined => changed.get(key) ?? table.get(key);
     const countAt = (key: string): number => rowAt(key)?.count ?? 0;
-    const set = (key: string, count: number, countedIn = "", keptMs = UNCONFIRMED_MS): void =>
-      void changed.set(key, { key, count, countedIn, untilMs: nowMs + keptMs });
-    const keysOf = ({ receipt, scheduleKey }: BridgedMessage): [own: string, copied?: string, fallenDue?: string] =>
-      scheduleKey === null ? [`r${receipt}`] : [`r${receipt}`, `s${scheduleKey}`, `s${scheduleKey}/${queueId}`];
+    const set = (key: string, fields: Partial<Row>, keptMs = UNCONFIRMED_MS): void =>
+      void changed.set(key, { count: 0, countedIn: "", witness: "", ...fields, key, untilMs: nowMs + keptMs });
+    const add = (key: string, step: number): void => set(key, { count: Math.max(0, countAt(key) + step) });
+    const keysOf = ({ receipt, scheduleKey, forwardedTo }: BridgedMessage): [string, string?, string?] =>
+      scheduleKey === null
+        ? [`r${receipt}`]
+        : [`r${receipt}`, `s${scheduleKey}`, `s${scheduleKey}/${forwardedTo ?? queueId}`];
+    const rowsOf = (receipts: readonly string[]): Row[] =>
+      table.getEach([...new Set(receipts)].map((receipt) => `r${receipt}`)).filter((row) => row !== undefined);
 
     table.require(messages.flatMap(keysOf).filter((key) => key !== undefined));
-    const settled = table.getEach([...new Set(confirmed)].map((receipt) => `r${receipt}`));
-    table.require(settled.flatMap((row) => row?.countedIn || []));
-    for (const row of settled) {
-      if (row === undefined) continue;
-      if (row.countedIn !== "") set(row.countedIn, Math.max(0, countAt(row.countedIn) - 1));
-      // A scheduled message is confirmed before it is cancelled, so it may yet be offered again.
-      set(row.key, row.count, "", row.count > 0 ? UNCONFIRMED_MS : CONFIRMED_MS);
+    const settled = rowsOf(confirmed);
+    const reopened = rowsOf(recalled).filter((row) => row.witness === witness && row.countedIn !== "");
+    table.require([...settled, ...reopened].flatMap((row) => row.countedIn || []));
+    for (const { key, count, countedIn } of settled) {
+      if (count > 0) add(countedIn, -1);
+      set(key, { countedIn, witness: witness ?? "" }, witness === null ? CONFIRMED_MS : UNCONFIRMED_MS);
+    }
+    for (const { key, countedIn } of reopened) {
+      add(countedIn, 1);
+      set(key, { count: 1, countedIn });
     }
 
     const areNew = messages.map((message) => {
-      const [own, copied, fallenDue] = keysOf(message);
+      const [own, copied = "", fallenDue = ""] = keysOf(message);
       if (rowAt(own) !== undefined) return false;
-      const isScheduled = message.state === "scheduled";
-      set(own, Number(isScheduled), isScheduled ? copied : "");
-      if (copied === undefined || fallenDue === undefined) return true;
-      if (isScheduled) set(copied, countAt(copied) + 1);
-      if (isScheduled || countAt(fallenDue) >= countAt(copied)) return true;
-      set(fallenDue, countAt(fallenDue) + 1);
-      return false;
+      const isCopy = copied !== "" && message.state === "scheduled";
+      const hasCopy = copied !== "" && !isCopy && countAt(fallenDue) < countAt(copied);
+      if (message.forwardedTo !== null && !hasCopy) return true;
+      set(own, isCopy ? { count: 1, countedIn: copied } : {});
+      if (isCopy || hasCopy) add(isCopy ? copied : fallenDue, 1);
+      return !hasCopy;
     });
 
     const write = (): void => {

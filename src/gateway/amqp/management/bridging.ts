@@ -18,6 +18,7 @@ const MESSAGE_MEMBERS = [
   "message",
   "receipt",
   "schedule-key",
+  "forwarded-to",
   "sub-queue",
   "state",
   "delivery-count",
@@ -29,7 +30,12 @@ const RECEIPT = new RegExp(`^[\\w-]{1,${LONGEST_RECEIPT}}$`);
 /** They pass rules and duplicate detection by, which a sender must not be able to do. */
 export const BRIDGING_OPERATIONS: Readonly<Record<string, Operation>> = {
   [OPEN_BRIDGE]: { right: "Manage", members: [], refusesTransactions: true, auditedAs: "bridge", run: open },
-  [PUT_BRIDGED]: { right: "Manage", members: ["messages", "confirmed"], refusesTransactions: true, run: put },
+  [PUT_BRIDGED]: {
+    right: "Manage",
+    members: ["messages", "confirmed", "recalled", "witness"],
+    refusesTransactions: true,
+    run: put,
+  },
 };
 
 /** The paths that each connection has opened. The audit trail has that once, and not every batch. */
@@ -50,9 +56,13 @@ async function put({ client, address, source, body, newMessageId }: Call): Promi
     return items.length <= MOST_BRIDGED_MESSAGES ? items : expected(name, `at most ${MOST_BRIDGED_MESSAGES} items`);
   };
   const messages = itemsOf("messages").map((entry) => readMessage(new Members(entry), newMessageId));
-  const confirmed = itemsOf("confirmed").map((receipt) => readReceipt("confirmed", receipt));
+  const receiptsIn = (name: string): string[] => itemsOf(name).map((receipt) => readReceipt(name, receipt));
+  const witness = optionalReceipt(body, "witness");
+  const recalled = body.get("recalled") === null ? [] : receiptsIn("recalled");
+  if (recalled.length > 0 && witness === null) expected("witness", "given with 'recalled'");
+  const batch = { messages, confirmed: receiptsIn("confirmed"), recalled, witness };
   const sender = sendingAs(client, address, client.front.entities.sender(source.definition));
-  return { stored: int(await sender.putBridged(address.subscription, messages, confirmed)) };
+  return { stored: int(await sender.putBridged(address.subscription, batch)) };
 }
 
 function readMessage(members: Members, newMessageId: () => string): BridgedMessage {
@@ -60,13 +70,13 @@ function readMessage(members: Members, newMessageId: () => string): BridgedMessa
   const given = members.get("message");
   const bytes = Buffer.isBuffer(given) ? normalizeMessage(given, newMessageId) : expected("message", "binary");
   const deadLetterSource = members.optionalText("dead-letter-source");
-  const scheduleKey = members.get("schedule-key");
   const oneOf = <Word extends string>(name: string, words: readonly Word[]): Word =>
     words.find((word) => word === members.text(name)) ?? expected(name, `one of ${words.join(", ")}`);
   return {
     bytes: deadLetterSource === null ? bytes : withDeadLetterSource(bytes, checkedPath(deadLetterSource)),
     receipt: readReceipt("receipt", members.get("receipt")),
-    scheduleKey: scheduleKey === null ? null : readReceipt("schedule-key", scheduleKey),
+    scheduleKey: optionalReceipt(members, "schedule-key"),
+    forwardedTo: optionalReceipt(members, "forwarded-to"),
     subQueue: oneOf("sub-queue", SUB_QUEUES),
     state: oneOf("state", BRIDGED_STATES),
     deliveryCount: members.count("delivery-count", 0, MOST_DELIVERIES),
@@ -75,6 +85,10 @@ function readMessage(members: Members, newMessageId: () => string): BridgedMessa
 
 function checkedPath(path: string): string {
   return path.length <= 1024 ? path : expected("dead-letter-source", "an entity's path");
+}
+
+function optionalReceipt(members: Members, name: string): string | null {
+  return members.get(name) === null ? null : readReceipt(name, members.get(name));
 }
 
 function readReceipt(name: string, value: AmqpValue): string {
