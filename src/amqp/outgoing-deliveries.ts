@@ -141,6 +141,12 @@ export class OutgoingDeliveries {
     delivery.link.unsettledCount--;
   }
 
+  undecidedOn(link: SendingLink): number[] {
+    const ids: number[] = [];
+    for (const [id, delivery] of this.unsettled) if (delivery.link === link && !delivery.isBeingDecided) ids.push(id);
+    return ids;
+  }
+
   removeLink(link: SendingLink): void {
     this.waitingLinks.delete(link);
     if (link.unsettledCount > 0) {
@@ -169,7 +175,7 @@ export class OutgoingDeliveries {
     const outcome = state.outcome ?? (settled ? delivery.link.defaultOutcome : null);
     if (settled) this.forget(delivery);
     if (outcome === null || delivery.isBeingDecided) return;
-    // It could not be answered, so the peer takes it to have failed.
+    // The peer was told with the detach that it has failed.
     if (!settled && delivery.link.isDetaching) return;
     delivery.isBeingDecided = true;
     this.transport.awaitAnswer(0);

@@ -1,7 +1,7 @@
 import { type Attach, SenderSettleMode } from "./attach.ts";
 import type { AmqpValue } from "./codec/values.ts";
 import type { Writer } from "./codec/writer.ts";
-import type { PeerOutcome } from "./delivery-state.ts";
+import { type PeerOutcome, rejected } from "./delivery-state.ts";
 import { Condition, type ErrorCondition } from "./errors.ts";
 import { type Acceptance, Link, type LinkFlow, type LinkSession } from "./link.ts";
 import type { OutgoingDeliveries, SendingLink, Transferable } from "./outgoing-deliveries.ts";
@@ -121,6 +121,13 @@ export class OutgoingLink extends Link implements SendingLink {
 
   forget(delivery: OutgoingDelivery): void {
     this.outgoing.forget(delivery);
+  }
+
+  /** A settlement that crosses the detach could not be answered, so each that may come is refused ahead of it. */
+  override startDetaching(error: ErrorCondition): void {
+    const refusal = rejected(error);
+    for (const id of this.outgoing.undecidedOn(this)) this.session.writeDisposition(false, id, false, refusal);
+    super.startDetaching(error);
   }
 
   finishDrain(): void {

@@ -5,6 +5,17 @@ using System.Text.Json;
 using Azure.Messaging.ServiceBus;
 
 var (connectionString, prefix) = (args[0], args[1]);
+if (args is [_, var oneQueue, "settle-when-told"])
+{
+    // For test/cluster/long/crossing-settlement.test.ts.
+    var receiver = new ServiceBusClient(connectionString).CreateReceiver(oneQueue);
+    var message = await receiver.ReceiveMessageAsync();
+    Print("received", oneQueue, $"{message.Body}");
+    await Console.In.ReadLineAsync();
+    await Call("complete", oneQueue, () => receiver.CompleteMessageAsync(message));
+    return;
+}
+
 using var stopSending = new CancellationTokenSource();
 List<Task> senders = [];
 

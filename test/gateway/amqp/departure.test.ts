@@ -135,7 +135,7 @@ test("the .NET SDK gets its last answers with the detach, and can then give back
   expect(namesHeardBy(peer).slice(heardCount)).toEqual([]);
   await pass(400);
   await receiver.next("detach");
-  expect(namesHeardBy(peer).slice(heardCount)).toEqual(["disposition", "detach"]);
+  expect(namesHeardBy(peer).slice(heardCount)).toEqual(["disposition", "disposition", "detach"]);
 
   receiver.dispose(crossing.id, accepted);
   receiver.dispose(prefetched.id, composite("released"), true);
