@@ -75,9 +75,13 @@ export class AmqpFront implements StreamFront {
     return client !== undefined;
   }
 
-  /** Closes each present connection at a moment when its client will not notice, or else when the time is up. */
-  sendClientsAway(graceMs: number, description = STOPPING): Promise<void> {
-    return sendAway([...this.clients.values()], this.context.runtime.steadyClock, graceMs, description);
+  /**
+   * Closes each present connection at a moment when its client will not notice, or else when the time is up. `fault` says
+   * why this gateway cannot serve well, if it is not simply stopping.
+   */
+  sendClientsAway(graceMs: number, fault?: string): Promise<void> {
+    const terms = { graceMs, description: fault ?? STOPPING, mayServeOn: fault === undefined };
+    return sendAway([...this.clients.values()], this.context.runtime.steadyClock, terms);
   }
 
   /** Answers what clients have already asked for, then closes their connections. */

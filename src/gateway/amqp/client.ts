@@ -61,6 +61,7 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
   readonly receivers = new Receivers();
   readonly setUp: LinkSetUp;
   readonly connection: Connection;
+  isDeparting = false;
   isClosing = false;
   private readonly tokenRequests: RequestReply;
   private readonly managementRequests: RequestReply;
@@ -139,6 +140,7 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
     this.closeAfter(FRONT_LIMITS.shutdownMs, error);
     this.isClosing = true;
     this.receivers.stop();
+    this.receivers.sendLastAnswers();
     this.connection.closeWhenAnswered(error);
   }
 

@@ -13,8 +13,16 @@ export interface DepartingClient {
   readonly receivers: Receivers;
   readonly transactions: Transactions;
   readonly setUp: LinkSetUp;
+  isDeparting: boolean;
   readonly isClosing: boolean;
   closeGracefully(description: string): void;
+}
+
+export interface DepartureTerms {
+  readonly graceMs: number;
+  readonly description: string;
+  /** The gateway works, so a client loses nothing by staying until a better moment. */
+  readonly mayServeOn: boolean;
 }
 
 const JAVASCRIPT_SDK = "MSJSClient";
@@ -26,6 +34,10 @@ const FEWEST_STARTS_PER_TICK = 4;
 const SET_UP_MS = 1_000;
 /** For each exchange that takes a live client only a round trip. */
 const EXCHANGE_MS = 1_000;
+/** What is kept of the grace, beyond a handler's time, when a client is served on. */
+const WIND_DOWN_MS = 5_000;
+/** How long a settlement stays unconfirmed while another call of its connection goes on waiting. */
+const KEEP_ANSWER_MS = 1_000;
 /** How long the receive calls of one connection get to come near their ends together. */
 const GATHER_MS = 3_000;
 /** A call that ends this soon is waited for after the announcement, while the client's new calls are held up. */
@@ -42,16 +54,17 @@ const HOLD_MS = 600;
 export async function sendAway(
   clients: readonly DepartingClient[],
   clock: Clock,
-  graceMs: number,
-  description: string,
+  terms: DepartureTerms,
 ): Promise<void> {
+  const { graceMs } = terms;
   const deadlineMs = clock.nowMs() + graceMs;
   const perTick = Math.max(FEWEST_STARTS_PER_TICK, Math.ceil((clients.length * 2 * TICK_MS) / graceMs));
   const waiting = [...clients];
   let running: Steps[] = [];
   for (;;) {
     for (const client of waiting.splice(0, clock.nowMs() < deadlineMs ? perTick : waiting.length)) {
-      if (!client.receivers.areStopped) running.push(new Departure(client, clock, deadlineMs, description).run());
+      if (!client.isDeparting) running.push(new Departure(client, clock, deadlineMs, terms).run());
+      client.isDeparting = true;
     }
     running = running.filter((steps) => !steps.next().done);
     if (running.length + waiting.length === 0) return;
@@ -63,26 +76,57 @@ export async function sendAway(
 type Steps = Generator<void, void, void>;
 
 class Departure {
-  private readonly startedAtMs: number;
+  private stoppedAtMs = 0;
 
   constructor(
     private readonly client: DepartingClient,
     private readonly clock: Clock,
     private readonly deadlineMs: number,
-    private readonly description: string,
-  ) {
-    this.startedAtMs = clock.nowMs();
-  }
+    private readonly terms: DepartureTerms,
+  ) {}
 
   /** A send that crosses the close is never read, so its retry does not double it. */
   *run(): Steps {
     const { client } = this;
+    if (this.terms.mayServeOn && client.product?.startsWith(JAVASCRIPT_SDK)) yield* this.serveWaitingCalls();
     client.receivers.stop();
+    this.stoppedAtMs = this.clock.nowMs();
     yield* this.until(this.deadlineMs, () => client.product !== null || this.isSetUp());
     if (client.product?.startsWith(JAVASCRIPT_SDK)) yield* this.announce();
     else if (client.product?.startsWith(DOTNET_SDK)) yield* this.recallPrefetched();
     else yield* this.finishWork(holdsNothing);
-    client.closeGracefully(this.description);
+    client.closeGracefully(this.terms.description);
+  }
+
+  /**
+   * A close makes a receive call of the JavaScript SDK start again 30 seconds later. So the connection is served as usual
+   * until its waiting calls have each got a message or nearly run out.
+   */
+  private *serveWaitingCalls(): Steps {
+    const turnMs = this.receivers().reduce((longest, { pattern }) => Math.max(longest, pattern.turnMs), 0);
+    const endMs = this.deadlineMs - WIND_DOWN_MS - turnMs;
+    const keptAtMs = new Map<StoppableReceiver, number>();
+    yield* this.until(endMs, () => {
+      const nowMs = this.clock.nowMs();
+      const waiting = this.receivers().filter((receiver) => this.isWorthServing(receiver, nowMs, endMs));
+      if (waiting.length === 0) return true;
+      for (const receiver of this.receivers().filter(({ lastAnswer }) => lastAnswer.isKept)) {
+        const sinceMs = keptAtMs.get(receiver) ?? nowMs;
+        keptAtMs.set(receiver, sinceMs);
+        if (nowMs - sinceMs >= KEEP_ANSWER_MS && keptAtMs.delete(receiver)) receiver.lastAnswer.send();
+      }
+      for (const { lastAnswer } of waiting) lastAnswer.keepWhenDue();
+      return false;
+    });
+  }
+
+  private isWorthServing(receiver: StoppableReceiver, nowMs: number, endMs: number): boolean {
+    const { link, holdsSession, pattern } = receiver;
+    const endsByMs = pattern.emptyCallEndsByMs(link.unsettledCount);
+    if (holdsSession || endsByMs === null || (pattern.isBusy && needsLastMessage(receiver))) return false;
+    const nearlyOutAtMs = endsByMs - GATHER_MS;
+    const mayGetMessage = nowMs - pattern.servedAtMs < this.terms.graceMs;
+    return nowMs < nearlyOutAtMs && (nearlyOutAtMs <= endMs || mayGetMessage);
   }
 
   private finishWork(isFinished: (receiver: StoppableReceiver) => boolean): Steps {
@@ -95,9 +139,10 @@ class Departure {
    * announcement it holds new calls back for its next connection, while those under way can still be answered.
    */
   private *announce(): Steps {
-    const { clock, description } = this;
+    const { clock, terms } = this;
     const { connection, receivers } = this.client;
-    yield* this.finishWork(holdsNothing);
+    for (const { holdsSession, lastAnswer } of this.receivers()) if (!holdsSession) lastAnswer.keepWhenDue();
+    yield* this.finishWork((receiver) => receiver.lastAnswer.isKept || holdsNothing(receiver));
     yield* this.until(Math.min(this.deadlineMs, clock.nowMs() + GATHER_MS), () => {
       for (const receiver of this.receivers().filter(needsLastMessage)) receiver.fetchLastMessage();
       return (
@@ -108,7 +153,8 @@ class Departure {
     const lastEndMs = clock.nowMs() + CALL_WAIT_MS;
     const handledAtMs = clock.nowMs() + (this.receivers().some((each) => each.hasLastMessage) ? LAST_MESSAGE_MS : 0);
     for (const receiver of this.receivers()) receiver.sendLastMessage();
-    connection.announceClose({ condition: Condition.connectionForced, description });
+    connection.announceClose({ condition: Condition.connectionForced, description: terms.description });
+    receivers.sendLastAnswers();
     const isAwaited = ({ pattern: { callEndsAtMs } }: StoppableReceiver): boolean =>
       callEndsAtMs !== null && callEndsAtMs <= lastEndMs && clock.nowMs() < callEndsAtMs + CALL_MARGIN_MS;
     yield* this.until(lastEndMs + CALL_MARGIN_MS, () => {
@@ -128,7 +174,7 @@ class Departure {
    * A session's link must not: the receive that this ends would wait 60 seconds for a drain. It gets a moment to fall idle.
    */
   private *recallPrefetched(): Steps {
-    const { clock, description } = this;
+    const { clock, terms } = this;
     const { transport } = this.client.connection;
     const maySettleLater = ({ link, holdsSession }: StoppableReceiver): boolean =>
       !holdsSession && link.unsettledCount > 0;
@@ -139,14 +185,15 @@ class Departure {
       transport.holdOutput(false);
       yield* this.finishWork((receiver) => maySettleLater(receiver) || holdsNothing(receiver));
       if (!this.receivers().some(maySettleLater)) return;
-      // It reports a settlement that crosses the detach as a lost lock. So its handlers are left waiting for their answers.
+      // A settlement that starts while it reads the detach fails. So its handlers are left waiting for their answers.
       transport.holdOutput(true);
       yield* this.until(clock.nowMs() + HOLD_MS, () => false);
       yield* this.until(clock.nowMs() + EXCHANGE_MS, () => !transport.owesAnswers);
     } while (this.client.transactions.openCount > 0 && clock.nowMs() < this.deadlineMs && !this.client.isClosing);
 
     const links = this.receivers().flatMap((receiver) => (maySettleLater(receiver) ? receiver.link : []));
-    for (const link of links) link.startDetaching({ condition: Condition.detachForced, description });
+    for (const link of links)
+      link.startDetaching({ condition: Condition.detachForced, description: terms.description });
     // The answers leave with the detaches. Nothing follows until the close, so it opens no new link here.
     transport.holdOutput(true);
     yield* this.until(clock.nowMs() + EXCHANGE_MS, () => links.every(({ isClosed }) => isClosed));
@@ -163,7 +210,7 @@ class Departure {
   /** One that keeps opening links is caught while it waits for a send, when it is not about to open the next. */
   private isSetUp(): boolean {
     const { setUp, connection } = this.client;
-    const keepsOpening = this.clock.nowMs() - this.startedAtMs >= SET_UP_MS;
+    const keepsOpening = this.clock.nowMs() - this.stoppedAtMs >= SET_UP_MS;
     return setUp.isQuiet || (keepsOpening && setUp.isBetweenLinks && connection.transport.owesAnswers);
   }
 }
@@ -178,12 +225,13 @@ function holdsNothing({ link, holdsSession, pattern }: StoppableReceiver): boole
 }
 
 /** Nothing but a message or its own timer ends a receive call of the JavaScript SDK without a retry. */
-function needsLastMessage({ holdsSession, pattern }: StoppableReceiver): boolean {
-  return !holdsSession && (pattern.hasDrained || pattern.isQuickLoop);
+function needsLastMessage({ link, holdsSession, lastAnswer, pattern }: StoppableReceiver): boolean {
+  return !holdsSession && !lastAnswer.isKept && (pattern.hasDrained || pattern.isQuickLoop || link.sendsSettled);
 }
 
-function canReturnBy({ holdsSession, hasLastMessage, pattern }: StoppableReceiver, timeMs: number): boolean {
+function canReturnBy(receiver: StoppableReceiver, timeMs: number): boolean {
+  const { holdsSession, hasLastMessage, lastAnswer, pattern } = receiver;
   // Between two calls, the next may be on its way.
-  if (pattern.callEndsAtMs === null) return false;
+  if (pattern.callEndsAtMs === null) return lastAnswer.isKept;
   return holdsSession ? pattern.hasDrained : hasLastMessage || pattern.callEndsAtMs <= timeMs;
 }

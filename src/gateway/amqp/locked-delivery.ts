@@ -17,6 +17,7 @@ import type { StoredMessage } from "../../model/commands.ts";
 import { messageLockLost, type Refusal, RefusalError, type RefusalKind } from "../../model/errors.ts";
 import { patchBytes } from "../../model/properties.ts";
 import type { ClientContext } from "./context.ts";
+import type { LastAnswer } from "./last-answer.ts";
 import { confirmationOf, toOutcome, withoutLock } from "./outcomes.ts";
 
 export interface DeliveryOrigin {
@@ -24,6 +25,7 @@ export interface DeliveryOrigin {
   readonly link: OutgoingLink;
   readonly source: MessageSource;
   readonly path: string;
+  readonly lastAnswer: LastAnswer;
 }
 
 const LOCK_LOST: ReadonlySet<RefusalKind> = new Set(["messageLockLost", "sessionLockLost"]);
@@ -84,11 +86,11 @@ export class LockedDelivery extends OutgoingDelivery implements Lock {
   }
 
   private settleNow(outcome: PeerOutcome): void {
-    const { client, source, path } = this.origin;
+    const { client, source, path, lastAnswer } = this.origin;
     const isUnawaited = this.isSettled && outcome.kind === "accepted";
     const confirmation = confirmationOf(outcome);
     source.settle(this, isUnawaited ? COMPLETE_UNAWAITED : toOutcome(outcome), (refusal) => {
-      if (refusal === null) this.answer(confirmation, true);
+      if (refusal === null) lastAnswer.give(this, confirmation);
       else this.answer(rejected(client.log.refused("settle", path, asLockRefusal(refusal))), true);
     });
   }

@@ -13,6 +13,7 @@ import type { Address } from "../../model/paths.ts";
 import { identifierOf } from "./connection-summary.ts";
 import type { ClientContext } from "./context.ts";
 import { ENTITY_DELETED, NO_SESSION, toAmqpRefusal } from "./errors.ts";
+import { LastAnswer } from "./last-answer.ts";
 import { linkProperty, sessionFilterInForce, sessionFilterOf, sourceTermsOf } from "./link-terms.ts";
 import { type DeliveryOrigin, LockedDelivery } from "./locked-delivery.ts";
 import { ReceivePattern } from "./receive-pattern.ts";
@@ -54,7 +55,7 @@ export async function attachReceiver(
     throw new RefusalError("notAllowed", message);
   }
 
-  const origin = { client, link, source, path: address.path };
+  const origin = { client, link, source, path: address.path, lastAnswer: new LastAnswer() };
   const mode = link.sendsSettled ? "receiveAndDelete" : "peekLock";
   if (filter === null) {
     link.accept(new ReceiverLink(origin, { mode, holder, session: null }), { source: terms });
@@ -111,6 +112,7 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener, StoppableReceiv
   readonly link: OutgoingLink;
   readonly holdsSession: boolean;
   readonly pattern: ReceivePattern;
+  readonly lastAnswer: LastAnswer;
   lockedSessionId: string | null;
   private readonly receiver: Receiver;
   private wantsLastMessage = false;
@@ -124,6 +126,7 @@ class ReceiverLink implements OutgoingHandler, ReceiverListener, StoppableReceiv
   ) {
     const { link, client, source } = origin;
     this.link = link;
+    this.lastAnswer = origin.lastAnswer;
     this.holdsSession = options.session !== null;
     this.lockedSessionId = options.session?.sessionId ?? null;
     this.pattern = new ReceivePattern(client.front.runtime.steadyClock);

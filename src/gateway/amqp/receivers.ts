@@ -1,5 +1,6 @@
 import type { OutgoingLink } from "../../amqp/outgoing-link.ts";
 import { NO_SESSION } from "./errors.ts";
+import type { LastAnswer } from "./last-answer.ts";
 import type { ReceivePattern } from "./receive-pattern.ts";
 
 export interface StoppableReceiver {
@@ -8,6 +9,7 @@ export interface StoppableReceiver {
   /** Null once the lock is lost, which the link may outlast. */
   readonly lockedSessionId: string | null;
   readonly pattern: ReceivePattern;
+  readonly lastAnswer: LastAnswer;
   readonly hasLastMessage: boolean;
   /** Once receivers are stopped: takes one more message from the entity, and keeps it back. */
   fetchLastMessage(): void;
@@ -40,6 +42,10 @@ export class Receivers {
     this.areStopped = true;
     for (const receiver of this.open) receiver.roomChanged();
     for (const stopLooking of this.sessionWaits.values()) stopLooking();
+  }
+
+  sendLastAnswers(): void {
+    for (const { lastAnswer } of this.open) lastAnswer.send();
   }
 
   refuseSessionWaits(): void {

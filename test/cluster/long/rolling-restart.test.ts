@@ -86,7 +86,7 @@ describeWithPostgres("a rolling restart of a whole unit behind HAProxy", () => {
   }
 
   test("gives JavaScript clients each message once, no long call and no error", async () => {
-    const kinds = ["pushed", "slow", "single", "batches", "sessions"];
+    const kinds = ["pushed", "slow", "single", "unhurried", "batches", "sessions"];
     expect(await restartAll(await Clients.start(unit(), JAVASCRIPT, "js", kinds, ["js-careless"]))).toEqual([]);
   });
 

@@ -48,18 +48,18 @@ function subscribe(receiver, workMs, options) {
 }
 
 /** Says how many there were. */
-async function receiveOnce(receiver, count, options) {
+async function receiveOnce(receiver, count, options, workMs) {
   const queue = receiver.entityPath;
   const messages = (await call("receive", queue, () => receiver.receiveMessages(count, options))) ?? [];
   for (const message of messages) {
-    await handle(queue, message);
+    await handle(queue, message, workMs);
     await call("complete", queue, () => receiver.completeMessage(message));
   }
   return messages.length;
 }
 
-async function receive(receiver, count, options) {
-  for (;;) await receiveOnce(receiver, count, options);
+async function receive(receiver, count, options, workMs) {
+  for (;;) await receiveOnce(receiver, count, options, workMs);
 }
 
 /** Takes the next session, and keeps it until it has no more messages. */
@@ -86,6 +86,7 @@ for (const [group, connect] of [
   subscribe(connect().createReceiver(queueOf("pushed")), 10);
   subscribe(connect().createReceiver(queueOf("slow", 300)), 1_500, { maxConcurrentCalls: 10 });
   void receive(connect().createReceiver(queueOf("single")), 1);
+  void receive(connect().createReceiver(queueOf("unhurried", 700)), 1, {}, 700);
   void receive(connect().createReceiver(queueOf("batches")), 100);
   void receive(connect().createReceiver(`${prefix}-empty`), 10, { maxWaitTimeInMs: 3_000 });
   const sessions = queueOf("sessions");
