@@ -88,7 +88,7 @@ for (const [group, connect] of [
   void receive(connect().createReceiver(queueOf("single")), 1);
   void receive(connect().createReceiver(queueOf("unhurried", 700)), 1, {}, 700);
   void receive(connect().createReceiver(queueOf("batches")), 100);
-  void receive(connect().createReceiver(`${prefix}-empty`), 10, { maxWaitTimeInMs: 3_000 });
+  void receive(connect().createReceiver(`${prefix}-empty`), 10, { maxWaitTimeInMs: 2_000 });
   const sessions = queueOf("sessions");
   for (const client of [connect(), connect(), connect()]) void receiveSessions(client, sessions);
 }
