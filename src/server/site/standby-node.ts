@@ -67,7 +67,7 @@ export class StandbyNode {
     const { logger } = this.options;
     for (let lastReason = ""; ; await delay(steadyClock, CHECK_EVERY_MS)) {
       signal?.throwIfAborted();
-      if (this.watch.gatewayStore.state !== "primary") continue;
+      if (!(await this.isPromoted())) continue;
       try {
         return await open();
       } catch (error) {
@@ -87,6 +87,16 @@ export class StandbyNode {
 
   close(): Promise<void> {
     return this.teardown.run();
+  }
+
+  /** A store that is still a standby may alone know that a container has left one of the others. */
+  private async isPromoted(): Promise<boolean> {
+    const { watch } = this;
+    const hasStandby = (): boolean => watch.stores.some(({ state }) => state === "standby");
+    if (watch.gatewayStore.state !== "primary") return false;
+    // Nobody promotes a store that was removed while this node waited. If that cannot be read, it is asked again.
+    if (hasStandby()) await watch.forgetRemovedStores().catch(() => {});
+    return !hasStandby();
   }
 
   private createListener(directory: StandbyKeys, files: Certificates | undefined): Listener {

@@ -7,6 +7,8 @@ import { waitFor } from "../../../scripts/local-unit.js";
 import { freePort } from "../../../scripts/postgres.js";
 import { tokenFor } from "../../../src/auth/client-token.ts";
 import { parseConnectionString } from "../../../src/auth/connection-string.ts";
+import { silentLogger } from "../../../src/base/logger.ts";
+import { openPostgresStores } from "../../../src/store/open.ts";
 import { makeStandby } from "../../faults/chaos/database-pair.ts";
 import { Bus, bodies, Queue } from "../../support/bus.ts";
 import { describeWithPostgres, type PostgresServer, startPostgres } from "../../support/postgres.ts";
@@ -121,6 +123,43 @@ describeWithPostgres("a second site", () => {
       { actor: "server:promote", outcome: "done", details: { promoted: 2 } },
     ]);
     expect(await program.end("SIGTERM")).toBe(0);
+  });
+
+  test("a node waits for the last standby, in any order of promotion, but not for that of a removed store", async () => {
+    const [primary, ofGateway, ofMessages, ofRemoved] = await Promise.all([
+      postgres(),
+      postgres(),
+      postgres(),
+      postgres(),
+    ]);
+    const storesAt = (gateway: PostgresServer, messages: PostgresServer) => [
+      ...["--store", gateway.url()],
+      ...["--messaging-store", `one=${messages.url()}`],
+    ];
+    const first = await ServerProcess.start([...storesAt(primary, primary), "--root-key", ROOT_KEY, ...QUICK_STOP]);
+    await add(first.connectionString, "before");
+    for (const standby of [ofGateway, ofMessages, ofRemoved]) await makeStandby(standby, primary.url());
+    const old = ["--messaging-store", `old=${ofRemoved.url()}`];
+    const { port, program, request } = await waitingNode([...storesAt(ofGateway, ofMessages), ...old]);
+    const stores = await openPostgresStores({ gatewayUrl: primary.url(), messaging: null, logger: silentLogger });
+    await stores.gatewayStore.addMessagingStore("old", "its id", 0);
+    await stores.close();
+    const removal = await runBusway(["store", "remove", "old", "--connection-string", first.connectionString]);
+    expect(removal).toMatchObject({ code: 0 });
+    const layouts = () => ofGateway.query("SELECT FROM busway_gateway.settings WHERE value LIKE '%its id%'");
+    await waitFor("the removal to be replayed", async () => (await layouts()).length > 0);
+    await Promise.all([first.kill(), primary.kill()]);
+
+    await ofGateway.query("SELECT pg_promote()");
+    const standbys = async () => (await (await request("/$api/status")).json()).standbys;
+    await waitFor("the promotion to be seen", async () => (await standbys())[0].state === "primary");
+    const { lagMs } = (await standbys())[1];
+    await waitFor("the wait to go on", async () => (await standbys())[1].lagMs > lagMs + 1_000);
+    expect(await ofGateway.query("SELECT generation::int FROM busway_gateway.lineage")).toEqual([{ generation: 0 }]);
+    await ofMessages.query("SELECT pg_promote()");
+    await program.printed(/is ready/);
+    await waitFor("health", async () => (await request("/health")).ok);
+    expect((await add(connectionStringAt(port), "after")).bodies).toEqual(["before", "after"]);
   });
 
   test("a waiting node stops cleanly, and a wrong address or a database that no promotion would help is refused", async () => {
