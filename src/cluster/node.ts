@@ -181,7 +181,8 @@ export class ClusterNode {
       this.context.logger.info({ ...move }, "A container moved here");
       this.view.learnMoves([move]);
       this.mesh?.broadcast({ kind: "moves", moves: [move] });
-      announce();
+      // A report counts every entity, and a failover brings many containers at once. The next heartbeat tells of them.
+      if (move.reason !== "failover") announce();
       this.options.onMove?.(move);
     };
     const { context, self, calls, view } = this;
