@@ -18,6 +18,7 @@ import type { CommitLoop, Writer } from "./commit-loop.ts";
 import type { CommitRoom } from "./commit-shares.ts";
 import { eraseScope } from "./erase-scope.ts";
 import type { ExecutionContext } from "./execution-context.ts";
+import { readUpdate } from "./lost-definitions.ts";
 import { type LineOwner, TaskLine } from "./task-line.ts";
 
 const TRANSFER_RETRY_MS = 500;
@@ -265,13 +266,12 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
 
   async catchUp(wanted: number): Promise<Refusal | null> {
     const { epoch, services } = this.context;
-    const { scope, entityId } = this;
     const { doubts } = this.context.generation;
     let update: DefinitionUpdate;
     try {
-      update = await services.directory.changesSince(scope.namespace, entityId, this.fragment?.definition.version ?? 0);
+      update = await readUpdate(services.directory, this);
     } catch (err) {
-      services.logger.warn({ err, ...scope }, "An entity's definition could not be read");
+      services.logger.warn({ err, ...this.scope }, "An entity's definition could not be read");
       return { kind: "serverBusy", message: "The entity's definition cannot be read just now. Try again." };
     }
     if (update.state === "current" && this.fragment?.canApply(update.changes) === false) return STILL_EMPTYING;
@@ -290,11 +290,7 @@ export class FragmentExecutor implements DispatchingHost, LineOwner, Writer {
     this.name = entity.name;
     if (this.setAsideReason !== null || this.isErasing) return;
     const fragment = this.fragment ?? this.adopt(Fragment.create(entity, this.number, this));
-    if (fragment.deleted) return;
-    for (const lost of fragment.define(entity, changes, isComplete)) {
-      const news = "The gateway store went back to before a subscription was made, so it is deleted with its messages";
-      this.context.services.logger.error({ ...this.scope, ...lost }, news);
-    }
+    if (!fragment.deleted) fragment.define(entity, changes, isComplete);
   }
 
   private adopt(fragment: Fragment): Fragment {

@@ -6,10 +6,14 @@ import { type FragmentRef, type FragmentStats, fragmentKey } from "../model/comm
 import type { ContainerCounts } from "../model/container-counts.ts";
 import type { ExecutionContext } from "./execution-context.ts";
 import { type ExecutionSchedule, FragmentExecutor } from "./fragment-executor.ts";
+import { restoreEntity } from "./lost-definitions.ts";
 import type { Sizes } from "./namespace-sizes.ts";
 import { catchUpTask } from "./tasks.ts";
 
 type Behind = readonly [executor: FragmentExecutor, storedVersion: number];
+
+/** After a promotion every fragment is behind. One that is used catches up by itself, so the rest leave room for clients. */
+const CATCH_UP_PAUSE_MS = 100;
 
 /** The fragments of one container, and which of them wait for a time, for a turn or for room in a commit. */
 export class FragmentTable implements ExecutionSchedule {
@@ -144,7 +148,12 @@ export class FragmentTable implements ExecutionSchedule {
       return;
     }
     directory.fragmentsIn(epoch.container).then(
-      (refs) => epoch.act(() => this.catchUpInTurn(this.behindOf(loaded, refs), () => generation.reconciled(doubts))),
+      (refs) =>
+        epoch.act(() => {
+          const versions = new Map(refs.map((ref) => [fragmentKey(ref), ref.version]));
+          void this.restoreInTurn(loaded.filter(({ scope }) => !versions.has(scope.fragment)));
+          this.catchUpInTurn(behindOf(loaded, versions), () => generation.reconciled(doubts));
+        }),
       (err: unknown) => logger.debug({ err, container: epoch.container }, "Definitions could not be checked"),
     );
   }
@@ -174,26 +183,23 @@ export class FragmentTable implements ExecutionSchedule {
     this.wakeAt(nextMs);
   }
 
-  private behindOf(loaded: readonly FragmentExecutor[], refs: readonly FragmentRef[]): Behind[] {
-    const versions = new Map(refs.map((ref) => [fragmentKey(ref), ref.version]));
-    const behind: Behind[] = [];
-    for (const executor of loaded) {
-      const { scope } = executor;
-      const version = versions.get(scope.fragment);
-      if (version !== undefined) {
-        if (version > executor.version) behind.push([executor, version]);
-      } else if (!this.reportedUnknown.has(scope.fragment)) {
+  /** Never rejects. */
+  private async restoreInTurn(unknown: readonly FragmentExecutor[]): Promise<void> {
+    const { epoch, store, services } = this.context;
+    for (const executor of unknown) {
+      if (!epoch.isActive) return;
+      const { scope, name: entity } = executor;
+      await restoreEntity(services.directory, executor).catch((err: unknown) => {
+        if (this.reportedUnknown.has(scope.fragment)) return;
         this.reportedUnknown.add(scope.fragment);
-        this.context.services.logger.warn(
-          { ...scope, entity: executor.name, store: this.context.store.name },
+        services.logger.warn(
+          { ...scope, entity, store: store.name, err },
           "An entity has data but neither a definition nor a tombstone in the gateway store. Its data is kept",
         );
-      }
+      });
     }
-    return behind;
   }
 
-  /** After a promotion every fragment is behind, and all at once would crowd clients out of the gateway store. */
   private catchUpInTurn(behind: Behind[], allCaughtUp: (() => void) | null): void {
     const { epoch } = this.context;
     const next = behind.pop();
@@ -203,6 +209,15 @@ export class FragmentTable implements ExecutionSchedule {
     }
     const [executor, version] = next;
     const goOn = (): void => this.catchUpInTurn(behind, executor.version >= version ? allCaughtUp : null);
-    executor.line.submit(catchUpTask(version, () => epoch.after(0, goOn)));
+    executor.line.submit(catchUpTask(version, () => epoch.after(CATCH_UP_PAUSE_MS, goOn)));
   }
+}
+
+/** Topics come last, to be taken first: they may have subscriptions that the gateway store has lost. */
+function behindOf(loaded: readonly FragmentExecutor[], versions: ReadonlyMap<string, number>): Behind[] {
+  const rank = ([{ fragment }]: Behind): number => Number(fragment?.definition.kind === "topic");
+  return loaded
+    .map((executor): Behind => [executor, versions.get(executor.scope.fragment) ?? 0])
+    .filter(([executor, version]) => version > executor.version)
+    .sort((left, right) => rank(left) - rank(right));
 }

@@ -153,11 +153,11 @@ export class DefinitionCache {
     this.emit({ kind: "entity", ...change });
   }
 
-  /** An entity that was made in time that the gateway store has lost leaves no tombstone. */
+  /** An entity that was made in time that the gateway store has lost leaves no tombstone, and may return renamed. */
   async forgetAllBut(stored: readonly ChangedEntity[]): Promise<void> {
-    const ids = new Set(stored.map(({ id }) => id));
-    const missing = [...this.entries.values()].filter(({ definition }) => !ids.has(definition.id));
-    for (const { definition } of missing) {
+    const keys = new Map(stored.map((each) => [each.id, keyOf(each.namespace, each.nameKey)]));
+    const missing = [...this.entries].filter(([key, { definition }]) => keys.get(definition.id) !== key);
+    for (const [, { definition }] of missing) {
       const { namespace, id, name, version } = definition;
       // It may have been made since the list was read.
       if ((await this.loadEntity(namespace, name))?.id === id) continue;

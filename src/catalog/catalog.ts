@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { within } from "../base/scheduling.ts";
-import type { Attempt, ChangeRecorder } from "../model/audit.ts";
+import { type Attempt, type ChangeRecorder, ownAttempt } from "../model/audit.ts";
 import type { AuthorizationRule } from "../model/authorization-rule.ts";
 import type { Directory, ForwardTarget } from "../model/broker-port.ts";
 import type { FragmentRef } from "../model/commands.ts";
@@ -8,6 +8,7 @@ import {
   DEFAULT_NAMESPACE,
   type DefinitionUpdate,
   type EntityDefinition,
+  type HeldDefinitions,
   type NamespaceDefinition,
   type NewRule,
   type SubscriptionDefinition,
@@ -27,6 +28,7 @@ import { fragmentsOf, Owners, REFRESH_TOPIC, type UnitConnection } from "./owner
 import { Poller, STORE_PATIENCE_MS } from "./poller.ts";
 import { namesAbove, PrefixLookup } from "./prefix-lookup.ts";
 import { ResourceGroups } from "./resource-groups.ts";
+import { restoreDefinitions } from "./restoration.ts";
 import { Rules } from "./rules.ts";
 import { SerialChanges } from "./serial.ts";
 import { Subscriptions } from "./subscriptions.ts";
@@ -198,6 +200,12 @@ export class Catalog implements Directory {
 
   fragmentsIn(container: number): Promise<readonly FragmentRef[]> {
     return this.context.store.definitions.fragmentsIn(container);
+  }
+
+  restore(held: HeldDefinitions): Promise<void> {
+    const { namespace, name } = held.entity;
+    const attempt = ownAttempt("restore", "createEntity", this.findNamespace(namespace), name);
+    return this.audited(attempt, ({ context }) => restoreDefinitions(context, held));
   }
 
   async findTarget(namespace: string, name: string): Promise<ForwardTarget | null> {

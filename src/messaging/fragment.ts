@@ -17,7 +17,7 @@ import { FanOut } from "./sending/fan-out.ts";
 import { Intake, type IntakeParts } from "./sending/intake.ts";
 import { Receipts } from "./sending/receipts.ts";
 import { Schedule } from "./sending/schedule.ts";
-import { type LostSubscription, Subscriptions } from "./sending/subscriptions.ts";
+import { Subscriptions } from "./sending/subscriptions.ts";
 import { Compaction } from "./storage/compaction.ts";
 import type { Message } from "./storage/message.ts";
 import type { MessageTable } from "./storage/message-table.ts";
@@ -152,8 +152,8 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     return !changes.some(({ subscriptionId, definition }) => definition && this.cleanup.queues.has(subscriptionId));
   }
 
-  /** Applies a newer version of the definition, and what has changed in its parts. If that is complete, other parts go. */
-  define(definition: MessagingDefinition, changes: readonly TopicChange[], isComplete = false): LostSubscription[] {
+  /** Applies a newer version of the definition, and what has changed in its parts. If that is complete, other rules go. */
+  define(definition: MessagingDefinition, changes: readonly TopicChange[], isComplete = false): void {
     if (definition.generation !== this.definition.generation) this.forwardTargets.forgetAll();
     this.context.firstNumber = firstNumberIn(this.host, definition);
     // Keys are the gateway's business, and are kept out of messaging stores.
@@ -165,10 +165,9 @@ export class Fragment implements QueueOwner, IntakeParts, TransferSource, Conver
     this.history.reconfigure();
     this.root.reconfigure(receiveSettingsOf(this.definition));
     this.duplicates.ledger.watch();
-    const lost = isComplete ? this.subscriptions.keepOnly(changes) : [];
+    if (isComplete) this.subscriptions.keepOnlyRules(changes);
     for (const change of changes) this.subscriptions.apply(change);
     this.idleTimes.watch();
-    return lost;
   }
 
   /** Writes what the next owner needs and the store does not yet have. */

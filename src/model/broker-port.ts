@@ -1,7 +1,7 @@
 /** The only way into a broker: by a function call in one process, over the peer transport between two. */
 
 import type { Command, FragmentAddress, FragmentRef, LockRef, Reply, StoredMessage } from "./commands.ts";
-import type { DefinitionUpdate } from "./definitions.ts";
+import type { DefinitionUpdate, HeldDefinitions } from "./definitions.ts";
 import type { Refusal, Result } from "./errors.ts";
 import type { DemandTarget } from "./router.ts";
 
@@ -180,6 +180,8 @@ export interface Directory {
   changesSince(namespace: string, entityId: string, version: number): Promise<DefinitionUpdate>;
   /** Every fragment placed in a container, at its latest version, deleted ones included. */
   fragmentsIn(container: number): Promise<readonly FragmentRef[]>;
+  /** Puts back those of which the gateway store has neither a definition nor a tombstone. Fragments are told later. */
+  restore(held: HeldDefinitions): Promise<void>;
   /** Where to forward to, or null if no queue or topic has that name. A known target is found during an outage too. */
   findTarget(namespace: string, name: string): Promise<ForwardTarget | null>;
 }

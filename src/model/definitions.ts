@@ -164,12 +164,21 @@ export type DefinitionUpdate =
       readonly state: "current";
       readonly entity: MessagingDefinition;
       readonly changes: readonly TopicChange[];
-      /** That version is of an earlier generation. The changes give every part that there is, and any other must go. */
+      /** That version is of an earlier generation. The changes give every part that the gateway store has. */
       readonly isComplete?: boolean;
     }
   | { readonly state: "deleted" }
-  /** Neither a definition nor a tombstone. Such an entity's data is kept. */
+  /** Neither a definition nor a tombstone. */
   | { readonly state: "unknown" };
+
+/** A fragment's own copy of definitions, for a gateway store that has gone back to before they were made. */
+export interface HeldDefinitions {
+  readonly entity: MessagingDefinition;
+  readonly subscriptions: ReadonlyArray<{
+    readonly definition: SubscriptionDefinition;
+    readonly rules: readonly RuleDefinition[];
+  }>;
+}
 
 /** The form in which names are compared and used as keys. */
 export function nameKey(name: string): string {

@@ -73,6 +73,11 @@ export function isValidName(kind: NameKind, name: string): boolean {
   return faultOf(kind, name) === null;
 }
 
+/** The name is cut if the two would be too long. */
+export function withEnding(kind: NameKind, name: string, ending: string): string {
+  return name.slice(0, FORMATS[kind].maxLength - ending.length) + ending;
+}
+
 /** Throws a `badArgument` refusal that says what is allowed. */
 export function checkName(kind: NameKind, name: string): void {
   const fault = faultOf(kind, name);

@@ -82,6 +82,7 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   if (broker !== null) followSizeLimits(broker.sizes, catalog, node.peers, runtime);
   if (broker !== null) node.peers.handle(COUNTS_TOPIC, (request) => broker.counts(request as CountsRequest));
   if (broker !== null) catalog.onGoneBack(() => broker.doubtDefinitions());
+  catalog.onGoneBack(() => void stores.registerAgain?.());
   await node.start(broker);
   void clock.catchUp();
   void leads.catchUp();

@@ -5,6 +5,8 @@ import type {
   DefinitionUpdate,
   EntityDefinition,
   EntityKind,
+  HeldDefinitions,
+  MessagingDefinition,
   NamespaceDefinition,
   RuleDefinition,
   SubscriptionDefinition,
@@ -78,6 +80,11 @@ export interface DefinitionStore {
   ): Promise<boolean>;
   /** Leaves a tombstone at the next version. False unless the stored version is `definition.version`. */
   deleteEntity(definition: EntityDefinition, recorder?: ChangeRecorder): Promise<boolean>;
+  /**
+   * Puts back the entity and those of its subscriptions of which nothing is stored, whatever the quotas, and gives its new
+   * version. One whose name is taken gets another. Null if nothing was missing.
+   */
+  restoreEntity(held: HeldDefinitions, recorder?: ChangeRecorder): Promise<MessagingDefinition | "noNamespace" | null>;
 
   /** Those that are set, of a few marks of `key-history.ts`. Each write above keeps the `held` marks, in its transaction. */
   findKeyMarks(marks: readonly string[]): Promise<ReadonlySet<string>>;

@@ -304,6 +304,8 @@ export class Rig implements Directory {
       : ({ state: "current", entity: entry.definition, changes: entry.changes } as const);
   }
 
+  async restore() {}
+
   async fragmentsIn() {
     return [...this.entities].map(([entityId, entry]) => ({
       namespace: "default",

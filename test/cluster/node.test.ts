@@ -32,6 +32,7 @@ describe("an embedded node", () => {
     const directory = {
       changesSince: async () => ({ state: "deleted" }) as const,
       fragmentsIn: async () => [],
+      restore: async () => {},
       findTarget: async () => null,
     };
     const entity = { namespace: "default", entityId: "gone", version: 1, fragment: 0 };

@@ -131,6 +131,28 @@ export function describeGatewayStore(getStore: () => GatewayStore): void {
       expect(await definitions.changesSince(namespace, "never", 1)).toEqual({ state: "unknown" });
     });
 
+    test("what a fragment holds is put back once, and never over a tombstone", async () => {
+      const entity = entityIn(namespace, "events", { kind: "topic", version: 5, containers: [703] });
+      const holding = (...ids: string[]) => {
+        const rules = [rule("", "All", "true").definition];
+        return {
+          entity,
+          subscriptions: ids.map((id) => ({ definition: subscription(id, id).definition, rules })),
+        } as never;
+      };
+      expect(await definitions.restoreEntity(holding("a"))).toEqual({ ...entity, version: 6 });
+      expect(await definitions.restoreEntity(holding("a"))).toBeNull();
+      await definitions.updateEntity({ ...entity, version: 7 }, [subscription("a", null)]);
+      expect(await definitions.restoreEntity(holding("a", "b"))).toMatchObject({ version: 8 });
+      expect(names(await definitions.listSubscriptions(namespace, entity.id, ALL))).toEqual(["b"]);
+      expect(await definitions.topicCounts(namespace, entity.id)).toMatchObject({ subscriptions: 1, sqlFilters: 1 });
+      expect(await definitions.fragmentsIn(703)).toMatchObject([{ entityId: entity.id, version: 8 }]);
+      await definitions.deleteEntity({ ...entity, version: 8 });
+      expect(await definitions.restoreEntity(holding("c"))).toBeNull();
+      const homeless = { entity: entityIn("absent", "q"), subscriptions: [] } as never;
+      expect(await definitions.restoreEntity(homeless)).toBe("noNamespace");
+    });
+
     test("polling shows what changed since a revision, a deleted namespace's entities included", async () => {
       const start = (await definitions.changedSince(null)).revision;
       const queue = await create("Q");

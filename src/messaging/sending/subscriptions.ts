@@ -1,4 +1,5 @@
 import {
+  type HeldDefinitions,
   nameKey,
   type RuleDefinition,
   type SubscriptionDefinition,
@@ -14,12 +15,8 @@ import { decodeValue, type LoadedRecords, ownedKey } from "../storage/records.ts
 export interface Subscription {
   definition: SubscriptionDefinition;
   readonly queue: Queue;
-  readonly ruleKeys: Set<string>;
-}
-
-export interface LostSubscription {
-  readonly entity: string;
-  readonly messages: number;
+  /** By lower-case name. */
+  readonly rules: Map<string, RuleDefinition>;
 }
 
 /** A topic's subscriptions and rules, kept in its own store so that it can serve while the gateway store is down. */
@@ -45,8 +42,9 @@ export class Subscriptions {
       const subscription = this.add(withDefaults(definition));
       subscription.queue.load(records);
       for (const [ruleKey, bytes] of records.ownedBy("rule", id)) {
-        subscription.ruleKeys.add(ruleKey);
-        this.rules.put(id, ruleKey, decodeValue<RuleDefinition>(bytes));
+        const rule = decodeValue<RuleDefinition>(bytes);
+        subscription.rules.set(ruleKey, rule);
+        this.rules.put(id, ruleKey, rule);
       }
     }
   }
@@ -62,45 +60,55 @@ export class Subscriptions {
     }
   }
 
-  /** Removes the subscriptions and rules that these changes do not mention, and says which subscriptions those were. */
-  keepOnly(changes: readonly TopicChange[]): LostSubscription[] {
+  /** Those that these changes do not mention. */
+  missingFrom(changes: readonly TopicChange[]): HeldDefinitions["subscriptions"] {
+    const mentioned = new Set(changes.map(({ subscriptionId }) => subscriptionId));
+    return [...this.byId.values()]
+      .filter(({ definition }) => !mentioned.has(definition.id))
+      .map(({ definition, rules }) => ({ definition, rules: [...rules.values()] }));
+  }
+
+  /** Removes the rules that these changes do not mention. */
+  keepOnlyRules(changes: readonly TopicChange[]): void {
     const kept = new Set(
-      changes.map((each) => (each.part === "rule" ? ownedKey(each.subscriptionId, each.ruleKey) : each.subscriptionId)),
+      changes.flatMap((each) => (each.part === "rule" ? ownedKey(each.subscriptionId, each.ruleKey) : [])),
     );
-    const lost: LostSubscription[] = [];
-    for (const [id, subscription] of this.byId) {
-      if (kept.has(id)) {
-        for (const key of subscription.ruleKeys)
-          if (!kept.has(ownedKey(id, key))) this.setRule(subscription, key, null);
-      } else {
-        lost.push({ entity: subscription.queue.path, messages: subscription.queue.messages.size });
-        this.remove(subscription);
-      }
-    }
-    return lost;
+    for (const [id, subscription] of this.byId)
+      for (const key of subscription.rules.keys())
+        if (!kept.has(ownedKey(id, key))) this.setRule(subscription, key, null);
   }
 
   remove(subscription: Subscription): void {
-    const { id, name } = subscription.definition;
-    for (const ruleKey of subscription.ruleKeys) this.context.journal.delete("rule", ownedKey(id, ruleKey));
+    const { id } = subscription.definition;
+    for (const ruleKey of subscription.rules.keys()) this.context.journal.delete("rule", ownedKey(id, ruleKey));
     this.context.journal.delete("subscription", id);
     this.rules.removeSubscription(id);
     this.byId.delete(id);
-    // Its name may already belong to a successor from the same update.
-    if (this.byName.get(nameKey(name)) === subscription) this.byName.delete(nameKey(name));
+    this.freeName(subscription);
     this.removed(subscription.queue);
+  }
+
+  private freeName(subscription: Subscription): void {
+    const key = nameKey(subscription.definition.name);
+    // It may already belong to a successor from the same update.
+    if (this.byName.get(key) === subscription) this.byName.delete(key);
   }
 
   private add(definition: SubscriptionDefinition): Subscription {
     const path = formatAddress(this.context.definition.name, { subscription: definition.name, subQueue: "main" });
     const queue = new Queue(definition.id, path, definition.settings, this.home);
-    const subscription = { definition, queue, ruleKeys: new Set<string>() };
+    const subscription = { definition, queue, rules: new Map<string, RuleDefinition>() };
     this.byId.set(definition.id, subscription);
     this.byName.set(nameKey(definition.name), subscription);
     return subscription;
   }
 
   private put(subscription: Subscription, definition: SubscriptionDefinition): void {
+    // Only one that was restored beside a namesake changes its name.
+    if (definition.name !== subscription.definition.name) {
+      this.freeName(subscription);
+      this.byName.set(nameKey(definition.name), subscription);
+    }
     subscription.definition = definition;
     this.context.journal.put("subscription", definition.id, definition);
     subscription.queue.reconfigure(definition.settings);
@@ -111,11 +119,11 @@ export class Subscriptions {
     const { journal } = this.context;
     subscription.queue.activity.keepAlive();
     if (rule === null) {
-      subscription.ruleKeys.delete(ruleKey);
+      subscription.rules.delete(ruleKey);
       this.rules.remove(id, ruleKey);
       journal.delete("rule", ownedKey(id, ruleKey));
     } else {
-      subscription.ruleKeys.add(ruleKey);
+      subscription.rules.set(ruleKey, rule);
       this.rules.put(id, ruleKey, rule);
       journal.put("rule", ownedKey(id, ruleKey), rule);
     }

@@ -85,6 +85,11 @@ export class PostgresDatabase implements SqlDatabase {
       logger.warn({ store: this.label, parameters: address.passedOver }, "The URL has parameters that have no effect");
   }
 
+  /** Null until it is known. */
+  get storeId(): string | null {
+    return this.expected.storeId;
+  }
+
   /** For work that must never queue behind the rest. */
   addPool(size: number, disconnected: () => void = () => {}): ConnectionPool {
     const { connector, label } = this;

@@ -95,7 +95,16 @@ export async function openPostgres(
         void keepTrying(database, logger, closing.signal);
       });
     }
-    return { gatewayStore, gatewayDatabase, messagingStores, close };
+    const registerAgain = async (): Promise<void> => {
+      for (const [name, { database }] of messagingStores) {
+        if (database.storeId === null) continue;
+        await gatewayStore.addMessagingStore(name, database.storeId, containerCount).catch((error: unknown) => {
+          if (error instanceof RemovedStoreError) return;
+          logger.warn({ store: name, reason: messageOf(error) }, "A messaging store could not be registered again");
+        });
+      }
+    };
+    return { gatewayStore, gatewayDatabase, messagingStores, registerAgain, close };
   } catch (error) {
     await close();
     throw error;

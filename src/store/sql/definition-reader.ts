@@ -41,7 +41,7 @@ export class SqlDefinitionReader {
     );
     if (since === null || since === latest) return { revision: latest, namespacesChanged: false, entities: [] };
     // A revision that went backwards means that the store was restored, so anything may have changed.
-    const isComplete = since > latest || since < firstNumberOf(await this.generation());
+    const isComplete = since > latest || since < firstNumberOf(await this.generation(this.database));
     const floor = isComplete ? -1 : since;
     const rows = await this.database.query<Omit<ChangedEntity, "deleted"> & { deleted: number | boolean }>(
       `SELECT namespace, id, name_key AS "nameKey", version, definition IS NULL AS deleted
@@ -159,9 +159,9 @@ export class SqlDefinitionReader {
     return new Map(rows.map((row) => [row.container, row.live]));
   }
 
-  private async generation(): Promise<number> {
+  protected async generation(session: SqlSession): Promise<number> {
     const sql = "SELECT value FROM settings WHERE name = $1";
-    const [row] = await this.database.query<{ value: string }>(sql, [GENERATION_SETTING]);
+    const [row] = await session.query<{ value: string }>(sql, [GENERATION_SETTING]);
     return row === undefined ? 0 : Number(unseal(row.value, this.database.label));
   }
 

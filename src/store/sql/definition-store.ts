@@ -1,15 +1,23 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AuditRow, ChangeRecorder, DefinitionChange, NamespaceRef } from "../../model/audit.ts";
-import { type EntityDefinition, type NamespaceDefinition, nameKey, type TopicChange } from "../../model/definitions.ts";
+import {
+  type EntityDefinition,
+  type HeldDefinitions,
+  type MessagingDefinition,
+  type NamespaceDefinition,
+  nameKey,
+  type TopicChange,
+} from "../../model/definitions.ts";
 import type { DefinitionStore } from "../gateway-store.ts";
 import { heldMarks } from "../key-history.ts";
 import { addAuditRows } from "./audit-store.ts";
-import { insertRows, queryOne, type SqlSession } from "./database.ts";
+import { queryOne, type SqlSession } from "./database.ts";
 import { LIVE_ENTITIES, SqlDefinitionReader } from "./definition-reader.ts";
+import { insertEntities, rewriteEntity } from "./entity-rows.ts";
 import { addMarks, changedMarks, entityMarks, holderOf, removeMarks } from "./key-marks.ts";
+import { lostEntity, lostSubscriptions } from "./lost-definitions.ts";
 import { entityChange, topicChanges } from "./recorded-changes.ts";
 import { sealJson } from "./sealed-text.ts";
-import { autoDeleteFlag, writeTopicChanges } from "./topic-changes.ts";
 
 /** Makes this transaction the only writer, and gives the revision that its write is to have. */
 export async function lockDefinitions(session: SqlSession): Promise<number> {
@@ -100,24 +108,7 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
       if (parent.entity_count + keys.length > options.maxEntities) return "quotaExceeded";
 
       await record(namespace, () => definitions.map((each) => entityChange(null, each)));
-      await insertRows(
-        session,
-        "entities (namespace, id, name_key, kind, version, revision, auto_deletes, definition)",
-        definitions.map((each) => {
-          const { id, name, kind, version } = each;
-          return [namespace, id, nameKey(name), kind, version, revision, entityAutoDeletes(each), sealJson(each)];
-        }),
-      );
-      await insertRows(
-        session,
-        "fragments",
-        definitions.flatMap(({ id, containers }) =>
-          containers.map((container, at) => [container, namespace, id, at, 0]),
-        ),
-      );
-      await addMarks(session, definitions.flatMap(entityMarks));
-      const recountSql = "UPDATE namespaces SET entity_count = entity_count + $2 WHERE name = $1";
-      await session.query(recountSql, [namespace, keys.length]);
+      await insertEntities(session, namespace, definitions, revision);
       await session.query("UPDATE revisions SET latest = $1", [revision]);
       return "created";
     });
@@ -128,7 +119,7 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
     changes: readonly TopicChange[],
     recorder?: ChangeRecorder,
   ): Promise<boolean> {
-    const { namespace, id, version } = definition;
+    const { namespace, version } = definition;
     return this.recorded(recorder, async (session, record) => {
       const revision = await lockDefinitions(session);
       const stored = await this.liveEntity(session, definition);
@@ -140,20 +131,7 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
       );
       const [before, after] = [stored.settings.authorizationRules, definition.settings.authorizationRules];
       await addMarks(session, changedMarks(holderOf(definition), before, after));
-      const counters = await writeTopicChanges(session, definition, changes);
-      await session.query(
-        `UPDATE entities SET version = $3, revision = $4, auto_deletes = $5, definition = $6,
-           subscription_count = subscription_count + $7,
-           auto_deleting_subscription_count = auto_deleting_subscription_count + $8,
-           sql_filter_count = sql_filter_count + $9,
-           correlation_filter_count = correlation_filter_count + $10
-         WHERE namespace = $1 AND id = $2`,
-        [
-          ...[namespace, id, version, revision, entityAutoDeletes(definition), sealJson(definition)],
-          ...[counters.subscriptions, counters.autoDeletingSubscriptions],
-          ...[counters.sqlFilters, counters.correlationFilters],
-        ],
-      );
+      await rewriteEntity(session, definition, changes, revision);
       await session.query("UPDATE revisions SET latest = $1", [revision]);
       return true;
     });
@@ -180,6 +158,31 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
       ]);
       await session.query("UPDATE revisions SET latest = $1", [revision]);
       return true;
+    });
+  }
+
+  restoreEntity(held: HeldDefinitions, recorder?: ChangeRecorder): ReturnType<DefinitionStore["restoreEntity"]> {
+    const { namespace, id } = held.entity;
+    return this.recorded(recorder, async (session, record) => {
+      const revision = await lockDefinitions(session);
+      const stored = (await this.liveEntity(session, held.entity)) as MessagingDefinition | null;
+      const rows = await session.query("SELECT id FROM entities WHERE namespace = $1 AND id = $2", [namespace, id]);
+      if (stored === null && rows.length > 0) return null;
+      if ((await this.namespaceNamed(session, namespace)) === null) return "noNamespace";
+      const changes = await lostSubscriptions(session, held);
+      if (stored !== null && changes.length === 0) return null;
+      const restored =
+        stored === null
+          ? await lostEntity(session, held.entity, await this.generation(session))
+          : { ...stored, version: stored.version + 1 };
+      await record(namespace, async () => [
+        ...(stored === null ? [entityChange(null, restored)] : []),
+        ...(await topicChanges((sql, values) => this.find(session, sql, values), restored, changes)),
+      ]);
+      if (stored === null) await insertEntities(session, namespace, [restored], revision);
+      await rewriteEntity(session, restored, changes, revision);
+      await session.query("UPDATE revisions SET latest = $1", [revision]);
+      return restored;
     });
   }
 
@@ -213,8 +216,4 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
   private liveEntity(session: SqlSession, { namespace, id }: EntityDefinition): Promise<EntityDefinition | null> {
     return this.find(session, `${LIVE_ENTITIES} AND id = $2`, [namespace, id]);
   }
-}
-
-function entityAutoDeletes(definition: EntityDefinition): number {
-  return definition.kind === "relay" ? 0 : autoDeleteFlag(definition.settings);
 }

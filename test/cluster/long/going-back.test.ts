@@ -25,10 +25,13 @@ describeWithPostgres("stores that go back in time", () => {
     await postgres.bringUp(store);
     await whenCopied();
     await served();
-    return async (whenNoticed = async () => {}) => {
+    return async (whenNoticed = async () => {}, beforeNoticed = async () => {}) => {
       const sinceMs = Date.now();
+      await postgres.takeDown(copy);
       await postgres.query(`DROP DATABASE "${store}" WITH (FORCE)`);
       await postgres.query(`ALTER DATABASE "${copy}" RENAME TO "${store}"`);
+      await beforeNoticed();
+      await postgres.bringUp(store);
       await waitFor("a new generation", async () => (await generationOf(store)) >= sinceMs);
       if (store === "gateway") await waitFor("the nodes to follow", () => followersSince(sinceMs) === 2);
       await whenNoticed();
@@ -53,7 +56,11 @@ describeWithPostgres("stores that go back in time", () => {
       const { containers } = await statusOf(unit());
       const sql = `SELECT id, epoch FROM busway_messaging.containers JOIN busway_messaging.leases USING (owner)
         WHERE expires_at > clock_timestamp() + interval '2 seconds'`;
-      const rows = (await Promise.all(["store-1", "store-2"].map((each) => unit().postgres.query(sql, each)))).flat();
+      const rows = (
+        await Promise.all(
+          [...new Set(containers.map(({ store }) => store))].map((each) => unit().postgres.query(sql, each)),
+        )
+      ).flat();
       const isServed = ({ id, owner, epoch }) =>
         owner !== null && rows.some((row) => row.id === id && Number(row.epoch) === epoch);
       return containers.every(isServed);
@@ -219,15 +226,9 @@ describeWithPostgres("stores that go back in time", () => {
       { sqlExpression: "1=1" },
       { sqlExpression: "SET lost = 1" },
     );
-    const unknown = await topic.subscription();
     for (const status of ["SendDisabled", "Active", "SendDisabled"] as const) await changed.update({ status });
-    const orphan = await bus.queue();
-    await orphan.send("kept out of reach");
 
     await rewind();
-    await eventually(() =>
-      expect(new Queue(bus, orphan.name).send("x")).rejects.toMatchObject({ code: "MessagingEntityNotFound" }),
-    );
     await eventually(() => new Queue(bus, changed.name).send("taken"));
     await changed.update({ status: "SendDisabled" });
     await expect(new Queue(bus, changed.name).send("refused")).rejects.toMatchObject({
@@ -238,7 +239,6 @@ describeWithPostgres("stores that go back in time", () => {
     await holds(revived, ["after"]);
     await holds(filtered, ["before", "after"]);
     expect((await filtered.peekAll())[1]!.applicationProperties?.lost).toBeUndefined();
-    await expect(unknown.counts()).rejects.toMatchObject({ statusCode: 404 });
     await revived.take(1);
     await filtered.take(2);
     expect(await topic.counts()).toMatchObject({ sizeInBytes: 0 });
@@ -247,25 +247,58 @@ describeWithPostgres("stores that go back in time", () => {
     expect((await holds(target, ["first", "second", "third"])).slice(0, 2)).toEqual(given);
   });
 
-  test("the log names the queue and the subscription whose making the gateway store has lost", async () => {
-    const topic = await bus.topic();
+  test("what was made in time that the gateway store lost is put back, with what it took before that was noticed", async () => {
+    const old = await bus.topic({ enablePartitioning: true });
     const rewind = await snapshot("gateway");
-    const [queue, subscription] = [await bus.queue(), await topic.subscription()];
-    await queue.send("out of reach");
-    await topic.send("deleted", "too");
+    const queue = await bus.queue({ enablePartitioning: true, maxDeliveryCount: 7 });
+    const young = await bus.topic();
+    const [filtered, plain] = [await old.subscription(), await young.subscription()];
+    await bus.admin.deleteRule(old.name, filtered.name, "$Default");
+    await bus.admin.createRule(old.name, filtered.name, "Wanted", { sqlExpression: "sys.Label = 'wanted'" });
+    const sendEach = async (body: string) => {
+      for (const entity of [queue, old, young]) await entity.send({ body, subject: "wanted", partitionKey: "key" });
+    };
+    await sendEach("before");
 
-    await rewind();
-    const logged = (text: string) =>
-      [...unit().nodes.values()].flatMap(({ log }) =>
-        log.filter((line) => line.includes(text)).map((line) => JSON.parse(line)),
-      );
-    const path = `${topic.name}/Subscriptions/${subscription.name}`;
-    await eventually(async () => {
-      expect(logged("Its data is kept")).toContainEqual(expect.objectContaining({ entity: queue.name }));
-      expect(logged("deleted with its messages")).toContainEqual(
-        expect.objectContaining({ entity: path, messages: 2 }),
-      );
+    await rewind(undefined, () => sendEach("unnoticed"));
+    await eventually(async () => expect(await bus.admin.getQueue(queue.name)).toMatchObject({ maxDeliveryCount: 7 }));
+    await eventually(() => bus.admin.getRule(old.name, filtered.name, "Wanted"));
+    await eventually(() => bus.admin.getSubscription(young.name, plain.name));
+    await old.send({ body: "unwanted", partitionKey: "key" });
+    await eventually(() => old.send({ body: "after", subject: "wanted", partitionKey: "key" }));
+    await holds(filtered, ["before", "unnoticed", "after"]);
+    await holds(plain, ["before", "unnoticed"]);
+    await holds(queue, ["before", "unnoticed"]);
+    expect(await old.counts()).toMatchObject({ subscriptionCount: 1 });
+    const { items } = await unit().api("audit?actor=server:restore&action=createEntity");
+    const paths = [queue.name, young.name, `${old.name}/Subscriptions/${filtered.name}`];
+    expect(items.map(({ target }) => target)).toEqual(expect.arrayContaining(paths));
+
+    await bus.admin.deleteSubscription(old.name, filtered.name);
+    await eventually(async () => expect(await old.counts()).toMatchObject({ sizeInBytes: 0 }));
+  });
+
+  test("a subscription that was made again in lost time keeps its messages under another name, and takes no more", async () => {
+    const topic = await bus.topic();
+    const name = "s".repeat(50);
+    await bus.admin.createSubscription(topic.name, name);
+    const rewind = await snapshot("gateway");
+    await bus.admin.deleteSubscription(topic.name, name);
+    await bus.admin.createSubscription(topic.name, name, { autoDeleteOnIdle: "PT1H" });
+    await topic.send("before");
+
+    await rewind(undefined, () => topic.send("unnoticed"));
+    await eventually(() => topic.send("after"));
+    const listed = (await bus.admin.listSubscriptions(topic.name).byPage().next()).value;
+    const restored = listed.find(({ subscriptionName }) => subscriptionName !== name);
+    expect(restored).toMatchObject({
+      subscriptionName: expect.stringMatching(/^s{32}-restored-\w{8}$/),
+      autoDeleteOnIdle: expect.stringMatching(/^P10675199D/),
     });
+    const peek = async (subscription: string) =>
+      bodies(await bus.client.createReceiver(topic.name, subscription).peekMessages(10));
+    expect(await peek(restored.subscriptionName)).toEqual(["before", "unnoticed"]);
+    expect(await peek(name)).toEqual(["after"]);
   });
 
   test("a subscription comes back only once it has been emptied, and its topic refuses sends until then", async () => {
@@ -296,12 +329,47 @@ describeWithPostgres("stores that go back in time", () => {
     const rewind = await snapshot("gateway");
     await bus.admin.deleteQueue(target.name);
     const successor = await bus.queue({}, target.name);
-    await forwarded(source, "lost with its queue");
-    await holds(successor, ["lost with its queue"]);
+    await forwarded(source, "to its successor");
+    await holds(successor, ["to its successor"]);
 
     await rewind();
     await holds(new Queue(bus, target.name), []);
     await forwarded(source, "after");
     expect((await holds(new Queue(bus, target.name), ["after"]))[0]).toBeGreaterThan(given!);
+    const renamed = await waitFor("its successor", async () =>
+      (await unit().api("entities")).items.find(({ path }) => path.startsWith(`${target.name}-restored-`)),
+    );
+    await holds(new Queue(bus, renamed.path), ["to its successor"]);
+  });
+
+  test("a namespace and a store whose making the gateway store has lost return, with their messages", async () => {
+    const restartBroker = async () => {
+      await unit().brokers[0]!.stop();
+      await unit().brokers[0]!.start();
+    };
+    const rewind = await snapshot("gateway");
+    await unit().addStore("store-3");
+    await restartBroker();
+    await waitFor(
+      "the new store",
+      async () => (await statusOf(unit())).containers.filter(({ owner }) => owner).length === 96,
+    );
+    const inShop = (path: string, options?: object) => unit().api(`${path}?namespace=shop`, options);
+    await unit().api("namespaces/shop", { method: "PUT", body: {} });
+    for (;;) {
+      await inShop("entities/orders", { method: "PUT", body: { kind: "queue" } });
+      if ((await storeOf("orders?namespace=shop")) === "store-3") break;
+      await inShop("entities/orders", { method: "DELETE" });
+      await bus.queue({ enablePartitioning: true });
+    }
+    await inShop("entities/orders/messages", { method: "POST", body: { messages: [{ body: "kept" }] } });
+
+    await rewind();
+    await eventually(async () =>
+      expect((await inShop("entities/orders/messages")).items).toMatchObject([{ body: "kept" }]),
+    );
+    await waitFor("the store", async () => (await statusOf(unit())).containers.length === 96);
+    await restartBroker();
+    await eventually(async () => expect((await inShop("entities/orders/messages")).items).toHaveLength(1));
   });
 });

@@ -16,7 +16,7 @@ const { transactions: _, purge: __, ...kept } = SCENARIOS;
 const scenario = combine(Object.values(kept));
 const SERVING_MS = 2_000;
 
-/** Writes that show exactly how far each store has got: queues for the gateway store, and messages for the others. */
+/** Writes that show how far each store has got: relays, which no broker puts back, for the gateway store, or else messages. */
 async function markersOf(site: Site) {
   const { containers } = await site.status();
   const queues = new Map<string, string>();
@@ -29,7 +29,7 @@ async function markersOf(site: Site) {
     async write({ port }: Site, store: StoreName, text: string) {
       const api = operationsAt(port);
       if (store === "gateway")
-        await api.call("createEntity", { path: `mark-${text}` }, { kind: "queue", settings: {} });
+        await api.call("createEntity", { path: `mark-${text}` }, { kind: "relay", settings: {} });
       else await api.call("send", { path: queues.get(store)! }, { messages: [{ messageId: text, body: "" }] });
     },
     async read({ port }: Site, store: StoreName) {
