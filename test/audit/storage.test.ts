@@ -5,6 +5,7 @@ import { UNPROVED } from "../../src/audit/unproved-limit.ts";
 import { WRITING } from "../../src/audit/writer.ts";
 import { silentLogger } from "../../src/base/logger.ts";
 import { ownAttempt } from "../../src/model/audit.ts";
+import { openPostgres } from "../../src/store/postgres/open-postgres.ts";
 import { openSqlite } from "../../src/store/sqlite/open-sqlite.ts";
 import { ManualRuntime } from "../cluster/manual-runtime.ts";
 import { finish } from "../gateway/operations/api.ts";
@@ -106,7 +107,32 @@ function describeStore(open) {
   });
 }
 
-describe("on SQLite", () => describeStore(embedded));
+/** `open` opens the same stores each time. */
+async function expectOlderTrailToGiveWay(open) {
+  const before = await open();
+  const { row } = trailOn(before.gatewayStore);
+  await before.gatewayStore.audit.put(Array.from({ length: 100 }, (_, index) => row(`old ${index}`)));
+  await before.gatewayStore.database.script("DROP TABLE audit_kinds").finally(() => before.close());
+  await (await open()).close();
+  const after = await open();
+  onTestFinished(() => after.close());
+  const store = after.gatewayStore;
+  const { trail, targets } = trailOn(store);
+  await store.audit.put([trail.rowOf(ownAttempt("test", "createKey", { name: "shop", id: "shop" }, "new"), "done")]);
+  while (await store.audit.trim(0, 20_000));
+  expect(await targets({ target: "new" })).toEqual(["new"]);
+  const total = (table: string) => store.database.query(`SELECT CAST(sum(bytes) AS bigint) AS bytes FROM ${table}`);
+  expect(await total("audit_kinds")).toEqual(await total("audit"));
+}
+
+describe("on SQLite", () => {
+  describeStore(embedded);
+
+  test("a trail whose kinds were not counted gives way to new records", async () => {
+    const directory = temporaryDirectory();
+    await expectOlderTrailToGiveWay(() => openSqlite(directory));
+  });
+});
 
 test("what finds no room during an outage is logged whole, and the trail then says how many", async () => {
   const store = await embedded();
@@ -143,6 +169,13 @@ test("sign-ins refused from many addresses are bounded too, and the rest are cou
 describeWithPostgres("on PostgreSQL", () => {
   const postgres = usePostgres();
   describeStore(async () => (await openUnit(await postgres().createDatabase())).gatewayStore);
+
+  test("a trail whose kinds were not counted gives way to new records", async () => {
+    const gatewayUrl = await postgres().createDatabase();
+    await expectOlderTrailToGiveWay(() =>
+      openPostgres({ gatewayUrl, messaging: new Map(), logger: silentLogger }, "serve"),
+    );
+  });
 
   async function startOn(url: string, messaging = new Map()) {
     const server = await startSecuredServer({ storage: { kind: "postgres", url, messaging } });

@@ -30,5 +30,11 @@ CREATE TABLE IF NOT EXISTS audit_kinds (
   bytes bigint NOT NULL,
   PRIMARY KEY (namespace_id, actor, action, outcome)
 );
+
+-- Counts a trail that is older than the table. The test is the outer loop, so that no other start reads the trail.
+INSERT INTO audit_kinds
+SELECT namespace_id, actor, action, outcome, sum(bytes)
+FROM (SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM audit_kinds)) AS uncounted CROSS JOIN audit
+GROUP BY namespace_id, actor, action, outcome;
 `;
 }
