@@ -32,6 +32,7 @@ export interface BridgeOptions {
   readonly once: boolean;
   readonly asActive: boolean;
   readonly allowsDuplicateDetection: boolean;
+  readonly keepsSourceSettings: boolean;
   /** How long a server may be out of reach, or a message locked past its lock's duration. */
   readonly patienceMs: number;
   readonly version: string;
@@ -68,16 +69,13 @@ export class Bridge {
     const serverOf = (name: string, { access }: BridgeEnd): RemoteServer =>
       new RemoteServer(access, version, new Backoff(patienceMs, stop, (what) => this.remark(`The ${name} ${what}`)));
     const plain = "The target is plain Service Bus, so a kill may double what was on its way.";
-    const raised =
-      "MaxDeliveryCount is raised at the source until the bridge ends, so that a kill makes no dead letters.";
     this.servers = {
       source: serverOf("source", source),
       target: serverOf("target", target),
-      sourceAdministration: source.administration,
+      sourceAdministration: options.keepsSourceSettings ? null : source.administration,
       targetAdministration: target.administration,
       allowsDuplicateDetection,
       onPlainTarget: () => this.remark(plain, Number.POSITIVE_INFINITY),
-      onLimitRaised: () => this.remark(raised, Number.POSITIVE_INFINITY),
     };
   }
 

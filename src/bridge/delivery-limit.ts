@@ -6,7 +6,10 @@ const RAISE = 1_234_000_000;
 /** A limit this high is left as it is. */
 const HIGH = 1_000_000;
 
-const isRaised = (count: number): boolean => count > RAISE && count < RAISE + HIGH;
+/** What the entity's owner has set, whether or not a bridge has raised it. */
+export function ownersDeliveryLimit(count: number): number {
+  return count > RAISE && count < RAISE + HIGH ? count - RAISE : count;
+}
 
 /**
  * A lock that a killed bridge leaves behind counts as a failed delivery, and the last one would make a dead letter of
@@ -17,23 +20,32 @@ export class DeliveryLimit {
   private hasRaised = false;
   private mayBeRaised: boolean;
   private strayLocksEndAtMs = 0;
+  private ownersCount: number;
 
+  /** With no `source`, the operator has forbidden changes. */
   constructor(
-    private readonly source: Administration,
+    private readonly source: Administration | null,
     private readonly entity: Entity,
     private readonly tally: Tally,
-    private readonly onRaised: () => void,
+    private readonly say: (text: string) => void,
   ) {
-    this.mayBeRaised = isRaised(entity.settings.maxDeliveryCount ?? 0);
+    const count = entity.settings.maxDeliveryCount ?? 0;
+    this.ownersCount = ownersDeliveryLimit(count);
+    this.mayBeRaised = this.ownersCount !== count;
     if (this.mayBeRaised) this.expectStrayLocks();
   }
 
   /** A source that refuses is still emptied. */
   async raise(): Promise<void> {
-    if (this.hasRaised) return;
+    if (this.hasRaised || this.source === null) return;
     this.mayBeRaised = true;
     try {
-      if (await this.change((count) => (count < HIGH ? count + RAISE : count))) this.onRaised();
+      if (await this.change(this.source, (count) => (count < HIGH ? count + RAISE : count))) {
+        this.say(
+          `MaxDeliveryCount is raised from ${this.ownersCount} at the source until the bridge ends, so that a kill ` +
+            "makes no dead letters. --keep-source-settings forbids this.",
+        );
+      }
       this.hasRaised = true;
     } catch (error) {
       const risk = "MaxDeliveryCount could not be raised at the source, so a kill may make dead letters.";
@@ -51,22 +63,27 @@ export class DeliveryLimit {
   }
 
   async restore(): Promise<void> {
+    const { source, tally } = this;
     if (!this.mayBeRaised) return;
-    const stays = "MaxDeliveryCount stays raised at the source until the bridge is run again.";
-    if (Date.now() < this.strayLocksEndAtMs) this.tally.changed(`${stays} Locks may have yet to lapse.`);
-    else
-      await this.change((count) => (isRaised(count) ? count - RAISE : count)).catch((error: Error) =>
-        this.tally.changed(`${stays} ${error.message}`),
-      );
+    const stays = `MaxDeliveryCount stays raised at the source. Set it to ${this.ownersCount}, or run the bridge again`;
+    try {
+      if (source === null) tally.changed(`${stays} without --keep-source-settings.`);
+      else if (Date.now() < this.strayLocksEndAtMs) tally.changed(`${stays}. Locks may have yet to lapse.`);
+      else if (await this.change(source, ownersDeliveryLimit))
+        this.say(`MaxDeliveryCount is ${this.ownersCount} again at the source.`);
+    } catch (error) {
+      tally.left(`${stays}. ${(error as Error).message}`);
+    }
   }
 
   /** Says whether it has changed. The description is read afresh, since an update replaces all of it. */
-  private async change(changed: (count: number) => number): Promise<boolean> {
+  private async change(source: Administration, changed: (count: number) => number): Promise<boolean> {
     const { path } = this.entity;
-    const description = (await this.source.find(path))?.description;
+    const description = (await source.find(path))?.description;
     const count = Number(description?.word("MaxDeliveryCount") ?? HIGH);
     if (description === undefined || changed(count) === count) return false;
-    await this.source.update(path, description, { MaxDeliveryCount: String(changed(count)) });
+    this.ownersCount = ownersDeliveryLimit(count);
+    await source.update(path, description, { MaxDeliveryCount: String(changed(count)) });
     return true;
   }
 }

@@ -15,12 +15,12 @@ import type { Target } from "./target.ts";
 export interface Servers {
   readonly source: RemoteServer;
   readonly target: RemoteServer;
-  readonly sourceAdministration: Administration;
+  /** Null if its settings must be left alone. */
+  readonly sourceAdministration: Administration | null;
   readonly targetAdministration: Administration;
   /** A plain target may be sent to although it drops messages whose ids it has seen. */
   readonly allowsDuplicateDetection: boolean;
   onPlainTarget(): void;
-  onLimitRaised(): void;
 }
 
 /** Why nothing of an entity can move, until somebody changes something. */

@@ -26,7 +26,7 @@ export class RouteRunner {
     private readonly say: (text: string) => void,
   ) {
     this.tally = new Tally(say);
-    this.deliveryLimit = new DeliveryLimit(servers.sourceAdministration, route.from, this.tally, servers.onLimitRaised);
+    this.deliveryLimit = new DeliveryLimit(servers.sourceAdministration, route.from, this.tally, say);
   }
 
   /** What has failed is tried afresh, since its cause may have been put right. */

@@ -17,6 +17,7 @@ interface BridgeFlags {
   readonly once?: boolean;
   readonly asActive?: boolean;
   readonly allowDuplicateDetection?: boolean;
+  readonly keepSourceSettings?: boolean;
   readonly patienceSeconds: number;
   readonly json?: boolean;
 }
@@ -40,6 +41,10 @@ export function define(command: Command): void {
     .option("--as-active", "to a target that is not Busway: move deferred messages and dead letters as active ones")
     .option("--allow-duplicate-detection", "to a target that is not Busway: let it drop messages whose ids repeat")
     .option(
+      "--keep-source-settings",
+      "do not raise MaxDeliveryCount at the source, though a kill may then make dead letters",
+    )
+    .option(
       "--patience-seconds <time>",
       "how long to wait for a server or a lock",
       wholeUnits("seconds", 1, 86_400),
@@ -61,6 +66,7 @@ async function run(entities: readonly string[], flags: BridgeFlags): Promise<voi
     once: flags.once === true,
     asActive: flags.asActive === true,
     allowsDuplicateDetection: flags.allowDuplicateDetection === true,
+    keepsSourceSettings: flags.keepSourceSettings === true,
     patienceMs: flags.patienceSeconds * 1000,
     version: VERSION,
     stop: stopping.signal,

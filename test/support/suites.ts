@@ -7,6 +7,7 @@ export const SLOW_FILES = [
   "test/bridge/moving.test.ts",
   "test/bridge/plain-target.test.ts",
   "test/bridge/running.test.ts",
+  "test/bridge/source-settings.test.ts",
   "test/cli/tail.test.ts",
   "test/cluster/failover.test.ts",
   "test/console/audit.test.ts",

@@ -5,6 +5,7 @@ import { readAuthorizationRules, readSettings } from "../../api/atom/read-settin
 import { readRule } from "../../api/atom/rule-xml.ts";
 import type { Steps } from "../../api/types.ts";
 import { parseConnectionString } from "../../auth/connection-string.ts";
+import { ownersDeliveryLimit } from "../../bridge/delivery-limit.ts";
 import { DEFAULT_NAMESPACE } from "../../model/definitions.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { AnySettings } from "../../model/setting-table.ts";
@@ -70,7 +71,9 @@ export async function exportFromAzure(
 }
 
 function askedIn(description: XmlElement, withKeys: boolean): Partial<AnySettings> {
-  const asked = readSettings(description);
+  const found = readSettings(description);
+  const count = found.maxDeliveryCount;
+  const asked = count === undefined ? found : { ...found, maxDeliveryCount: ownersDeliveryLimit(count) };
   const authorizationRules = withKeys ? readAuthorizationRules(description, [], RANDOM) : [];
   if (!asked.enablePartitioning || asked.maxSizeInMegabytes === undefined) return { ...asked, authorizationRules };
   // A partitioned entity reports the size of all its partitions together.
