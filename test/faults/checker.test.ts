@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { messageLockLost, sessionLockLost } from "../../src/model/errors.ts";
+import { messageLockLost, sessionLockLost, throttled } from "../../src/model/errors.ts";
 import { check, type Violation } from "./checker/checker.ts";
 import {
   type Delivery,
@@ -60,6 +60,7 @@ class Story {
 }
 
 const LASTING_LOCKS = { durationMs: 5_000, judgesSessions: true, epochEndsMs: new Map() };
+const DEPARTURE = { fromMs: 100_000, untilMs: 101_000 };
 
 const sighting = (number: number) => ({ place: "queue", token: String(number), sequence: BigInt(number) });
 const succeedsIf = (condition: boolean) => ({ outcome: condition ? "succeeded" : "failed" }) as const;
@@ -368,6 +369,35 @@ const STORIES: Array<[Violation["demand"], string, (story: Story, wrong: boolean
       story.add({ kind: "writeState", session, value: "x", outcome: "failed", error: sessionLockLost().message });
     },
   ],
+  [
+    "settlingIsFree",
+    "a completion is throttled",
+    (story, wrong) => {
+      story.send([1]);
+      const error = wrong ? throttled("shop", 1).message : "No broker took it.";
+      story.settle(story.deliver(1), "complete", { outcome: "failed", error });
+      story.consume(1);
+    },
+  ],
+  [
+    "leavesNoDoubt",
+    "a stopping gateway stores a send and does not answer it",
+    (story, wrong) => {
+      if (wrong) story.nowMs = DEPARTURE.fromMs + 1;
+      story.send([1], { outcome: "unknown" });
+      story.consume(1);
+    },
+  ],
+  [
+    "leavesNoDoubt",
+    "a stopping gateway completes a message and does not say so",
+    (story, wrong) => {
+      story.nowMs = DEPARTURE.fromMs;
+      story.send([1]);
+      story.add({ kind: "settle", delivery: story.deliver(1), action: "complete", outcome: "unknown" });
+      if (!wrong) story.consume(1);
+    },
+  ],
   ["recovers", "the system does not recover", (story, wrong) => story.add({ kind: "recover", ...succeedsIf(!wrong) })],
 ];
 
@@ -380,7 +410,7 @@ test.for(STORIES)("%s fails when %s, and not otherwise", ([demand, , tell]) => {
       { path: "patient", retryDelayMs: 500 },
       { path: "hasty", timeToLiveMs: 500 },
     ];
-    return check({ places, operations: story.operations, lastingLocks: LASTING_LOCKS }).map(
+    return check({ places, operations: story.operations, lastingLocks: LASTING_LOCKS, departure: DEPARTURE }).map(
       (violation) => violation.demand,
     );
   };

@@ -7,6 +7,7 @@ import type { Dice } from "../workload/dice.ts";
 import { DatabasePair } from "./database-pair.ts";
 import { limitFileSize } from "./disk.ts";
 import { TcpProxy } from "./proxy.ts";
+import { limitNamespace } from "./run.ts";
 
 /** A third of the default, so that a fault of a second or two ends in a takeover. */
 const LEASE_MS = 1_000;
@@ -40,6 +41,20 @@ function networkFaults(dice: Dice, paths: Record<string, readonly TcpProxy[]>): 
       [`delay ${name}`, (durationMs: number) => dice.pick(proxies).delay(durationMs, dice.pick([100, durationMs]))],
     ]),
   );
+}
+
+/** For a while the workload is over its rate. */
+function limitsLane(dice: Dice, ports: readonly number[]): Lane {
+  const limit = (maxOperationsPerSecond: number | null) =>
+    waitFor("the limit to change", () => limitNamespace(dice.pick(ports), { maxOperationsPerSecond }));
+  const faults = {
+    async "limit the rate"(durationMs: number) {
+      await limit(dice.pick([5, 20]));
+      await sleep(durationMs);
+      await limit(null);
+    },
+  };
+  return { restMs: 8_000, faults };
 }
 
 export async function startEmbedded(dice: Dice): Promise<Deployment> {
@@ -130,7 +145,11 @@ export async function startUnit(dice: Dice): Promise<Deployment> {
   const lanes = [
     { restMs: 1_500, faults: { ...processFaults("broker", brokers), ...processFaults("gateway", gateways) } },
     { restMs: 1_500, faults: networkFaults(dice, paths) },
-    { restMs: 8_000, faults: databaseFaults },
+    { restMs: 5_000, faults: databaseFaults },
+    limitsLane(
+      dice,
+      gateways.map(({ node }) => node.port),
+    ),
   ];
   return { ports: entrances.map(({ port }) => port), lanes, storesLocks: true, log: () => log.join("\n") };
 }

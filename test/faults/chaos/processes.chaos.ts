@@ -8,7 +8,7 @@ import { type Deployment, type Lane, startEmbedded, startUnit } from "./deployme
 import { create, keepEvidence, nowMs, RECOVERY_PATIENCE_MS, startWorkload } from "./run.ts";
 
 const FAULTS = Number(process.env.CHAOS_FAULTS);
-/** A client sees no epochs, and its sessions end with its connection, so only renewed locks can be judged. */
+/** A client sees no epochs, and its sessions end with its connection, so only renewed locks can be judged here. */
 const LASTING_LOCKS = { durationMs: LOCK_DURATION_MS, judgesSessions: false, epochEndsMs: new Map() };
 
 /** The JavaScript SDK has no transactions. */

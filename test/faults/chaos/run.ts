@@ -34,6 +34,10 @@ export async function create(port: number, entities: readonly EntityPlan[]) {
   }
 }
 
+export function limitNamespace(port: number, limits: Record<string, number | null>) {
+  return operationsAt(port).call("updateNamespace", { name: "default" }, limits);
+}
+
 export function startWorkload(dice: Dice, scenario: Scenario, choosePort: () => number) {
   const clients: SdkClient[] = [];
   const connect = () => clients[clients.push(new SdkClient(choosePort, nowMs)) - 1]!;

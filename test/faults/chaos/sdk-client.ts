@@ -13,7 +13,7 @@ import type { Message } from "../../../src/api/types.ts";
 import type { Intervention } from "../checker/history.ts";
 import { type Client, type Inlet, type Outgoing, type Received, Refused } from "../workload/client.ts";
 
-const PATIENCE_MS = 6_000;
+export const PATIENCE_MS = 6_000;
 const DEFINITE_CODES = ["ServiceBusy", "MessageLockLost", "SessionLockLost", "SessionCannotBeLocked", "QuotaExceeded"];
 const RECEIVING = { maxAutoLockRenewalDurationInMs: 0, skipParsingBodyAsJson: true };
 const OPERATION_OF = {
@@ -43,6 +43,7 @@ export class SdkClient implements Client {
   constructor(
     private readonly choosePort: () => number,
     private readonly nowMs: () => number,
+    private readonly patienceMs = PATIENCE_MS,
   ) {}
 
   send(entity: string, messages: readonly Outgoing[]) {
@@ -57,7 +58,7 @@ export class SdkClient implements Client {
   }
 
   async importFile(path: string, file: Buffer) {
-    const events = this.operations().stream("importMessages", { path }, file, AbortSignal.timeout(PATIENCE_MS));
+    const events = this.operations().stream("importMessages", { path }, file, AbortSignal.timeout(this.patienceMs));
     while (!(await events.next()).done);
   }
 
@@ -81,7 +82,7 @@ export class SdkClient implements Client {
   }
 
   async browse(path: string) {
-    const { items } = await this.operations().call("browse", { path }, undefined, AbortSignal.timeout(PATIENCE_MS));
+    const { items } = await this.operations().call("browse", { path }, undefined, AbortSignal.timeout(this.patienceMs));
     return items.map((item) => ({
       token: item.messageId!,
       sequence: BigInt(item.sequenceNumber),
@@ -96,7 +97,7 @@ export class SdkClient implements Client {
 
   async resubmitEdited(path: string, sequence: bigint, message: Message) {
     const at = { path, sequenceNumber: String(sequence) };
-    await this.operations().call("resubmitEdited", at, { message }, AbortSignal.timeout(PATIENCE_MS));
+    await this.operations().call("resubmitEdited", at, { message }, AbortSignal.timeout(this.patienceMs));
     return true;
   }
 
@@ -105,7 +106,7 @@ export class SdkClient implements Client {
   }
 
   async countMessages(path: string) {
-    const entity = await this.operations().call("getEntity", { path }, undefined, AbortSignal.timeout(PATIENCE_MS));
+    const entity = await this.operations().call("getEntity", { path }, undefined, AbortSignal.timeout(this.patienceMs));
     const counts = entity.kind === "relay" ? null : entity.counts;
     if (counts === null || counts.limited) throw new Error(`${path} is not being served.`);
     return counts.active + counts.scheduled + counts.deadLetter + counts.transfer + counts.transferDeadLetter;
@@ -123,7 +124,12 @@ export class SdkClient implements Client {
 
   private async change(name: (typeof OPERATION_OF)[Intervention["action"]], path: string, selection: object) {
     let changed = 0;
-    for await (const event of this.operations().stream(name, { path }, selection, AbortSignal.timeout(PATIENCE_MS))) {
+    for await (const event of this.operations().stream(
+      name,
+      { path },
+      selection,
+      AbortSignal.timeout(this.patienceMs),
+    )) {
       changed = event.changed;
     }
     return changed;
@@ -159,7 +165,7 @@ export class SdkClient implements Client {
   }
 
   private connect() {
-    const retryOptions = { maxRetries: 0, timeoutInMs: PATIENCE_MS };
+    const retryOptions = { maxRetries: 0, timeoutInMs: this.patienceMs };
     this.connection ??= {
       sdk: new ServiceBusClient(connectionStringFor(this.choosePort()), { retryOptions }),
       senders: new Map(),
@@ -172,7 +178,7 @@ export class SdkClient implements Client {
     if (connection !== this.connection) throw new Refused("The connection was given up.");
     let timer: NodeJS.Timeout | undefined;
     const silence = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => reject(new Error("The SDK did not answer.")), PATIENCE_MS + 1_000);
+      timer = setTimeout(() => reject(new Error("The SDK did not answer.")), this.patienceMs + 1_000);
     });
     try {
       return await Promise.race([work(), silence]);

@@ -1,7 +1,17 @@
 /** The promises of docs/guarantees.md, as demands on a history. Each yields a sentence for every breach. */
 
+import { isThrottling } from "../../../src/model/errors.ts";
 import { type Copy, deliveriesAfter, Evidence, follows, mayHaveHad, removalsOf, type Stored } from "./evidence.ts";
-import { type Delivery, groupBy, type History, mayHaveHappened, ofKind, SCHEDULED, succeeded } from "./history.ts";
+import {
+  type Delivery,
+  groupBy,
+  type History,
+  mayHaveHappened,
+  ofKind,
+  SCHEDULED,
+  succeeded,
+  type Timed,
+} from "./history.ts";
 import { locksLast, wasOldEnough } from "./lasting-locks.ts";
 
 const DEMANDS = {
@@ -19,6 +29,8 @@ const DEMANDS = {
   storedInOrder,
   sessionsInOrder,
   sessionStateHolds,
+  settlingIsFree,
+  leavesNoDoubt,
   recovers,
 };
 
@@ -225,6 +237,25 @@ function* sessionStateHolds({ history: { operations } }: Evidence) {
     const writtenAtMs = read.value === null ? 0 : own.find(({ value }) => value === read.value)?.endMs;
     const isStale = own.some((write) => succeeded(write) && write.startMs > writtenAtMs! && write.endMs < read.startMs);
     if (writtenAtMs === undefined || isStale) yield `The session ${nameOf(read)} had the wrong state: ${read.value}`;
+  }
+}
+
+function* settlingIsFree({ history }: Evidence) {
+  for (const { action, delivery, error = "" } of ofKind(history.operations, "settle"))
+    if (isThrottling(error)) yield `The ${action} of ${delivery.token} in ${delivery.place} was throttled`;
+}
+
+/** A gateway that stops politely answers every call that it carries out. */
+function* leavesNoDoubt(evidence: Evidence) {
+  const { departure } = evidence.history;
+  if (departure === undefined) return;
+  const isUnanswered = ({ outcome, startMs }: Timed) =>
+    outcome === "unknown" && startMs > departure.fromMs && startMs < departure.untilMs;
+  for (const send of evidence.sends.filter(isUnanswered))
+    if (evidence.outcomeOf(send) === "succeeded") yield `${send.tokens} was stored, but its send was not answered`;
+  for (const [{ name }, { deliveries, settlements }] of evidence.eachStored()) {
+    const last = settlements.find(({ action, delivery }) => action === "complete" && delivery === deliveries.at(-1));
+    if (last !== undefined && isUnanswered(last)) yield `${name} was completed, but its completion was not answered`;
   }
 }
 

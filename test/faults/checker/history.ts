@@ -113,6 +113,8 @@ export interface History {
   readonly clockErrorMs?: number;
   /** Absent where locks end with their process, as an embedded server's do. */
   readonly lastingLocks?: LastingLocks;
+  /** A gateway stopped politely. Calls to it that began in this time had no timeout run out before it had gone. */
+  readonly departure?: { readonly fromMs: number; readonly untilMs: number };
   /** In the order in which they were recorded. */
   readonly operations: readonly Operation[];
 }

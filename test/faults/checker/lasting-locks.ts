@@ -2,7 +2,7 @@ import type { Evidence } from "./evidence.ts";
 import { type Delivery, type LastingLocks, mayHaveHappened, type Operation, succeeded } from "./history.ts";
 
 /** A lock of this age is in the next commit. */
-const STORED_AFTER_MS = 100;
+export const STORED_AFTER_MS = 100;
 
 const isLockLost = ({ outcome, error }: Operation) =>
   outcome === "failed" && /lock.* (has expired|is invalid)/i.test(error!);
