@@ -6,6 +6,8 @@ import { NotReady } from "../not-ready.ts";
 
 /** Past this many, it is cheaper to look again from the first of them than to remember each. */
 const MOST_RETURNED = 4_096;
+/** While receivers keep up to within this many, arrivals are remembered as they come, and the backlog is not searched. */
+const MOST_FOLLOWED = 64;
 
 /** The way from a broker to a gateway. What was pushed along one that has closed may never have arrived. */
 export interface Conduit {
@@ -57,6 +59,8 @@ export class DeliveryQueue {
   /** All of the backlog before this number is taken, or else among the returned. */
   private cursor = 0;
   private returned = new SequenceSet();
+  /** The backlog has nothing from the cursor on. */
+  private isAtEnd = false;
 
   constructor(
     private readonly owner: DeliveryQueueOwner,
@@ -68,11 +72,11 @@ export class DeliveryQueue {
   upcoming(limit: number): number[] {
     const { backlog, returned } = this;
     const available: number[] = [];
-    for (const sequence of returned.size === 0 ? [] : returned.from(0)) {
+    for (let sequence = returned.first(); sequence !== undefined; sequence = returned.ceiling(sequence + 1)) {
       if (backlog.isTaken(sequence)) returned.delete(sequence);
       else if (available.push(sequence) === limit) return available;
     }
-    for (let from = this.cursor; available.length < limit; ) {
+    for (let from = this.cursor; available.length < limit && !this.isAtEnd; ) {
       const wanted = limit - available.length;
       const sequences = backlog.sequencesFrom(from, wanted);
       for (const sequence of sequences) {
@@ -80,7 +84,10 @@ export class DeliveryQueue {
         else if (from === this.cursor) this.cursor = sequence + 1;
         from = sequence + 1;
       }
-      if (sequences.length < wanted) break;
+      if (sequences.length < wanted) {
+        if (available.length <= MOST_FOLLOWED) this.followFrom(from, available);
+        break;
+      }
       if (!this.owner.context.budget.exhausted) continue;
       if (available.length > 0) break;
       throw new NotReady({ kind: "turn" });
@@ -96,10 +103,15 @@ export class DeliveryQueue {
 
   /** It is new, or is available again. */
   add(sequence: number): void {
+    if (sequence >= this.cursor) {
+      this.isAtEnd &&= this.returned.size < MOST_FOLLOWED;
+      if (this.isAtEnd) this.cursor = sequence + 1;
+    }
     if (sequence < this.cursor) this.returned.add(sequence);
     if (this.returned.size > MOST_RETURNED) {
       this.cursor = this.returned.first() as number;
       this.returned = new SequenceSet();
+      this.isAtEnd = false;
     }
     if (this.receivers.length > 0) this.offer();
   }
@@ -130,5 +142,11 @@ export class DeliveryQueue {
       this.detach(receiver);
       receiver.ended(reason);
     }
+  }
+
+  private followFrom(end: number, available: readonly number[]): void {
+    for (const sequence of available) this.returned.add(sequence);
+    this.cursor = end;
+    this.isAtEnd = true;
   }
 }

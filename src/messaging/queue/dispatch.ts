@@ -57,7 +57,9 @@ function dealSome(queue: Queue, deliveryQueue: DeliveryQueue): End | null {
   const { budget, commits } = queue.context;
   if (deliveryQueue.heldUntilCommit > commits.durable) return "delayed";
   const credit = deliveryQueue.receivers.reduce((sum, receiver) => sum + receiver.credit, 0);
-  const upcoming = queue.messages.getAll(deliveryQueue.upcoming(Math.max(1, Math.min(credit, budget.batch))));
+  const sequences = deliveryQueue.upcoming(Math.max(1, Math.min(credit, budget.batch)));
+  const unsyncedAt = sequences.findIndex((sequence) => queue.unsynced.has(sequence));
+  const upcoming = queue.messages.getAll(unsyncedAt < 0 ? sequences : sequences.slice(0, Math.max(1, unsyncedAt)));
   const [first] = upcoming;
   if (first === undefined) return "empty";
   if (queue.expiry.isDue(first)) {
@@ -65,11 +67,11 @@ function dealSome(queue: Queue, deliveryQueue: DeliveryQueue): End | null {
     queue.expiry.applyToDue(queue.messages.getAll(deliveryQueue.upcoming(budget.batch)));
     return null;
   }
-  if (queue.unsynced.has(first.sequence)) return "unsynced";
+  if (unsyncedAt === 0) return "unsynced";
   if (credit === 0) return "noCredit";
   if (nextToTake(deliveryQueue, first) === undefined) return "congested";
-  const notYet = upcoming.findIndex((message) => queue.expiry.isDue(message) || queue.unsynced.has(message.sequence));
-  const ready = readableTogether(notYet < 0 ? upcoming : upcoming.slice(0, notYet), budget.limits.bytes);
+  const expiredAt = upcoming.findIndex((message) => queue.expiry.isDue(message));
+  const ready = readableTogether(expiredAt < 0 ? upcoming : upcoming.slice(0, expiredAt), budget.limits.bytes);
   queue.packSet.require(slicesOf(ready));
   for (const message of ready) {
     const receiver = nextToTake(deliveryQueue, message);

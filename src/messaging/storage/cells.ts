@@ -33,6 +33,8 @@ export class Cells {
   private starts: number[] = [];
   /** Those that have been decoded. */
   private keys: Array<Key | undefined> = [];
+  /** What `positionOf` last gave. */
+  private recent = 0;
 
   static of(record: Buffer): Cells {
     const cells = new Cells();
@@ -90,13 +92,22 @@ export class Cells {
 
   /** Where the first key stands that is not less than this one. */
   positionOf(key: Key): number {
+    // Messages come, are read and go in order, so it is mostly the same position as before, or the next.
     let low = 0;
     let high = this.starts.length;
+    const near = Math.min(this.recent, high);
+    if (near > 0 && this.keyAt(near - 1) >= key) high = near - 1;
+    else if (near + 1 < high && this.keyAt(near + 1) < key) low = near + 2;
+    else {
+      low = near;
+      high = Math.min(near + 1, high);
+    }
     while (low < high) {
       const middle = (low + high) >>> 1;
       if (this.keyAt(middle) < key) low = middle + 1;
       else high = middle;
     }
+    this.recent = low;
     return low;
   }
 
