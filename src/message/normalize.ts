@@ -1,7 +1,17 @@
 import { Code, isString, isSymbol } from "../amqp/codec/codes.ts";
 import { Descriptor } from "../amqp/codec/descriptors.ts";
 import { encode } from "../amqp/codec/encode.ts";
-import { ABSENT, byteAt, contentAt, fieldAt, forEachEntry, integerAt, textAt, valueEnd } from "../amqp/codec/scan.ts";
+import {
+  ABSENT,
+  byteAt,
+  contentAt,
+  contentStart,
+  fieldAt,
+  forEachEntry,
+  integerAt,
+  textAt,
+  valueEnd,
+} from "../amqp/codec/scan.ts";
 import { timestamp } from "../amqp/codec/values.ts";
 import { RefusalError } from "../model/errors.ts";
 import { END_OF_TIME_MS, LIMITS } from "../model/limits.ts";
@@ -81,8 +91,8 @@ function uncounted(): MessageChanges["header"] {
 function hasMessageId(bytes: Buffer, layout: Layout): boolean {
   const offset = fieldAt(bytes, layout.properties, PropertyField.messageId);
   if (offset === ABSENT) return false;
-  const isShortString = bytes[offset] === Code.string8 && byteAt(bytes, offset + 1) <= LIMITS.identifierLength;
-  if (isShortString) return true;
+  const mostCharacters = valueEnd(bytes, offset) - contentStart(bytes, offset);
+  if (isString(byteAt(bytes, offset)) && mostCharacters <= LIMITS.identifierLength) return true;
   const id = identifierAt(bytes, offset);
   if (id === null) throw malformed("MessageId must be a string, a number, a UUID or binary.");
   checkLength("MessageId", id);
