@@ -215,8 +215,15 @@ function hasRoomFor(batch: Batch | undefined, address: FragmentAddress, bytes: B
 }
 
 function canJoin(batch: SettlementBatch, address: FragmentAddress, source: Source, outcome: Outcome): boolean {
-  if (batch.address !== address || batch.source !== source || batch.locks.length >= MAX_LOCKS_PER_COMMAND) return false;
+  if (batch.locks.length >= MAX_LOCKS_PER_COMMAND) return false;
+  // Each link has objects of its own, and a client may have a link for each of many sessions.
+  if (!isSameFragment(batch.address, address)) return false;
+  if (batch.source.subscription !== source.subscription || batch.source.subQueue !== source.subQueue) return false;
   return batch.outcome === outcome || (batch.outcome.kind === outcome.kind && isBare(batch.outcome) && isBare(outcome));
+}
+
+function isSameFragment(one: FragmentAddress, other: FragmentAddress): boolean {
+  return one.entityId === other.entityId && one.fragment === other.fragment && one.version === other.version;
 }
 
 function isBare(outcome: Outcome): boolean {

@@ -2,7 +2,7 @@ import type { Exchanges, SessionSummary } from "../../model/commands.ts";
 import type { Context } from "../context.ts";
 import type { Session } from "../queue/session.ts";
 import type { Sessions } from "../queue/sessions.ts";
-import type { SessionHeader } from "../storage/session-index.ts";
+import type { SessionHeader, SessionIndex } from "../storage/session-index.ts";
 
 interface Progress {
   readonly page: SessionSummary[];
@@ -26,7 +26,7 @@ export function listSessions(
     // A session that has nothing but a lock is not stored.
     const isInRange = (id: string): boolean => (afterId === null || id > afterId) && (lastId === null || id <= lastId);
     for (const id of [...new Set([...headers.keys(), ...[...locked.keys()].filter(isInRange)])].sort()) {
-      const summary = summarize(id, headers.get(id), locked.get(id));
+      const summary = summarize(index, id, headers.get(id), locked.get(id));
       const isListed = updatedAfterMs === null || (summary.stateUpdatedAtMs ?? updatedAfterMs) > updatedAfterMs;
       if (isListed && progress.passed++ >= skip && page.length < top) page.push(summary);
     }
@@ -36,11 +36,16 @@ export function listSessions(
   return progress.page;
 }
 
-function summarize(id: string, header: SessionHeader | undefined, session: Session | undefined): SessionSummary {
+function summarize(
+  index: SessionIndex,
+  id: string,
+  header: SessionHeader | undefined,
+  session: Session | undefined,
+): SessionSummary {
   const lockedDeferred = [...(session?.inFlight ?? [])].filter(({ message }) => message.state === "deferred");
   return {
     sessionId: id,
-    messageCount: (header?.activeCount ?? 0) + lockedDeferred.length,
+    messageCount: index.activeCountOf(id, header) + lockedDeferred.length,
     stateBytes: header?.state?.[0] ?? null,
     stateUpdatedAtMs: header?.state?.[1] ?? null,
     lock: session === undefined ? null : { holder: session.holder, lockedUntilMs: session.untilMs },

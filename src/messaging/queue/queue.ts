@@ -113,7 +113,7 @@ export class Queue implements ExpiringQueue, ActivatingQueue, SessionQueue, Mess
       this.taps.get(after.subQueue)?.arrived(after);
     if (before !== null) this.withdraw(before, after === null);
     this.messages.replace(before, after);
-    if (this.settings.requiresSession) this.sessions.index.update(before, after);
+    if (this.settings.requiresSession) this.sessions.update(before, after);
     if (after === null) return;
     this.unsynced.add(after.sequence);
     this.activation.watch(after.dueMs);

@@ -52,6 +52,11 @@ export class Sessions {
     );
   }
 
+  /** Follows the addition, change or removal of a message. */
+  update(before: Message | null, after: Message | null): void {
+    this.index.update(before, after, this.locked.has((after ?? before)?.sessionId ?? ""));
+  }
+
   accept(id: string | null, holder: string, nonce = newLockNonce(this.context.host.random)): SessionLock | null {
     const { host, budget } = this.context;
     const granted = this.byNonce.get(nonce);
@@ -132,6 +137,7 @@ export class Sessions {
       return true;
     }
     this.locked.delete(session.id);
+    this.index.writeHeader(session.id);
     // A session that its receiver let go has no time left on it.
     if (session.untilMs > 0) this.context.host.count("sessionLockLapsed");
     if (session.passedOverAt !== null) this.free.add(session.passedOverAt);

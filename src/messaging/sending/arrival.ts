@@ -26,6 +26,8 @@ export interface Arrival {
 
 /** The rest is left for pages, and for what is being written. */
 const NEAR_PART_OF_CACHE = 0.75;
+/** While sessions have less than this waiting, they are read from the cache, and small packs would only be more rows. */
+const SHORT_PART_OF_CACHE = 0.25;
 
 const SENT: Cause = { kind: "sent", detail: "" };
 
@@ -73,11 +75,10 @@ export function enqueueIn(queue: Queue, arrival: Arrival): number {
 
 /** What waits ahead of it is taken to be of its size. */
 function packKindFor(queue: Queue, { bytes }: Arrival): PackKind {
-  const kind = queue.packKindOf();
   const aheadBytes = (queue.messages.activeCount - queue.locks.bySequence.size) * bytes.length;
-  return kind === "inOrder" && aheadBytes > NEAR_PART_OF_CACHE * queue.context.host.cache.budgetBytes
-    ? "farBack"
-    : kind;
+  const partOfCache = aheadBytes / queue.context.host.cache.budgetBytes;
+  if (queue.packKindOf() === "scattered") return partOfCache < SHORT_PART_OF_CACHE ? "inOrder" : "scattered";
+  return partOfCache > NEAR_PART_OF_CACHE ? "farBack" : "inOrder";
 }
 
 export function publicSequenceIn({ fragmentNumber }: Context, sequence: number): number {

@@ -1,6 +1,7 @@
 import type { Context } from "../context.ts";
 import type { Key } from "./cells.ts";
 import type { FieldReader, FieldWriter } from "./fields.ts";
+import type { Flushable } from "./journal.ts";
 import { type Message, STATUS_COUNT, statusOf } from "./message.ts";
 import type { LoadedRecords } from "./records.ts";
 import { tagged } from "./summary.ts";
@@ -23,9 +24,16 @@ type Member = number;
 
 /** Part of the stored format. */
 type HeaderChange =
-  | readonly [id: string, what: "activated" | "relisted", sequence: number]
-  | readonly [id: string, what: "deactivated"]
+  | readonly [id: string, what: "counted", more: number, oldestActivated: number | null]
+  | readonly [id: string, what: "relisted", sequence: number]
   | readonly [id: string, what: "state", state: StateFacts | null];
+
+/** How a session's active messages have changed since its header was written. */
+interface Tally {
+  readonly prefix: string;
+  more: number;
+  oldestActivated: number | null;
+}
 
 interface SessionTotals extends Totals {
   stateCount: number;
@@ -64,8 +72,8 @@ function prefixOf(id: string): string {
   return `${id.replaceAll("\0", "\0\u0001")}\0\0`;
 }
 
-function memberKey(id: string, sequence: number): string {
-  return prefixOf(id) + sequence.toString(32).padStart(SEQUENCE_DIGITS, "0");
+function memberKey(prefix: string, sequence: number): string {
+  return prefix + sequence.toString(32).padStart(SEQUENCE_DIGITS, "0");
 }
 
 /** It follows the session's newest message, so that a send changes one page. */
@@ -74,13 +82,15 @@ function headerKey(id: string): string {
 }
 
 /** The stored sessions of one queue: each one's messages and state, and the order in which they wait to be accepted. */
-export class SessionIndex {
+export class SessionIndex implements Flushable {
   private readonly sessions: Table<SessionHeader | Member, SessionTotals, HeaderChange>;
   private readonly waiting: Table<Listing>;
+  /** Of locked sessions. Nobody can accept those, so their headers are written once for each commit. */
+  private readonly tallies = new Map<string, Tally>();
 
   constructor(
     queueId: string,
-    context: Context,
+    private readonly context: Context,
     private readonly listener: ListingListener,
   ) {
     this.waiting = new Table(queueId, context, WAITING_FORMAT);
@@ -105,13 +115,31 @@ export class SessionIndex {
   }
 
   /** Follows the addition, change or removal of a message. */
-  update(before: Message | null, after: Message | null): void {
+  update(before: Message | null, after: Message | null, isLocked: boolean): void {
     if (before?.status === after?.status) return;
     const { sessionId, sequence } = (after ?? before) as Message;
     const id = sessionId ?? "";
-    this.sessions.put(memberKey(id, sequence), after?.status ?? null);
-    if (after?.status === ACTIVE) this.sessions.adjust(headerKey(id), [id, "activated", sequence]);
-    else if (before?.status === ACTIVE) this.sessions.adjust(headerKey(id), [id, "deactivated"]);
+    const tally = this.tallies.get(id) ?? this.newTally(id);
+    this.sessions.put(memberKey(tally.prefix, sequence), after?.status ?? null);
+    if (after?.status === ACTIVE) {
+      tally.more++;
+      tally.oldestActivated = Math.min(tally.oldestActivated ?? sequence, sequence);
+    } else if (before?.status === ACTIVE) tally.more--;
+    if (!isLocked) this.writeHeader(id);
+  }
+
+  /** Must follow the end of a session's lock. */
+  writeHeader(id: string): void {
+    const tally = this.tallies.get(id);
+    if (tally === undefined) return;
+    const { more, oldestActivated } = tally;
+    this.tallies.delete(id);
+    if (more !== 0 || oldestActivated !== null)
+      this.sessions.adjust(headerKey(id), [id, "counted", more, oldestActivated]);
+  }
+
+  flush(): void {
+    for (const id of this.tallies.keys()) this.writeHeader(id);
   }
 
   setState(id: string, state: StateFacts | null): void {
@@ -138,6 +166,10 @@ export class SessionIndex {
     return this.sessions.get(headerKey(id)) as SessionHeader | undefined;
   }
 
+  activeCountOf(id: string, header: SessionHeader | undefined): number {
+    return (header?.activeCount ?? 0) + (this.tallies.get(id)?.more ?? 0);
+  }
+
   /** In order of id. */
   headersAfter(id: string | null, limit: number, withStateOnly = false): SessionHeader[] {
     return this.sessions.search({
@@ -148,7 +180,7 @@ export class SessionIndex {
   }
 
   sequencesOf(id: string, from: number, tags: number, limit: number): number[] {
-    const keys = this.sessions.searchKeys({ from: memberKey(id, from), before: headerKey(id), tags, limit });
+    const keys = this.sessions.searchKeys({ from: memberKey(prefixOf(id), from), before: headerKey(id), tags, limit });
     return (keys as string[]).map((key) => Number.parseInt(key.slice(-SEQUENCE_DIGITS), 32));
   }
 
@@ -169,18 +201,23 @@ export class SessionIndex {
 
   /** Makes sure that no write is still to be made. */
   requireSettled(): void {
+    this.flush();
     this.sessions.requireCaughtUp();
     this.waiting.requireCaughtUp();
+  }
+
+  private newTally(id: string): Tally {
+    const tally = { prefix: prefixOf(id), more: 0, oldestActivated: null };
+    if (this.tallies.set(id, tally).size === 1) this.context.journal.flushLater(this);
+    return tally;
   }
 
   private adjustHeader(before: SessionHeader | undefined, change: HeaderChange): SessionHeader | null {
     const [id] = change;
     let { activeCount = 0, listedAt = null, state = null } = before ?? {};
-    if (change[1] === "activated") {
-      activeCount++;
-      listedAt = Math.min(listedAt ?? change[2], change[2]);
-    } else if (change[1] === "deactivated") {
-      activeCount = Math.max(0, activeCount - 1);
+    if (change[1] === "counted") {
+      activeCount = Math.max(0, activeCount + change[2]);
+      if (change[3] !== null) listedAt = Math.min(listedAt ?? change[3], change[3]);
       if (activeCount === 0) listedAt = null;
     } else if (change[1] === "relisted") listedAt = change[2];
     else if (change[1] === "state") {
