@@ -3,10 +3,22 @@ import { FieldWriter } from "../storage/fields.ts";
 import type { Message } from "../storage/message.ts";
 import { writeMessage, writeSlice } from "../storage/message-fields.ts";
 import type { Slice } from "../storage/pack.ts";
-import { type BodyPlace, ENTRY_KINDS, type Entry, type EntryKind, FORM, type Happening, type Ids } from "./entries.ts";
+import {
+  type BodyPlace,
+  ENTRY_KINDS,
+  type Entry,
+  type EntryKind,
+  FOLLOWS,
+  FORM,
+  type Happening,
+  type Hold,
+  type Ids,
+} from "./entries.ts";
 import { keyOfBytes, keyOfId, keyOfPack } from "./keys.ts";
 
 const KIND_NUMBERS = Object.fromEntries(ENTRY_KINDS.map((kind, number) => [kind, number])) as Record<EntryKind, number>;
+/** About. */
+const HOLD_BYTES = 6;
 const HEADER = new FieldWriter();
 const RANGES: IdRanges = { bytes: Buffer.alloc(0), start: 0, middle: 0, correlationStart: 0, end: 0 };
 
@@ -16,7 +28,9 @@ export class ChunkWriter {
   private readonly fields = new FieldWriter();
   /** Paths, senders and the like are written once in a chunk. */
   private readonly texts = new Map([["", 0]]);
+  private readonly holds: Hold[] = [];
   private lastPack = -1;
+  private last: Happening | null = null;
 
   constructor(
     readonly firstAtMs: number,
@@ -24,7 +38,7 @@ export class ChunkWriter {
   ) {}
 
   get length(): number {
-    return this.fields.length + 4 * this.keys.size;
+    return this.fields.length + 4 * this.keys.size + HOLD_BYTES * this.holds.length;
   }
 
   name(body: Slice, source: Buffer | Ids): void {
@@ -44,6 +58,8 @@ export class ChunkWriter {
     this.happening(FORM.kept, event);
     writeMessage(message, this.fields);
     this.mention(message.body.pack);
+    this.hold(message.body);
+    for (const patch of message.patches) this.hold(patch);
   }
 
   unstored(event: Happening, source: Buffer | Ids): void {
@@ -61,8 +77,13 @@ export class ChunkWriter {
 
   toBytes(nextPack: number): Buffer {
     HEADER.length = 0;
-    for (const value of [this.firstAtMs, this.lastAtMs, nextPack, this.keys.size]) HEADER.number(value);
-    const bytes = Buffer.allocUnsafe(HEADER.length + this.length);
+    for (const value of [this.firstAtMs, this.lastAtMs, nextPack, this.holds.length]) HEADER.number(value);
+    for (const { pack, length } of this.holds) {
+      HEADER.number(pack);
+      HEADER.number(length);
+    }
+    HEADER.number(this.keys.size);
+    const bytes = Buffer.allocUnsafe(HEADER.length + 4 * this.keys.size + this.fields.length);
     let position = HEADER.bytes.copy(bytes, 0, 0, HEADER.length);
     for (const key of this.keys) position = bytes.writeUInt32LE(key >>> 0, position);
     this.fields.bytes.copy(bytes, position, 0, this.fields.length);
@@ -70,7 +91,12 @@ export class ChunkWriter {
   }
 
   private happening(form: number, event: Happening): void {
-    const { fields } = this;
+    const { fields, last } = this;
+    this.last = event;
+    if (last !== null && follows(event, last)) {
+      fields.number(form + FOLLOWS);
+      return;
+    }
     fields.number(form);
     fields.number(KIND_NUMBERS[event.kind]);
     fields.number(event.atMs - this.firstAtMs);
@@ -88,6 +114,12 @@ export class ChunkWriter {
     if (known !== undefined) return;
     this.texts.set(text, this.texts.size);
     this.fields.text(text);
+  }
+
+  private hold({ pack, length }: Slice): void {
+    const last = this.holds.at(-1);
+    if (last?.pack === pack) last.length += length;
+    else this.holds.push({ pack, length });
   }
 
   private mention(pack: number): void {
@@ -120,4 +152,17 @@ export class ChunkWriter {
     // Signed, it is a small integer, which a set holds without allocating.
     this.keys.add(keyOfBytes(source, start, end) | 0);
   }
+}
+
+function follows(event: Happening, last: Happening): boolean {
+  return (
+    event.sequence === last.sequence + 1 &&
+    event.kind === last.kind &&
+    event.atMs === last.atMs &&
+    event.queue === last.queue &&
+    event.subQueue === last.subQueue &&
+    event.hops === last.hops &&
+    event.detail === last.detail &&
+    event.amount === last.amount
+  );
 }

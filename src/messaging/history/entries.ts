@@ -16,6 +16,14 @@ export type EntryKind = (typeof ENTRY_KINDS)[number];
 
 /** The first number of an entry. */
 export const FORM = { erased: 0, name: 1, stored: 2, kept: 3, unstored: 4 } as const;
+/** Added to it if the event is left out, being the last one again with the next sequence number. */
+export const FOLLOWS = 8;
+
+/** So many bytes of a pack are kept. */
+export interface Hold {
+  readonly pack: number;
+  length: number;
+}
 
 export interface Ids {
   readonly messageId: string;
@@ -56,6 +64,8 @@ export class Chunk {
   readonly nextPack: number;
   /** Hashes of the ids and the packs that its entries mention. */
   readonly keys: number[] = [];
+  /** What its finished messages keep, so that dropping it need not read them. */
+  readonly holds: Hold[] = [];
   private readonly entriesStart: number;
 
   constructor(
@@ -66,6 +76,8 @@ export class Chunk {
     this.firstAtMs = fields.number();
     this.lastAtMs = fields.number();
     this.nextPack = fields.number();
+    for (let left = fields.number(); left > 0; left--)
+      this.holds.push({ pack: fields.number(), length: fields.number() });
     const count = fields.number();
     for (let each = 0; each < count; each++) this.keys.push(bytes.readUInt32LE(fields.position + 4 * each));
     this.entriesStart = fields.position + 4 * count;
@@ -80,7 +92,7 @@ export class Chunk {
       return texts[position] as string;
     };
     const ids = (): Ids => ({ messageId: fields.text(), correlationId: fields.text() || null });
-    const happening = (): Happening => ({
+    const readHappening = (): Happening => ({
       kind: ENTRY_KINDS[fields.number()] as EntryKind,
       atMs: this.firstAtMs + fields.number(),
       queue: shared(),
@@ -91,8 +103,14 @@ export class Chunk {
       amount: fields.number(),
     });
     const entries: Entry[] = [];
+    let last: Happening | null = null;
     while (fields.position < this.bytes.length) {
-      const form = fields.number();
+      const first = fields.number();
+      const form = first % FOLLOWS;
+      const happening = (): Happening => {
+        last = first >= FOLLOWS && last !== null ? { ...last, sequence: last.sequence + 1 } : readHappening();
+        return last;
+      };
       if (form === FORM.erased) entries.push({ form: "erased" });
       else if (form === FORM.name) entries.push({ form: "name", body: readSlice(fields), ids: ids() });
       else if (form === FORM.unstored) entries.push({ form: "unstored", event: happening(), ids: ids() });

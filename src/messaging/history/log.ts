@@ -4,7 +4,7 @@ import type { Message } from "../storage/message.ts";
 import type { PackUsage } from "../storage/pack-usage.ts";
 import { encodeValue } from "../storage/records.ts";
 import { ChunkWriter } from "./chunk-writer.ts";
-import { Chunk, type Entry } from "./entries.ts";
+import { Chunk, type Entry, type Hold } from "./entries.ts";
 import type { Reading } from "./reading.ts";
 
 /** All that a load reads of a history. These field names are part of the stored format. */
@@ -106,12 +106,8 @@ export class HistoryLog implements Flushable {
 
   /** The packs of a kept message stay for as long as its entry does. */
   hold({ body, patches }: Message, sign: 1 | -1): void {
-    this.usage.keep(body.pack, sign * body.length);
-    this.state.bytes += sign * body.length;
-    for (const { pack, length } of patches) {
-      this.usage.keep(pack, sign * length);
-      this.state.bytes += sign * length;
-    }
+    this.keep(body, sign);
+    for (const patch of patches) this.keep(patch, sign);
   }
 
   /** Waits until the store has every entry so far, and gives the state as it was. */
@@ -196,7 +192,8 @@ export class HistoryLog implements Flushable {
   /** It must be complete, and the first that the store has. */
   drop(chunk: Chunk): void {
     const { state } = this;
-    for (const entry of this.entriesOf(chunk)) if (entry.form === "kept") this.hold(entry.message, -1);
+    for (const hold of chunk.holds) this.keep(hold, -1);
+    this.context.budget.rows += 1 + chunk.holds.length;
     this.context.journal.delete("history", chunkKey(chunk.number));
     state.firstChunk = chunk.number + 1;
     state.bytes -= chunk.bytes.length;
@@ -207,6 +204,11 @@ export class HistoryLog implements Flushable {
       state.unindexedKeys = Math.max(0, state.unindexedKeys - chunk.keys.length);
     }
     this.stateChanged();
+  }
+
+  private keep({ pack, length }: Hold, sign: 1 | -1): void {
+    this.usage.keep(pack, sign * length);
+    this.state.bytes += sign * length;
   }
 
   private storeOpen(): void {
