@@ -1,6 +1,8 @@
 /** The numbers and texts of a row. A number is whole, not negative, and takes seven bits to a byte, the low ones first. */
 
 const MOST_NUMBER_BYTES = 8;
+const LOW_BITS = 28;
+const LOW_PART = 2 ** LOW_BITS;
 const MOST_BYTES_PER_CHARACTER = 3;
 
 export class FieldWriter {
@@ -9,11 +11,17 @@ export class FieldWriter {
 
   number(value: number): void {
     const bytes = this.withRoom(MOST_NUMBER_BYTES);
+    let { length } = this;
     let rest = value;
-    // Shifts work on 32 bits only.
-    for (; rest > 0x7fff_ffff; rest = Math.floor(rest / 128)) bytes[this.length++] = (rest & 0x7f) | 0x80;
-    for (; rest > 0x7f; rest >>>= 7) bytes[this.length++] = (rest & 0x7f) | 0x80;
-    bytes[this.length++] = rest;
+    // Shifts work on 32 bits only, so a time is written in two parts.
+    if (value > 0x7fff_ffff) {
+      rest = Math.floor(value / LOW_PART);
+      const low = value - rest * LOW_PART;
+      for (let shift = 0; shift < LOW_BITS; shift += 7) bytes[length++] = (low >> shift) | 0x80;
+    }
+    for (; rest > 0x7f; rest >>>= 7) bytes[length++] = rest | 0x80;
+    bytes[length] = rest;
+    this.length = length + 1;
   }
 
   text(value: string): void {
