@@ -9,6 +9,7 @@ import { stopRequested, warn } from "./flags.ts";
 import { keepHeapHeadroom } from "./heap-headroom.ts";
 import { addServeFlags, idleFlagWarnings, type ServeFlags, serverOptionsOf } from "./serve-flags.ts";
 import { startupLines } from "./startup-lines.ts";
+import { limitYoungGeneration } from "./young-generation.ts";
 
 /** Orchestrators kill after 30 seconds. Nothing is lost either way: what is not committed was not acknowledged. */
 const STOP_DEADLINE_MS = 25_000;
@@ -67,6 +68,7 @@ export async function serve(
   if (server === null) return void process.stdout.write(STOPPED);
   stop ??= stopRequested();
   keepHeapHeadroom(() => server.broker?.cachedBytes ?? 0);
+  limitYoungGeneration();
   process.stdout.write(`${[...startupLines(options, server), ...lastLines].join("\n")}\n`);
 
   await stop;
