@@ -6,7 +6,7 @@ import type { MessagingStore } from "./messaging-store.ts";
 export interface Stores {
   readonly gatewayStore: GatewayStore;
   readonly messagingStores: ReadonlyMap<string, MessagingStore>;
-  /** For a gateway store that may have gone back to before a messaging store was added. Never rejects. */
+  /** For a gateway store that may have gone back to before a messaging store was added. Outlasts an outage, and never rejects. */
   registerAgain?(): Promise<void>;
   /** Lets pending commits finish, then closes every store. */
   close(): Promise<void>;

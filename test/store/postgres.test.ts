@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { type LogFields, silentLogger } from "../../src/base/logger.ts";
 import { openPostgres } from "../../src/store/postgres/open-postgres.ts";
 import { describeWithPostgres, usePostgres } from "../support/postgres.ts";
@@ -86,6 +86,16 @@ describeWithPostgres("stores on PostgreSQL", () => {
   });
 
   describe("outages", () => {
+    test("stores that the gateway store has lost get their own containers back, though it fails meanwhile", async () => {
+      const [gateway, b] = [await database(), await database()];
+      const stores = await openUnit(gateway, named({ a: gateway, b }));
+      const before = await stores.gatewayStore.listContainers();
+      await postgres().query("TRUNCATE busway_gateway.containers, busway_gateway.messaging_stores CASCADE", gateway);
+      vi.spyOn(stores.gatewayStore, "addMessagingStore").mockRejectedValueOnce(new Error("Connection terminated"));
+      await stores.registerAgain?.();
+      expect(await stores.gatewayStore.listContainers()).toEqual(before);
+    });
+
     test("a node starts while a messaging store is down, and takes it on when it returns", async () => {
       const [gateway, late] = [await database(), await database()];
       await postgres().takeDown(late);

@@ -97,11 +97,10 @@ export async function openPostgres(
     }
     const registerAgain = async (): Promise<void> => {
       for (const [name, { database }] of messagingStores) {
-        if (database.storeId === null) continue;
-        await gatewayStore.addMessagingStore(name, database.storeId, containerCount).catch((error: unknown) => {
-          if (error instanceof RemovedStoreError) return;
-          logger.warn({ store: name, reason: messageOf(error) }, "A messaging store could not be registered again");
-        });
+        const { storeId } = database;
+        if (storeId === null) continue;
+        const register = (): Promise<void> => gatewayStore.addMessagingStore(name, storeId, containerCount);
+        await keepRegistering(name, register, logger, closing.signal);
       }
     };
     return { gatewayStore, gatewayDatabase, messagingStores, registerAgain, close };
@@ -133,6 +132,27 @@ export function mayPass(error: unknown): boolean {
   // PgBouncer has one code for all that it refuses.
   if (sqlStateOf(error) === "08P01") return !POOLER_REFUSAL.test(messageOf(error));
   return !["28000", "28P01", "3D000", "42501"].includes(sqlStateOf(error) ?? "");
+}
+
+/** Containers are numbered in the order of registration, so a store that passed this one would take its containers. */
+async function keepRegistering(
+  store: string,
+  register: () => Promise<void>,
+  logger: Logger,
+  closing: AbortSignal,
+): Promise<void> {
+  let lastReason = "";
+  do {
+    try {
+      return await register();
+    } catch (error) {
+      if (error instanceof RemovedStoreError || closing.aborted) return;
+      const reason = messageOf(error);
+      if (reason !== lastReason) logger.warn({ store, reason }, "A messaging store could not be registered again");
+      lastReason = reason;
+      if (error instanceof StoreSetupError) return;
+    }
+  } while (await sleep(RECONNECT_PAUSE_MS, true, { signal: closing }).catch(() => false));
 }
 
 /** A store that is new to the unit has no containers yet, so nothing else would ever connect to it. */
