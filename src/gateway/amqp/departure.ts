@@ -38,6 +38,8 @@ const EXCHANGE_MS = 1_000;
 const WIND_DOWN_MS = 5_000;
 /** How long a settlement stays unconfirmed while another call of its connection goes on waiting. */
 const KEEP_ANSWER_MS = 1_000;
+/** A call that is cut short costs this much, so keeping an answer for longer gains nothing. */
+const RETRY_DELAY_MS = 30_000;
 /** How long the receive calls of one connection get to come near their ends together. */
 const GATHER_MS = 3_000;
 /** A call that ends this soon is waited for after the announcement, while the client's new calls are held up. */
@@ -129,9 +131,21 @@ class Departure {
     return nowMs < nearlyOutAtMs && (nearlyOutAtMs <= endMs || mayGetMessage);
   }
 
-  private finishWork(isFinished: (receiver: StoppableReceiver) => boolean): Steps {
+  private finishWork(isFinished: (receiver: StoppableReceiver) => boolean, endMs: number = this.deadlineMs): Steps {
     const isIdle = (): boolean => this.isSetUp() && this.client.transactions.openCount === 0;
-    return this.until(this.deadlineMs, () => isIdle() && this.receivers().every(isFinished));
+    return this.until(endMs, () => isIdle() && this.receivers().every(isFinished));
+  }
+
+  /** A handler may need a kept answer before it settles on another link, so none is kept until its call times out. */
+  private *catchLoopsBetweenCalls(): Steps {
+    const isFinished = (receiver: StoppableReceiver): boolean => receiver.lastAnswer.isKept || holdsNothing(receiver);
+    for (;;) {
+      for (const { holdsSession, lastAnswer } of this.receivers()) if (!holdsSession) lastAnswer.keepWhenDue();
+      const endMs = Math.min(this.deadlineMs, this.clock.nowMs() + RETRY_DELAY_MS);
+      yield* this.finishWork(isFinished, endMs);
+      if (endMs === this.deadlineMs || this.clock.nowMs() < endMs) return;
+      this.client.receivers.sendLastAnswers();
+    }
   }
 
   /**
@@ -141,8 +155,7 @@ class Departure {
   private *announce(): Steps {
     const { clock, terms } = this;
     const { connection, receivers } = this.client;
-    for (const { holdsSession, lastAnswer } of this.receivers()) if (!holdsSession) lastAnswer.keepWhenDue();
-    yield* this.finishWork((receiver) => receiver.lastAnswer.isKept || holdsNothing(receiver));
+    yield* this.catchLoopsBetweenCalls();
     yield* this.until(Math.min(this.deadlineMs, clock.nowMs() + GATHER_MS), () => {
       for (const receiver of this.receivers().filter(needsLastMessage)) receiver.fetchLastMessage();
       return (

@@ -144,3 +144,27 @@ describe("a JavaScript client that waits on an empty queue", () => {
     expect(wasSentAway(peer)).toBe(false);
   });
 });
+
+test("a JavaScript handler that settles on two links in turn is answered before its call times out", async () => {
+  const peer = await gateway.connect({ product: "MSJSClient" });
+  onTestFinished(() => void peer.wire.socket.destroy());
+  async function hold() {
+    const queue = await gateway.queue();
+    await fill(queue, "x");
+    const receiver = await peer.receiver(queue);
+    receiver.flow(1);
+    return { queue, receiver, id: (await receiver.receive()).id };
+  }
+  const [first] = [await hold(), await hold()];
+  void gateway.front.sendClientsAway(120_000);
+  await pass(100);
+  first.receiver.dispose(first.id, accepted);
+  const elsewhere = await gateway.connect();
+  onTestFinished(() => void elsewhere.wire.socket.destroy());
+  await expect.poll(() => elsewhere.contents(first.queue)).toEqual([]);
+
+  await pass(31_000);
+  await first.receiver.session.roundTrip();
+  expect(first.receiver.session.frames("disposition")).toHaveLength(1);
+  expect(peer.wire.history.map(({ name }) => name)).not.toContain("close");
+});
