@@ -85,6 +85,65 @@ describeWithPostgres("stores on PostgreSQL", () => {
     });
   });
 
+  describe("messaging stores that the gateway store has lost", () => {
+    /** Of stores with 16 containers each, 'a' stays known, 'b' and 'c' have served, and 'idle' has not. */
+    async function unitOfFour() {
+      const [a, b, c, idle] = [await database(), await database(), await database(), await database()];
+      const urls = { a, b, c, idle };
+      const open = (...order: Array<keyof typeof urls>) =>
+        openUnit(a, { messaging: new Map(order.map((name) => [name, urls[name]])), containersPerStore: 16 });
+      const first = await open("a", "b", "c", "idle");
+      const before = await first.gatewayStore.listContainers();
+      await first.close();
+      const addRows = (url: string, from: number, to: number, residence: object | null = null) =>
+        postgres().query(
+          `INSERT INTO busway_messaging.containers (id, epoch, commit_counter, residence)
+           SELECT id, 1, 0, ${residence && `'${JSON.stringify(residence)}'::jsonb`} FROM generate_series(${from}, ${to}) id
+           ON CONFLICT (id) DO UPDATE SET residence = excluded.residence`,
+          url,
+        );
+      await addRows(b, 16, 31);
+      await addRows(c, 32, 47);
+      const lose = () =>
+        postgres().query(
+          `DELETE FROM busway_gateway.containers WHERE store <> 'a';
+           DELETE FROM busway_gateway.messaging_stores WHERE name <> 'a'`,
+          a,
+        );
+      return { ...urls, open, before, addRows, lose };
+    }
+
+    test("get their own containers back in any order, from a broker that runs or one that starts", async () => {
+      const { open, before, lose } = await unitOfFour();
+      const running = await open("idle", "c", "b", "a");
+      await lose();
+      await running.registerAgain?.();
+      expect(await running.gatewayStore.listContainers()).toEqual(before);
+      await lose();
+      expect(await (await open("idle", "c", "b", "a")).gatewayStore.listContainers()).toEqual(before);
+    });
+
+    test("get a container that moved in, and none whose move was given up or is unfinished", async () => {
+      const { b, c, open, before, addRows, lose } = await unitOfFour();
+      await addRows(c, 16, 17, { state: "resident", moves: 1, otherStore: "b", epoch: 1 });
+      // As for 17, it has gone back to before the move.
+      await addRows(b, 16, 16, { state: "vacated", moves: 1, otherStore: "c", epoch: 1 });
+      await addRows(c, 18, 18, { state: "vacated", moves: 0, otherStore: null, epoch: 0 });
+      await addRows(c, 19, 19, { state: "copied", moves: 1, otherStore: "b", epoch: 1 });
+      await lose();
+      const { gatewayStore } = await open("c", "b", "a", "idle");
+      const moved = before.map(({ id, store }) => ({ id, store: id === 16 || id === 17 ? "c" : store }));
+      expect(await gatewayStore.listContainers()).toEqual(moved);
+    });
+
+    test("are refused if another store has been given their numbers meanwhile", async () => {
+      const { open, lose } = await unitOfFour();
+      await lose();
+      await open("a", "idle");
+      await expect(open("a", "idle", "b")).rejects.toThrow(/'b' holds container 16, .* 'idle'/);
+    });
+  });
+
   describe("outages", () => {
     test("stores that the gateway store has lost get their own containers back, though it fails meanwhile", async () => {
       const [gateway, b] = [await database(), await database()];

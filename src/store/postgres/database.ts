@@ -44,7 +44,7 @@ export interface DatabaseOptions extends Omit<Expectation, "label"> {
   readonly deadlineMs: number;
   readonly logger: Logger;
   /** Runs before a store whose id was not known is first used. */
-  register?(stamp: Stamp): Promise<void>;
+  register?(stamp: Stamp, session: SqlSession): Promise<void>;
   /** Runs in the transaction that begins a generation. Null for a database that is only read, and may be a standby. */
   readonly beginGeneration: ((session: SqlSession, generation: number) => Promise<void>) | null;
 }
@@ -191,7 +191,7 @@ export class PostgresDatabase implements SqlDatabase {
     this.isCurrent = stamp.format === this.expected.migrations.length;
     this.expected = { ...this.expected, storeId: stamp.storeId, unitId: stamp.unitId };
     await this.followLineage(client, this.generation);
-    if (!this.isRegistered) await this.options.register?.(stamp);
+    if (!this.isRegistered) await this.options.register?.(stamp, session);
     this.isRegistered = true;
   }
 

@@ -9,6 +9,7 @@ import { PostgresDatabase } from "./database.ts";
 import { PostgresMessagingStore } from "./messaging-store.ts";
 import { AUDIT_SCHEMA, GATEWAY_MIGRATIONS, MESSAGING_MIGRATIONS } from "./migrations/index.ts";
 import { renewContainers, renewDefinitions } from "./new-generation.ts";
+import { type Registration, readRegistration, register } from "./registration.ts";
 import { readAddress } from "./url/address.ts";
 
 export const DEFAULT_STORE_NAME = "default";
@@ -66,6 +67,13 @@ export async function openPostgres(
     }
     await gatewayDatabase.addTables("audit_kinds", AUDIT_SCHEMA);
     if (usesDefaultStore) await refuseIfStoresAreNamed(gatewayStore);
+    const goWithout = async (name: string): Promise<void> => {
+      logger.warn({ store: name }, "Starting without a messaging store that was removed. Take it out of the settings");
+      await messagingStores.get(name)?.close();
+      messagingStores.delete(name);
+    };
+    const unused: Registration[] = [];
+    let isOpening = true;
     for (const [name, url] of urls) {
       const database = new PostgresDatabase({
         address: readAddress(`messaging store '${name}'`, url),
@@ -78,29 +86,45 @@ export async function openPostgres(
         deadlineMs,
         logger,
         beginGeneration: renewContainers,
-        register: (stamp) => gatewayStore.addMessagingStore(name, stamp.storeId, containerCount),
+        register: async ({ storeId }, session) => {
+          const registration = await readRegistration(session, name, storeId);
+          if (isOpening && registration.held.length === 0) unused.push(registration);
+          else await register(gatewayStore, registration, containerCount);
+        },
       });
       messagingStores.set(name, new PostgresMessagingStore(name, database));
       await database.readStamp().catch(async (error: unknown) => {
-        if (await wasRemoved(gatewayStore, name, error)) {
-          logger.warn(
-            { store: name },
-            "Starting without a messaging store that was removed. Take it out of the settings",
-          );
-          messagingStores.delete(name);
-          return database.close();
-        }
+        if (await wasRemoved(gatewayStore, name, error)) return goWithout(name);
         if (purpose !== "serve" || !mayPass(error)) throw error;
         logger.warn({ store: name, reason: messageOf(error) }, "Starting without a messaging store that is down");
         void keepTrying(database, logger, closing.signal);
       });
     }
+    isOpening = false;
+    for (const registration of unused) {
+      await register(gatewayStore, registration, containerCount).catch((error: unknown) => {
+        if (error instanceof RemovedStoreError) return goWithout(registration.name);
+        throw error;
+      });
+    }
     const registerAgain = async (): Promise<void> => {
-      for (const [name, { database }] of messagingStores) {
+      const last = new Map<string, Registration>();
+      const registerIfUsed = async (name: string, database: PostgresDatabase): Promise<void> => {
         const { storeId } = database;
-        if (storeId === null) continue;
-        const register = (): Promise<void> => gatewayStore.addMessagingStore(name, storeId, containerCount);
-        await keepRegistering(name, register, logger, closing.signal);
+        if (storeId === null || (await gatewayStore.messagingStoreId(name)) === storeId) return;
+        const registration = await readRegistration(database, name, storeId);
+        if (registration.held.length === 0) last.set(name, registration);
+        else await register(gatewayStore, registration, containerCount);
+      };
+      await Promise.all(
+        [...messagingStores].map(([name, { database }]) =>
+          keepRegistering(name, () => registerIfUsed(name, database), logger, closing.signal),
+        ),
+      );
+      for (const name of messagingStores.keys()) {
+        const registration = last.get(name);
+        if (registration === undefined || closing.signal.aborted) continue;
+        await keepRegistering(name, () => register(gatewayStore, registration, containerCount), logger, closing.signal);
       }
     };
     return { gatewayStore, gatewayDatabase, messagingStores, registerAgain, close };
@@ -134,17 +158,17 @@ export function mayPass(error: unknown): boolean {
   return !["28000", "28P01", "3D000", "42501"].includes(sqlStateOf(error) ?? "");
 }
 
-/** Containers are numbered in the order of registration, so a store that passed this one would take its containers. */
+/** Until it is registered, its containers are out of reach, and a new store could be given their numbers. */
 async function keepRegistering(
   store: string,
-  register: () => Promise<void>,
+  attempt: () => Promise<void>,
   logger: Logger,
   closing: AbortSignal,
 ): Promise<void> {
   let lastReason = "";
   do {
     try {
-      return await register();
+      return await attempt();
     } catch (error) {
       if (error instanceof RemovedStoreError || closing.aborted) return;
       const reason = messageOf(error);

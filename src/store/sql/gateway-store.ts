@@ -2,11 +2,17 @@ import type { AuditStore } from "../audit-store.ts";
 import { RemovedStoreError, StoreSetupError } from "../errors.ts";
 import type { ContainerEntry, DefinitionStore, GatewayStore, Registry } from "../gateway-store.ts";
 import { SqlAuditStore } from "./audit-store.ts";
-import { queryOne, type SqlDatabase } from "./database.ts";
+import { insertRows, queryOne, type SqlDatabase } from "./database.ts";
 import { lockDefinitions, SqlDefinitionStore } from "./definition-store.ts";
 import { SqlRegistry } from "./registry.ts";
 import { seal, unseal } from "./sealed-text.ts";
 import { SqlLayoutStore } from "./store-layout.ts";
+
+/** A container that is in a messaging store or has left it, after that many moves. */
+export interface HeldContainer {
+  readonly id: number;
+  readonly moves: number;
+}
 
 /** The gateway store, on either engine. */
 export class SqlGatewayStore implements GatewayStore {
@@ -59,7 +65,13 @@ export class SqlGatewayStore implements GatewayStore {
     return row?.id ?? null;
   }
 
-  addMessagingStore(name: string, storeId: string, containerCount: number): Promise<void> {
+  /** One that the unit has forgotten gets the containers that it has `held` and the unit lacks, and no new ones. */
+  addMessagingStore(
+    name: string,
+    storeId: string,
+    containerCount: number,
+    held: readonly HeldContainer[] = [],
+  ): Promise<void> {
     return this.database.write(async (session) => {
       await lockDefinitions(session);
       const known = await session.query<{ name: string; id: string }>(
@@ -71,13 +83,24 @@ export class SqlGatewayStore implements GatewayStore {
         const clash = store.name === name ? "is not the database that" : `is the database that, as '${store.name}',`;
         throw new StoreSetupError(`The messaging store '${name}' ${clash} this unit already uses. Check its address.`);
       }
-      if ((await this.layout.read(session)).removed.some((store) => store.storeId === storeId))
+      const { removed, containers } = await this.layout.read(session);
+      if (removed.some((store) => store.storeId === storeId))
         throw new RemovedStoreError(`The messaging store '${name}' has been removed from this unit.`);
-      await session.query("INSERT INTO messaging_stores VALUES ($1, $2)", [name, storeId]);
-      const { first } = await queryOne<{ first: number }>(session, "SELECT count(*) AS first FROM containers");
-      for (let id = first; id < first + containerCount; id++) {
-        await session.query("INSERT INTO containers VALUES ($1, $2)", [id, name]);
+      const taken = containers.find(
+        ({ id, moves }) => moves === 0 && held.some((each) => each.id === id && each.moves === 0),
+      );
+      if (taken !== undefined) {
+        throw new StoreSetupError(
+          `The messaging store '${name}' holds container ${taken.id}, but the unit has given that number to ` +
+            `'${taken.store}'. Restore the gateway store again, and start a broker with all stores up.`,
+        );
       }
+      await session.query("INSERT INTO messaging_stores VALUES ($1, $2)", [name, storeId]);
+      const first = (containers.at(-1)?.id ?? -1) + 1;
+      const ids =
+        held.length > 0 ? held.map(({ id }) => id) : Array.from({ length: containerCount }, (_, at) => first + at);
+      const rows = ids.map((id) => [id, name]);
+      await insertRows(session, "containers", rows, "ON CONFLICT (id) DO NOTHING");
     });
   }
 
