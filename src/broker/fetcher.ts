@@ -75,9 +75,11 @@ export class Fetcher {
       case "range":
         need.supply(await store.readRange(epoch.container, scope, need.recordKind, need.afterKey));
         return;
-      case "forwardTarget":
-        fragment.forwardTargets.supply(need.name, await this.services.directory.findTarget(scope.namespace, need.name));
+      case "forwardTarget": {
+        const target = await this.services.directory.findTarget(scope.namespace, need.name, fragment.definition);
+        fragment.forwardTargets.supply(need.name, target);
         return;
+      }
       case "commit":
         await commits.settled();
         return;

@@ -16,6 +16,7 @@ import {
 } from "../model/definitions.ts";
 import { isValidName } from "../model/names.ts";
 import type { AnySettings } from "../model/setting-table.ts";
+import { belongsTo } from "../store/namespace-identity.ts";
 import { AutoDelete } from "./auto-delete.ts";
 import { type CatalogChange, DefinitionCache } from "./cache.ts";
 import { type CatalogContext, type CatalogOptions, reading, storedEntity } from "./context.ts";
@@ -204,14 +205,26 @@ export class Catalog implements Directory {
 
   restore(held: HeldDefinitions): Promise<void> {
     const { namespace, name } = held.entity;
-    const attempt = ownAttempt("restore", "createEntity", this.findNamespace(namespace), name);
+    const holder = this.findNamespace(namespace);
+    // Another tenant's audit trail must not name it.
+    const owner = holder !== null && belongsTo(held.entity, holder) ? holder : null;
+    const attempt = ownAttempt("restore", "createEntity", owner, name);
     return this.audited(attempt, ({ context }) => restoreDefinitions(context, held));
   }
 
-  async findTarget(namespace: string, name: string): Promise<ForwardTarget | null> {
+  async findTarget(namespace: string, name: string, source: EntityDefinition): Promise<ForwardTarget | null> {
     const entity = await this.findEntity(namespace, name, { revalidate: true });
-    if (entity === null || entity.kind === "relay") return null;
+    if (entity === null || entity.kind === "relay" || !(await this.sharesNamespace(source, entity))) return null;
     return { fragments: fragmentsOf(entity), requiresDuplicateDetection: entity.settings.requiresDuplicateDetection };
+  }
+
+  /** A fragment can outlive its namespace, and must not forward to the next one of that name. */
+  private async sharesNamespace(source: EntityDefinition, target: EntityDefinition): Promise<boolean> {
+    if (source.namespaceId !== undefined && source.namespaceId === target.namespaceId) return true;
+    const namespace = this.findNamespace(source.namespace);
+    if (namespace !== null && belongsTo(source, namespace) && belongsTo(target, namespace)) return true;
+    // The cache may be behind, and version 1's entities are judged by clocks. The store knows.
+    return (await this.changesSince(source.namespace, source.id, source.version)).state === "current";
   }
 
   private patiently<T>(query: Promise<T>): Promise<T> {

@@ -91,6 +91,7 @@ export class Entities {
             kind,
             id: randomId(runtime.random),
             namespace: namespace.name,
+            namespaceId: namespace.id,
             name,
             version: 1,
             containers: place(fragments),

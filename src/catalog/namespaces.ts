@@ -51,8 +51,8 @@ export class Namespaces {
     return this.context.cache.namespaces();
   }
 
-  /** It starts with a `RootManageSharedAccessKey` of its own. */
-  async create(name: string, asked: NewNamespace = {}): Promise<NamespaceDefinition> {
+  /** It starts with a `RootManageSharedAccessKey` of its own. Only one that was lost is given its `id`. */
+  async create(name: string, asked: NewNamespace = {}, id?: string): Promise<NamespaceDefinition> {
     checkName("namespace", name);
     await admitQuotas(this.context, name, asked);
     const root = this.rule({ keyName: ROOT_KEY_NAME, rights: ALL_RIGHTS, primaryKey: asked.rootKey }, null);
@@ -60,6 +60,7 @@ export class Namespaces {
     await admitResource(this.context, name, resourceManager);
     const definition = {
       ...patched(this.blank(nameKey(name)), asked),
+      ...(id !== undefined && { id }),
       premium,
       ...(resourceManager && { resourceManager }),
     };
@@ -67,6 +68,9 @@ export class Namespaces {
       if (this.list().length >= MAX_NAMESPACES) {
         throw new RefusalError("quotaExceeded", `A scale unit may have at most ${MAX_NAMESPACES} namespaces.`);
       }
+      // With the same id it would pass the check of names.
+      if (this.list().some((each) => each.id === id))
+        throw new RefusalError("entityExists", `The namespace '${name}' already exists.`);
       const next = { ...definition, authorizationRules: [root] };
       this.check(next);
       await checkPremium(this.context, next);

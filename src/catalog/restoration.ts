@@ -1,5 +1,6 @@
 import type { HeldDefinitions } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
+import { namespaceIdOf } from "../store/namespace-identity.ts";
 import { type CatalogContext, namespaceNotFound } from "./context.ts";
 import { Namespaces } from "./namespaces.ts";
 
@@ -9,10 +10,12 @@ export async function restoreDefinitions(context: CatalogContext, held: HeldDefi
   const { namespace } = held.entity;
   let restored = await store.definitions.restoreEntity(held, recorder);
   if (restored === "noNamespace") {
-    await restoreNamespace(context, namespace);
+    await restoreNamespace(context, namespace, namespaceIdOf(held.entity));
     restored = await store.definitions.restoreEntity(held, recorder);
   }
   if (restored === "noNamespace") throw namespaceNotFound(namespace);
+  if (restored === "otherNamespace")
+    throw new RefusalError("notAllowed", `There is or was another namespace named '${namespace}'.`);
   if (restored === null) return;
   cache.noteWrite(restored, false);
   const fields = { namespace, entity: restored.name };
@@ -21,10 +24,10 @@ export async function restoreDefinitions(context: CatalogContext, held: HeldDefi
   owners.sync(restored).catch((err: unknown) => logger.debug({ ...fields, err }, "A fragment was not told"));
 }
 
-/** Fragments know only its name. Left free, that would give their messages to whoever took it next. */
-async function restoreNamespace(context: CatalogContext, namespace: string): Promise<void> {
+/** Fragments know only its name and id. With the id, its other entities find it too. */
+async function restoreNamespace(context: CatalogContext, namespace: string, id: string): Promise<void> {
   try {
-    await new Namespaces(context).create(namespace);
+    await new Namespaces(context).create(namespace, {}, id);
     context.logger.error({ namespace }, "The gateway store had lost a namespace. It was made again, with new keys");
   } catch (error) {
     // Another fragment was first.

@@ -1,7 +1,7 @@
 /** The only way into a broker: by a function call in one process, over the peer transport between two. */
 
 import type { Command, FragmentAddress, FragmentRef, LockRef, Reply, StoredMessage } from "./commands.ts";
-import type { DefinitionUpdate, HeldDefinitions } from "./definitions.ts";
+import type { DefinitionUpdate, HeldDefinitions, MessagingDefinition } from "./definitions.ts";
 import type { Refusal, Result } from "./errors.ts";
 import type { DemandTarget } from "./router.ts";
 
@@ -182,8 +182,8 @@ export interface Directory {
   fragmentsIn(container: number): Promise<readonly FragmentRef[]>;
   /** Puts back those of which the gateway store has neither a definition nor a tombstone. Fragments are told later. */
   restore(held: HeldDefinitions): Promise<void>;
-  /** Where to forward to, or null if no queue or topic has that name. A known target is found during an outage too. */
-  findTarget(namespace: string, name: string): Promise<ForwardTarget | null>;
+  /** Where to forward to, or null if no queue or topic of the source's own namespace has that name. A known target is found during an outage too. */
+  findTarget(namespace: string, name: string, source: MessagingDefinition): Promise<ForwardTarget | null>;
 }
 
 export interface ForwardTarget {

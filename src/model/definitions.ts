@@ -59,6 +59,8 @@ interface Definition {
 
 interface TopLevelDefinition extends Definition {
   readonly namespace: string;
+  /** Tells its namespace from others that have had the name. Absent if version 1 made the entity. */
+  readonly namespaceId?: string;
   /** Starts at 1 and rises with every change to the entity, its subscriptions or their rules. */
   readonly version: number;
   /** The gateway store's, if that has gone back in time since the entity was made. Its version then jumped. */

@@ -82,9 +82,13 @@ export interface DefinitionStore {
   deleteEntity(definition: EntityDefinition, recorder?: ChangeRecorder): Promise<boolean>;
   /**
    * Puts back the entity and those of its subscriptions of which nothing is stored, whatever the quotas, and gives its new
-   * version. One whose name is taken gets another. Null if nothing was missing.
+   * version. One whose name is taken gets another. Null if nothing was missing, or if its namespace has been deleted,
+   * in which case it gets a tombstone. "otherNamespace" if its namespace's name is or was another's.
    */
-  restoreEntity(held: HeldDefinitions, recorder?: ChangeRecorder): Promise<MessagingDefinition | "noNamespace" | null>;
+  restoreEntity(
+    held: HeldDefinitions,
+    recorder?: ChangeRecorder,
+  ): Promise<MessagingDefinition | "noNamespace" | "otherNamespace" | null>;
 
   /** Those that are set, of a few marks of `key-history.ts`. Each write above keeps the `held` marks, in its transaction. */
   findKeyMarks(marks: readonly string[]): Promise<ReadonlySet<string>>;

@@ -90,7 +90,7 @@ test.each(["down", "frozen"] as const)(
     const found = await Promise.all([
       catalog.findEntity(NS, "events", { revalidate: true }),
       catalog.findSubscription(topic, "audit", { revalidate: true }),
-      catalog.findTarget(NS, "events"),
+      catalog.findTarget(NS, "events", topic),
     ]);
     expect(found).toMatchObject([{ id: topic.id }, subscription, { fragments: [{ entityId: topic.id }] }]);
   },

@@ -132,7 +132,8 @@ export function describeGatewayStore(getStore: () => GatewayStore): void {
     });
 
     test("what a fragment holds is put back once, and never over a tombstone", async () => {
-      const entity = entityIn(namespace, "events", { kind: "topic", version: 5, containers: [703] });
+      const namespaceId = (await definitions.findNamespace(namespace))!.id;
+      const entity = entityIn(namespace, "events", { kind: "topic", version: 5, containers: [703], namespaceId });
       const holding = (...ids: string[]) => {
         const rules = [rule("", "All", "true").definition];
         return {
@@ -151,6 +152,18 @@ export function describeGatewayStore(getStore: () => GatewayStore): void {
       expect(await definitions.restoreEntity(holding("c"))).toBeNull();
       const homeless = { entity: entityIn("absent", "q"), subscriptions: [] } as never;
       expect(await definitions.restoreEntity(homeless)).toBe("noNamespace");
+    });
+
+    test("a deleted namespace is not made again, and its entities are neither made nor put back in its successor", async () => {
+      const deleted = (await definitions.findNamespace(namespace))!;
+      await definitions.deleteNamespace(namespace);
+      expect(await definitions.putNamespace(deleted, null)).toBe(false);
+      expect(await definitions.putNamespace(namespaceNamed(namespace), null)).toBe(true);
+      const entity = entityIn(namespace, "q", { containers: [704], namespaceId: deleted.id });
+      expect(await definitions.createEntity(entity, ROOMY)).toBe("noNamespace");
+      expect(await definitions.restoreEntity({ entity, subscriptions: [] } as never)).toBeNull();
+      expect(await definitions.changesSince(namespace, entity.id, 1)).toEqual({ state: "deleted" });
+      expect(await definitions.fragmentsIn(704)).toMatchObject([{ entityId: entity.id, version: 2 }]);
     });
 
     test("polling shows what changed since a revision, a deleted namespace's entities included", async () => {

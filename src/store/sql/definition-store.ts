@@ -10,10 +10,12 @@ import {
 } from "../../model/definitions.ts";
 import type { DefinitionStore } from "../gateway-store.ts";
 import { heldMarks } from "../key-history.ts";
+import { belongsTo, namespaceIdOf } from "../namespace-identity.ts";
 import { addAuditRows } from "./audit-store.ts";
 import { queryOne, type SqlSession } from "./database.ts";
 import { LIVE_ENTITIES, SqlDefinitionReader } from "./definition-reader.ts";
-import { insertEntities, rewriteEntity } from "./entity-rows.ts";
+import { markDeleted, wasDeleted } from "./deleted-namespaces.ts";
+import { insertEntities, insertTombstone, rewriteEntity } from "./entity-rows.ts";
 import { addMarks, changedMarks, entityMarks, holderOf, removeMarks } from "./key-marks.ts";
 import { lostEntity, lostSubscriptions } from "./lost-definitions.ts";
 import { entityChange, topicChanges } from "./recorded-changes.ts";
@@ -44,6 +46,7 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
       const revision = await lockDefinitions(session);
       const stored = await this.namespaceNamed(session, definition.name);
       if (!isDeepStrictEqual(stored, JSON.parse(JSON.stringify(previous)))) return false;
+      if (stored === null && (await wasDeleted(session, definition.id))) return false;
       await record(definition, () => [{ part: "namespace", before: stored, after: definition }]);
       const holder = { namespace: definition.name, entity: null };
       await addMarks(session, changedMarks(holder, stored?.authorizationRules ?? [], definition.authorizationRules));
@@ -62,6 +65,7 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
       const entities = await this.select<EntityDefinition>(session, `${LIVE_ENTITIES} ORDER BY name_key`, [name]);
       const stored = await this.namespaceNamed(session, name);
       await record(name, () => [{ part: "namespace", before: stored, after: null }]);
+      if (stored !== null) await markDeleted(session, stored);
       const rules = stored?.authorizationRules ?? [];
       await addMarks(
         session,
@@ -100,6 +104,10 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
       const countSql = "SELECT entity_count FROM namespaces WHERE name = $1";
       const [parent] = await session.query<{ entity_count: number }>(countSql, [namespace]);
       if (parent === undefined) return "noNamespace";
+      // The caller may not have heard yet that the name has passed to another namespace.
+      const namespaceId = definitions[0]?.namespaceId;
+      if (namespaceId !== undefined && (await this.namespaceNamed(session, namespace))?.id !== namespaceId)
+        return "noNamespace";
       const namesakesSql = `${LIVE_ENTITIES} AND name_key IN (${keys.map((_, index) => `$${index + 2}`)})`;
       if ((await session.query(namesakesSql, [namespace, ...keys])).length > 0) return "exists";
       for (const key of options.alone ? keys : []) {
@@ -168,7 +176,20 @@ export class SqlDefinitionStore extends SqlDefinitionReader implements Definitio
       const stored = (await this.liveEntity(session, held.entity)) as MessagingDefinition | null;
       const rows = await session.query("SELECT id FROM entities WHERE namespace = $1 AND id = $2", [namespace, id]);
       if (stored === null && rows.length > 0) return null;
-      if ((await this.namespaceNamed(session, namespace)) === null) return "noNamespace";
+      const parent = await this.namespaceNamed(session, namespace);
+      if (stored === null && (parent === null || !belongsTo(held.entity, parent))) {
+        if (!(await wasDeleted(session, namespaceIdOf(held.entity))))
+          return parent === null ? "noNamespace" : "otherNamespace";
+        // Only its name says that it went with that namespace, which is not enough to delete messages on.
+        if (held.entity.namespaceId === undefined) return "otherNamespace";
+        await insertTombstone(
+          session,
+          await lostEntity(session, held.entity, await this.generation(session)),
+          revision,
+        );
+        await session.query("UPDATE revisions SET latest = $1", [revision]);
+        return null;
+      }
       const changes = await lostSubscriptions(session, held);
       if (stored !== null && changes.length === 0) return null;
       const restored =

@@ -30,6 +30,16 @@ export async function insertEntities(
   await session.query(recountSql, [namespace, definitions.length]);
 }
 
+/** For an entity that has no row. Its fragments find this when they next check, and delete their data. */
+export async function insertTombstone(session: SqlSession, entity: EntityDefinition, revision: number): Promise<void> {
+  const { namespace, id, name, kind, version, containers } = entity;
+  await insertRows(session, "entities (namespace, id, name_key, kind, version, revision, auto_deletes)", [
+    [namespace, id, nameKey(name), kind, version, revision, 0],
+  ]);
+  const fragments = containers.map((container, at) => [container, namespace, id, at, 1]);
+  await insertRows(session, "fragments", fragments);
+}
+
 export async function rewriteEntity(
   session: SqlSession,
   definition: EntityDefinition,
