@@ -82,7 +82,7 @@ export class OperationsClient {
 
   /** The last event is `done`, or else this throws. Leaving the loop, or the signal, cancels the operation. */
   async *stream<Name extends LongOperation>(name: Name, ...request: Arguments<Name>): AsyncGenerator<EventOf<Name>> {
-    yield* eventsOf<EventOf<Name>>(await this.request(name, request, JSON_LINES));
+    yield* eventsOf<EventOf<Name>>(await this.request(name, request, JSON_LINES), request[2]);
   }
 
   /** The same, but the signal asks the operation to stop. It then ends with `stopped`, which has the true count. */
@@ -98,7 +98,8 @@ export class OperationsClient {
     const stopper =
       signal && new Stopper(signal, (id, timeout) => this.call("stopOperation", { id, path }, undefined, timeout));
     try {
-      yield* eventsOf<Event>(await this.request(name, [parameters, body, stopper?.cut], JSON_LINES, stopper?.id));
+      const response = await this.request(name, [parameters, body, stopper?.cut], JSON_LINES, stopper?.id);
+      yield* eventsOf<Event>(response, stopper?.cut);
     } finally {
       stopper?.end();
     }
@@ -161,8 +162,8 @@ async function refusalOf(response: Response): Promise<ApiError> {
   });
 }
 
-async function* eventsOf<Event>(response: Response): AsyncGenerator<Event> {
-  for await (const line of linesOf(response)) {
+async function* eventsOf<Event>(response: Response, signal: AbortSignal | undefined): AsyncGenerator<Event> {
+  for await (const line of linesOf(response, signal)) {
     const event: Failure | { type: string } = JSON.parse(line);
     if ("error" in event) throw new ApiError(response.status, event.error);
     yield event as Event;
@@ -171,8 +172,9 @@ async function* eventsOf<Event>(response: Response): AsyncGenerator<Event> {
   throw new ApiError(response.status, { code: "timeout", message: "The answer ended before the operation did." });
 }
 
-async function* linesOf(response: Response): AsyncGenerator<string> {
-  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+async function* linesOf(response: Response, signal: AbortSignal | undefined): AsyncGenerator<string> {
+  // Node's fetch stops heeding its signal once the request has been collected as garbage.
+  const reader = response.body?.pipeThrough(new TextDecoderStream(), { signal }).getReader();
   if (reader === undefined) return;
   try {
     let unfinished = "";
