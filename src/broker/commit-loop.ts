@@ -1,6 +1,7 @@
 import type { Clock, Timer } from "../base/runtime.ts";
-import type { CommitProgress, Writes } from "../messaging/storage/journal.ts";
+import type { CommitProgress } from "../messaging/storage/journal.ts";
 import type { Claim } from "../model/broker-port.ts";
+import type { Writes } from "../model/writes.ts";
 import type { CommitFollower } from "../store/container-moves.ts";
 import type { Fence, MessagingStore, Scope, ScopeWrites } from "../store/messaging-store.ts";
 

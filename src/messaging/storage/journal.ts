@@ -1,4 +1,5 @@
-import { encodeValue, type FragmentRecord, type RecordKind } from "./records.ts";
+import { noWrites, type Writes } from "../../model/writes.ts";
+import { encodeValue, type RecordKind } from "./records.ts";
 
 /** A row costs a commit about as much time as this many bytes do. */
 const ROW_BYTES = 256;
@@ -15,40 +16,9 @@ export interface CommitProgress {
   readonly hasRoomForStep: boolean;
 }
 
-interface Chunk {
-  readonly pack: number;
-  readonly chunk: number;
-  readonly pieces: readonly Buffer[];
-}
-
-/** What one fragment adds to a commit. */
-export interface Writes {
-  drop: boolean;
-  shed: boolean;
-  readonly putChunks: Chunk[];
-  readonly deletePacks: number[];
-  readonly putRecords: FragmentRecord[];
-  readonly deleteRecords: Array<Omit<FragmentRecord, "value">>;
-  forgetIdsBeforeMs: number | null;
-  readonly rememberIds: Array<readonly [id: string, seenAtMs: number]>;
-}
-
 /** State that changes many times between commits and is written once. */
 export interface Flushable {
   flush(): void;
-}
-
-export function noWrites(): Writes {
-  return {
-    drop: false,
-    shed: false,
-    putChunks: [],
-    deletePacks: [],
-    putRecords: [],
-    deleteRecords: [],
-    forgetIdsBeforeMs: null,
-    rememberIds: [],
-  };
 }
 
 /** Collects a fragment's writes until the container commits them. Of two writes to one record the later stands. */

@@ -1,5 +1,6 @@
 /** Reads all of a messaging store and checks every row. It blocks its thread, so it is for the command line only. */
 
+import { noWrites } from "../../model/writes.ts";
 import { chunkChecksum, damagedChunk, damagedRecord, recordChecksum, scopeSeed } from "../checksums.ts";
 import { damaged } from "../errors.ts";
 import { IS_LOADED_SQL, type PackChunk, type Scope, type ScopeWrites, type StoredRecord } from "../messaging-store.ts";
@@ -19,24 +20,13 @@ interface ScopeRow extends Scope {
   readonly container: number;
 }
 
-const NO_WRITES: Omit<ScopeWrites, keyof Scope> = {
-  drop: false,
-  shed: false,
-  putChunks: [],
-  deletePacks: [],
-  putRecords: [],
-  deleteRecords: [],
-  forgetIdsBeforeMs: null,
-  rememberIds: [],
-};
-
 export function* readContents(database: Database, label: string): Generator<ContentBatch> {
   checkRecordCounts(database, label);
   for (const scope of database.prepare("SELECT id, container, namespace, fragment FROM scopes").all<ScopeRow>()) {
     const { container, namespace, fragment } = scope;
     const batchOf = (some: Partial<ScopeWrites>): ContentBatch => ({
       container,
-      writes: { namespace, fragment, ...NO_WRITES, ...some },
+      writes: { namespace, fragment, ...noWrites(), ...some },
     });
     for (const putChunks of batches(chunksOf(database, scope, label))) yield batchOf({ putChunks });
     for (const putRecords of batches(recordsOf(database, scope, label))) yield batchOf({ putRecords });
