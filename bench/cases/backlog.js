@@ -11,6 +11,8 @@ import { advanceClock, ROOMY, startOn } from "../servers/busway.js";
 
 const QUEUE = "deep";
 const SMALL = 100_000;
+/** The default cache holds all of the smaller backlog, and this one holds little of it. */
+const LEAST_CACHE = ["--cache-mb", "1"];
 const BODY_BYTES = 64;
 /** Operations in a round: of those that are pipelined, and of those that take a request each. */
 const [MANY, FEW] = [12_000, 3_000];
@@ -159,10 +161,10 @@ export const BACKLOG_KINDS = Object.keys(KINDS);
 
 const totalCpu = (server) => Object.values(server.cpuMicros()).reduce((sum, micros) => sum + micros, 0);
 
-function measure(store, { fields, prepare, operations }, size, rounds) {
+function measure(store, { fields, prepare, operations }, size, rounds, flags) {
   const given = fields?.(Date.now());
   const Queues = [{ Name: QUEUE, Properties: { ...ROOMY, RequiresSession: given?.session !== undefined } }];
-  return withServers([() => startOn(store, { Queues })], async (server) => {
+  return withServers([() => startOn(store, { Queues }, flags)], async (server) => {
     const backlog = new Backlog(server, size, given);
     await backlog.send(size);
     await prepare?.(backlog);
@@ -184,13 +186,15 @@ export async function backlog({ store, kinds, messages = 10_000_000, rounds }) {
   // More would use up the smaller backlog.
   const fewRounds = Math.min(rounds, 3);
   for (const kind of kinds) {
-    const small = await measure(store, KINDS[kind], SMALL, fewRounds);
+    const cached = await measure(store, KINDS[kind], SMALL, fewRounds);
+    const uncached = await measure(store, KINDS[kind], SMALL, fewRounds, LEAST_CACHE);
     const { startMs, peakMiB, costs } = await measure(store, KINDS[kind], messages, fewRounds);
     const compared = [...costs].map(([name, values]) => {
-      const [cost, base] = [median(values), median(small.costs.get(name))];
-      return [`${name}, CPU µs`, `${figure(cost)}, ${figure(cost / base)}x`];
+      const cost = median(values);
+      const ratioTo = (small) => `${figure(cost / median(small.costs.get(name)))}x`;
+      return [`${name}, CPU µs`, `${figure(cost)}, ${ratioTo(cached)} (${ratioTo(uncached)})`];
     });
-    table(`${figure(messages)} waiting on ${store}, against ${figure(SMALL)}`, [
+    table(`${figure(messages)} waiting on ${store}, against ${figure(SMALL)} (and with a cache of 1 MiB)`, [
       { Kind: kind, "Peak MiB": peakMiB, "Serving after, ms": startMs, ...Object.fromEntries(compared) },
     ]);
   }

@@ -71,9 +71,9 @@ function configFlags(folder, entities) {
   return ["--config", file];
 }
 
-export async function startEmbedded(entities, { tls = false } = {}) {
+export async function startEmbedded(entities, { tls = false, flags = [] } = {}) {
   const folder = scratchFolder();
-  const data = ["--data", join(folder, "data")];
+  const data = ["--data", join(folder, "data"), ...flags];
   const certificate = tls ? makeCertificate(folder) : null;
   const tlsFlags = tls ? ["--tls-cert", certificate.certFile, "--tls-key", certificate.keyFile] : [];
   const node = await new Node().start([...data, ...tlsFlags, ...configFlags(folder, entities)]);
@@ -97,10 +97,10 @@ export async function startEmbedded(entities, { tls = false } = {}) {
 }
 
 /** One node, or with `split` a gateway and a broker. PostgreSQL keeps its durable defaults. */
-export async function startOnPostgres(entities, { split = false, program } = {}) {
+export async function startOnPostgres(entities, { split = false, program, flags = [] } = {}) {
   const postgres = await startPostgres({ settings: { shared_buffers: "512MB" } });
   const url = await postgres.createDatabase();
-  const store = ["--dev", "--store", url];
+  const store = ["--dev", "--store", url, ...flags];
   const config = configFlags(scratchFolder(), entities);
   const broker = split && (await new Node(program).start([...store, "--role", "broker"]));
   const front = await new Node(program).start([...store, ...config, "--role", split ? "gateway" : "all"]);
@@ -123,8 +123,9 @@ export async function startOnPostgres(entities, { split = false, program } = {})
 }
 
 /** `store` is as the command line gives it. */
-export function startOn(store, entities) {
-  return store === "sqlite" ? startEmbedded(entities) : startOnPostgres(entities, { split: store === "split" });
+export function startOn(store, entities, flags = []) {
+  if (store === "sqlite") return startEmbedded(entities, { flags });
+  return startOnPostgres(entities, { split: store === "split", flags });
 }
 
 /** Gives what the clock then says. */
