@@ -57,6 +57,7 @@ export class DeletionCleanup {
 
   private clearSessions({ sessions, sessionStates }: Queue): boolean {
     const { budget, host } = this.context;
+    sessions.index.flush();
     const headers = sessions.index.headersAfter(null, budget.batch);
     for (const { id, state } of headers) {
       if (budget.exhausted) break;

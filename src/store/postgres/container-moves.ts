@@ -1,4 +1,5 @@
 import pg from "pg";
+import { noWrites, type Writes } from "../../model/writes.ts";
 import { chunkChecksum, damagedChunk, damagedRecord, recordChecksum, scopeSeed } from "../checksums.ts";
 import type {
   ChangedRow,
@@ -8,25 +9,14 @@ import type {
   ScanPage,
   ScanPosition,
 } from "../container-moves.ts";
-import {
-  BULK_LIMITS,
-  type Fence,
-  type MessagingStore,
-  type PackChunk,
-  type ScopeWrites,
-  type StoredRecord,
-} from "../messaging-store.ts";
+import { BULK_LIMITS, type Fence, type MessagingStore, type Scope, type ScopeWrites } from "../messaging-store.ts";
 import { type BinaryRow, copyOut } from "./binary-copy.ts";
 import type { PostgresDatabase } from "./database.ts";
 
 export const OWNERSHIP_COLUMNS = `id AS container, owner, epoch, residence,
   owner IS NOT NULL AND NOT has_lease(owner) AS "leaseExpired"`;
 
-interface ScannedScope extends ScopeWrites {
-  readonly putChunks: PackChunk[];
-  readonly putRecords: StoredRecord[];
-  readonly rememberIds: Array<readonly [string, number]>;
-}
+type ScannedScope = Scope & Writes;
 
 interface ScannedTable {
   readonly name: string;
@@ -128,7 +118,7 @@ export class PostgresContainerMoves implements ContainerMoves {
       const [fillsPage, namespace, fragment] = [row.integer() === 1, row.text(), row.text()];
       let scope = writes.at(-1);
       if (scope?.namespace !== namespace || scope.fragment !== fragment) {
-        scope = emptyScope(namespace, fragment);
+        scope = { namespace, fragment, ...noWrites() };
         writes.push(scope);
       }
       const restOfKey = table.read(row, scope, this.database.label);
@@ -149,9 +139,4 @@ export class PostgresContainerMoves implements ContainerMoves {
     const [row] = await this.database.query<{ hasDeleted: boolean }>(sql, values);
     return row?.hasDeleted === true;
   }
-}
-
-function emptyScope(namespace: string, fragment: string): ScannedScope {
-  const removals = { drop: false, shed: false, deletePacks: [], deleteRecords: [], forgetIdsBeforeMs: null };
-  return { namespace, fragment, ...removals, putChunks: [], putRecords: [], rememberIds: [] };
 }
