@@ -8,6 +8,7 @@ import { Throttle } from "../../src/entity-client/throttle.ts";
 import { Budget } from "../../src/messaging/budget.ts";
 import { StoredLocks } from "../../src/messaging/queue/stored-locks.ts";
 import { ArrivalLog } from "../../src/messaging/tail/arrival-log.ts";
+import { ClientExit } from "../../src/server/client-exit.ts";
 import { describeMessagingStore } from "../store/messaging-conformance.ts";
 import { ROOT, runBusway } from "../support/server.ts";
 import type { Violation } from "./checker/checker.ts";
@@ -36,6 +37,7 @@ test(`${SEEDS} seeds break no promise, and meet every kind of fault and outcome`
   const expected = [
     ...Object.keys(FAULTS).map((name) => `fault ${name}`),
     "fault container changed store",
+    "fault politeStop alone",
     ...["succeeded", "failed", "unknown"].flatMap((outcome) => [`send ${outcome}`, `settle complete ${outcome}`]),
     ...["delete", "deadLetter", "resubmit", "edit", "deliverNow"].map((action) => `intervene ${action} succeeded`),
     ...["transaction", "import", "purge", "writeState"].map((name) => `${name} succeeded`),
@@ -124,6 +126,18 @@ describe("the checker notices the loss of", () => {
         return false;
       });
     }));
+
+  test("a stopping gateway's wait for its clients' answers", async () => {
+    const choices = { faults: [], beginsWithStop: true };
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      const exit = vi.spyOn(ClientExit.prototype, "leave").mockResolvedValue();
+      const { violations } = await simulate(seed, choices);
+      exit.mockRestore();
+      if (violations.some(({ demand }) => demand === "leavesNoDoubt"))
+        return expect(findingsOf(await simulate(seed, choices))).toEqual([]);
+    }
+    expect.fail("No seed left a call in doubt.");
+  });
 
   test("the wait for the commit", () =>
     expectSafeguardToMatter("nothingLost", ["unknownCommits"], () => {

@@ -251,7 +251,8 @@ function* leavesNoDoubt(evidence: Evidence) {
   if (departure === undefined) return;
   const isUnanswered = ({ outcome, startMs }: Timed) =>
     outcome === "unknown" && startMs > departure.fromMs && startMs < departure.untilMs;
-  for (const send of evidence.sends.filter(isUnanswered))
+  // An import that is refused partway is recorded as unknown, although each of its sends was answered.
+  for (const send of evidence.sends.filter((each) => isUnanswered(each) && !each.isImport))
     if (evidence.outcomeOf(send) === "succeeded") yield `${send.tokens} was stored, but its send was not answered`;
   for (const [{ name }, { deliveries, settlements }] of evidence.eachStored()) {
     const last = settlements.find(({ action, delivery }) => action === "complete" && delivery === deliveries.at(-1));

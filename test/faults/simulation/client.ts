@@ -30,7 +30,7 @@ function encode({ messageId, sessionId, scheduledAtMs, body }: Outgoing) {
 
 const fromJson = (message: Message) => messageFromJson(message, () => "unnamed");
 
-/** Does what a front does, within a gateway's process. It stays with one gateway for as long as that one runs. */
+/** Does what a front does, within a gateway's process. It stays with one gateway for as long as that one takes calls. */
 export class SimulatedClient implements Client {
   readonly pipelineDepth = 3;
   private life: Life | null = null;
@@ -155,6 +155,7 @@ export class SimulatedClient implements Client {
         },
       },
     );
+    life.front.receivers.add(receiver);
     const until = (start: (done: () => void) => void) =>
       new Promise<void>((resolve) => {
         wake = resolve;
@@ -174,7 +175,11 @@ export class SimulatedClient implements Client {
     };
     return {
       receive: (count, waitMs) => this.at(life, () => receive(count, waitMs)),
-      close: () => this.at(life, async () => receiver.close()),
+      close: () =>
+        this.at(life, async () => {
+          life.front.receivers.delete(receiver);
+          receiver.close();
+        }),
     };
   }
 
@@ -206,7 +211,7 @@ export class SimulatedClient implements Client {
   }
 
   private gateway() {
-    if (this.life?.process.hasEnded !== false) this.life = this.unit.dice.pick(this.unit.gateways).life;
+    if (!this.life?.front.takesCalls) this.life = this.unit.dice.pick(this.unit.gateways).life;
     if (this.life === null) throw new Refused("The gateway is down.");
     return this.life;
   }
@@ -220,19 +225,19 @@ export class SimulatedClient implements Client {
   }
 
   /** Runs `work` in a gateway's process, and sorts its errors as an SDK's user would. */
-  private at<T>({ process, onEnd }: Life, work: () => Promise<T>) {
+  private at<T>({ process, front }: Life, work: () => Promise<T>) {
     return new Promise<T>((resolve, reject) => {
-      if (process.hasEnded) throw new Refused("The connection has ended.");
+      if (!front.takesCalls) throw new Refused("The connection has ended.");
       const ended = () => reject(new Error("The connection ended."));
       const failed = (error: Error) => {
         const isDefinite = error instanceof RefusalError && error.kind !== "timeout" && error.kind !== "internal";
         reject(isDefinite ? new Refused(error.message) : error);
       };
-      onEnd.add(ended);
+      front.calls.add(ended);
       process.defer(() =>
         work()
           .then(resolve, failed)
-          .finally(() => onEnd.delete(ended)),
+          .finally(() => front.calls.delete(ended)),
       );
     });
   }

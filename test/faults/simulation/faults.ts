@@ -61,6 +61,14 @@ export const FAULTS = {
     await victim.start();
   },
 
+  /** Gives the time at which the victim's clients had gone. */
+  async politeStop({ dice, scheduler }, victim, durationMs) {
+    const leftAtMs = await victim.stopPolitely(dice.between(0, 1_000));
+    await scheduler.sleep(durationMs / 4);
+    await victim.start();
+    return leftAtMs;
+  },
+
   pause({ scheduler }, { process }, durationMs) {
     process.pausedUntilMs = Math.max(process.pausedUntilMs, scheduler.nowMs + durationMs);
     return scheduler.sleep(durationMs);
@@ -192,6 +200,20 @@ export const FAULTS = {
 } satisfies Record<string, Fault>;
 
 export type FaultName = keyof typeof FAULTS;
+
+/** Only when no other fault can keep a broker from answering must a gateway that stops leave no call in doubt. */
+export async function stopGatewayAlone(unit: SimulatedUnit) {
+  const { scheduler, dice } = unit;
+  const fromMs = scheduler.nowMs;
+  await scheduler.sleep(dice.between(0, 1_500));
+  const victim = dice.pick(unit.gateways);
+  unit.trace(`FAULT politeStop at ${victim.name}, alone`);
+  const untilMs = await FAULTS.politeStop(unit, victim, 0);
+  // The next fault must not meet the calls that other gateways had begun by then.
+  const begun = unit.nodes.flatMap(({ life }) => [...life!.front.calls].map((call) => ({ call, ...life! })));
+  while (begun.some(({ call, front }) => front.calls.has(call))) await scheduler.sleep(100);
+  return { fromMs, untilMs };
+}
 
 /** Faults of the kinds given, which may overlap. Resolves with those that struck, once all are over. */
 export async function injectFaults(unit: SimulatedUnit, kinds: readonly FaultName[], durationMs: number) {

@@ -3,7 +3,7 @@ import { Dice } from "../workload/dice.ts";
 import { combine, LOCK_DURATION_MS, SCENARIOS, SIMULATED_SCENARIOS } from "../workload/scenarios.ts";
 import { Workload } from "../workload/workload.ts";
 import { SimulatedClient } from "./client.ts";
-import { FAULTS, type FaultName, injectFaults } from "./faults.ts";
+import { FAULTS, type FaultName, injectFaults, stopGatewayAlone } from "./faults.ts";
 import { Scheduler } from "./scheduler.ts";
 import { TINY_STEPS } from "./step-watch.ts";
 import { startTails } from "./tails.ts";
@@ -20,6 +20,8 @@ const HISTORY_MS = 2 * LONGEST_RUN_MS;
 
 export interface Choices {
   readonly faults?: readonly FaultName[];
+  /** Before any other fault, a gateway stops politely. Unless faults are chosen, every fourth run begins so. */
+  readonly beginsWithStop?: boolean;
 }
 
 /**
@@ -40,6 +42,7 @@ export async function simulate(seed: number, choices: Choices = {}) {
     dice.shuffled(Object.values({ ...SCENARIOS, ...SIMULATED_SCENARIOS })).slice(0, dice.whole(1, 2)),
   );
   const kinds = choices.faults ?? dice.shuffled(Object.keys(FAULTS) as FaultName[]).slice(0, dice.whole(0, 7));
+  const { beginsWithStop = choices.faults === undefined && seed % 4 === 1 } = choices;
   const surroundings = {
     dice,
     clockErrorMs: unit.clockErrorMs,
@@ -52,6 +55,7 @@ export async function simulate(seed: number, choices: Choices = {}) {
     await unit.start(scenario);
     const checkTails = seed % 3 === 0 ? await startTails(unit, scenario) : null;
     const workload = new Workload(surroundings, scenario);
+    const departure = beginsWithStop ? await stopGatewayAlone(unit) : undefined;
     const faults = await injectFaults(unit, kinds, FAULTS_LAST_MS);
     unit.trace("HEALED");
     const recorded = await workload.finish(
@@ -62,7 +66,8 @@ export async function simulate(seed: number, choices: Choices = {}) {
     await unit.moves.checkAllHaveEnded();
     await unit.checkNothingIsLeft();
     const lastingLocks = { durationMs: LOCK_DURATION_MS, judgesSessions: true, epochEndsMs: unit.epochs.lasting() };
-    return { faults: [...faults, ...unit.moves.made], history: { ...recorded, lastingLocks } };
+    const staged = beginsWithStop ? ["politeStop alone"] : [];
+    return { faults: [...staged, ...faults, ...unit.moves.made], history: { ...recorded, lastingLocks, departure } };
   };
   try {
     const { faults, history } = await scheduler.run(story(), LONGEST_RUN_MS);
@@ -74,6 +79,6 @@ export async function simulate(seed: number, choices: Choices = {}) {
 
 export type Run = Awaited<ReturnType<typeof simulate>>;
 
-export function findingsOf({ violations, errors }: Run) {
+export function findingsOf({ violations, errors }: Pick<Run, "violations" | "errors">) {
   return [...violations.map(({ demand, finding }) => `${demand}: ${finding}`), ...errors];
 }

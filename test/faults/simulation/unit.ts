@@ -13,6 +13,7 @@ import { followSizeLimits } from "../../../src/server/size-limits.ts";
 import type { Dice } from "../workload/dice.ts";
 import type { EntityPlan, Scenario } from "../workload/scenarios.ts";
 import { EpochWatch } from "./epoch-watch.ts";
+import { SimulatedFront } from "./front.ts";
 import { MemoryStore } from "./memory-store.ts";
 import { InjectedFault, Network } from "./network.ts";
 import { type Scheduler, SimulatedProcess } from "./scheduler.ts";
@@ -30,6 +31,7 @@ const TIMING = {
   calmAfterOutageMs: 1_000,
   keepOldCopyMs: 500,
 };
+const GRACE_MS = 10_000;
 /** Errors of the product's own that an injected fault explains. */
 const EXPECTED_ERRORS =
   /^No answer came within|^It was silent for a lease|given up while it was loading|^The copy was discarded/;
@@ -40,15 +42,14 @@ export interface Life {
   readonly catalog: Catalog;
   readonly node: ClusterNode;
   readonly entities: EntityClient;
-  /** Called when the process ends, as clients would notice their connections end. */
-  readonly onEnd: Set<() => void>;
+  readonly front: SimulatedFront;
 }
 
 export class SimulatedNode {
   process!: SimulatedProcess;
   /** Null while it is down, starting or stopping. */
   life: Life | null = null;
-  private onEnd = new Set<() => void>();
+  private front = new SimulatedFront();
   private leaseConnections: LeaseConnection[] = [];
 
   constructor(
@@ -62,7 +63,7 @@ export class SimulatedNode {
     const { scheduler, dice, clockErrorMs } = this.unit;
     const process = new SimulatedProcess(this.name, scheduler, dice, dice.whole(-clockErrorMs, clockErrorMs));
     this.process = process;
-    this.onEnd = new Set();
+    this.front = new SimulatedFront();
     this.leaseConnections = [];
     try {
       this.life = await this.boot(process);
@@ -79,7 +80,7 @@ export class SimulatedNode {
     this.life = null;
     this.process.hasEnded = true;
     if (resetsConnections) this.resetConnections();
-    for (const ended of this.onEnd) ended();
+    this.front.endConnections();
   }
 
   /** To other nodes and to the stores. */
@@ -88,15 +89,31 @@ export class SimulatedNode {
     for (const connection of this.leaseConnections) connection.reset();
   }
 
+  /** Its connections end with the process. */
   async stop() {
     const { node } = this.life!;
     this.life = null;
+    await this.leaveUnit(node);
+  }
+
+  /** Sends its clients away first, as a server does. Gives the time at which their connections had ended. */
+  async stopPolitely(noticeMs: number) {
+    const { node, process, front } = this.life!;
+    this.life = null;
+    const parts = { clock: process.steadyClock, logger: this.unit.loggerFor(this.name), node };
+    await new Promise((resolve) => process.defer(() => resolve(front.leave(parts, { noticeMs, graceMs: GRACE_MS }))));
+    const leftAtMs = this.unit.scheduler.tick();
+    await this.leaveUnit(node);
+    return leftAtMs;
+  }
+
+  private async leaveUnit(node: ClusterNode) {
     await new Promise((resolve) => this.process.defer(() => resolve(node.stop())));
     this.crash(false);
   }
 
   private async boot(process: SimulatedProcess): Promise<Life> {
-    const { unit, name: nodeId, role, onEnd } = this;
+    const { unit, name: nodeId, role, front } = this;
     const common = { runtime: process, logger: unit.loggerFor(nodeId) };
     const gatewayStore = unit.gatewayDatabase.storeFor(unit.gatewayServer, process);
     const messagingStores =
@@ -124,7 +141,7 @@ export class SimulatedNode {
       process,
       catalog,
       node,
-      onEnd,
+      front,
       entities: new EntityClient({ router, catalog, runtime: process, peers: node.peers }),
     };
   }
