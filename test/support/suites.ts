@@ -30,6 +30,7 @@ export const SLOW_FILES = [
   "test/faults/cut-off.test.ts",
   "test/faults/detours.test.ts",
   "test/faults/full-disk.test.ts",
+  "test/faults/idleness.test.ts",
   "test/faults/simulation.test.ts",
   "test/formats/formats.test.ts",
   "test/store/carrying-data.test.ts",

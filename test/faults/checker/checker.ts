@@ -12,6 +12,7 @@ import {
   succeeded,
   type Timed,
 } from "./history.ts";
+import { idleTimeLasts, noEarlyDeletion } from "./idleness.ts";
 import { locksLast, wasOldEnough } from "./lasting-locks.ts";
 
 const DEMANDS = {
@@ -31,6 +32,8 @@ const DEMANDS = {
   sessionStateHolds,
   settlingIsFree,
   leavesNoDoubt,
+  noEarlyDeletion,
+  idleTimeLasts,
   recovers,
 };
 

@@ -107,6 +107,20 @@ export interface LastingLocks {
   readonly epochEndsMs: ReadonlyMap<string, number>;
 }
 
+/** An entity that deletes itself when idle. Its times are by its namespace's clock. */
+export interface IdleEntity {
+  readonly name: string;
+  readonly idleMs: number;
+  /** Its creation is the first. */
+  readonly uses: Timed[];
+  /** When it was last known to exist. */
+  seenAtMs: number;
+  /** When it was first known to be gone. */
+  goneByMs: number;
+  /** Time that need not count: that without an owner, what crashes may forget, and what a deletion takes. */
+  excusedMs: number;
+}
+
 export interface History {
   readonly places: readonly Place[];
   /** How far a broker's clock may be from the one that timed the operations. */
@@ -115,6 +129,7 @@ export interface History {
   readonly lastingLocks?: LastingLocks;
   /** A gateway stopped politely. Calls to it that began in this time had no timeout run out before it had gone. */
   readonly departure?: { readonly fromMs: number; readonly untilMs: number };
+  readonly idleEntities?: readonly IdleEntity[];
   /** In the order in which they were recorded. */
   readonly operations: readonly Operation[];
 }

@@ -3,6 +3,7 @@ import type { Fence } from "../../../src/store/messaging-store.ts";
 
 /** Notes how far each epoch of each container got, by which the checker knows which locks must have been stored. */
 export class EpochWatch {
+  handOversBegun = 0;
   private readonly endsMs = new Map<string, number>();
   private readonly lockless = new Set<string>();
 
@@ -18,6 +19,7 @@ export class EpochWatch {
   watch(broker: Broker) {
     const handOver = broker.handOver.bind(broker);
     broker.handOver = (container, keepLocks) => {
+      this.handOversBegun++;
       const ended = keepLocks ? [] : [...this.endsMs.keys()].filter((name) => name.startsWith(`${container}.`));
       for (const name of ended) this.lockless.add(name);
       return handOver(container, keepLocks);

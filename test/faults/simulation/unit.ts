@@ -63,6 +63,7 @@ export class SimulatedNode {
     const { scheduler, dice, clockErrorMs } = this.unit;
     const process = new SimulatedProcess(this.name, scheduler, dice, dice.whole(-clockErrorMs, clockErrorMs));
     this.process = process;
+    if (this.unit.leadMs > 0) process.namespaceClocks.raiseLead(DEFAULT_NAMESPACE, this.unit.leadMs);
     this.front = new SimulatedFront();
     this.leaseConnections = [];
     try {
@@ -161,6 +162,8 @@ export class SimulatedUnit {
   readonly clockErrorMs: number;
   /** The entities that clients send to. */
   entrances: readonly EntityPlan[] = [];
+  /** How far the default namespace's clock has skipped ahead. */
+  leadMs = 0;
   /** What nodes logged that no injected fault explains. */
   readonly errors: string[] = [];
 
@@ -208,6 +211,13 @@ export class SimulatedUnit {
         await catalog.subscriptions.create({ namespace: DEFAULT_NAMESPACE, topic: name, subscription }, own);
       }
     }
+  }
+
+  /** Moves the default namespace's clock on every node, as development mode can. */
+  skipAhead(durationMs: number) {
+    this.leadMs += durationMs;
+    for (const { process } of this.nodes)
+      process.defer(() => process.namespaceClocks.raiseLead(DEFAULT_NAMESPACE, this.leadMs));
   }
 
   /** Once all is consumed or deleted, nothing of it may stay on disk. A deletion that was missed is found within a minute. */
