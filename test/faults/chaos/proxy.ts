@@ -21,6 +21,10 @@ export class TcpProxy {
     return proxy;
   }
 
+  get hasConnections() {
+    return this.sockets.size > 0;
+  }
+
   /** Holds bytes back for a moment and then drops them with their connections, so that answers are lost. */
   async cut(durationMs: number) {
     await this.delay(100, 200);
