@@ -70,15 +70,19 @@ export function awaited(settings) {
 export function delivery({ rounds, seconds, perSecond = 10_000 }) {
   const timeDeliveries = async (server) => {
     const template = new MessageTemplate();
-    const [sentAtMs, latenciesMs] = [[], []];
+    // Lists that grow would make this process pause to collect their old copies.
+    const timesMs = new Float64Array(perSecond * seconds);
     const stamp = (number) => {
-      sentAtMs[number] = performance.now();
+      timesMs[number] = performance.now();
       return template.stamp(number);
     };
-    const arrived = (number) => latenciesMs.push(performance.now() - sentAtMs[number]);
-    await flow(server, ONE, { seconds, perSecond, tickMs: 1, awaits: true, template: { stamp }, arrived });
+    const arrived = (number) => {
+      timesMs[number] = performance.now() - timesMs[number];
+    };
+    const pace = { count: timesMs.length, perSecond, tickMs: 1 };
+    await flow(server, ONE, { ...pace, awaits: true, template: { stamp }, arrived });
     await sleep(300);
-    return { latenciesMs };
+    return { latenciesMs: timesMs };
   };
   return withServers([rabbit(ONE), embedded(ONE)], async (...servers) => {
     const title = `${figure(perSecond)} a second: time from send to delivery`;

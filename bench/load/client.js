@@ -30,7 +30,9 @@ const AWAITED_ID_AT = 22;
 export class Client {
   #socket;
   #fields = new FieldReader();
-  #partial = null;
+  /** Every read goes here. A new buffer for each would make this process pause to collect them, and that would be timed. */
+  #input = Buffer.allocUnsafe(2 * MAX_FRAME_BYTES);
+  #inputLength = 0;
   #output = Buffer.allocUnsafe(512);
   #outputLength = 0;
   #flushPending = false;
@@ -56,17 +58,17 @@ export class Client {
 
   /** With `ca`, over TLS. */
   static async open({ port, user, password, ca }) {
-    const address = { host: "127.0.0.1", port };
-    const socket = ca === undefined ? connect(address) : connectSecurely({ ...address, ca });
-    const client = new Client(socket.setNoDelay());
+    const client = new Client(port, ca);
     await Promise.race([client.#handshake(user, password), client.failure]);
     return client;
   }
 
-  constructor(socket) {
-    this.#socket = socket;
+  constructor(port, ca) {
+    const onread = { buffer: () => this.#input.subarray(this.#inputLength), callback: (count) => this.#read(count) };
+    const options = { host: "127.0.0.1", port, onread };
+    const socket = ca === undefined ? connect(options) : connectSecurely({ ...options, ca });
+    this.#socket = socket.setNoDelay();
     this.failure.catch(() => {});
-    socket.on("data", (data) => this.#read(data));
     socket.on("error", this.#fail);
     socket.on("close", () => this.#closing || this.#fail(new Error("The server closed the connection.")));
   }
@@ -181,8 +183,8 @@ export class Client {
     return new Promise((resolve) => this.#byName.set(name, { link, resolve }));
   }
 
-  #read(data) {
-    const buffer = this.#partial === null ? data : Buffer.concat([this.#partial, data]);
+  #read(count) {
+    const buffer = this.#input.subarray(0, this.#inputLength + count);
     let at = 0;
     while (buffer.length - at >= 8) {
       const size = buffer.readUInt32BE(at);
@@ -191,7 +193,7 @@ export class Client {
       if (!isHeader && size > 8) this.#handle(buffer, at + buffer[at + 4] * 4, at + size);
       at += isHeader ? 8 : size;
     }
-    this.#partial = at === buffer.length ? null : buffer.subarray(at);
+    this.#inputLength = buffer.copy(this.#input, 0, at);
   }
 
   #handle(buffer, at, end) {
