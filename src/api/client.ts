@@ -1,5 +1,6 @@
 /** A typed client of the operations API. It needs only `fetch`, so the console and the command line share it. */
 
+import { NO_REDIRECTS } from "../base/no-redirects.ts";
 import { JSON_LINES, OPERATION_ID, type Operation, PATH_PARAMETER, ROUTES } from "./route-table.ts";
 import { Stopper } from "./stopping.ts";
 import type {
@@ -82,7 +83,7 @@ export class OperationsClient {
 
   /** The last event is `done`, or else this throws. Leaving the loop, or the signal, cancels the operation. */
   async *stream<Name extends LongOperation>(name: Name, ...request: Arguments<Name>): AsyncGenerator<EventOf<Name>> {
-    yield* eventsOf<EventOf<Name>>(await this.request(name, request, JSON_LINES), request[2]);
+    yield* eventsOf<EventOf<Name>>(await this.request(name, request, JSON_LINES));
   }
 
   /** The same, but the signal asks the operation to stop. It then ends with `stopped`, which has the true count. */
@@ -98,8 +99,7 @@ export class OperationsClient {
     const stopper =
       signal && new Stopper(signal, (id, timeout) => this.call("stopOperation", { id, path }, undefined, timeout));
     try {
-      const response = await this.request(name, [parameters, body, stopper?.cut], JSON_LINES, stopper?.id);
-      yield* eventsOf<Event>(response, stopper?.cut);
+      yield* eventsOf<Event>(await this.request(name, [parameters, body, stopper?.cut], JSON_LINES, stopper?.id));
     } finally {
       stopper?.end();
     }
@@ -123,7 +123,7 @@ export class OperationsClient {
           ...(body !== undefined && { "Content-Type": isFile ? "application/octet-stream" : "application/json" }),
         },
         body: isFile ? (body as Uint8Array<ArrayBuffer>) : JSON.stringify(body),
-        redirect: "error",
+        ...NO_REDIRECTS,
         signal,
       });
     const first = await token?.();
@@ -162,8 +162,8 @@ async function refusalOf(response: Response): Promise<ApiError> {
   });
 }
 
-async function* eventsOf<Event>(response: Response, signal: AbortSignal | undefined): AsyncGenerator<Event> {
-  for await (const line of linesOf(response, signal)) {
+async function* eventsOf<Event>(response: Response): AsyncGenerator<Event> {
+  for await (const line of linesOf(response)) {
     const event: Failure | { type: string } = JSON.parse(line);
     if ("error" in event) throw new ApiError(response.status, event.error);
     yield event as Event;
@@ -172,9 +172,8 @@ async function* eventsOf<Event>(response: Response, signal: AbortSignal | undefi
   throw new ApiError(response.status, { code: "timeout", message: "The answer ended before the operation did." });
 }
 
-async function* linesOf(response: Response, signal: AbortSignal | undefined): AsyncGenerator<string> {
-  // Node's fetch stops heeding its signal once the request has been collected as garbage.
-  const reader = response.body?.pipeThrough(new TextDecoderStream(), { signal }).getReader();
+async function* linesOf(response: Response): AsyncGenerator<string> {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   if (reader === undefined) return;
   try {
     let unfinished = "";

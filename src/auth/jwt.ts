@@ -1,5 +1,6 @@
 import type { JWTPayload, JWTVerifyGetKey } from "jose";
 import type { Logger } from "../base/logger.ts";
+import { NO_REDIRECTS } from "../base/no-redirects.ts";
 import { TENANT_ID } from "../model/cloud.ts";
 import { DEFAULT_NAMESPACE } from "../model/definitions.ts";
 import { RefusalError } from "../model/errors.ts";
@@ -69,7 +70,7 @@ export async function createDevelopmentToken(request: DevelopmentTokenRequest): 
 }
 
 async function fetchJson(url: string): Promise<unknown> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(ISSUER_TIMEOUT_MS), redirect: "error" });
+  const response = await fetch(url, { signal: AbortSignal.timeout(ISSUER_TIMEOUT_MS), ...NO_REDIRECTS });
   if (!response.ok) throw new Error(`${url} answered with status ${response.status}`);
   return response.json();
 }

@@ -2,6 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { DOMParser, onErrorStopParsing } from "@xmldom/xmldom";
 import { tokenFor } from "../auth/client-token.ts";
 import type { ServerAccess } from "../auth/connection-string.ts";
+import { NO_REDIRECTS } from "../base/no-redirects.ts";
 import { XmlElement } from "../text/xml-reader.ts";
 import { element, type Xml } from "../text/xml-writer.ts";
 import { explain } from "./operations/connect.ts";
@@ -105,7 +106,7 @@ export class AdminClient {
     };
     const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
     const url = `${baseUrl}/${encodeURI(path)}?api-version=${API_VERSION}${query}`;
-    const response = await fetch(url, { method, headers, body, signal, redirect: "error" }).catch((error: unknown) => {
+    const response = await fetch(url, { method, headers, body, signal, ...NO_REDIRECTS }).catch((error: unknown) => {
       throw new Error(explain(error, baseUrl));
     });
     const root = parse(await response.text());

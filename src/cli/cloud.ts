@@ -2,6 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { Argument, type Command } from "commander";
 import { parseConnectionString } from "../auth/connection-string.ts";
+import { NO_REDIRECTS } from "../base/no-redirects.ts";
 import { SUBSCRIPTION_ID, TENANT_ID } from "../model/cloud.ts";
 import { DEVELOPMENT_KEY } from "../model/keys.ts";
 import { type CloudSettings, TOOL_SETTINGS, type Tool } from "./cloud-settings.ts";
@@ -60,7 +61,7 @@ async function settingsOf(baseUrl: string, caFile: string): Promise<CloudSetting
 
 function get(baseUrl: string, path: string): Promise<Response> {
   const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
-  return fetch(baseUrl + path, { signal, redirect: "error" }).catch((error: unknown) => {
+  return fetch(baseUrl + path, { signal, ...NO_REDIRECTS }).catch((error: unknown) => {
     throw new Error(explain(error, baseUrl));
   });
 }

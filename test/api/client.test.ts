@@ -1,7 +1,12 @@
+import { channel } from "node:diagnostics_channel";
+import { once } from "node:events";
+import { createServer, type RequestListener } from "node:http";
+import type { AddressInfo } from "node:net";
 import { setImmediate } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { OperationsClient } from "../../src/api/client.ts";
 import { useNamespace } from "../gateway/operations/api.ts";
 
 const { bus, api } = useNamespace();
@@ -26,4 +31,36 @@ test("a tail that has run for a while still ends when it is asked to", { timeout
   leaving.abort();
 
   await expect(rest).rejects.toMatchObject({ name: "AbortError" });
+});
+
+async function clientOf(listener: RequestListener) {
+  const server = createServer(listener).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => {
+    server.closeAllConnections();
+    server.close();
+  });
+  return new OperationsClient({ baseUrl: `http://127.0.0.1:${(server.address() as AddressInfo).port}` });
+}
+
+test("a call whose answer has stalled still ends when it is asked to", async () => {
+  const client = await clientOf((_, response) => response.write("{"));
+  const headersCame = channel("undici:request:headers");
+  const leaving = new AbortController();
+  const leave = () => collectGarbage().then(() => leaving.abort());
+  headersCame.subscribe(leave);
+  onTestFinished(() => void headersCame.unsubscribe(leave));
+
+  await expect(client.call("getStatus", {}, undefined, leaving.signal)).rejects.toMatchObject({ name: "AbortError" });
+});
+
+test("a redirect is reported by its status, and not followed", async () => {
+  const asked: unknown[] = [];
+  const client = await clientOf((request, response) => {
+    asked.push(request.url);
+    response.writeHead(307, { Location: "/elsewhere" }).end();
+  });
+
+  await expect(client.call("getStatus", {})).rejects.toThrow("The answer was HTTP 307");
+  expect(asked).toEqual(["/$api/status"]);
 });
