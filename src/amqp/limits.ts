@@ -26,8 +26,11 @@ export const CONNECTION_LIMITS = {
   answerBacklogBytes: 4 * MIB,
   /** Past this many, the oldest are settled by us without an outcome. */
   unsettledDeliveries: 250_000,
-  /** After this much input, others have their turn. An owner's connections share it, down to the least. */
-  bytesPerTurn: 512 * KIB,
+  /**
+   * After this much input, others have their turn. An owner's connections share it, down to the least. With more, a
+   * busy sender outruns receivers that await their settlements, and its messages must be read back from the store.
+   */
+  bytesPerTurn: 128 * KIB,
   leastBytesPerTurn: 8 * KIB,
   /** What a frame counts as, if it is smaller. */
   frameCostBytes: 256,
