@@ -16,10 +16,18 @@ const start = (properties) => () =>
 function rates({ rounds, seconds }) {
   const bounded = { MaxSizeInMegabytes: 1024 };
   return withServers([start(bounded), start({ ...bounded, History: "PT1H" })], async (...servers) => {
-    const runs = await alternate(servers, rounds, (server) => flow(server, [QUEUE], { seconds }));
-    const [off, on] = runs.map((each) => each.map(({ rate }) => rate));
-    const ratio = `${figure(median(on) / median(off))}x`;
-    table("Messages a second", [{ "History off": spread(off), "History on": spread(on), "Rate ratio": ratio }]);
+    const rows = [];
+    for (const awaits of [false, true]) {
+      const runs = await alternate(servers, rounds, (server) => flow(server, [QUEUE], { seconds, awaits }));
+      const [off, on] = runs.map((each) => each.map(({ rate }) => rate));
+      rows.push({
+        Completions: awaits ? "Awaited" : "Not awaited",
+        "History off": spread(off),
+        "History on": spread(on),
+        "Rate ratio": `${figure(median(on) / median(off))}x`,
+      });
+    }
+    table("Messages a second", rows);
   });
 }
 
