@@ -193,11 +193,9 @@ describeWithChromium("the console", () => {
     await page.route(/\/import/, () => {});
     const requested = page.waitForRequest(/\/import/);
     await upload(Buffer.from('{"body":"more"}'));
-    const [cancelled] = await Promise.all([
-      page.waitForEvent("requestfailed"),
-      requested.then(() => press(page, "Cancel")),
-    ]);
-    expect(cancelled.url()).toContain("/import");
+    const held = await requested;
+    // A request to stop that is under way when the console gives up asking fails too, and may do so first.
+    await Promise.all([page.waitForEvent("requestfailed", (failed) => failed === held), press(page, "Cancel")]);
     await textOf(dialog(page)).toContain("Stopped");
     expect((await api.call("browse", { path: "to" })).items).toHaveLength(2);
   });
