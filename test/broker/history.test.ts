@@ -108,6 +108,19 @@ test("a load reads nothing of a long history and a trace little, and it all goes
   expect(rig.losses).toEqual([]);
 });
 
+test("a history whose every message has a pack of its own is dropped in bounded steps", async () => {
+  const rig = await Rig.start({ stepLimits: SMALL_STEPS, cacheBytes: 2 ** 24 });
+  const queue = rig.queue("q", ON);
+  for (const n of range(1_000)) await send(rig, queue, [`m-${n}`]);
+  await consume(rig, queue, 1_000);
+  await story(rig, queue, "m-0");
+  rig.steps.length = 0;
+
+  rig.advance(2 * HOUR);
+  await expect.poll(() => stored(rig, queue), { timeout: 10_000 }).toMatchObject({ packs: [], history: [] });
+  expect(Math.max(...rig.steps)).toBeLessThan(3 * SMALL_STEPS.rows);
+});
+
 test.each([
   ["expired", false],
   ["deadLettered", true],

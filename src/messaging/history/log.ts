@@ -193,7 +193,7 @@ export class HistoryLog implements Flushable {
   drop(chunk: Chunk): void {
     const { state } = this;
     for (const hold of chunk.holds) this.keep(hold, -1);
-    this.context.budget.rows += chunk.holds.length >> 2;
+    this.context.budget.rows += chunk.holds.length;
     this.context.journal.delete("history", chunkKey(chunk.number));
     state.firstChunk = chunk.number + 1;
     state.bytes -= chunk.bytes.length;
