@@ -298,8 +298,8 @@ export class Client {
   #flush() {
     if (this.#outputLength === 0 || this.#socket.writableEnded) return;
     this.#socket.write(this.#output.subarray(0, this.#outputLength));
-    // The buffer can be used again only if the kernel took all of it.
-    if (this.#socket.writableLength > 0) this.#output = Buffer.allocUnsafe(OUTPUT_BYTES);
+    // The socket holds on to what the kernel did not take at once, and over TLS to every write, however small.
+    if (this.#socket.writableLength > 0) this.#output = this.#output.subarray(this.#outputLength);
     this.#outputLength = 0;
   }
 }
