@@ -30,7 +30,7 @@ export const CONNECTION_LIMITS = {
    * After this much input, others have their turn. An owner's connections share it, down to the least. With more, a
    * busy sender outruns receivers that await their settlements, and its messages must be read back from the store.
    */
-  bytesPerTurn: 128 * KIB,
+  bytesPerTurn: 96 * KIB,
   leastBytesPerTurn: 8 * KIB,
   /** What a frame counts as, if it is smaller. */
   frameCostBytes: 256,

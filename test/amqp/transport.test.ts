@@ -78,9 +78,9 @@ const transfers = (count: number, sizeBytes: number) =>
 test("however much has arrived, a connection reads only its share of each turn", async () => {
   const { seen, turn, receive, settleDown } = await open();
   await receive(...transfers(5_000, 1));
-  expect(seen.deliveries).toHaveLength(512);
+  expect(seen.deliveries).toHaveLength(384);
   turn();
-  expect(seen.deliveries).toHaveLength(1_024);
+  expect(seen.deliveries).toHaveLength(768);
   settleDown();
   expect(seen.deliveries).toHaveLength(5_000);
 });
@@ -135,7 +135,7 @@ test("an owner's connections divide one turn between them, and another owner has
     turn();
     return seen.deliveries.length - before;
   });
-  expect(readInTurn).toEqual([128, 128, 128, 128, 512]);
+  expect(readInTurn).toEqual([96, 96, 96, 96, 384]);
 });
 
 test("an owner's connections share the 32 MiB, and one with little unanswered is still read", async () => {
