@@ -1,3 +1,4 @@
+import { SpareBuffers } from "../../base/spare-buffers.ts";
 import { chunkChecksum, recordChecksum, scopeSeed } from "../checksums.ts";
 import {
   BULK_LIMITS,
@@ -10,6 +11,9 @@ import {
 type ChangeKind =
   "drops" | "sheds" | "putChunks" | "deletePacks" | "putRecords" | "deleteRecords" | "forgetOldestIds" | "rememberIds";
 
+/** Payloads of megabytes that wait for the collector leave holes in the process's memory, which it never gives back. */
+const spares = new SpareBuffers(8 * 1024 * 1024, (bytes) => Buffer.allocUnsafeSlow(bytes).buffer);
+
 export function hexOf(text: string): string {
   return Buffer.from(text).toString("hex");
 }
@@ -21,7 +25,8 @@ export function commitParameters(writes: readonly ScopeWrites[]): [changes: stri
     changes[kind] ??= [];
     changes[kind].push(change);
   };
-  const payload = Buffer.allocUnsafe(payloadBytes(writes));
+  const size = payloadBytes(writes);
+  const payload = Buffer.from(spares.take(size), 0, size);
   let end = 0;
   const append = (pieces: readonly Buffer[]): Buffer => {
     const start = end;
@@ -66,6 +71,11 @@ export function commitParameters(writes: readonly ScopeWrites[]): [changes: stri
     }
   }
   return [JSON.stringify(changes), payload];
+}
+
+/** Once its statement has been answered. */
+export function recyclePayload(payload: Buffer): void {
+  spares.giveBack(payload.buffer);
 }
 
 function payloadBytes(writes: readonly ScopeWrites[]): number {

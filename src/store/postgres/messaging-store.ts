@@ -15,7 +15,7 @@ import {
 } from "../messaging-store.ts";
 import { type BinaryRow, copyOut } from "./binary-copy.ts";
 import { ChunkVacuum } from "./chunk-vacuum.ts";
-import { commitParameters, hexOf } from "./commit-parameters.ts";
+import { commitParameters, hexOf, recyclePayload } from "./commit-parameters.ts";
 import { type ConnectionPool, patiently } from "./connection-pool.ts";
 import { OWNERSHIP_COLUMNS, PostgresContainerMoves } from "./container-moves.ts";
 import type { PostgresDatabase } from "./database.ts";
@@ -113,15 +113,17 @@ export class PostgresMessagingStore implements MessagingStore {
   async commit(fence: Fence, writes: readonly ScopeWrites[]): Promise<"committed" | "fenced"> {
     const hasRemovals = writes.some(({ shed, forgetIdsBeforeMs }) => shed || forgetIdsBeforeMs !== null);
     const name = hasRemovals ? "commit_with_removals" : "commit_container";
+    const [changes, payload] = commitParameters(writes);
     const query = {
       name,
       text: `SELECT ${name}($1, $2, $3, $4, $5, $6) AS passed`,
-      values: [fence.container, fence.owner, fence.epoch, fence.commitCounter, ...commitParameters(writes)],
+      values: [fence.container, fence.owner, fence.epoch, fence.commitCounter, changes, payload],
     };
     const mayTakeLong = writes.some((scope) => scope.drop);
     const { rows } = await this.database.use<pg.QueryResult<{ passed: boolean }>>((client) =>
       mayTakeLong ? patiently(client, () => client.query(query)) : client.query(query),
     );
+    recyclePayload(payload);
     if (!rows[0]?.passed) return "fenced";
     this.vacuum.committed(writes);
     return "committed";
