@@ -6,7 +6,8 @@ const MOST_HEADROOM_BYTES = 56 * MIB;
 /** What has been in the cache dies old, and fills whatever room there is. */
 const LEAST_HEADROOM_BYTES = 20 * MIB;
 const HEADROOM_LOST_PER_CACHED_BYTE = 3;
-const LARGE_HEAP_BYTES = 48 * MIB;
+/** Well above the heap of a broker with any one backlog, since V8 lets a large one grow fourfold. */
+const LARGE_HEAP_BYTES = 80 * MIB;
 const CHECK_INTERVAL_MS = 500;
 const SAMPLES = 8;
 const PERCENT = { most: 300, step: 10, leftToV8: 0 } as const;
