@@ -35,7 +35,7 @@ export class CommitLoop implements CommitProgress {
   private delay: Timer | null = null;
   private openBytes = 0;
   private underWay = false;
-  private readonly writers = new Set<Writer>();
+  private writers = new Set<Writer>();
   private lastWriter: Writer | null = null;
   private follower: CommitFollower | null = null;
   private waiters: Array<{ readonly commit: number; readonly resolve: () => void }> = [];
@@ -115,7 +115,7 @@ export class CommitLoop implements CommitProgress {
     const { container, owner, epoch, commitCounter } = this.claim;
     const commit = this.open++;
     const startedAtMs = this.steadyClock.nowMs();
-    this.writers.clear();
+    this.writers = new Set();
     this.lastWriter = null;
     this.openBytes = 0;
     this.isNeeded = false;

@@ -28,7 +28,7 @@ interface Fetching {
 /** Finds the delivery queues that may have both messages and credit, and fetches what they lack. */
 export class DeliveryScheduler {
   private readonly ready = new Map<DeliveryQueue, Origin>();
-  private readonly awaitingCommit = new Map<DeliveryQueue, Origin>();
+  private awaitingCommit = new Map<DeliveryQueue, Origin>();
   private readonly awaitingFetch = new Set<DeliveryQueue>();
   private readonly awaitingTimer = new Set<DeliveryQueue>();
   private readonly fetching = new Map<FragmentSite, Fetching>();
@@ -54,7 +54,7 @@ export class DeliveryScheduler {
 
   committed(): void {
     for (const [deliveryQueue, origin] of this.awaitingCommit) this.ready.set(deliveryQueue, origin);
-    this.awaitingCommit.clear();
+    this.awaitingCommit = new Map();
   }
 
   /** As far as the step's budget goes. Those that are left come first in the next. */

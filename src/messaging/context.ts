@@ -89,6 +89,6 @@ export class Scratch {
   }
 
   clear(): void {
-    if (this.kept.size > 0) this.kept.clear();
+    if (this.kept.size > 0) this.kept = new Map();
   }
 }

@@ -24,8 +24,8 @@ export interface Flushable {
 /** Collects a fragment's writes until the container commits them. Of two writes to one record the later stands. */
 export class Journal {
   private writes = noWrites();
-  private readonly records = new Map<string, { kind: RecordKind; key: string; value: Buffer | null }>();
-  private readonly ids = new Map<string, number>();
+  private records = new Map<string, { kind: RecordKind; key: string; value: Buffer | null }>();
+  private ids = new Map<string, number>();
   private readonly flushables = new Set<Flushable>();
 
   /** `wrote` hears of every write, with roughly the bytes that it adds to the commit. */
@@ -100,8 +100,8 @@ export class Journal {
     }
     for (const entry of this.ids) writes.rememberIds.push(entry);
     this.writes = noWrites();
-    this.records.clear();
-    this.ids.clear();
+    this.records = new Map();
+    this.ids = new Map();
     return writes;
   }
 }

@@ -36,7 +36,7 @@ interface Upload {
 export class PackSet implements PackOwner, Flushable {
   readonly usage: PackUsage;
   private readonly inMemory = new Map<number, Pack>();
-  private readonly filling = new Map<PackKind, Filling>();
+  private filling = new Map<PackKind, Filling>();
   private farBack: Pack[] = [];
   private readonly uploads = new Map<Buffer, Upload>();
 
@@ -185,7 +185,8 @@ export class PackSet implements PackOwner, Flushable {
 
   private closeAll(): void {
     for (const filling of this.filling.values()) this.close(filling);
-    this.filling.clear();
+    // A map that is cleared keeps what it held, here the sockets' buffers, alive until a full collection.
+    this.filling = new Map();
   }
 
   private close({ pack, pieces, size }: Filling): void {

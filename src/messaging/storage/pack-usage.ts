@@ -59,7 +59,7 @@ export interface UsageListener {
 export class PackUsage {
   private readonly table: Table<PackUse, PackTotals, UseChange>;
   /** Gathered until the commit, since neighbouring messages mostly come and go together. */
-  private readonly changes = new Map<number, OpenChange>();
+  private changes = new Map<number, OpenChange>();
   private readonly removal: Job;
 
   constructor(
@@ -145,7 +145,7 @@ export class PackUsage {
 
   flush(): void {
     for (const [id, change] of this.changes) this.table.adjust(id, change);
-    this.changes.clear();
+    this.changes = new Map();
   }
 
   private changeOf(id: number): OpenChange {

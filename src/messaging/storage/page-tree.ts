@@ -22,7 +22,7 @@ export type StoredRoot = readonly [height: number, nextPageId: number, cells: Bu
 export class PageTree implements PageOwner, Flushable {
   readonly root: Page = new Page(this, 0, 0, null);
   private nextPageId = 1;
-  private readonly changed = new Set<Page>();
+  private changed = new Set<Page>();
 
   constructor(
     private readonly name: string,
@@ -115,7 +115,7 @@ export class PageTree implements PageOwner, Flushable {
       page.isChanged = false;
       this.admit(page);
     }
-    this.changed.clear();
+    this.changed = new Set();
   }
 
   private touch(page: Page): void {
