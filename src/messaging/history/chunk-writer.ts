@@ -41,6 +41,10 @@ export class ChunkWriter {
     return this.fields.length + 4 * this.keys.size + HOLD_BYTES * this.holds.length;
   }
 
+  get holdCount(): number {
+    return this.holds.length;
+  }
+
   name(body: Slice, source: Buffer | Ids): void {
     this.fields.number(FORM.name);
     writeSlice(body, this.fields);

@@ -61,7 +61,9 @@ export class HistoryLog implements Flushable {
   writer(nowMs: number): ChunkWriter {
     const { open } = this;
     if (open !== null) {
-      const isFull = open.length >= PAGES_PER_CHUNK * this.context.budget.limits.pageBytes;
+      const { pageBytes, rows } = this.context.budget.limits;
+      // A chunk is dropped in one step, which changes a row for each pack that it holds.
+      const isFull = open.length >= PAGES_PER_CHUNK * pageBytes || open.holdCount >= rows;
       if (!isFull && nowMs - open.firstAtMs <= this.retentionMs / CHUNKS_PER_RETENTION) {
         open.lastAtMs = nowMs;
         return open;
