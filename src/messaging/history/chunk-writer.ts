@@ -14,7 +14,7 @@ import {
   type Hold,
   type Ids,
 } from "./entries.ts";
-import { keyOfBytes, keyOfId, keyOfPack } from "./keys.ts";
+import { KEY_BYTES, keyOfBytes, keyOfId, keyOfPack } from "./keys.ts";
 
 const KIND_NUMBERS = Object.fromEntries(ENTRY_KINDS.map((kind, number) => [kind, number])) as Record<EntryKind, number>;
 /** About. */
@@ -38,7 +38,7 @@ export class ChunkWriter {
   ) {}
 
   get length(): number {
-    return this.fields.length + 4 * this.keys.size + HOLD_BYTES * this.holds.length;
+    return this.fields.length + KEY_BYTES * this.keys.size + HOLD_BYTES * this.holds.length;
   }
 
   get holdCount(): number {
@@ -87,9 +87,9 @@ export class ChunkWriter {
       HEADER.number(length);
     }
     HEADER.number(this.keys.size);
-    const bytes = Buffer.allocUnsafe(HEADER.length + 4 * this.keys.size + this.fields.length);
+    const bytes = Buffer.allocUnsafe(HEADER.length + KEY_BYTES * this.keys.size + this.fields.length);
     let position = HEADER.bytes.copy(bytes, 0, 0, HEADER.length);
-    for (const key of this.keys) position = bytes.writeUInt32LE(key >>> 0, position);
+    for (const key of this.keys) position = bytes.writeInt32LE(key, position);
     this.fields.bytes.copy(bytes, position, 0, this.fields.length);
     return bytes;
   }

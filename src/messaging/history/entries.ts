@@ -5,6 +5,7 @@ import { FieldReader } from "../storage/fields.ts";
 import type { Message } from "../storage/message.ts";
 import { readMessage, readSlice } from "../storage/message-fields.ts";
 import type { Slice } from "../storage/pack.ts";
+import { KEY_BYTES } from "./keys.ts";
 
 /**
  * Their order is part of the stored format. A message is `taken` when the entity that it was forwarded to has it. A delivery
@@ -63,7 +64,7 @@ export class Chunk {
   /** Packs from this one on have their names in later chunks. */
   readonly nextPack: number;
   /** Hashes of the ids and the packs that its entries mention. */
-  readonly keys: number[] = [];
+  private readonly keys: DataView;
   /** What its finished messages keep, so that dropping it need not read them. */
   readonly holds: Hold[] = [];
   private readonly entriesStart: number;
@@ -78,9 +79,22 @@ export class Chunk {
     this.nextPack = fields.number();
     for (let left = fields.number(); left > 0; left--)
       this.holds.push({ pack: fields.number(), length: fields.number() });
-    const count = fields.number();
-    for (let each = 0; each < count; each++) this.keys.push(bytes.readUInt32LE(fields.position + 4 * each));
-    this.entriesStart = fields.position + 4 * count;
+    const keyBytes = KEY_BYTES * fields.number();
+    this.keys = new DataView(bytes.buffer, bytes.byteOffset + fields.position, keyBytes);
+    this.entriesStart = fields.position + keyBytes;
+  }
+
+  get keyCount(): number {
+    return this.keys.byteLength / KEY_BYTES;
+  }
+
+  keyAt(position: number): number {
+    return this.keys.getUint32(KEY_BYTES * position, true);
+  }
+
+  hasKey(isWanted: (key: number) => boolean): boolean {
+    for (let position = 0; position < this.keyCount; position++) if (isWanted(this.keyAt(position))) return true;
+    return false;
   }
 
   entries(): Entry[] {

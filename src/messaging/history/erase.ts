@@ -99,7 +99,7 @@ function* findUnnamed(log: HistoryLog, packSet: PackSet, state: LogState, id: st
   for (const number of numbersFrom(state.firstChunk, state.nextChunk)) {
     const [chunk] = yield* log.read([number]);
     const { changes } = log;
-    for (const entry of chunk?.keys.some(isUnnamed) ? log.entriesOf(chunk) : []) {
+    for (const entry of chunk?.hasKey(isUnnamed) ? log.entriesOf(chunk) : []) {
       if (entry.form !== "kept" || !isUnnamed(entry.body.pack)) continue;
       const { body } = entry.message;
       const bytes = yield* whenReady(() => {

@@ -35,9 +35,14 @@ export function* addSegment(log: HistoryLog): Reading<void> {
   const buckets = Array.from({ length: BUCKETS }, (): number[] => []);
   let [end, keyCount] = [most, 0];
   yield* log.settle();
-  yield* log.each(numbersFrom(first, most), ({ number, keys }) => {
-    for (const key of keys) buckets[bucketOf(key)]?.push(key, number - first);
-    keyCount += keys.length;
+  yield* log.each(numbersFrom(first, most), (chunk) => {
+    const { number } = chunk;
+    for (let each = 0; each < chunk.keyCount; each++) {
+      // Signed, it is a small integer, which an array holds as it is.
+      const key = chunk.keyAt(each) | 0;
+      buckets[bucketOf(key)]?.push(key, number - first);
+    }
+    keyCount += chunk.keyCount;
     if (keyCount >= keysPerSegment(log)) end = number + 1;
     return number + 1 < end;
   });
@@ -48,7 +53,7 @@ export function* addSegment(log: HistoryLog): Reading<void> {
     const bytes = Buffer.allocUnsafe(HEADER_BYTES + (rows.length / 2) * ROW_BYTES);
     let position = bytes.writeUInt32LE(segmentBytes, bytes.writeUInt16LE(end - first, bytes.writeUIntLE(first, 0, 6)));
     for (let row = 0; row < rows.length; row += 2)
-      position = bytes.writeUInt16LE(rows[row + 1] as number, bytes.writeUInt32LE(rows[row] as number, position));
+      position = bytes.writeUInt16LE(rows[row + 1] as number, bytes.writeInt32LE(rows[row] as number, position));
     context.journal.putBytes("history", bucketKey(state.nextSegment, bucket), bytes);
   }
   state.nextSegment++;
@@ -101,5 +106,5 @@ export function* eachWith(
   visit: Parameters<HistoryLog["each"]>[1],
 ): Reading<void> {
   const numbers = yield* chunksWith(log, state, keys);
-  yield* log.each(numbers, (chunk) => !chunk.keys.some((key) => keys.has(key)) || visit(chunk));
+  yield* log.each(numbers, (chunk) => !chunk.hasKey((key) => keys.has(key)) || visit(chunk));
 }

@@ -1,5 +1,6 @@
 /** What history is looked up by: 32 bits for each id and each pack. Part of the stored format. */
 
+export const KEY_BYTES = 4;
 export const BUCKETS = 64;
 
 const FNV_BASIS = 0x811c_9dc5;

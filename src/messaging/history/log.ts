@@ -203,7 +203,7 @@ export class HistoryLog implements Flushable {
     state.firstNamedPack = Math.max(state.firstNamedPack, chunk.nextPack);
     if (chunk.number >= state.firstUnindexed) {
       state.firstUnindexed = state.firstChunk;
-      state.unindexedKeys = Math.max(0, state.unindexedKeys - chunk.keys.length);
+      state.unindexedKeys = Math.max(0, state.unindexedKeys - chunk.keyCount);
     }
     this.stateChanged();
   }
