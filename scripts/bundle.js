@@ -40,6 +40,7 @@ await build({
     index: "dist/index.js",
     busway: "dist/cli/main.js",
     entrypoint: "dist/cli/entrypoint.js",
+    "sqlite-checkpoints": "dist/store/sqlite/worker/checkpoint-thread.js",
     "sqlite-worker": "dist/store/sqlite/worker/main.js",
   },
   output: { dir: "dist/bundle", format: "esm", sourcemap: true, comments: false },

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { copyFileSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -133,6 +134,52 @@ describe("the data directory", () => {
     await commit({ deletePacks: numbers.slice(0, -1) });
     await expect.poll(size, { timeout: 30_000 }).toBeLessThan(6 * MEBIBYTE);
     expect((await readChunk(store, 0, ORDERS, 23, 0))!.equals(body)).toBe(true);
+  });
+});
+
+describe("with history", () => {
+  const LOG_MEBIBYTES = 16;
+
+  async function growingStore() {
+    const directory = temporaryDirectory();
+    const stores = await openDirectory(directory);
+    const { commit, fence } = await own(firstStore(stores), 0);
+    const bodyOf = (number: number) => Buffer.alloc(MEBIBYTE / 4, `body ${number}`);
+    const growTo = async (mebibytes: number) => {
+      for (let number = fence.commitCounter; number < 4 * mebibytes; number++)
+        await commit({ putChunks: [pack(number, bodyOf(number))], putRecords: [record(`${number}`, "", "history")] });
+    };
+    const mebibytesOf = (file: string) => statSync(join(directory, file)).size / MEBIBYTE;
+    return { directory, stores, bodyOf, growTo, mebibytesOf };
+  }
+
+  test("the log is copied before it is full, and the files stay locked against another process", async () => {
+    const { directory, growTo, mebibytesOf } = await growingStore();
+    await growTo(12.25);
+    await expect.poll(() => mebibytesOf("messaging.db"), { timeout: 30_000 }).toBeGreaterThan(11);
+
+    // A process that finds itself alone with a database removes its log as it leaves.
+    const script = `
+      const { driver } = await import("${pathToFileURL(join(ROOT, "dist/store/sqlite/driver.js"))}");
+      const database = new (driver().DatabaseSync)(process.argv[1]);
+      database.exec("SELECT count(*) FROM chunks");
+      database.close();`;
+    execFileSync(process.execPath, ["--input-type=module", "-e", script, join(directory, "messaging.db")]);
+    expect(mebibytesOf("messaging.db-wal")).toBeGreaterThan(11);
+  });
+
+  test("the log stays bounded, and a close leaves one whole file", async () => {
+    const { directory, stores, bodyOf, growTo, mebibytesOf } = await growingStore();
+    for (let mebibytes = 1; mebibytes <= 4 * LOG_MEBIBYTES; mebibytes++) {
+      await growTo(mebibytes);
+      expect(mebibytesOf("messaging.db-wal")).toBeLessThan(LOG_MEBIBYTES + 1);
+    }
+    await stores.close();
+    expect(readdirSync(directory)).not.toContain("messaging.db-wal");
+
+    const store = firstStore(await openDirectory(directory));
+    for (let number = 0; number < 16 * LOG_MEBIBYTES; number++)
+      expect((await readChunk(store, 0, ORDERS, number, 0))!.equals(bodyOf(number))).toBe(true);
   });
 });
 

@@ -2,6 +2,8 @@ import { createPrivateFile, PAGE_BYTES } from "../data-directory.ts";
 import { type Database, driver, nameStoreIn, type SqliteValue, type Statement } from "../driver.ts";
 
 const CHECKPOINT_BYTES = 16 * 1024 * 1024;
+export const CHECKPOINT_PAGES = CHECKPOINT_BYTES / PAGE_BYTES;
+export const DURABLE_SQL = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
 /** Free pages up to this much are kept for new messages. */
 const KEPT_FREE_BYTES = 4 * 1024 * 1024;
 const PAGES_PER_RECLAIM_STEP = 512;
@@ -20,7 +22,7 @@ export class OpenDatabase {
     if (path !== null) createPrivateFile(path);
     this.database = new (driver().DatabaseSync)(path ?? ":memory:");
     try {
-      this.database.exec(`PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON`);
+      this.database.exec(`PRAGMA busy_timeout = 5000; ${DURABLE_SQL}`);
       if (this.pragma("page_count") === 0) {
         this.database.exec(`PRAGMA page_size = ${PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL`);
       }
@@ -30,7 +32,7 @@ export class OpenDatabase {
         PRAGMA cell_size_check = ON;
         PRAGMA temp_store = MEMORY;
         PRAGMA cache_size = -${cacheKibibytes};
-        PRAGMA wal_autocheckpoint = ${CHECKPOINT_BYTES / PAGE_BYTES};
+        PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES};
         PRAGMA journal_size_limit = ${CHECKPOINT_BYTES * 1.5};`);
     } catch (error) {
       this.database.close();
@@ -81,6 +83,11 @@ export class OpenDatabase {
   /** After some errors, such as a full disk, SQLite has rolled back already. */
   rollBack(): void {
     if (this.database.isTransaction) this.database.exec("ROLLBACK");
+  }
+
+  logLength(): { logPages: number; copiedPages: number } {
+    const row = this.first<{ log: number; checkpointed: number }>("PRAGMA wal_checkpoint(NOOP)");
+    return { logPages: row?.log ?? 0, copiedPages: row?.checkpointed ?? 0 };
   }
 
   /** Gives a few milliseconds' worth of free pages back to the file system, and says whether more are left. */

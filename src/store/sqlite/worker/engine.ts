@@ -1,5 +1,6 @@
 import { type DatabaseName, DataDirectory, type Manifest } from "../data-directory.ts";
-import { type Database, mayBeOutOfSpace, nameStoreIn, type SqliteValue } from "../driver.ts";
+import { mayBeOutOfSpace, nameStoreIn, type SqliteValue } from "../driver.ts";
+import { Checkpointer } from "./checkpointer.ts";
 import { OpenDatabase } from "./connection.ts";
 import { DiskReserve } from "./disk-reserve.ts";
 import { MessagingReader } from "./messaging-reader.ts";
@@ -41,7 +42,8 @@ export class Engine {
   readonly writer: MessagingWriter;
   private readonly connections: Record<DatabaseName, OpenDatabase>;
   private readonly reserve: DiskReserve | null = null;
-  private readonly opened: Array<OpenDatabase | Database> = [];
+  private readonly checkpointer: Checkpointer | null = null;
+  private readonly opened: Array<{ close(): void }> = [];
 
   constructor({ path, fullFlag }: WorkerData) {
     const directory = path === null ? null : new DataDirectory(path);
@@ -58,6 +60,10 @@ export class Engine {
       throw error;
     }
     const { connections } = this;
+    if (directory !== null) {
+      this.checkpointer = new Checkpointer(connections.messaging, directory.fileOf("messaging"));
+      this.opened[this.opened.indexOf(connections.messaging)] = this.checkpointer;
+    }
     const scopes = new Scopes(connections.messaging);
     const reader = new MessagingReader(connections.messaging, scopes);
     this.writer = new MessagingWriter(connections.messaging, scopes);
@@ -95,10 +101,22 @@ export class Engine {
     }
   }
 
+  /** Once commits have been answered. Only history makes every body outlast the log, which is worth a thread's memory. */
+  tendLog(): void {
+    if (!this.writer.hasWrittenHistory) return;
+    try {
+      this.checkpointer?.tend();
+    } catch {
+      // As when SQLite's own checkpoint fails: the log is kept, and a commit that finds no room says so.
+    }
+  }
+
   /** Gives free pages back to the file system, and keeps up the reserve. Says whether there is more to do. */
   tendSpace(): boolean {
     const { reserve } = this;
     reserve?.check();
+    // Making room takes checkpoints, and only one can run.
+    if (reserve?.isFull) this.checkpointer?.finish();
     return this.connections.messaging.reclaimSpace(reserve?.isFull === true) || reserve?.fillSome() === true;
   }
 

@@ -35,6 +35,7 @@ function commitAll(commits: readonly CommitRequest[]): void {
   } catch (error) {
     fail(engine.explain(error, "messaging"), commits.length);
   }
+  engine.tendLog();
 }
 
 function call({ operation, parameters }: CallRequest): void {

@@ -25,6 +25,7 @@ export interface ClaimRow {
 }
 
 export class MessagingWriter {
+  hasWrittenHistory = false;
   /** Of the commit being applied: records added less records removed, leaving out those read on demand. */
   private recordGrowth = 0;
 
@@ -115,6 +116,7 @@ export class MessagingWriter {
       if (this.connection.run(update, checksum, value, id, kind, key) > 0) continue;
       this.connection.run("INSERT INTO records VALUES (?, ?, ?, ?, ?)", id, kind, key, checksum, value);
       if (!ON_DEMAND_RECORD_KINDS.includes(kind)) this.recordGrowth++;
+      else if (kind === "history") this.hasWrittenHistory = true;
     }
     for (let left = reader.number(); left > 0; left--) {
       const kind = reader.text();

@@ -1,0 +1,78 @@
+import { closeSync, openSync } from "node:fs";
+import { createRequire } from "node:module";
+import { Worker } from "node:worker_threads";
+import { CHECKPOINT_PAGES, type OpenDatabase } from "./connection.ts";
+
+const EARLY_PAGES = 0.8 * CHECKPOINT_PAGES;
+
+export const COPY = { none: 0, asked: 1, running: 2, over: 3 } as const;
+
+export interface CopyData {
+  readonly path: string;
+  readonly descriptor: number;
+  /** Shared memory, which holds one of `COPY`. */
+  readonly state: Int32Array;
+}
+
+/**
+ * While a store grows, a checkpoint has the whole log to copy, and commits would wait for that. So another thread copies
+ * most of it a little earlier. Nothing is lost if that thread fails: SQLite's own checkpoint comes as it would have.
+ */
+export class Checkpointer {
+  private readonly state = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  private started: { readonly thread: Worker; readonly descriptor: number } | null = null;
+
+  constructor(
+    private readonly connection: OpenDatabase,
+    private readonly path: string,
+  ) {}
+
+  /** Must follow each commit. */
+  tend(): void {
+    const { logPages, copiedPages } = this.connection.logLength();
+    const state = Atomics.load(this.state, 0);
+    const isDue = logPages >= CHECKPOINT_PAGES;
+    if (state === COPY.none) {
+      if (!isDue && logPages - copiedPages >= EARLY_PAGES) this.ask();
+    } else if (state === COPY.over || isDue) this.finish();
+  }
+
+  /** Waits for a copy that is running, and copies the rest, so that the log can begin again. */
+  finish(): void {
+    if (this.halt()) this.connection.script("PRAGMA wal_checkpoint(PASSIVE)");
+  }
+
+  /** It closes the connection too: closing any descriptor of a file gives up all the process's locks on it. */
+  close(): void {
+    this.halt();
+    this.connection.close();
+    if (this.started === null) return;
+    void this.started.thread.terminate();
+    closeSync(this.started.descriptor);
+  }
+
+  /** Says whether a copy had been asked for. */
+  private halt(): boolean {
+    const before = Atomics.compareExchange(this.state, 0, COPY.asked, COPY.none);
+    Atomics.wait(this.state, 0, COPY.running);
+    Atomics.store(this.state, 0, COPY.none);
+    return before !== COPY.none;
+  }
+
+  private ask(): void {
+    this.started ??= this.start();
+    Atomics.store(this.state, 0, COPY.asked);
+    this.started.thread.postMessage(null);
+  }
+
+  private start(): { thread: Worker; descriptor: number } {
+    const descriptor = openSync(this.path, "r+");
+    const thread = new Worker(createRequire(import.meta.url).resolve("#sqlite-checkpoints"), {
+      workerData: { path: this.path, descriptor, state: this.state } satisfies CopyData,
+      execArgv: [],
+      resourceLimits: { maxYoungGenerationSizeMb: 1 },
+    });
+    thread.on("error", () => {}).unref();
+    return { thread, descriptor };
+  }
+}
