@@ -59,7 +59,7 @@ await new Command("npm run bench --")
   .option("--queues <count>", "alone: how many queues", Number, 1)
   .option("--in-flight <count>", "alone: unacknowledged sends on each queue", Number, 1_000)
   .addOption(
-    new Option("--store <kind>", "alone, backlog, features, lists, neighbour, tenants: what to run on")
+    new Option("--store <kind>", "alone, backlog, features, history, lists, neighbour, tenants: what to run on")
       .choices(["sqlite", "postgres", "split"])
       .default("sqlite"),
   )

@@ -1,34 +1,43 @@
 /** What history costs while it is on, and how long a trace takes in a large one. */
 
-import { keyText, MessageTemplate } from "../load/messages.js";
+import { BODY_BYTES, keyText, MessageTemplate } from "../load/messages.js";
 import { flow } from "../load/traffic.js";
-import { alternate, figure, median, spread, table, withServers } from "../report.js";
-import { ROOMY, startEmbedded } from "../servers/busway.js";
+import { alternate, figure, table, withServers } from "../report.js";
+import { ROOMY, startOn } from "../servers/busway.js";
 
 const QUEUE = "orders";
 const TRACES = 20;
 const MIB = 1024 * 1024;
 
-const start = (properties) => () =>
-  startEmbedded({ Queues: [{ Name: QUEUE, Properties: { ...ROOMY, ...properties } }] });
+/** The machine's speed drifts within seconds, so the two servers take many short turns. */
+const TURN = { count: 50_000, perRound: 6 };
+const BOUND_MIB = 256;
 
-/** The bound is small enough to be met, so the rate includes dropping the oldest. */
-function rates({ rounds, seconds }) {
-  const bounded = { MaxSizeInMegabytes: 1024 };
-  return withServers([start(bounded), start({ ...bounded, History: "PT1H" })], async (...servers) => {
-    const rows = [];
-    for (const awaits of [false, true]) {
-      const runs = await alternate(servers, rounds, (server) => flow(server, [QUEUE], { seconds, awaits }));
-      const [off, on] = runs.map((each) => each.map(({ rate }) => rate));
-      rows.push({
-        Completions: awaits ? "Awaited" : "Not awaited",
-        "History off": spread(off),
-        "History on": spread(on),
-        "Rate ratio": `${figure(median(on) / median(off))}x`,
-      });
-    }
-    table("Messages a second", rows);
+const start = (store, properties) => () =>
+  startOn(store, { Queues: [{ Name: QUEUE, Properties: { ...ROOMY, ...properties } }] });
+
+/** Of all the turns together, so that the slow ones count. */
+const overallRate = (turns) => turns.length / turns.reduce((sum, { rate }) => sum + 1 / rate, 0);
+
+function compare({ store, rounds }, size, awaits) {
+  return withServers([start(store, size), start(store, { ...size, History: "PT1H" })], async (...servers) => {
+    for (const server of servers) await flow(server, [QUEUE], { count: (BOUND_MIB * MIB) / BODY_BYTES, awaits });
+    const turn = (server) => flow(server, [QUEUE], { count: TURN.count, awaits });
+    const [off, on] = (await alternate(servers, rounds * TURN.perRound, turn)).map(overallRate);
+    return { "History off": off, "History on": on, "Rate ratio": `${figure(on / off)}x` };
   });
+}
+
+async function rates(settings) {
+  const rows = [];
+  for (const [History, size] of Object.entries({ Growing: {}, "At its bound": { MaxSizeInMegabytes: BOUND_MIB } }))
+    for (const awaits of [true, false])
+      rows.push({
+        History,
+        Completions: awaits ? "Awaited" : "Not awaited",
+        ...(await compare(settings, size, awaits)),
+      });
+  table(`Messages a second on ${settings.store}`, rows);
 }
 
 async function slowestTraceMs(server, idOf) {
@@ -43,8 +52,8 @@ async function slowestTraceMs(server, idOf) {
   return slowestMs;
 }
 
-function traces({ messages = 10_000_000 }) {
-  return withServers([start({ History: "P1D" })], async (server) => {
+function traces({ store, messages = 10_000_000 }) {
+  return withServers([start(store, { History: "P1D" })], async (server) => {
     const rows = [];
     let done = 0;
     for (const size of [messages / 10, messages / 2, messages].map(Math.floor)) {
