@@ -15,8 +15,9 @@ import {
 } from "../messaging-store.ts";
 import { type BinaryRow, copyOut } from "./binary-copy.ts";
 import { ChunkVacuum } from "./chunk-vacuum.ts";
-import { commitParameters, hexOf, recyclePayload } from "./commit-parameters.ts";
-import { type ConnectionPool, patiently } from "./connection-pool.ts";
+import { hexOf } from "./commit-parameters.ts";
+import { Commits } from "./commits.ts";
+import type { ConnectionPool } from "./connection-pool.ts";
 import { OWNERSHIP_COLUMNS, PostgresContainerMoves } from "./container-moves.ts";
 import type { PostgresDatabase } from "./database.ts";
 
@@ -33,6 +34,7 @@ export class PostgresMessagingStore implements MessagingStore {
   readonly isFull = false;
   readonly isShortOfRoom = false;
   readonly moves: PostgresContainerMoves;
+  private readonly commits: Commits;
   private readonly vacuum: ChunkVacuum;
   private readonly leasePool: ConnectionPool;
   /** The store's generation when each owner's lease began. What an owner remembers is worth nothing in the next. */
@@ -44,6 +46,7 @@ export class PostgresMessagingStore implements MessagingStore {
     readonly database: PostgresDatabase,
   ) {
     this.moves = new PostgresContainerMoves(database, this);
+    this.commits = new Commits(database);
     this.vacuum = new ChunkVacuum(database);
     this.leasePool = database.addPool(1, () => {
       for (const listener of this.disconnectionListeners) listener();
@@ -111,20 +114,7 @@ export class PostgresMessagingStore implements MessagingStore {
   }
 
   async commit(fence: Fence, writes: readonly ScopeWrites[]): Promise<"committed" | "fenced"> {
-    const hasRemovals = writes.some(({ shed, forgetIdsBeforeMs }) => shed || forgetIdsBeforeMs !== null);
-    const name = hasRemovals ? "commit_with_removals" : "commit_container";
-    const [changes, payload] = commitParameters(writes);
-    const query = {
-      name,
-      text: `SELECT ${name}($1, $2, $3, $4, $5, $6) AS passed`,
-      values: [fence.container, fence.owner, fence.epoch, fence.commitCounter, changes, payload],
-    };
-    const mayTakeLong = writes.some((scope) => scope.drop);
-    const { rows } = await this.database.use<pg.QueryResult<{ passed: boolean }>>((client) =>
-      mayTakeLong ? patiently(client, () => client.query(query)) : client.query(query),
-    );
-    recyclePayload(payload);
-    if (!rows[0]?.passed) return "fenced";
+    if (!(await this.commits.make(fence, writes))) return "fenced";
     this.vacuum.committed(writes);
     return "committed";
   }

@@ -1,0 +1,124 @@
+import type pg from "pg";
+import type { Fence, ScopeWrites } from "../messaging-store.ts";
+import { commitParameters, recyclePayload } from "./commit-parameters.ts";
+import { patiently } from "./connection-pool.ts";
+import { sqlStateOf } from "./connections/connection.ts";
+import type { PostgresDatabase } from "./database.ts";
+
+/** Above this, a commit's own work outweighs its statement and its sync, and would hold up those that it joined. */
+const LARGEST_JOINED_BYTES = 64 * 1024;
+const MOST_BYTES_TOGETHER = 512 * 1024;
+
+/** It never waits for a container's row while it holds another's. A commit whose row is locked is left out, as null. */
+const COMMIT_TOGETHER = `
+  SELECT place, CASE WHEN EXISTS (SELECT FROM containers WHERE id = target FOR NO KEY UPDATE SKIP LOCKED)
+    THEN commit_container(target, holder, fence_epoch, counter, changes, substr($2::bytea, start, size)) END AS passed
+  FROM jsonb_to_recordset($1) AS (place integer, target integer, holder text, fence_epoch bigint, counter bigint,
+    changes jsonb, start integer, size integer)`;
+
+interface Commit {
+  readonly fence: Fence;
+  readonly changes: string;
+  readonly payload: Buffer;
+  readonly hasRemovals: boolean;
+  readonly mayTakeLong: boolean;
+}
+
+/**
+ * Makes containers' commits, each under its own fence. Small ones that find every connection busy share the next
+ * statement, so that a commit waits for one connection and not for every container ahead of it.
+ */
+export class Commits {
+  private group: Group | null = null;
+
+  constructor(private readonly database: PostgresDatabase) {}
+
+  /** Says whether it passed its fence. */
+  async make(fence: Fence, writes: readonly ScopeWrites[]): Promise<boolean> {
+    const hasRemovals = writes.some(({ shed, forgetIdsBeforeMs }) => shed || forgetIdsBeforeMs !== null);
+    const mayTakeLong = writes.some((scope) => scope.drop);
+    const [changes, payload] = commitParameters(writes);
+    const commit = { fence, changes, payload, hasRemovals, mayTakeLong };
+    const isSmall = !hasRemovals && !mayTakeLong && bytesOf(commit) <= LARGEST_JOINED_BYTES;
+    const passed = await (isSmall ? this.join(commit) : this.alone(commit));
+    recyclePayload(payload);
+    return passed;
+  }
+
+  private async join(commit: Commit): Promise<boolean> {
+    if (this.group?.add(commit) !== true) this.group = new Group(this.database, commit);
+    const { commits, outcomes } = this.group;
+    const place = commits.length - 1;
+    try {
+      return (await outcomes).get(place) ?? this.alone(commit);
+    } catch (error) {
+      if (commits.length === 1 || sqlStateOf(error) === undefined) throw error;
+      // The fault may be another container's. If the fence now refuses, the first attempt may have landed.
+      if (await this.alone(commit)) return true;
+      throw error;
+    }
+  }
+
+  private alone(commit: Commit): Promise<boolean> {
+    return this.database.use((client) => commitOne(client, commit));
+  }
+}
+
+/** Commits that wait for one connection. */
+class Group {
+  readonly commits: Commit[];
+  /** By place, whether each passed its fence. */
+  readonly outcomes: Promise<ReadonlyMap<number, boolean | null>>;
+  private roomBytes: number;
+
+  constructor(database: PostgresDatabase, first: Commit) {
+    const close = (): void => {
+      this.roomBytes = 0;
+    };
+    this.commits = [first];
+    this.roomBytes = MOST_BYTES_TOGETHER - bytesOf(first);
+    this.outcomes = database
+      .use(async (client) => {
+        close();
+        if (this.commits.length > 1) return commitTogether(client, this.commits);
+        return new Map([[0, await commitOne(client, first)]]);
+      })
+      .finally(close);
+  }
+
+  /** False if it is full, or has left. */
+  add(commit: Commit): boolean {
+    if (bytesOf(commit) > this.roomBytes) return false;
+    this.roomBytes -= bytesOf(commit);
+    this.commits.push(commit);
+    return true;
+  }
+}
+
+function bytesOf({ changes, payload }: Commit): number {
+  return changes.length + payload.length;
+}
+
+async function commitOne(client: pg.Client, commit: Commit): Promise<boolean> {
+  const { fence, changes, payload } = commit;
+  const name = commit.hasRemovals ? "commit_with_removals" : "commit_container";
+  const values = [fence.container, fence.owner, fence.epoch, fence.commitCounter, changes, payload];
+  const run = (): Promise<pg.QueryResult<{ passed: boolean }>> =>
+    client.query({ name, text: `SELECT ${name}($1, $2, $3, $4, $5, $6) AS passed`, values });
+  return (await (commit.mayTakeLong ? patiently(client, run) : run())).rows[0]?.passed === true;
+}
+
+async function commitTogether(client: pg.Client, commits: readonly Commit[]): Promise<Map<number, boolean | null>> {
+  // SQL counts from 1.
+  let start = 1;
+  const described = commits.map(({ fence, changes, payload: { length: size } }, place) => {
+    const { container: target, owner: holder, epoch: fence_epoch, commitCounter: counter } = fence;
+    const fields = JSON.stringify({ place, target, holder, fence_epoch, counter, start, size });
+    start += size;
+    return `{"changes":${changes},${fields.slice(1)}`;
+  });
+  const values = [`[${described}]`, Buffer.concat(commits.map(({ payload }) => payload))];
+  const query = { name: "commit_together", text: COMMIT_TOGETHER, values };
+  const { rows } = await client.query<{ place: number; passed: boolean | null }>(query);
+  return new Map(rows.map(({ place, passed }) => [place, passed]));
+}
