@@ -66,6 +66,28 @@ test("events outlive a kill and a move, and tell of a lock that ran out", async 
   expect(await story(rig, queue, "a")).toEqual(["sent", "delivered", "lockLost", "delivered", "completed"]);
 });
 
+test("a lock that ended with its process is told as lost", async () => {
+  const rig = await Rig.start();
+  const queue = rig.queue("q", ON);
+  await send(rig, queue, ["a"]);
+  await rig.take(queue, 1);
+  await send(rig, queue, ["b"]);
+  await rig.load();
+  await consume(rig, queue, 1);
+  expect(await story(rig, queue, "a")).toEqual(["sent", "delivered", "lockLost", "delivered", "completed"]);
+});
+
+test("a request for a deferred message that is repeated is one delivery", async () => {
+  const rig = await Rig.start();
+  const queue = rig.queue("q", ON);
+  await send(rig, queue, ["a"]);
+  const locks = await rig.take(queue, 1);
+  await rig.run(queue, "settle", { source: MAIN, locks, outcome: { kind: "defer", patch: [] } });
+  const asked = { source: MAIN, sequences: [locks[0]!.sequence], session: null, holder: "rig", lockNonce: 7 };
+  for (const _ of range(2)) await rig.run(queue, "receiveDeferred", asked);
+  expect(await story(rig, queue, "a")).toEqual(["sent", "delivered", "deferred", "delivered"]);
+});
+
 test("a delivery does not wait for the commit of its event", async () => {
   const rig = await Rig.start();
   const queue = rig.queue("q", ON);

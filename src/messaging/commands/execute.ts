@@ -240,9 +240,11 @@ function receiveDeferred(fragment: Fragment, command: CommandOf<"receiveDeferred
   }
   queue.packSet.require(slicesOf(messages));
   return messages.map((message) => {
+    // A command that is sent again finds its own lock, and is no new delivery.
+    const isRepeat = queue.locks.bySequence.has(message.sequence);
     const lock = queue.lock(message, holder, null, lockNonce);
     queue.storedLocks.storeMessage(lock);
-    return queue.handOut(lock);
+    return isRepeat ? queue.read(lock.message, lock) : queue.handOut(lock);
   });
 }
 

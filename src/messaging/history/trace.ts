@@ -1,5 +1,5 @@
 import type { Exchanges } from "../../model/commands.ts";
-import type { EventKind, HistoryEvent } from "../../model/history.ts";
+import type { HistoryEvent } from "../../model/history.ts";
 import { formatAddress } from "../../model/paths.ts";
 import { SUB_QUEUES } from "../storage/message.ts";
 import { type Ids, pathIn, placeKey } from "./entries.ts";
@@ -33,14 +33,20 @@ export function* trace(log: HistoryLog, request: Exchanges["trace"]["request"]):
       const { kind, queue, subQueue, ...rest } = entry.event;
       if (ids === undefined || !isWanted(ids) || kind === "taken" || rest.atMs <= sinceMs) continue;
       const path = formatAddress(pathIn(queue), { subscription: null, subQueue: SUB_QUEUES[subQueue] ?? "main" });
-      if (kind === "reported" && lastKindOf(events, path, rest.sequence) === "delivered") continue;
-      events.push({ kind: kind === "reported" ? "delivered" : kind, path, ...ids, ...rest });
+      const event: HistoryEvent = { kind: kind === "reported" ? "delivered" : kind, path, ...ids, ...rest };
+      const open = event.kind === "delivered" ? openDelivery(events, event) : undefined;
+      if (kind === "reported" && open?.detail === event.detail) continue;
+      // A lock that ended with its process had nobody to record that.
+      if (open !== undefined) events.push({ ...event, kind: "lockLost", detail: "", amount: 0 });
+      events.push(event);
     }
     return events.length <= limit;
   });
   return { events: events.slice(0, limit), isTruncated: events.length > limit || names.size > limit };
 }
 
-function lastKindOf(events: readonly HistoryEvent[], path: string, sequence: number): EventKind | undefined {
-  return events.findLast((event) => event.path === path && event.sequence === sequence)?.kind;
+/** An earlier delivery of the same message, if nothing has happened to it since. */
+function openDelivery(events: readonly HistoryEvent[], { path, sequence }: HistoryEvent): HistoryEvent | undefined {
+  const last = events.findLast((event) => event.path === path && event.sequence === sequence);
+  return last?.kind === "delivered" ? last : undefined;
 }
