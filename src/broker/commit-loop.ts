@@ -7,6 +7,7 @@ import type { Fence, MessagingStore, Scope, ScopeWrites } from "../store/messagi
 
 /** Commands wait once so many steps' bytes are ready for the next commit, which bounds memory and the time it takes. */
 const STEPS_PER_COMMIT = 2;
+const SMALL_PART_OF_STEP = 1 / 32;
 
 /** How long writes that nobody is waiting for may wait for others, rather than make the next send wait for their sync. */
 const DELAY_MS = 5;
@@ -58,6 +59,10 @@ export class CommitLoop implements CommitProgress {
 
   get isFull(): boolean {
     return this.openBytes >= STEPS_PER_COMMIT * this.stepBytes;
+  }
+
+  get isSmall(): boolean {
+    return this.openBytes < SMALL_PART_OF_STEP * this.stepBytes;
   }
 
   get hasRoomForStep(): boolean {

@@ -44,6 +44,7 @@ export class Container {
   private readonly context: CommandContext;
   private turnPending = false;
   private isAwaitingLease = false;
+  private wasLastStepFull = false;
 
   constructor(
     private readonly services: BrokerServices,
@@ -224,7 +225,7 @@ export class Container {
     try {
       this.epoch.readClock();
       this.endStep("commands");
-      if (this.commits.idle) this.executors.runBackgroundWork();
+      if (this.commits.idle) this.runBackgroundWork();
       if (this.epoch.isOver) return;
       this.endStep("background");
       this.commits.request(false);
@@ -246,6 +247,13 @@ export class Container {
     if (this.epoch.isActive && hasWork) this.turnSoon();
     this.services.cache.trim();
     if (!this.epoch.isOver) this.outgoing.send();
+  }
+
+  /** A few writes that have waited for one full step get a commit to themselves, and so do not wait for the next too. */
+  private runBackgroundWork(): void {
+    const givesWay = this.wasLastStepFull && this.commits.isDue && this.commits.isSmall;
+    if (!givesWay) this.executors.runBackgroundWork();
+    this.wasLastStepFull = !givesWay && this.budget.exhausted;
   }
 
   /** Says whether anything may be sent now. */

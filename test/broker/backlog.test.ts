@@ -318,3 +318,29 @@ test("messages that arrive behind more than the cache holds do not push out thos
   while (names.length < 1_000) await take(100);
   expect(names).toEqual(range(1_000).map((index) => `m${Math.floor(index / 10)}.${index % 10}`));
 });
+
+test("a quiet queue's send waits for one step of a neighbour's expiry, and does not share the next", async () => {
+  const rig = await Rig.start({ cacheBytes: 64_000_000 });
+  const [expiring, quiet] = [rig.queue("expiring", { deadLetterOnExpiration: true }), rig.queue("quiet")];
+  const send = () => rig.run(quiet, "send", { messages: [message("quiet")] });
+  await fill(rig, expiring, 20_000, () => ({ timeToLiveMs: HOUR_MS }));
+  await send();
+  const before = rig.commits.length;
+  const sent = new Promise((resolve) => {
+    rig.aroundCommit = async (commit) => {
+      // By the second commit, a whole step has run.
+      if (rig.commits.length === before + 2) await Promise.resolve().then(() => resolve(send()));
+      return commit();
+    };
+  });
+  rig.advance(2 * HOUR_MS);
+  await sent;
+  await expect.poll(async () => (await rig.stats(expiring)).deadLetter, { timeout: 30_000 }).toBe(20_000);
+
+  const writers = rig.commits
+    .slice(before + 1, before + 4)
+    .map((writes) =>
+      [expiring, quiet].filter(({ entityId }) => writes.some(({ fragment }) => fragment.startsWith(`${entityId}.`))),
+    );
+  expect(writers).toEqual([[expiring], [quiet], [expiring]]);
+});
