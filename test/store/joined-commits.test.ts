@@ -62,14 +62,16 @@ describeWithPostgres("commits that wait for a connection", () => {
     expect(await locked).toBe("committed");
   });
 
-  test("do not fail with one that the database refuses", async () => {
+  test.each(["check_violation", "data_corrupted"])("do not fail with one that meets a %s", async (code) => {
     const { gate, open, commitAll } = await busyStore();
-    await gate.query("ALTER TABLE chunks ADD CONSTRAINT faulty CHECK (container <> 7)");
+    await gate.query(`
+      CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ${code}; END';
+      CREATE TRIGGER faulty BEFORE INSERT ON chunks FOR EACH ROW WHEN (NEW.container = 7) EXECUTE FUNCTION fail()`);
     const outcomes = commitAll().map((outcome) => outcome.catch(({ message }) => message));
     await open();
 
     expect(await Promise.all(outcomes)).toEqual(
-      range(12).map((n) => (n === 7 ? expect.stringContaining('violates check constraint "faulty"') : "committed")),
+      range(12).map((n) => (n === 7 ? expect.stringContaining(`refused: ${code}`) : "committed")),
     );
     expect((await gate.query("SELECT FROM containers WHERE commit_counter = 1")).rowCount).toBe(11);
   });

@@ -1,5 +1,6 @@
 import type pg from "pg";
-import type { Fence, ScopeWrites } from "../messaging-store.ts";
+import { messageOf } from "../errors.ts";
+import { DamagedStoreError, type Fence, type ScopeWrites } from "../messaging-store.ts";
 import { commitParameters, recyclePayload } from "./commit-parameters.ts";
 import { patiently } from "./connection-pool.ts";
 import { sqlStateOf } from "./connections/connection.ts";
@@ -52,10 +53,12 @@ export class Commits {
     try {
       return (await outcomes).get(place) ?? this.alone(commit);
     } catch (error) {
-      if (commits.length === 1 || sqlStateOf(error) === undefined) throw error;
+      const wasRefused = error instanceof DamagedStoreError || sqlStateOf(error) !== undefined;
+      if (commits.length === 1 || !wasRefused) throw error;
       // The fault may be another container's. If the fence now refuses, the first attempt may have landed.
       if (await this.alone(commit)) return true;
-      throw error;
+      // Not as it is, or this container would be taken for damaged.
+      throw new Error(`A commit's outcome is unknown. ${messageOf(error)}`);
     }
   }
 

@@ -22,6 +22,9 @@ interface Driver {
   backup(source: Database, path: string, options: { rate: number }): Promise<unknown>;
 }
 
+/** Before 3.51.3, a checkpoint beside another connection's commit could damage the database. */
+const OLDEST_SAFE_VERSION = 3_051_003;
+
 let loaded: Driver | undefined;
 
 export function driver(): Driver {
@@ -29,8 +32,10 @@ export function driver(): Driver {
   return loaded;
 }
 
-/** Node's own SQLite, unless this release lacks it or still calls it experimental. */
+/** Node's own SQLite, unless this release lacks it, still calls it experimental or has one that is too old. */
 function quietBuiltIn(): Driver | undefined {
+  const version = (process.versions.sqlite ?? "0").split(".").reduce((sum, part) => 1000 * sum + Number(part), 0);
+  if (version < OLDEST_SAFE_VERSION) return undefined;
   const { emitWarning } = process;
   let warned = false;
   process.emitWarning = (): void => {

@@ -20,7 +20,8 @@ export interface CopyData {
  */
 export class Checkpointer {
   private readonly state = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
-  private started: { readonly thread: Worker; readonly descriptor: number } | null = null;
+  private descriptor: number | null = null;
+  private thread: Worker | null = null;
 
   constructor(
     private readonly connection: OpenDatabase,
@@ -46,9 +47,8 @@ export class Checkpointer {
   close(): void {
     this.halt();
     this.connection.close();
-    if (this.started === null) return;
-    void this.started.thread.terminate();
-    closeSync(this.started.descriptor);
+    void this.thread?.terminate();
+    if (this.descriptor !== null) closeSync(this.descriptor);
   }
 
   /** Says whether a copy had been asked for. */
@@ -59,20 +59,18 @@ export class Checkpointer {
     return before !== COPY.none;
   }
 
+  /** The thread is started once at most. If that fails, nobody answers. */
   private ask(): void {
-    this.started ??= this.start();
     Atomics.store(this.state, 0, COPY.asked);
-    this.started.thread.postMessage(null);
-  }
-
-  private start(): { thread: Worker; descriptor: number } {
-    const descriptor = openSync(this.path, "r+");
-    const thread = new Worker(createRequire(import.meta.url).resolve("#sqlite-checkpoints"), {
-      workerData: { path: this.path, descriptor, state: this.state } satisfies CopyData,
-      execArgv: [],
-      resourceLimits: { maxYoungGenerationSizeMb: 1 },
-    });
-    thread.on("error", () => {}).unref();
-    return { thread, descriptor };
+    if (this.descriptor === null) {
+      this.descriptor = openSync(this.path, "r+");
+      this.thread = new Worker(createRequire(import.meta.url).resolve("#sqlite-checkpoints"), {
+        workerData: { path: this.path, descriptor: this.descriptor, state: this.state } satisfies CopyData,
+        execArgv: [],
+        resourceLimits: { maxYoungGenerationSizeMb: 1 },
+      });
+      this.thread.on("error", () => {}).unref();
+    }
+    this.thread?.postMessage(null);
   }
 }
