@@ -87,6 +87,8 @@ const WORK = {
 
 export function neighbour({ store, messages = 1_000_000 }) {
   return withServers([() => startOn(store, ENTITIES)], async (server) => {
+    // A first send reads its definition, and runs code that is not yet compiled.
+    await produce(server, QUIET, { inFlight: 1, perSecond: 500, seconds: 3, template: small() });
     const rows = [];
     for (const [name, prepare] of Object.entries({ Nothing: () => () => sleep(5_000), ...WORK })) {
       const work = await prepare(server, messages);
