@@ -11,6 +11,7 @@ import { copyStore } from "../../src/store/sqlite/copy-store.ts";
 import { driver } from "../../src/store/sqlite/driver.ts";
 import { GATEWAY_MIGRATIONS } from "../../src/store/sqlite/migrations/index.ts";
 import { openSqlite } from "../../src/store/sqlite/open-sqlite.ts";
+import { COPY } from "../../src/store/sqlite/worker/checkpointer.ts";
 import { Program, ROOT, temporaryDirectory } from "../support/server.ts";
 import { namespaceNamed } from "./definitions.ts";
 import {
@@ -166,6 +167,25 @@ describe("with history", () => {
       database.close();`;
     execFileSync(process.execPath, ["--input-type=module", "-e", script, join(directory, "messaging.db")]);
     expect(mebibytesOf("messaging.db-wal")).toBeGreaterThan(11);
+  });
+
+  test("a copy that cannot be synced ends the process, which leaves the log to be copied again", async () => {
+    const directory = temporaryDirectory();
+    const script = `
+      import { Worker } from "node:worker_threads";
+      const { openEmbeddedStores } = await import("${pathToFileURL(join(ROOT, "dist/store/open.js"))}");
+      const [store] = (await openEmbeddedStores({ directory: process.argv[1] })).messagingStores.values();
+      await store.commit(await store.claim(0, "doomed"), []);
+      const state = new Int32Array(new SharedArrayBuffer(4)).fill(${COPY.asked});
+      const workerData = { path: process.argv[1] + "/messaging.db", descriptor: 9999, state };
+      new Worker(${JSON.stringify(join(ROOT, "dist/bundle/sqlite-checkpoints.js"))}, { workerData, execArgv: [] }).postMessage(null);`;
+    const program = new Program([directory], { command: [process.execPath, "--input-type=module", "-e", script] });
+    onTestFinished(() => void program.end("SIGKILL"));
+
+    expect(await program.exited).toBe(null);
+    expect(program.stderr).toContain("messaging.db could not be synced, so Busway stops and keeps its log: EBADF");
+    expect(statSync(join(directory, "messaging.db-wal")).size).toBeGreaterThan(0);
+    expect(await firstStore(await openDirectory(directory)).claim(0, "heir")).toMatchObject({ commitCounter: 1 });
   });
 
   test("the log stays bounded, and a close leaves one whole file", async () => {

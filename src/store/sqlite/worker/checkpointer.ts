@@ -16,7 +16,7 @@ export interface CopyData {
 
 /**
  * While a store grows, a checkpoint has the whole log to copy, and commits would wait for that. So another thread copies
- * most of it a little earlier. Nothing is lost if that thread fails: SQLite's own checkpoint comes as it would have.
+ * most of it a little earlier. If that thread cannot run, SQLite's own checkpoint comes as it would have.
  */
 export class Checkpointer {
   private readonly state = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
