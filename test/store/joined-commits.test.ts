@@ -1,10 +1,10 @@
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
+import { range } from "../support/bus.ts";
 import { describeWithPostgres, usePostgres } from "../support/postgres.ts";
 import { firstStore, ORDERS, openUnit, own, pack, readChunk, readRecord, record } from "./support.ts";
 
 const CONNECTIONS = 4;
-const range = (count: number) => Array.from({ length: count }, (_, index) => index);
 
 describeWithPostgres("commits that wait for a connection", () => {
   const postgres = usePostgres();

@@ -3,7 +3,7 @@
  * nothing is inserted anywhere, and a look-up reads one small record of each segment.
  */
 
-import { BUCKETS, bucketOf } from "./keys.ts";
+import { BUCKETS, bucketOf, KEY_BYTES } from "./keys.ts";
 import { type HistoryLog, inGroups, type LogState, numbersFrom } from "./log.ts";
 import type { Reading } from "./reading.ts";
 
@@ -91,7 +91,7 @@ function* chunksWith(log: HistoryLog, state: LogState, keys: ReadonlySet<number>
     for (const bytes of yield* log.readRecords(some)) {
       for (let position = HEADER_BYTES; bytes !== null && position < bytes.length; position += ROW_BYTES)
         if (keys.has(bytes.readUInt32LE(position)))
-          found.add(bytes.readUIntLE(0, 6) + bytes.readUInt16LE(position + 4));
+          found.add(bytes.readUIntLE(0, 6) + bytes.readUInt16LE(position + KEY_BYTES));
     }
     yield;
   }
