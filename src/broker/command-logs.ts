@@ -76,7 +76,7 @@ export class CommandLog {
   applied(number: number, result: Result<Reply>, repeatable: boolean): void {
     if (this.waiting.size > 0) this.waiting.delete(number);
     if (!repeatable && result !== PLAIN_SUCCESS) this.replies.set(number, result);
-    if (!repeatable || this.waiting.size + this.skipped.size > 0) this.flushLater();
+    if (!repeatable || this.overtakes(number)) this.flushLater();
   }
 
   replyTo(number: number): Result<Reply> {
@@ -100,6 +100,11 @@ export class CommandLog {
       seenAtMs: this.seenAtMs,
     };
     this.journal.put("sender", this.id, stored);
+  }
+
+  private overtakes(number: number): boolean {
+    for (const other of this.waiting) if (other < number) return true;
+    return this.skipped.size > 0;
   }
 
   private confirm(confirmed: number): void {

@@ -39,14 +39,19 @@ export class Fetcher {
   }
 
   /** Packs and pages that are `alsoNeeded` come along with those that are. */
-  async meet(need: Need, site: FragmentSite, pins: Pins, alsoNeeded: readonly Need[] = []): Promise<void> {
+  async meet(need: Need, site: FragmentSite, pins: Pins, alsoNeeded?: () => readonly Need[]): Promise<void> {
     const { epoch, store, commits, reader } = this;
     const { scope } = site;
     const fragment = site.fragment as Fragment;
     switch (need.kind) {
       case "packs":
       case "pages": {
-        const needs = [need, ...alsoNeeded];
+        const needs: Need[] = [need];
+        pins.add(need.kind === "packs" ? need.packs : need.pages);
+        if (alsoNeeded !== undefined) {
+          await this.nextTurn();
+          site.apply(() => needs.push(...alsoNeeded()));
+        }
         const packs = new Set(needs.flatMap((each) => (each.kind === "packs" ? each.packs : [])));
         const pages = new Set(needs.flatMap((each) => (each.kind === "pages" ? each.pages : [])));
         pins.add([...packs, ...pages]);

@@ -122,15 +122,17 @@ export class TaskLine {
   }
 
   private fetchFor(task: Task, fragment: Fragment, need: Need): void {
-    const next = this.tasks.indexOf(task) + 1;
-    const followers =
-      need.kind === "packs" || need.kind === "pages" ? this.tasks.slice(next, next + MOST_READ_AHEAD) : [];
-    const theirs = followers
-      .flatMap(({ command }) => (command && firstNeedOf(fragment, command)) ?? [])
-      .filter(isSmall);
-    const met = this.context.fetcher.meet(need, this.owner, this.pins, theirs);
+    const met = this.context.fetcher.meet(need, this.owner, this.pins, () => this.needsBehind(task, fragment));
     const isSearch = task.command !== null && SEARCHES.has(task.command.kind);
     this.block(isSearch && need.kind === "turn" ? met.then(() => this.letOthersPass(task, fragment)) : met);
+  }
+
+  private needsBehind(task: Task, fragment: Fragment): Need[] {
+    const next = this.tasks.indexOf(task) + 1;
+    return this.tasks
+      .slice(next, next + MOST_READ_AHEAD)
+      .flatMap(({ command }) => (command && firstNeedOf(fragment, command)) ?? [])
+      .filter(isSmall);
   }
 
   /** A search may read a whole backlog. It changes no message that waits, so the entity's other commands need not wait for it. */
