@@ -8,7 +8,7 @@ export async function waitForCount(
   server,
   queue,
   count,
-  { field = "activeMessageCount", deadlineMs = DEADLINE_MS } = {},
+  { field = "activeMessageCount", deadlineMs = DEADLINE_MS, intervalMs = 10 } = {},
 ) {
   const administration = new ServiceBusAdministrationClient(server.connectionString);
   const startedAtMs = Date.now();
@@ -16,6 +16,6 @@ export async function waitForCount(
     const found = (await administration.getQueueRuntimeProperties(queue))[field];
     if (found === count) return;
     if (Date.now() - startedAtMs > deadlineMs) throw new Error(`${queue} holds ${found}, not ${count}.`);
-    await sleep(10);
+    await sleep(intervalMs);
   }
 }

@@ -3,14 +3,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ServiceBusAdministrationClient, ServiceBusClient } from "@azure/service-bus";
 import { MessageTemplate } from "../load/messages.js";
-import { produce } from "../load/traffic.js";
+import { consume, produce } from "../load/traffic.js";
 import { percentile, table, withServers } from "../report.js";
 import { advanceClock, queuesNamed, ROOMY, startOn } from "../servers/busway.js";
 import { waitForCount } from "./counts.js";
 
 const HOUR_MS = 3_600_000;
 const SUBSCRIPTIONS = 200;
-const PATIENT = { deadlineMs: 900_000 };
+const PATIENT = { deadlineMs: 900_000, intervalMs: 100 };
 
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 const small = (fields) => new MessageTemplate({ bodyBytes: 64, ...fields });
@@ -23,6 +23,7 @@ const ENTITIES = {
   Queues: [
     ...queuesNamed(QUIET).Queues,
     queue("expiring", { ...EXPIRING, RequiresSession: true }),
+    queue("stale", EXPIRING),
     queue("scheduled"),
     queue("unique", { RequiresDuplicateDetection: true, DuplicateDetectionHistoryTimeWindow: "PT1H" }),
   ],
@@ -42,6 +43,16 @@ const WORK = {
     return async () => {
       await advanceClock(server, 2 * HOUR_MS);
       await waitForCount(server, "expiring", count, { field: "deadLetterMessageCount", ...PATIENT });
+    };
+  },
+
+  async "A queue's backlog expires before a receiver"(server, count) {
+    await produce(server, ["stale"], { count, template: small() });
+    return async () => {
+      await advanceClock(server, 2 * HOUR_MS);
+      const { client } = await consume(server, ["stale"]);
+      await waitForCount(server, "stale", count, { field: "deadLetterMessageCount", ...PATIENT });
+      await client.close();
     };
   },
 
@@ -79,7 +90,7 @@ const WORK = {
 
   "Those backlogs are deleted": (server) => async () => {
     const administration = new ServiceBusAdministrationClient(server.connectionString);
-    for (const name of ["expiring", "scheduled", "unique"]) await administration.deleteQueue(name);
+    for (const name of ["expiring", "stale", "scheduled", "unique"]) await administration.deleteQueue(name);
     for (const index of range(SUBSCRIPTIONS)) await administration.deleteSubscription("wide", `s${index}`);
     await sleep(5_000);
   },

@@ -249,11 +249,16 @@ export class Container {
     if (!this.epoch.isOver) this.outgoing.send();
   }
 
-  /** A few writes that have waited for one full step get a commit to themselves, and so do not wait for the next too. */
+  /**
+   * A few writes that have waited for one full step get a commit to themselves, and so do not wait for the next too.
+   * Beside many, the step is not shortened, or it would fall behind them.
+   */
   private runBackgroundWork(): void {
-    const givesWay = this.wasLastStepFull && this.commits.isDue && this.commits.isSmall;
+    const { budget, commits } = this;
+    const givesWay = this.wasLastStepFull && commits.isDue && commits.isSmall;
+    if (commits.isSmall) budget.shorten();
     if (!givesWay) this.executors.runBackgroundWork();
-    this.wasLastStepFull = !givesWay && this.budget.exhausted;
+    this.wasLastStepFull = !givesWay && budget.exhausted;
   }
 
   /** Says whether anything may be sent now. */

@@ -11,9 +11,10 @@ export async function eraseScope(
   scope: Scope,
   journal: Journal,
 ): Promise<void> {
-  do {
+  // Looking first lets PostgreSQL pass over rows that were deleted earlier in a read, which holds up no commit.
+  while (epoch.isActive && (await store.hasBulk(epoch.container, scope))) {
     epoch.act(() => journal.shed());
     await commits.settled();
-  } while (epoch.isActive && (await store.hasBulk(epoch.container, scope)));
+  }
   epoch.act(() => journal.drop());
 }

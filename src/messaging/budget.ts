@@ -15,6 +15,8 @@ export const STEP_LIMITS: StepLimits = { rows: 5_000, bytes: 2 * 1024 * 1024, pa
 
 /** Finding a message and changing it takes up to this many rows: its own, and those of its session. */
 const ROWS_PER_MESSAGE = 5;
+/** A quiet client's command passes several steps on its way in and out, so those that can go on for minutes are short. */
+const SHORT_STEPS_PER_STEP = 4;
 
 /**
  * What is left of the step now running. Tables and the journal charge it, so no work goes uncounted, and work of any
@@ -23,17 +25,27 @@ const ROWS_PER_MESSAGE = 5;
 export class Budget {
   /** How many messages one piece of work may take on. */
   readonly batch: number;
+  /** The same, for work that goes through a whole backlog. */
+  readonly shortBatch: number;
   rows = 0;
   bytes = 0;
   /** Rows ever written, which shows whether some work has changed anything. */
   writes = 0;
+  private mostRows: number;
 
   constructor(readonly limits: StepLimits) {
     this.batch = Math.ceil(limits.rows / ROWS_PER_MESSAGE);
+    this.shortBatch = Math.ceil(this.batch / SHORT_STEPS_PER_STEP);
+    this.mostRows = limits.rows;
   }
 
   get exhausted(): boolean {
-    return this.rows >= this.limits.rows || this.bytes >= this.limits.bytes;
+    return this.rows >= this.mostRows || this.bytes >= this.limits.bytes;
+  }
+
+  /** Makes this step a short one. */
+  shorten(): void {
+    this.mostRows = Math.ceil(this.limits.rows / SHORT_STEPS_PER_STEP);
   }
 
   /** For work that has found that nothing more fits. */
@@ -44,6 +56,7 @@ export class Budget {
   renew(): void {
     this.rows = 0;
     this.bytes = 0;
+    this.mostRows = this.limits.rows;
   }
 
   /**

@@ -32,7 +32,7 @@ export const ON_DEMAND_RECORD_KINDS: readonly string[] = [
 export const IS_LOADED_SQL = `kind NOT IN (${ON_DEMAND_RECORD_KINDS.map((kind) => `'${kind}'`).join(", ")})`;
 
 /** What one commit sheds of a scope, or one `readRange` gives, at most. A larger row goes by itself. */
-export const BULK_LIMITS = { rows: 2_000, shedBytes: 2 * 1024 * 1024, readBytes: 1024 * 1024 } as const;
+export const BULK_LIMITS = { rows: 2_000, shedBytes: 512 * 1024, readBytes: 1024 * 1024 } as const;
 export const MOST_IDS_FORGOTTEN = 4_000;
 
 /** A pack is one chunk, numbered 0, unless it holds a single large message. A chunk is at most 1 MiB. */

@@ -31,7 +31,7 @@ export class Activation {
   private activateSome(): boolean {
     const { messages, packSet } = this.queue;
     const { host, budget } = this.context;
-    const due = messages.dueBy(host.nowMs(), budget.batch);
+    const due = messages.dueBy(host.nowMs(), budget.shortBatch);
     // A scheduled message is read, since it enters the entity as if it had just been sent.
     const scheduled = due.filter(({ state }) => state === "scheduled");
     const readable = readableTogether(scheduled, budget.limits.bytes);

@@ -50,7 +50,7 @@ export class DeletionCleanup {
   }
 
   private clearMessages(queue: Queue): boolean {
-    const messages = queue.messages.search({ from: 0, tags: CLEARED_TAGS, limit: this.context.budget.batch });
+    const messages = queue.messages.search({ from: 0, tags: CLEARED_TAGS, limit: this.context.budget.shortBatch });
     for (const message of messages) queue.remove(message);
     return messages.length > 0;
   }
@@ -58,7 +58,7 @@ export class DeletionCleanup {
   private clearSessions({ sessions, sessionStates }: Queue): boolean {
     const { budget, host } = this.context;
     sessions.index.flush();
-    const headers = sessions.index.headersAfter(null, budget.batch);
+    const headers = sessions.index.headersAfter(null, budget.shortBatch);
     for (const { id, state } of headers) {
       if (budget.exhausted) break;
       host.wrote(state?.[0] ?? 0);

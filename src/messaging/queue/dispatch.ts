@@ -64,8 +64,9 @@ function dealSome(queue: Queue, deliveryQueue: DeliveryQueue): End | null {
   if (first === undefined) return "empty";
   if (queue.expiry.isDue(first)) {
     if (!commits.hasRoomForStep) return "delayed";
-    queue.expiry.applyToDue(queue.messages.getAll(deliveryQueue.upcoming(budget.batch)));
-    return null;
+    budget.shorten();
+    queue.expiry.applyToDue(queue.messages.getAll(deliveryQueue.upcoming(budget.shortBatch)));
+    return budget.exhausted && commits.written > commits.durable ? "delayed" : null;
   }
   if (unsyncedAt === 0) return "unsynced";
   if (credit === 0) return "noCredit";

@@ -83,7 +83,7 @@ export class Expiry {
    */
   private expireSession(trigger: Message): boolean {
     const { messages, sessions } = this.queue;
-    const { batch } = this.context.budget;
+    const batch = this.context.budget.shortBatch;
     const { from, cutOff } = this.underWay.get(trigger.sequence) ?? { from: 0, cutOff: messages.nextSequence };
     const found = sessions.index
       .sequencesOf(trigger.sessionId ?? "", from, ACTIVE_TAGS, batch + 1)
@@ -103,7 +103,7 @@ export class Expiry {
     const { queue, fromSequence: from } = this;
     const { host, budget } = this.context;
     const expiredByMs = host.nowMs();
-    const due = queue.messages.search({ from, tags: ANY_STATUS, expiredByMs, limit: budget.batch });
+    const due = queue.messages.search({ from, tags: ANY_STATUS, expiredByMs, limit: budget.shortBatch });
     const last = due.at(-1);
     if (last === undefined) {
       this.fromSequence = 0;

@@ -46,7 +46,7 @@ export class Compaction {
     else if (this.left.length === 0) this.begin();
     const holder = this.left.at(-1);
     if (holder === undefined) return false;
-    const messages = holder.messages.search({ from: this.fromSequence, tags: ANY_STATUS, limit: budget.batch });
+    const messages = holder.messages.search({ from: this.fromSequence, tags: ANY_STATUS, limit: budget.shortBatch });
     const wasteful = this.wastefulPacksOf(messages);
     const isToMove = ({ pack }: Slice): boolean => wasteful.has(pack);
     const toMove = messages.filter((message) => slicesOf([message]).some(isToMove));

@@ -189,10 +189,11 @@ export class PostgresMessagingStore implements MessagingStore {
 
   async hasBulk(container: number, scope: Scope): Promise<boolean> {
     const where = inScope(container, scope);
+    // In the order in which they are shed.
     const places = [
       `chunks WHERE ${where} ORDER BY pack`,
-      `message_ids WHERE ${where} ORDER BY id`,
       ...ON_DEMAND_RECORD_KINDS.map((kind) => `records WHERE ${ofKind(container, scope, kind)} ORDER BY key`),
+      `message_ids WHERE ${where} ORDER BY id`,
     ];
     const sql = `${places.map((place) => `(SELECT 1 FROM ${place} LIMIT 1)`).join(" UNION ALL ")} LIMIT 1`;
     return (await this.database.use((client) => client.query(sql))).rows.length > 0;

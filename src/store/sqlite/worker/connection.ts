@@ -6,7 +6,8 @@ export const CHECKPOINT_PAGES = CHECKPOINT_BYTES / PAGE_BYTES;
 export const DURABLE_SQL = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
 /** Free pages up to this much are kept for new messages. */
 const KEPT_FREE_BYTES = 4 * 1024 * 1024;
-const PAGES_PER_RECLAIM_STEP = 512;
+/** Moving a page searches the list of free ones, which a large deletion makes long. So a step is bounded by time too. */
+const RECLAIM_STEP = { pages: 512, ms: 5, pagesAtOnce: 8 } as const;
 
 /** One open database, with its statements prepared once. */
 export class OpenDatabase {
@@ -96,7 +97,12 @@ export class OpenDatabase {
     if (this.database.isTransaction || this.pragma("freelist_count") <= keptPages) return false;
     // Moving pages fills the log, which then has nowhere to grow.
     if (isDiskFull) this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
-    this.database.exec(`PRAGMA incremental_vacuum(${PAGES_PER_RECLAIM_STEP})`);
+    const { pages, ms, pagesAtOnce } = RECLAIM_STEP;
+    const endMs = performance.now() + ms;
+    this.transaction(() => {
+      for (let moved = 0; moved < pages && (moved === 0 || performance.now() < endMs); moved += pagesAtOnce)
+        this.database.exec(`PRAGMA incremental_vacuum(${pagesAtOnce})`);
+    });
     if (this.pragma("freelist_count") > keptPages) return true;
     // The file shrinks only at a checkpoint.
     this.database.exec(`PRAGMA wal_checkpoint(${isDiskFull ? "TRUNCATE" : "PASSIVE"})`);

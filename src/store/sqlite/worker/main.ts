@@ -8,7 +8,7 @@ import type { LoadPage } from "./messaging-reader.ts";
 import type { CallRequest, CommitRequest, Request, Response } from "./protocol.ts";
 
 const RECLAIM_CHECK_MS = 1000;
-const RECLAIM_PAUSE_MS = { idle: 1, busy: 250 };
+const RECLAIM_PAUSE_MS = { idle: 1, busy: 100 };
 
 assert(parentPort !== null, "this module is the entry point of a worker thread");
 const port = parentPort;
