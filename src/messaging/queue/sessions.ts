@@ -12,6 +12,7 @@ import { Session, type Unsettled } from "./session.ts";
 import type { StoredLocks } from "./stored-locks.ts";
 
 const ACTIVE_TAGS = tagsOf("main", "active");
+const SESSIONS_READ_AHEAD = 32;
 
 /** What sessions use of their queue. */
 export interface SessionQueue extends DeliveryQueueOwner {
@@ -161,6 +162,17 @@ export class Sessions {
     return listing === undefined || session !== undefined;
   }
 
+  /** Those that wait behind it lie anywhere in the index, and are about to be accepted too. One read serves them all. */
+  private requireWithNext(id: string): void {
+    const { index } = this;
+    try {
+      index.require([id]);
+    } catch (thrown) {
+      index.require(this.free.upcoming(SESSIONS_READ_AHEAD).flatMap((sequence) => index.listingAt(sequence)?.id ?? []));
+      throw thrown;
+    }
+  }
+
   /** A listing is moved on only here, so that settling a message need not know which is its session's next. */
   private longestWaiting(): string | null {
     const { index } = this;
@@ -170,7 +182,7 @@ export class Sessions {
       const [listedAt] = this.free.upcoming(1);
       const listing = listedAt === undefined ? undefined : index.listingAt(listedAt);
       if (listing === undefined) return false;
-      index.require([listing.id]);
+      this.requireWithNext(listing.id);
       const [oldest = listing.sequence] = index.sequencesOf(listing.id, 0, ACTIVE_TAGS, 1);
       if (oldest === listing.sequence) chosenId = listing.id;
       else index.relist(listing, oldest);

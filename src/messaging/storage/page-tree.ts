@@ -83,6 +83,7 @@ export class PageTree implements PageOwner, Flushable {
   remove(page: Page, position: number): void {
     page.cells.remove(position);
     if (page.height > 0) removeAt(page.children, position);
+    this.touch(page);
     this.loosen(page);
     if (page.cells.count > 0) return;
     if (page.parent === null) page.height = 0;
@@ -94,16 +95,19 @@ export class PageTree implements PageOwner, Flushable {
   }
 
   /** Its rows may have less to them than its summary says. */
-  loosen(from: Page): void {
-    this.touch(from);
-    for (let page: Page | null = from; page !== null && !page.isLoose; page = page.parent) page.isLoose = true;
+  loosen(loose: Page): void {
+    loose.isLoose = true;
+    for (let page = loose.parent; page !== null && !page.coversLoose; page = page.parent) page.coversLoose = true;
   }
 
   tighten(page: Page = this.root): void {
+    if (page.coversLoose) for (const child of page.children) if (child !== undefined) this.tighten(child);
+    page.coversLoose = false;
     if (!page.isLoose) return;
     page.isLoose = false;
-    for (const child of page.children) if (child !== undefined) this.tighten(child);
-    if (page.tighten() && page.parent !== null) this.touch(page.parent);
+    if (!page.tighten() || page.parent === null) return;
+    page.parent.isLoose = true;
+    this.touch(page.parent);
   }
 
   flush(): void {
@@ -145,8 +149,11 @@ export class PageTree implements PageOwner, Flushable {
     // The first child also holds what is less than its key, and the keys must stay in order.
     if (position === 1) parent.describeChild(0, left.cells.keyAt(0));
     this.addChild(parent, position, right);
-    this.loosen(left);
-    this.loosen(right);
+    for (const half of [left, right]) {
+      half.coversLoose = half.height > 0;
+      this.touch(half);
+      this.loosen(half);
+    }
     if (this.isOverfull(parent)) this.split(parent, isAppending);
   }
 

@@ -24,6 +24,8 @@ export class Page implements Cached {
   children: Array<Page | undefined> = [];
   /** The summary may say more than the rows now do. */
   isLoose = false;
+  /** A page below it may be loose. */
+  coversLoose = false;
   /** Writes wait for it to be loaded. */
   isAwaited = false;
   isStored = true;
@@ -50,7 +52,7 @@ export class Page implements Cached {
   }
 
   get isEvictable(): boolean {
-    if (this.pins > 0 || this.commit > this.commits.durable) return false;
+    if (this.pins > 0 || this.isLoose || this.commit > this.commits.durable) return false;
     return this.children.every((child) => !child?.isLoaded && !child?.isAwaited && !child?.pins);
   }
 

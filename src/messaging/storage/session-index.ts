@@ -102,6 +102,7 @@ export class SessionIndex implements Flushable {
       summaryOf: (row) =>
         typeof row === "number" ? (MEMBERS[row] ?? HEADER) : row.state === null ? HEADER : HEADER_WITH_STATE,
       adjust: (row, change) => this.adjustHeader(row as SessionHeader | undefined, change),
+      summaryOfChange: ([, what]) => (what === "state" ? HEADER_WITH_STATE : HEADER),
     });
   }
 

@@ -25,6 +25,8 @@ export interface TableFormat<Row, OwnTotals extends Totals, Change> {
   summaryOf(row: Row): Summary;
   /** The row after a change, or null for none. A change is plain data. This may write to other tables. */
   adjust?(row: Row | undefined, change: Change, key: Key): Row | null;
+  /** What a change may add to the summary of its row. Any tag, unless this says less. */
+  summaryOfChange?(change: Change): Summary;
 }
 
 /** A row to put, or null to delete it; or a change, which depends on the row. */
@@ -147,7 +149,7 @@ export class Table<Row, OwnTotals extends Totals = Totals, Change = never> imple
   adjust(key: Key, change: Change): void {
     const page = this.pageToWrite(key);
     if (!page.isLoaded) {
-      this.postpone(page, [key, null, change], ANY_TAGS);
+      this.postpone(page, [key, null, change], this.format.summaryOfChange?.(change) ?? ANY_TAGS);
       return;
     }
     const position = page.cells.positionOf(key);
