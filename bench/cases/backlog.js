@@ -168,6 +168,8 @@ function measure(store, { fields, prepare, operations }, size, rounds, flags) {
     const backlog = new Backlog(server, size, given);
     await backlog.send(size);
     await prepare?.(backlog);
+    // A process that has both filled a backlog and worked on it has more memory than one that has done either.
+    for (const operation of Object.values(operations)) await operation(backlog);
     const filledMiB = server.memoryMiB("VmHWM");
     const startMs = await server.restart("SIGKILL");
     const costs = new Map(Object.keys(operations).map((name) => [name, []]));

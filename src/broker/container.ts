@@ -45,6 +45,7 @@ export class Container {
   private turnPending = false;
   private isAwaitingLease = false;
   private wasLastStepFull = false;
+  private operationsAtLastStep = 0;
 
   constructor(
     private readonly services: BrokerServices,
@@ -249,16 +250,14 @@ export class Container {
     if (!this.epoch.isOver) this.outgoing.send();
   }
 
-  /**
-   * A few writes that have waited for one full step get a commit to themselves, and so do not wait for the next too.
-   * Beside many, the step is not shortened, or it would fall behind them.
-   */
+  /** A few writes that have waited for one full step get a commit to themselves, and so do not wait for the next too. */
   private runBackgroundWork(): void {
-    const { budget, commits } = this;
-    const givesWay = this.wasLastStepFull && commits.isDue && commits.isSmall;
-    if (commits.isSmall) budget.shorten();
+    const { operations } = this.context.work;
+    const givesWay = this.wasLastStepFull && this.commits.isDue && this.commits.isSmall;
+    this.budget.shorten(operations - this.operationsAtLastStep);
+    this.operationsAtLastStep = operations;
     if (!givesWay) this.executors.runBackgroundWork();
-    this.wasLastStepFull = !givesWay && budget.exhausted;
+    this.wasLastStepFull = !givesWay && this.budget.exhausted;
   }
 
   /** Says whether anything may be sent now. */

@@ -16,7 +16,7 @@ export const STEP_LIMITS: StepLimits = { rows: 5_000, bytes: 2 * 1024 * 1024, pa
 /** Finding a message and changing it takes up to this many rows: its own, and those of its session. */
 const ROWS_PER_MESSAGE = 5;
 /** A quiet client's command passes several steps on its way in and out, so those that can go on for minutes are short. */
-const SHORT_STEPS_PER_STEP = 4;
+const SHORT_PART = 1 / 4;
 
 /**
  * What is left of the step now running. Tables and the journal charge it, so no work goes uncounted, and work of any
@@ -35,7 +35,7 @@ export class Budget {
 
   constructor(readonly limits: StepLimits) {
     this.batch = Math.ceil(limits.rows / ROWS_PER_MESSAGE);
-    this.shortBatch = Math.ceil(this.batch / SHORT_STEPS_PER_STEP);
+    this.shortBatch = Math.ceil(this.batch * SHORT_PART);
     this.mostRows = limits.rows;
   }
 
@@ -43,9 +43,9 @@ export class Budget {
     return this.rows >= this.mostRows || this.bytes >= this.limits.bytes;
   }
 
-  /** Makes this step a short one. */
-  shorten(): void {
-    this.mostRows = Math.ceil(this.limits.rows / SHORT_STEPS_PER_STEP);
+  /** Makes this step a short one, though long enough to keep up with so many messages. */
+  shorten(messages = 0): void {
+    this.mostRows = Math.min(this.limits.rows, Math.max(this.shortBatch, messages) * ROWS_PER_MESSAGE);
   }
 
   /** For work that has found that nothing more fits. */

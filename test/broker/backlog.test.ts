@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { textPatch } from "../../src/message/index.ts";
+import { STEP_LIMITS } from "../../src/messaging/budget.ts";
 import type { FragmentAddress, Outcome } from "../../src/model/commands.ts";
+import { unwrap } from "../../src/model/errors.ts";
 import type { QueueSettings } from "../../src/model/setting-table.ts";
 import { TINY_STEPS } from "../faults/simulation/step-watch.ts";
 import { COMPLETE, DEAD_LETTERS, MAIN, message, nameOf, Rig } from "./rig.ts";
@@ -114,6 +116,84 @@ describe("what is read follows the answer, and not the backlog", () => {
     );
     expect(bytes).toBeLessThan(32 * KIB);
   });
+});
+
+describe("in no order", () => {
+  const sessionOf = (index: number) => ({ sessionId: `s${scrambled(index)}` });
+
+  async function readsOf(rig: Rig, work: () => Promise<unknown>) {
+    let reads = 0;
+    rig.beforeRead = async () => void reads++;
+    await work();
+    return reads;
+  }
+
+  test("a burst of peeks shares its reads, and commits nothing", async () => {
+    const rig = await Rig.start();
+    const queue = rig.queue("q");
+    await fill(rig, queue, 5_000);
+    await rig.numbered(0, "gateway", 1, { kind: "stats", entity: queue, subscriptions: "all" });
+    await rig.load();
+    await rig.run(queue, "peek", peekOf({}));
+    const commits = rig.commits.length;
+
+    const reads = await readsOf(rig, async () => {
+      const peek = (index: number) =>
+        rig.numbered(
+          0,
+          "gateway",
+          index + 2,
+          { kind: "peek", entity: queue, ...peekOf({ fromSequence: 4_900 - 200 * index }) },
+          1,
+        );
+      const names = (await Promise.all(range(20).map(peek))).map((reply) => nameOf(unwrap(reply)[0]));
+      expect(names).toEqual(range(20).map((index) => `m${4_899 - 200 * index}`));
+    });
+    expect(reads).toBeLessThanOrEqual(3);
+    expect(rig.commits.length).toBe(commits);
+  });
+
+  test("a send to a new session writes one page of the index", async () => {
+    const rig = await Rig.start({ stepLimits: { ...STEP_LIMITS, pageBytes: 400 } });
+    const queue = rig.queue("q", { requiresSession: true });
+    await fill(rig, queue, 2_000, sessionOf);
+    await accept(rig, queue, null);
+    await rig.load();
+    rig.commits.length = 0;
+
+    for (const index of range(50)) await fill(rig, queue, 1, () => sessionOf(2_000 + index));
+    await accept(rig, queue, null);
+    const written = rig.commits.flat().flatMap(({ putRecords }) => putRecords);
+    // A few split, which writes both halves and their parent.
+    expect(written.filter(({ key }) => key.startsWith("main/sessions/")).length).toBeLessThan(90);
+  });
+
+  test("sessions that are accepted in turn share their reads", async () => {
+    const rig = await Rig.start({ cacheBytes: 8_000_000 });
+    const queue = rig.queue("q", { requiresSession: true });
+    await fill(rig, queue, 5_000, sessionOf);
+    await rig.load();
+
+    const reads = await readsOf(rig, async () => {
+      for (const index of range(30)) expect(await accept(rig, queue, null)).toMatchObject(sessionOf(index));
+    });
+    expect(reads).toBeLessThan(6);
+  });
+});
+
+test("a backlog expires in steps of about a quarter of the budget", async () => {
+  const rig = await Rig.start({ cacheBytes: 8_000_000 });
+  const queue = rig.queue("q", { deadLetterOnExpiration: true });
+  await fill(rig, queue, 10_000, () => ({ timeToLiveMs: HOUR_MS }));
+  await rig.stats(queue);
+  rig.advance(HOUR_MS);
+  // What is due before a command is done in that command's step.
+  await rig.stats(queue);
+  rig.steps.length = 0;
+
+  expect(await rig.take(queue, 1)).toEqual([]);
+  expect((await rig.stats(queue)).deadLetter).toBe(10_000);
+  expect(Math.max(...rig.steps)).toBeLessThan(STEP_LIMITS.rows / 2);
 });
 
 describe("in steps of a few rows", () => {

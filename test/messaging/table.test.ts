@@ -114,6 +114,8 @@ test.each([
           .sort((a, b) => a.value - b.value);
         const found = subject.read(() => table.dueBy(second, 5));
         expect(found).toEqual(due.slice(0, Math.max(found.length, 1)));
+        const tags = [...model.values()].reduce((all, value) => all | (1 << (value % 3)), 0);
+        expect(table.summary).toMatchObject({ tags, dueMs: Math.min(...model.values()) });
       } else {
         subject.commit();
         if (action === "crash") subject.load();

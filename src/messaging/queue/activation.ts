@@ -37,9 +37,10 @@ export class Activation {
     const readable = readableTogether(scheduled, budget.limits.bytes);
     packSet.require(slicesOf(readable));
     for (const message of due) {
-      if (message === scheduled[readable.length] || budget.exhausted) break;
+      if (message === scheduled[readable.length]) break;
       if (message.state === "scheduled") this.activateScheduled(message);
       else this.queue.makeActive(message);
+      if (budget.exhausted) break;
     }
     if (due.length === 0) this.watch(messages.summary.dueMs);
     return due.length > 0;

@@ -60,9 +60,9 @@ export class DeletionCleanup {
     sessions.index.flush();
     const headers = sessions.index.headersAfter(null, budget.shortBatch);
     for (const { id, state } of headers) {
-      if (budget.exhausted) break;
       host.wrote(state?.[0] ?? 0);
       sessionStates.set(id, null);
+      if (budget.exhausted) break;
     }
     return headers.length > 0;
   }
