@@ -102,9 +102,10 @@ export class CommandLog {
     this.journal.put("sender", this.id, stored);
   }
 
+  /** The first that waits is the earliest, unless it came before one that was skipped, and that is in the record already. */
   private overtakes(number: number): boolean {
-    for (const other of this.waiting) if (other < number) return true;
-    return this.skipped.size > 0;
+    const [first = number] = this.waiting;
+    return first < number || this.skipped.size > 0;
   }
 
   private confirm(confirmed: number): void {

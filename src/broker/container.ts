@@ -45,7 +45,9 @@ export class Container {
   private turnPending = false;
   private isAwaitingLease = false;
   private wasLastStepFull = false;
-  private operationsAtLastStep = 0;
+  private writesBeforeStep = 0;
+  /** Rows that commands have written since the last step of background work, which must keep up with them. */
+  private commandWrites = 0;
 
   constructor(
     private readonly services: BrokerServices,
@@ -252,12 +254,14 @@ export class Container {
 
   /** A few writes that have waited for one full step get a commit to themselves, and so do not wait for the next too. */
   private runBackgroundWork(): void {
-    const { operations } = this.context.work;
-    const givesWay = this.wasLastStepFull && this.commits.isDue && this.commits.isSmall;
-    this.budget.shorten(operations - this.operationsAtLastStep);
-    this.operationsAtLastStep = operations;
-    if (!givesWay) this.executors.runBackgroundWork();
-    this.wasLastStepFull = !givesWay && this.budget.exhausted;
+    const { budget, commits } = this;
+    const givesWay = this.wasLastStepFull && commits.isDue && commits.isSmall;
+    if (!givesWay) {
+      budget.shorten(this.commandWrites);
+      this.commandWrites = 0;
+      this.executors.runBackgroundWork();
+    }
+    this.wasLastStepFull = !givesWay && budget.exhausted;
   }
 
   /** Says whether anything may be sent now. */
@@ -278,7 +282,10 @@ export class Container {
 
   /** Background work, waiting commands, deliveries, and what arrives between turns each have a budget of their own. */
   private endStep(kind: StepKind): void {
-    this.services.onStep(kind, this.budget.rows);
+    const { rows, writes } = this.budget;
+    if (kind === "commands") this.commandWrites += writes - this.writesBeforeStep;
+    this.writesBeforeStep = writes;
+    this.services.onStep(kind, rows);
     this.budget.renew();
   }
 

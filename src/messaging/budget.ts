@@ -43,7 +43,7 @@ export class Budget {
     return this.rows >= this.mostRows || this.bytes >= this.limits.bytes;
   }
 
-  /** Makes this step a short one, though long enough to keep up with so many messages. */
+  /** Makes this step a short one, though long enough to keep up with so many new messages. */
   shorten(messages = 0): void {
     this.mostRows = Math.min(this.limits.rows, Math.max(this.shortBatch, messages) * ROWS_PER_MESSAGE);
   }

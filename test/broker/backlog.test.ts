@@ -165,7 +165,9 @@ describe("in no order", () => {
     await accept(rig, queue, null);
     const written = rig.commits.flat().flatMap(({ putRecords }) => putRecords);
     // A few split, which writes both halves and their parent.
-    expect(written.filter(({ key }) => key.startsWith("main/sessions/")).length).toBeLessThan(90);
+    const pages = written.filter(({ key }) => key.startsWith("main/sessions/")).length;
+    expect(pages).toBeGreaterThanOrEqual(50);
+    expect(pages).toBeLessThan(90);
   });
 
   test("sessions that are accepted in turn share their reads", async () => {

@@ -106,6 +106,8 @@ export class PageTree implements PageOwner, Flushable {
     if (!page.isLoose) return;
     page.isLoose = false;
     if (!page.tighten() || page.parent === null) return;
+    // It must stay in memory until its parent has been written, which reads the summary from it.
+    page.commit = this.context.commits.open;
     page.parent.isLoose = true;
     this.touch(page.parent);
   }

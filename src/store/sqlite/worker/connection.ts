@@ -98,7 +98,8 @@ export class OpenDatabase {
     // Moving pages fills the log, which then has nowhere to grow.
     if (isDiskFull) this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
     const { pages, ms, pagesAtOnce } = RECLAIM_STEP;
-    const endMs = performance.now() + ms;
+    // On a full disk, sends are refused until there is room.
+    const endMs = isDiskFull ? Number.POSITIVE_INFINITY : performance.now() + ms;
     this.transaction(() => {
       for (let moved = 0; moved < pages && (moved === 0 || performance.now() < endMs); moved += pagesAtOnce)
         this.database.exec(`PRAGMA incremental_vacuum(${pagesAtOnce})`);

@@ -1,7 +1,7 @@
 /** The thread on which all of SQLite's work and waiting is done. */
 
 import assert from "node:assert/strict";
-import { parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
+import { MessageChannel, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { messageOf } from "../../errors.ts";
 import { Engine, type WorkerData } from "./engine.ts";
 import type { LoadPage } from "./messaging-reader.ts";
@@ -13,6 +13,8 @@ const RECLAIM_PAUSE_MS = { idle: 1, busy: 100 };
 assert(parentPort !== null, "this module is the entry point of a worker thread");
 const port = parentPort;
 const engine = new Engine(workerData as WorkerData);
+const closedPort = new MessageChannel().port1;
+closedPort.close();
 let hasCommittedLately = false;
 let reclaimTimer = setTimeout(reclaimSpace, RECLAIM_CHECK_MS);
 
@@ -28,7 +30,6 @@ port.on("message", (first: Request) => {
 
 function commitAll(commits: readonly CommitRequest[]): void {
   hasCommittedLately = true;
-  // Sending a buffer away frees it. This thread makes so little garbage that many would gather before a collection.
   const used = commits.map(({ writes }) => writes).filter((writes) => writes instanceof ArrayBuffer);
   try {
     respond({ values: engine.run(() => engine.writer.commitAll(commits), true) }, used);
@@ -46,23 +47,27 @@ function call({ operation, parameters }: CallRequest): void {
       () => Reflect.apply(engine.operations[operation], undefined, parameters),
       mayRepeat,
     );
-    respond({ values: [value] }, operation === "loadPage" ? valuesIn(value as LoadPage) : movable([value].flat()));
+    respond({ values: [value] }, operation === "loadPage" ? valuesIn(value as LoadPage) : buffersOf([value].flat()));
   } catch (error) {
     fail(engine.explain(error, parameters[0]), 1);
   }
 }
 
 function valuesIn(page: LoadPage): ArrayBuffer[] {
-  return movable(page.scopes.flatMap((scope) => scope.records.map((record) => record.value)));
+  return buffersOf(page.scopes.flatMap((scope) => scope.records.map((record) => record.value)));
 }
 
-/** Bytes that SQLite gave us are moved to the main thread rather than copied. */
-function movable(values: readonly unknown[]): ArrayBuffer[] {
+function buffersOf(values: readonly unknown[]): ArrayBuffer[] {
   return values.flatMap((value) => (value instanceof Uint8Array ? [value.buffer as ArrayBuffer] : []));
 }
 
-function respond(response: Response, moved: ArrayBuffer[]): void {
-  port.postMessage(response, moved);
+/**
+ * Bytes are copied to the main thread, since each thread's allocator keeps the most that it has ever held. Those that are
+ * used up are sent nowhere, which frees them: this thread makes so little garbage that many would gather before a collection.
+ */
+function respond(response: Response, used: ArrayBuffer[]): void {
+  port.postMessage(response);
+  if (used.length > 0) closedPort.postMessage(null, used);
 }
 
 function fail(error: unknown, count: number): void {
