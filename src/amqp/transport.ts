@@ -23,6 +23,11 @@ export class Transport {
   readonly share: ConnectionShare;
   /** Deliveries sent on any session and not yet settled. */
   unsettledCount = 0;
+  /**
+   * For a peer that leaves Nagle's algorithm on. After a frame that needs no answer, its next waits for TCP's
+   * acknowledgement, which the kernel holds back for 40 ms. An empty frame carries that at once.
+   */
+  acknowledgesAtOnce = false;
   lastHeardAtMs: number;
   private discardedBytes = 0;
   private readonly reader = new FrameReader();
@@ -31,6 +36,7 @@ export class Transport {
   private isTurnEndScheduled = false;
   private isReading = false;
   private isOutputHeld = false;
+  private hasHeardSinceWriting = false;
   private costThisTurnBytes = 0;
   private unansweredBytes = 0;
   private whenAllAnswered: (() => void) | null = null;
@@ -150,6 +156,7 @@ export class Transport {
       return;
     }
     this.lastHeardAtMs = this.scheduler.steadyClock.nowMs();
+    this.hasHeardSinceWriting = true;
     this.reader.push(chunk);
     this.read();
   }
@@ -184,7 +191,10 @@ export class Transport {
   };
 
   private readonly endTurn = (): void => {
-    if (!this.isOutputHeld) this.flush();
+    if (!this.isOutputHeld) {
+      this.flush();
+      if (this.acknowledgesAtOnce) this.acknowledge();
+    }
     this.isTurnEndScheduled = false;
     if (this.state === "ended") return;
     this.costThisTurnBytes = 0;
@@ -209,9 +219,17 @@ export class Transport {
     }
   }
 
+  private acknowledge(): void {
+    if (!this.hasHeardSinceWriting || this.owesAnswers || this.hasHungUp || !this.hasRoomForDeliveries) return;
+    this.frames.heartbeat();
+    this.flush();
+  }
+
   private flush(): void {
     const bytes = this.frames.take();
-    if (bytes.length > 0 && this.stream.writable) this.stream.write(bytes, (error) => this.written(bytes, error));
+    if (bytes.length === 0 || !this.stream.writable) return;
+    this.hasHeardSinceWriting = false;
+    this.stream.write(bytes, (error) => this.written(bytes, error));
   }
 
   private written(bytes: Buffer, error?: Error | null): void {

@@ -18,6 +18,7 @@ import {
   type Introduction,
   identifierOf,
   introductionOf,
+  JAVASCRIPT_SDK,
   type LinkSummary,
   shortened,
 } from "./connection-summary.ts";
@@ -160,6 +161,7 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
   opened(open: PeerOpen): void {
     this.addressedAs(open.hostname);
     this.introduction = introductionOf(open);
+    this.connection.transport.acknowledgesAtOnce = this.product?.startsWith(JAVASCRIPT_SDK) === true;
     try {
       // Only now, because SASL has no way to say that the namespace is full.
       if (this.saslGrant !== null) this.access.add(this.saslGrant);

@@ -3,6 +3,7 @@
 import type { Connection } from "../../amqp/connection.ts";
 import { Condition } from "../../amqp/errors.ts";
 import { type Clock, delay } from "../../base/runtime.ts";
+import { JAVASCRIPT_SDK } from "./connection-summary.ts";
 import type { LinkSetUp } from "./link-set-up.ts";
 import type { Receivers, StoppableReceiver } from "./receivers.ts";
 import type { Transactions } from "./transactions.ts";
@@ -25,7 +26,6 @@ export interface DepartureTerms {
   readonly mayServeOn: boolean;
 }
 
-const JAVASCRIPT_SDK = "MSJSClient";
 const DOTNET_SDK = "Messaging.ServiceBus";
 
 const TICK_MS = 20;

@@ -298,6 +298,18 @@ describe("deadlines", () => {
     gateway.skip(80_000);
     expect((await peer.wire.closeError())?.description).toContain("No frame came");
   });
+
+  test("an empty frame answers one that needs no answer, but only for the JavaScript SDK, whose next would wait", async () => {
+    const [javaScript, other] = await Promise.all([gateway.connect({ product: "MSJSClient" }), gateway.connect()]);
+    const queue = await gateway.queue();
+    const [{ session }] = await Promise.all([other.sender(queue), javaScript.sender(queue)]);
+    javaScript.wire.unread.length = 0;
+    for (const { wire } of [other, javaScript]) wire.write(hex("00000008 02000000"));
+
+    await javaScript.wire.next("heartbeat");
+    await session.roundTrip();
+    expect(other.wire.history.map(({ name }) => name)).not.toContain("heartbeat");
+  });
 });
 
 describe("an operator", () => {
