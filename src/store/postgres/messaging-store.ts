@@ -146,9 +146,7 @@ export class PostgresMessagingStore implements MessagingStore {
   ): Promise<Array<Buffer | null>> {
     const found = new Map<number, Buffer>();
     const seed = scopeSeed(scope);
-    const select = `SELECT wanted::text, checksum, bytes FROM unnest('{${packs}}'::bigint[]) AS wanted, LATERAL (
-      SELECT checksum, bytes FROM chunks WHERE ${inScope(container, scope)} AND pack = wanted AND chunk = ${chunk} LIMIT 1) AS stored`;
-    await this.copy(select, (row) => {
+    await this.copy(`SELECT * FROM read_chunks(${scopeArguments(container, scope)}, '{${packs}}', ${chunk})`, (row) => {
       const pack = Number(row.text());
       const checksum = row.integer();
       const bytes = row.bytes();
@@ -164,13 +162,9 @@ export class PostgresMessagingStore implements MessagingStore {
     kind: string,
     keys: readonly string[],
   ): Promise<Array<Buffer | null>> {
-    const wanted = `unnest('{${keys.map((key) => `"${hexOf(key)}"`)}}'::text[])`;
-    const records = await this.selectRecords(
-      scope,
-      `SELECT stored.* FROM ${wanted} AS wanted, LATERAL (
-         SELECT kind, key, checksum, value FROM records
-         WHERE ${ofKind(container, scope, kind)} AND key = decode(wanted, 'hex') LIMIT 1) AS stored`,
-    );
+    const wanted = `${pg.escapeLiteral(kind)}, '{${keys.map((key) => `"${hexOf(key)}"`)}}'`;
+    const select = `SELECT * FROM read_records(${scopeArguments(container, scope)}, ${wanted})`;
+    const records = await this.selectRecords(scope, select);
     const found = new Map(records.map(({ key, value }) => [key, value]));
     return keys.map((key) => found.get(key) ?? null);
   }
@@ -241,6 +235,10 @@ function intactRecord(scope: Scope, row: BinaryRow): StoredRecord | null {
   const checksum = row.integer();
   const value = row.bytes();
   return checksum === recordChecksum(scopeSeed(scope), kind, key, value) ? { kind, key: key.toString(), value } : null;
+}
+
+function scopeArguments(container: number, { namespace, fragment }: Scope): string {
+  return `${container}, ${pg.escapeLiteral(namespace)}, ${pg.escapeLiteral(fragment)}`;
 }
 
 function ofKind(container: number, scope: Scope, kind: string): string {

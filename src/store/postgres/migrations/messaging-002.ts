@@ -9,6 +9,25 @@ ALTER TABLE records SET (toast_tuple_target = 8160);
 -- A broker of format 1 checks the stamp only when it connects. Over an open connection it must find nothing to call.
 ALTER FUNCTION claim_container RENAME TO take_container;
 
+-- COPY cannot be prepared, but a function keeps its plan. Planning a read of a few rows costs more than reading them.
+CREATE FUNCTION read_chunks(target integer, in_namespace text, in_fragment text, packs bigint[], wanted_chunk integer)
+RETURNS TABLE (wanted_pack text, its_checksum integer, its_bytes bytea)
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+  RETURN QUERY SELECT wanted::text, checksum, bytes FROM unnest(packs) AS wanted, LATERAL (
+    SELECT checksum, bytes FROM chunks WHERE container = target AND namespace = in_namespace AND fragment = in_fragment
+      AND pack = wanted AND chunk = wanted_chunk LIMIT 1) AS stored;
+END $$;
+
+CREATE FUNCTION read_records(target integer, in_namespace text, in_fragment text, of_kind text, hex_keys text[])
+RETURNS TABLE (its_kind text, its_key bytea, its_checksum integer, its_value bytea)
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+  RETURN QUERY SELECT stored.* FROM unnest(hex_keys) AS wanted, LATERAL (
+    SELECT kind, key, checksum, value FROM records WHERE container = target AND namespace = in_namespace
+      AND fragment = in_fragment AND kind = of_kind AND key = decode(wanted, 'hex') LIMIT 1) AS stored;
+END $$;
+
 -- commit_container, after removals that are limited in size.
 CREATE FUNCTION commit_with_removals(
   target integer, fence_owner text, fence_epoch bigint, fence_counter bigint, changes jsonb, payload bytea
