@@ -6,11 +6,14 @@ const MOST_HEADROOM_BYTES = 56 * MIB;
 /** What has been in the cache dies old, and fills whatever room there is. */
 const LEAST_HEADROOM_BYTES = 20 * MIB;
 const HEADROOM_LOST_PER_CACHED_BYTE = 3;
+/** The percentage is applied at the next collection, by when an idle broker may have begun to work. */
+const WORKING_HEAP_BYTES = 26 * MIB;
 /** Well above the heap of a broker with any one backlog, since V8 lets a large one grow fourfold. */
 const LARGE_HEAP_BYTES = 80 * MIB;
-const CHECK_INTERVAL_MS = 500;
-const SAMPLES = 8;
-const PERCENT = { most: 300, step: 10, leftToV8: 0 } as const;
+/** The cache can fill in a fraction of a second, and a limit lasts until the next collection. */
+const CHECK_INTERVAL_MS = 125;
+const SAMPLES = 32;
+const PERCENT = { step: 10, leftToV8: 0 } as const;
 
 /**
  * V8 counts message bodies against a limit that it sets in proportion to the heap. Ours is small, so under load it would
@@ -29,6 +32,7 @@ export function keepHeapHeadroom(cachedBytes: () => number): void {
     if (percent !== current) setFlagsFromString(`--heap-growing-percent=${percent}`);
     current = percent;
   };
+  adjust();
   setInterval(adjust, CHECK_INTERVAL_MS).unref();
 }
 
@@ -38,5 +42,5 @@ function percentFor(heapBytes: number, cachedBytes: number): number {
     LEAST_HEADROOM_BYTES,
     MOST_HEADROOM_BYTES - HEADROOM_LOST_PER_CACHED_BYTE * cachedBytes,
   );
-  return Math.min(Math.floor((100 * headroomBytes) / heapBytes / PERCENT.step) * PERCENT.step, PERCENT.most);
+  return Math.floor((100 * headroomBytes) / Math.max(heapBytes, WORKING_HEAP_BYTES) / PERCENT.step) * PERCENT.step;
 }
