@@ -1,6 +1,7 @@
 import { messageIdsOf } from "../messaging/commands/execute.ts";
 import type { Fragment } from "../messaging/fragment.ts";
 import type { Need } from "../messaging/not-ready.ts";
+import type { Cached } from "../messaging/storage/cache.ts";
 import type { Command } from "../model/commands.ts";
 import type { MessagingStore } from "../store/messaging-store.ts";
 import type { CommitLoop } from "./commit-loop.ts";
@@ -47,14 +48,14 @@ export class Fetcher {
       case "packs":
       case "pages": {
         const needs: Need[] = [need];
-        pins.add(need.kind === "packs" ? need.packs : need.pages);
+        pins.add(cachedIn(need));
         if (alsoNeeded !== undefined) {
           await this.nextTurn();
           site.apply(() => needs.push(...alsoNeeded()));
+          pins.add(needs.slice(1).flatMap(cachedIn));
         }
         const packs = new Set(needs.flatMap((each) => (each.kind === "packs" ? each.packs : [])));
         const pages = new Set(needs.flatMap((each) => (each.kind === "pages" ? each.pages : [])));
-        pins.add([...packs, ...pages]);
         await Promise.all([reader.fetchPacks(site, [...packs]), reader.fetchPages(site, [...pages])]);
         if (need.kind === "pages" && need.areOnlyWritten) pins.release();
         return;
@@ -98,6 +99,10 @@ export class Fetcher {
   private nextTurn(): Promise<void> {
     return new Promise((resolve) => this.services.runtime.defer(resolve));
   }
+}
+
+function cachedIn(need: Need): readonly Cached[] {
+  return need.kind === "packs" ? need.packs : need.kind === "pages" ? need.pages : [];
 }
 
 function upcomingIds(fragment: Fragment, site: FragmentSite, needed: readonly string[]): string[] {

@@ -1,5 +1,5 @@
 import { isRepeatable } from "../messaging/commands/execute.ts";
-import { firstNeedOf } from "../messaging/commands/read-ahead.ts";
+import { canReadAhead, firstNeedOf } from "../messaging/commands/read-ahead.ts";
 import type { Fragment } from "../messaging/fragment.ts";
 import { STAGE } from "../messaging/job.ts";
 import { type Need, NotReady } from "../messaging/not-ready.ts";
@@ -122,8 +122,10 @@ export class TaskLine {
   }
 
   private fetchFor(task: Task, fragment: Fragment, need: Need): void {
-    const met = this.context.fetcher.meet(need, this.owner, this.pins, () => this.needsBehind(task, fragment));
-    const isSearch = task.command !== null && SEARCHES.has(task.command.kind);
+    const { command } = task;
+    const alsoNeeded = command !== null && canReadAhead(command) ? () => this.needsBehind(task, fragment) : undefined;
+    const met = this.context.fetcher.meet(need, this.owner, this.pins, alsoNeeded);
+    const isSearch = command !== null && SEARCHES.has(command.kind);
     this.block(isSearch && need.kind === "turn" ? met.then(() => this.letOthersPass(task, fragment)) : met);
   }
 

@@ -1,4 +1,4 @@
-import type { Command } from "../../model/commands.ts";
+import type { Command, CommandOf } from "../../model/commands.ts";
 import { RefusalError } from "../../model/errors.ts";
 import type { Fragment } from "../fragment.ts";
 import { type Need, NotReady } from "../not-ready.ts";
@@ -6,9 +6,14 @@ import { ANY_STATUS } from "../storage/message.ts";
 import { slicesOf } from "../storage/message-bytes.ts";
 import { queueOf } from "./access.ts";
 
+/** These name their messages, which may lie anywhere in a backlog. */
+export function canReadAhead(command: Command): command is CommandOf<"peek"> | CommandOf<"receiveDeferred"> {
+  return command.kind === "peek" || command.kind === "receiveDeferred";
+}
+
 /** What a command that is still waiting will first lack, so that one read can serve many. It changes nothing. */
 export function firstNeedOf(fragment: Fragment, command: Command): Need | null {
-  if (command.kind !== "peek" && command.kind !== "receiveDeferred") return null;
+  if (!canReadAhead(command)) return null;
   try {
     const { messages, packSet } = queueOf(fragment, command.source);
     const [first] =
