@@ -44,7 +44,8 @@ export class Container {
   private readonly context: CommandContext;
   private turnPending = false;
   private isAwaitingLease = false;
-  private wasLastStepFull = false;
+  /** How the last step of background work ended. */
+  private lastStep: "withRoom" | "full" | "gaveWay" = "withRoom";
   private writesBeforeStep = 0;
   /** Rows that commands have written since the last step of background work, which must keep up with them. */
   private commandWrites = 0;
@@ -255,13 +256,13 @@ export class Container {
   /** A few writes that have waited for one full step get a commit to themselves, and so do not wait for the next too. */
   private runBackgroundWork(): void {
     const { budget, commits } = this;
-    const givesWay = this.wasLastStepFull && commits.isDue && commits.isSmall;
+    const givesWay = this.lastStep === "full" && commits.isDue && commits.isSmall;
     if (!givesWay) {
       budget.shorten(this.commandWrites);
       this.commandWrites = 0;
       this.executors.runBackgroundWork();
     }
-    this.wasLastStepFull = !givesWay && budget.exhausted;
+    this.lastStep = givesWay ? "gaveWay" : budget.exhausted ? "full" : "withRoom";
   }
 
   /** Says whether anything may be sent now. */
@@ -292,7 +293,15 @@ export class Container {
   private committed(durationMs: number): void {
     this.services.onCommit(durationMs);
     this.deliveries.committed();
-    this.turn();
+    if (this.lastStep !== "withRoom" && this.executors.hasBackgroundWork) this.answerBeforeNextStep();
+    else this.turn();
+  }
+
+  /** Gateways write in a later turn, both these answers and those of the containers that shared the sync. */
+  private answerBeforeNextStep(): void {
+    if (this.epoch.isOver || !this.checkLease()) return;
+    this.outgoing.send();
+    this.services.runtime.defer(() => this.turnSoon());
   }
 
   private keepHouse(): void {

@@ -198,6 +198,35 @@ test("a backlog expires in steps of about a quarter of the budget", async () => 
   expect(Math.max(...rig.steps)).toBeLessThan(STEP_LIMITS.rows / 2);
 });
 
+test("a receiver adds one piece at a time to the expiry of a backlog", async () => {
+  const deliverySteps: number[] = [];
+  const onStep = (kind: string, rows: number) => void (kind === "deliveries" && deliverySteps.push(rows));
+  const rig = await Rig.start({ cacheBytes: 8_000_000, onStep });
+  const queue = rig.queue("q", { deadLetterOnExpiration: true });
+  await fill(rig, queue, 10_000, () => ({ timeToLiveMs: HOUR_MS }));
+  await rig.stats(queue);
+  rig.advance(HOUR_MS);
+
+  expect(await rig.take(queue, 1)).toEqual([]);
+  expect(Math.max(...deliverySteps)).toBeGreaterThan(0);
+  expect(Math.max(...deliverySteps)).toBeLessThan(STEP_LIMITS.rows / 4);
+});
+
+test("the packs that activation reads stay in the cache only if their schedule is short", async () => {
+  const cachedAfterTen = async (cacheBytes: number) => {
+    const rig = await Rig.start({ cacheBytes });
+    const queue = rig.queue("q");
+    const atMs = rig.now() + HOUR_MS;
+    await fill(rig, queue, 3_000, (index) => ({ padTo: KIB, scheduledAtMs: index % 300 ? atMs + HOUR_MS : atMs }));
+    await rig.load();
+    rig.advance(HOUR_MS);
+    await expect.poll(async () => (await rig.stats(queue)).active).toBe(10);
+    return rig.broker.cachedBytes;
+  };
+
+  expect(await cachedAfterTen(300 * KIB)).toBeLessThan((await cachedAfterTen(8_000 * KIB)) - 10 * 7 * KIB);
+});
+
 describe("in steps of a few rows", () => {
   const start = () => Rig.start({ stepLimits: TINY_STEPS });
   const expectShortSteps = (rig: Rig) => expect(Math.max(...rig.steps)).toBeLessThanOrEqual(3 * TINY_STEPS.rows);
@@ -401,7 +430,7 @@ test("messages that arrive behind more than the cache holds do not push out thos
   expect(names).toEqual(range(1_000).map((index) => `m${Math.floor(index / 10)}.${index % 10}`));
 });
 
-test("a quiet queue's send waits for one step of a neighbour's expiry, and does not share the next", async () => {
+test("a quiet queue's send waits for one step of a neighbour's expiry, and neither shares nor waits for the next", async () => {
   const rig = await Rig.start({ cacheBytes: 64_000_000 });
   const [expiring, quiet] = [rig.queue("expiring", { deadLetterOnExpiration: true }), rig.queue("quiet")];
   const send = () => rig.run(quiet, "send", { messages: [message("quiet")] });
@@ -417,6 +446,7 @@ test("a quiet queue's send waits for one step of a neighbour's expiry, and does 
   });
   rig.advance(2 * HOUR_MS);
   await sent;
+  expect(rig.commits.length).toBe(before + 3);
   await expect.poll(async () => (await rig.stats(expiring)).deadLetter, { timeout: 30_000 }).toBe(20_000);
 
   const writers = rig.commits

@@ -5,6 +5,9 @@ import { readableTogether, slicesOf } from "../storage/message-bytes.ts";
 import type { MessageTable } from "../storage/message-table.ts";
 import type { PackSet } from "../storage/pack-set.ts";
 
+/** In a queue of so many times the cache's size, a pack's other messages seldom fall due while it is there. */
+const CACHES_TO_A_LONG_SCHEDULE = 8;
+
 /** What activation uses of its queue. */
 export interface ActivatingQueue {
   readonly messages: MessageTable;
@@ -36,8 +39,10 @@ export class Activation {
     const scheduled = due.filter(({ state }) => state === "scheduled");
     const readable = readableTogether(scheduled, budget.limits.bytes);
     packSet.require(slicesOf(readable));
+    const isLong = messages.totals.bytes > CACHES_TO_A_LONG_SCHEDULE * host.cache.budgetBytes;
     for (const message of due) {
       if (message === scheduled[readable.length]) break;
+      if (message.state === "scheduled" && isLong) packSet.letGoSoon(message.body);
       if (message.state === "scheduled") this.activateScheduled(message);
       else this.queue.makeActive(message);
       if (budget.exhausted) break;

@@ -65,8 +65,11 @@ function dealSome(queue: Queue, deliveryQueue: DeliveryQueue): End | null {
   if (queue.expiry.isDue(first)) {
     if (!commits.hasRoomForStep) return "delayed";
     budget.shorten();
-    queue.expiry.applyToDue(queue.messages.getAll(deliveryQueue.upcoming(budget.shortBatch)));
-    return budget.exhausted && commits.written > commits.durable ? "delayed" : null;
+    const oldest = queue.messages.getAll(deliveryQueue.upcoming(budget.shortBatch));
+    queue.expiry.applyToDue(oldest);
+    // The sweep is at work on such a backlog too, and shares the commit.
+    const isBacklog = oldest.length === budget.shortBatch && oldest.every((message) => queue.expiry.isDue(message));
+    return (isBacklog || budget.exhausted) && commits.written > commits.durable ? "delayed" : null;
   }
   if (unsyncedAt === 0) return "unsynced";
   if (credit === 0) return "noCredit";

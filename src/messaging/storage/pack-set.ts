@@ -7,17 +7,21 @@ import type { LoadedRecords } from "./records.ts";
 
 /**
  * Reading one message reads its whole pack. Those that are read in the order they came share large packs, and those of
- * sessions and schedules, which are not, small ones. A message above the size has a pack to itself. Those
- * that are `farBack` would leave the cache before their turn came.
+ * sessions and schedules, which are not, small ones that fit a page of PostgreSQL's. Those that are `farBack` would leave
+ * the cache before their turn came, and may be peeked at or deferred. A message above the size has a pack to itself.
  */
-const PACK_BYTES = { inOrder: 128 * 1024, farBack: 128 * 1024, scattered: 8 * 1024, patches: 32 * 1024 } as const;
-const MOST_PER_PACK = 128;
+const PACK_LIMITS = {
+  inOrder: { bytes: 128 * 1024, messages: 128 },
+  farBack: { bytes: 64 * 1024, messages: 64 },
+  scattered: { bytes: 8_000, messages: 128 },
+  patches: { bytes: 32 * 1024, messages: 128 },
+} as const;
 /** A larger message is stored over several commits, so that other entities' commits get in between. */
 const MAX_SINGLE_COMMIT_BYTES = 2 * CHUNK_BYTES;
 /** What a pack in memory costs beyond its bytes, so that a flood of tiny ones is bounded too. */
 const OVERHEAD_BYTES = 512;
 
-export type PackKind = keyof typeof PACK_BYTES;
+export type PackKind = keyof typeof PACK_LIMITS;
 
 interface Filling {
   readonly pack: Pack;
@@ -37,7 +41,8 @@ export class PackSet implements PackOwner, Flushable {
   readonly usage: PackUsage;
   private readonly inMemory = new Map<number, Pack>();
   private filling = new Map<PackKind, Filling>();
-  private farBack: Pack[] = [];
+  /** Those that leave memory as soon as the store has them. */
+  private passing: Pack[] = [];
   private readonly uploads = new Map<Buffer, Upload>();
 
   constructor(
@@ -87,14 +92,14 @@ export class PackSet implements PackOwner, Flushable {
 
   private place(bytes: Buffer, kind: PackKind): Slice {
     const { length } = bytes;
-    const packBytes = PACK_BYTES[kind];
+    const { bytes: packBytes, messages: mostPieces } = PACK_LIMITS[kind];
     if (length > packBytes) return { pack: this.addSingle(bytes).id, offset: 0, length, packBytes: length };
     let filling = this.filling.get(kind);
-    if (filling === undefined || filling.size + length > packBytes || hasEnoughPieces(filling)) {
+    if (filling === undefined || filling.size + length > packBytes || hasEnoughPieces(filling, mostPieces)) {
       if (filling !== undefined) this.close(filling);
       filling = { pack: this.newPack(packBytes), pieces: [], size: 0 };
       this.filling.set(kind, filling);
-      if (kind === "farBack") this.farBack.push(filling.pack);
+      if (kind === "farBack") this.passing.push(filling.pack);
       this.context.journal.flushLater(this);
     }
     filling.pieces.push(bytes);
@@ -107,9 +112,14 @@ export class PackSet implements PackOwner, Flushable {
     const { durable } = this.commits;
     this.closeAll();
     this.usage.flush();
-    if (this.farBack.length === 0) return;
-    for (const { id, commit } of this.farBack) if (commit <= durable) this.letGo(id);
-    this.farBack = this.farBack.filter(({ commit }) => commit > durable);
+    if (this.passing.length === 0) return;
+    for (const { id, commit } of this.passing) if (commit <= durable) this.letGo(id);
+    this.passing = this.passing.filter(({ commit }) => commit > durable);
+  }
+
+  /** For a slice that has been read, and whose pack would be gone from the cache before it was next wanted. */
+  letGoSoon(slice: Slice): void {
+    this.passing.push(this.packOf(slice));
   }
 
   /** Makes sure that these can be read. */
@@ -239,8 +249,8 @@ export class PackSet implements PackOwner, Flushable {
 }
 
 /** A pack that is closed while tiny would be compacted into another like it, for ever. */
-function hasEnoughPieces({ pieces, size }: Filling): boolean {
-  return pieces.length >= MOST_PER_PACK && size >= TINY_PACK_BYTES;
+function hasEnoughPieces({ pieces, size }: Filling, mostPieces: number): boolean {
+  return pieces.length >= mostPieces && size >= TINY_PACK_BYTES;
 }
 
 /** Copied out of the sockets' buffers, and not into the shared pool: the cache must hold only what it counts. */
