@@ -1,11 +1,13 @@
 /** How long quiet queues wait while a large backlog beside them is worked on. */
 
+import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ServiceBusAdministrationClient, ServiceBusClient } from "@azure/service-bus";
 import { MessageTemplate } from "../load/messages.js";
 import { consume, produce } from "../load/traffic.js";
 import { percentile, table, withServers } from "../report.js";
 import { advanceClock, queuesNamed, ROOMY, startOn } from "../servers/busway.js";
+import { slowestSyncMs } from "../servers/disk.js";
 import { waitForCount } from "./counts.js";
 
 const HOUR_MS = 3_600_000;
@@ -97,13 +99,20 @@ const WORK = {
 };
 
 export function neighbour({ store, messages = 1_000_000 }) {
-  return withServers([() => startOn(store, ENTITIES)], async (server) => {
+  return withServers([() => startOn(store, ENTITIES, [], { keepsLog: true })], async (server) => {
     // A first send reads its definition, and runs code that is not yet compiled.
     await produce(server, QUIET, { inFlight: 1, perSecond: 500, seconds: 3, template: small() });
+    // These routes load their code when they are first used.
+    await server.api("entities/wide");
+    await advanceClock(server, 0);
+    await waitForCount(server, "stale", 0);
     const rows = [];
     for (const [name, prepare] of Object.entries({ Nothing: () => () => sleep(5_000), ...WORK })) {
       const work = await prepare(server, messages);
+      // Otherwise the system writes out the backlog's making during the work on it.
+      execFileSync("sync");
       const stop = new AbortController();
+      const bareSyncs = slowestSyncMs(stop.signal);
       const pace = { inFlight: 1, perSecond: 500, timed: true, template: small(), signal: stop.signal };
       const quiet = produce(server, QUIET, pace);
       const startedAtMs = performance.now();
@@ -116,6 +125,7 @@ export function neighbour({ store, messages = 1_000_000 }) {
         Seconds: seconds,
         "p99 of quiet sends, ms": percentile(latenciesMs, 0.99),
         "Slowest, ms": percentile(latenciesMs, 1),
+        "Slowest bare sync, ms": await bareSyncs,
       });
     }
     table(`Beside ${messages.toLocaleString("en-US")} messages on ${store}`, rows);

@@ -11,6 +11,9 @@ const PASSWORD = "SAS_KEY_VALUE";
 /** Options for the servers' Node, such as --cpu-prof. */
 const NODE_OPTIONS = process.env.BENCH_NODE_OPTIONS?.split(" ") ?? [];
 
+const [KEPT_LOG_MIB, LOG_FILE_MIB] = [2_048, 16];
+const KEPT_LOG = { min_wal_size: `${KEPT_LOG_MIB}MB`, max_wal_size: `${KEPT_LOG_MIB}MB` };
+
 export const ROOMY = { MaxSizeInMegabytes: 81_920, LockDuration: "PT5M" };
 
 /** Entities in the form of a config file, from the names of plain queues. */
@@ -96,9 +99,17 @@ export async function startEmbedded(entities, { tls = false, flags = [] } = {}) 
   );
 }
 
+/** A database that has run for a while has these, and uses them again. Making one holds up every commit. */
+async function makeLogFiles(postgres) {
+  await postgres.query(`SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()
+    FROM generate_series(1, ${KEPT_LOG_MIB / LOG_FILE_MIB})`);
+  await postgres.query("CHECKPOINT");
+}
+
 /** One node, or with `split` a gateway and a broker. PostgreSQL keeps its durable defaults. */
-export async function startOnPostgres(entities, { split = false, program, flags = [] } = {}) {
-  const postgres = await startPostgres({ settings: { shared_buffers: "512MB" } });
+export async function startOnPostgres(entities, { split = false, program, flags = [], keepsLog = false } = {}) {
+  const postgres = await startPostgres({ settings: { shared_buffers: "512MB", ...(keepsLog && KEPT_LOG) } });
+  if (keepsLog) await makeLogFiles(postgres);
   const url = await postgres.createDatabase();
   const store = ["--dev", "--store", url, ...flags];
   const config = configFlags(scratchFolder(), entities);
@@ -123,9 +134,9 @@ export async function startOnPostgres(entities, { split = false, program, flags 
 }
 
 /** `store` is as the command line gives it. */
-export function startOn(store, entities, flags = []) {
+export function startOn(store, entities, flags = [], postgresOptions = {}) {
   if (store === "sqlite") return startEmbedded(entities, { flags });
-  return startOnPostgres(entities, { split: store === "split", flags });
+  return startOnPostgres(entities, { split: store === "split", flags, ...postgresOptions });
 }
 
 /** Gives what the clock then says. */

@@ -72,13 +72,26 @@ export async function waitUntil(child, isReady, deadlineMs = 900_000) {
 
 /** User and system time of a process, all of its threads and all of its descendants. */
 export function cpuMicros(pid) {
-  try {
+  return orZeroIfEnded(() => {
     const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ");
-    const own = fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0) * MICROS_PER_TICK;
-    const descendants = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
-    return descendants.reduce((sum, child) => sum + cpuMicros(child), own);
+    const ofEndedChildren = (Number(fields[13]) + Number(fields[14])) * MICROS_PER_TICK;
+    const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
+    return children.reduce((sum, child) => sum + cpuMicros(child), ofEndedChildren + ownMicros(pid, fields));
+  });
+}
+
+/** Ticks are too coarse for a short round. The scheduler counts nanoseconds, but forgets the threads that have ended. */
+function ownMicros(pid, fields) {
+  const nanosOf = (thread) => Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"), 10);
+  const nanos = readdirSync(`/proc/${pid}/task`).reduce((sum, each) => sum + orZeroIfEnded(() => nanosOf(each)), 0);
+  return Math.max(nanos / 1000, (Number(fields[11]) + Number(fields[12])) * MICROS_PER_TICK);
+}
+
+/** A child that has just ended is counted in its parent. */
+function orZeroIfEnded(read) {
+  try {
+    return read();
   } catch (error) {
-    // A child that has just ended is counted in its parent.
     if (error.code === "ENOENT" || error.code === "ESRCH") return 0;
     throw error;
   }
