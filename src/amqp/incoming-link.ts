@@ -1,7 +1,7 @@
 import type { Attach } from "./attach.ts";
 import type { AmqpValue } from "./codec/values.ts";
 import { Writer } from "./codec/writer.ts";
-import { readState } from "./delivery-state.ts";
+import { ACCEPTED, readState } from "./delivery-state.ts";
 import { Condition } from "./errors.ts";
 import { type Fields, invalidField } from "./fields.ts";
 import { type Acceptance, Link, type LinkFlow, type LinkSession } from "./link.ts";
@@ -111,10 +111,15 @@ export class IncomingLink extends Link {
   }
 
   settle(delivery: IncomingDelivery, state: AmqpValue): void {
-    if (this.isOpen && !delivery.isSettledByPeer) this.session.writeDisposition(true, delivery.id, true, state);
+    const { session } = this;
+    if (this.isOpen && !delivery.isSettledByPeer) {
+      if (state !== ACCEPTED && session.transport.statesOutcomesFirst)
+        session.writeDisposition(true, delivery.id, false, state);
+      session.writeDisposition(true, delivery.id, true, state);
+    }
     this.unsettledCount--;
     this.replenish();
-    this.session.transport.answered(delivery.sizeBytes);
+    session.transport.answered(delivery.sizeBytes);
   }
 
   private begin(id: number | null, format: number): IncomingDelivery | null {

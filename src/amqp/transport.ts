@@ -28,6 +28,11 @@ export class Transport {
    * acknowledgement, which the kernel holds back for 40 ms. An empty frame carries that at once.
    */
   acknowledgesAtOnce = false;
+  /**
+   * For Microsoft.Azure.Amqp. If a delivery is settled before the thread that sent it has moved on, that thread calls it
+   * accepted, whatever the answer was. So any other outcome is stated once without settling, which the library heeds.
+   */
+  statesOutcomesFirst = false;
   lastHeardAtMs: number;
   private discardedBytes = 0;
   private readonly reader = new FrameReader();

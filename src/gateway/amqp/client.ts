@@ -18,7 +18,6 @@ import {
   type Introduction,
   identifierOf,
   introductionOf,
-  JAVASCRIPT_SDK,
   type LinkSummary,
   shortened,
 } from "./connection-summary.ts";
@@ -33,15 +32,13 @@ import { attachReceiver } from "./receiver-link.ts";
 import { Receivers } from "./receivers.ts";
 import { RefusalLog } from "./refusal-log.ts";
 import { type RequestNode, RequestReply } from "./request-reply.ts";
+import { type Sdk, sdkOf } from "./sdks.ts";
 import { attachSender } from "./sender-link.ts";
 import { TOKEN_NODE, TokenNode } from "./token-node.ts";
 import { Transactions } from "./transactions.ts";
 
 /** The .NET SDK knows only the first. It and ANONYMOUS succeed at once and grant nothing. */
 const SASL_MECHANISMS = ["MSSBCBS", "ANONYMOUS", "PLAIN"];
-
-/** Its receivers all state a max-message-size of 1 MiB, and its users expect larger messages as they get on Azure. */
-const PYTHON_SDK = "azsdk-python";
 
 type ClientLink = IncomingLink | OutgoingLink;
 
@@ -62,6 +59,7 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
   readonly receivers = new Receivers();
   readonly setUp: LinkSetUp;
   readonly connection: Connection;
+  sdk: Sdk | null = null;
   isDeparting = false;
   isClosing = false;
   private readonly tokenRequests: RequestReply;
@@ -161,7 +159,9 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
   opened(open: PeerOpen): void {
     this.addressedAs(open.hostname);
     this.introduction = introductionOf(open);
-    this.connection.transport.acknowledgesAtOnce = this.product?.startsWith(JAVASCRIPT_SDK) === true;
+    this.sdk = sdkOf(this.product);
+    this.connection.transport.acknowledgesAtOnce = this.sdk === "javascript";
+    this.connection.transport.statesOutcomesFirst = this.sdk === "dotnet" || this.sdk === "retiredDotnet";
     try {
       // Only now, because SASL has no way to say that the namespace is full.
       if (this.saslGrant !== null) this.access.add(this.saslGrant);
@@ -215,7 +215,8 @@ export class Client implements ConnectionHandler, ClientContext, DepartingClient
     }
     this.transactions.noteEntityLink(link.session);
     if (link instanceof IncomingLink) return attachSender(this, link, address, request);
-    if (!this.product?.startsWith(PYTHON_SDK)) link.peerMaxMessageBytes = request.maxMessageBytes;
+    // Python's receivers all state a limit of 1 MiB, and its users expect larger messages as they get on Azure.
+    if (this.sdk !== "python") link.peerMaxMessageBytes = request.maxMessageBytes;
     return (request.distributionMode === "copy" ? attachBrowser : attachReceiver)(this, link, address, request);
   }
 

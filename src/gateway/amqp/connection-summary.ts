@@ -5,9 +5,6 @@ import { asText } from "../../amqp/codec/values.ts";
 import type { PeerOpen } from "../../amqp/connection.ts";
 import { excerpt } from "../../model/names.ts";
 
-/** How its `product` begins. */
-export const JAVASCRIPT_SDK = "MSJSClient";
-
 const RECEIVER_NAME = "com.microsoft:receiver-name";
 const LONGEST_DESCRIPTION = 512;
 

@@ -12,6 +12,7 @@ import type { HeldSessions } from "./held-sessions.ts";
 import type { LinkSetUp } from "./link-set-up.ts";
 import type { Receivers } from "./receivers.ts";
 import type { RefusalLog } from "./refusal-log.ts";
+import type { Sdk } from "./sdks.ts";
 import type { Transactions } from "./transactions.ts";
 
 export interface AmqpFrontOptions {
@@ -42,6 +43,7 @@ export interface ClientContext {
   readonly remoteAddress: string;
   /** The client library and its version, as it reports them. */
   readonly product: string | null;
+  readonly sdk: Sdk | null;
   readonly access: Access;
   readonly log: RefusalLog;
   readonly transactions: Transactions;

@@ -3,13 +3,14 @@
 import type { Connection } from "../../amqp/connection.ts";
 import { Condition } from "../../amqp/errors.ts";
 import { type Clock, delay } from "../../base/runtime.ts";
-import { JAVASCRIPT_SDK } from "./connection-summary.ts";
 import type { LinkSetUp } from "./link-set-up.ts";
 import type { Receivers, StoppableReceiver } from "./receivers.ts";
+import type { Sdk } from "./sdks.ts";
 import type { Transactions } from "./transactions.ts";
 
 export interface DepartingClient {
   readonly product: string | null;
+  readonly sdk: Sdk | null;
   readonly connection: Connection;
   readonly receivers: Receivers;
   readonly transactions: Transactions;
@@ -25,8 +26,6 @@ export interface DepartureTerms {
   /** The gateway works, so a client loses nothing by staying until a better moment. */
   readonly mayServeOn: boolean;
 }
-
-const DOTNET_SDK = "Messaging.ServiceBus";
 
 const TICK_MS = 20;
 const FEWEST_STARTS_PER_TICK = 4;
@@ -90,12 +89,12 @@ class Departure {
   /** A send that crosses the close is never read, so its retry does not double it. */
   *run(): Steps {
     const { client } = this;
-    if (this.terms.mayServeOn && client.product?.startsWith(JAVASCRIPT_SDK)) yield* this.serveWaitingCalls();
+    if (this.terms.mayServeOn && client.sdk === "javascript") yield* this.serveWaitingCalls();
     client.receivers.stop();
     this.stoppedAtMs = this.clock.nowMs();
     yield* this.until(this.deadlineMs, () => client.product !== null || this.isSetUp());
-    if (client.product?.startsWith(JAVASCRIPT_SDK)) yield* this.announce();
-    else if (client.product?.startsWith(DOTNET_SDK)) yield* this.recallPrefetched();
+    if (client.sdk === "javascript") yield* this.announce();
+    else if (client.sdk === "dotnet") yield* this.recallPrefetched();
     else yield* this.finishWork(holdsNothing);
     client.closeGracefully(this.terms.description);
   }

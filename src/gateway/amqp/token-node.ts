@@ -13,9 +13,6 @@ import type { Reply, Request, RequestNode } from "./request-reply.ts";
 export const TOKEN_NODE = "$cbs";
 const PUT_TOKEN = "put-token";
 
-/** It takes an attach that is refused as not found for a passing fault of the connection, and tries again. */
-const OLDER_DOTNET_SDK = "Microsoft.Azure.ServiceBus";
-
 /** Claims-based security. A token's kind is told from its text, since the Python SDK calls every token a JWT. */
 export class TokenNode implements RequestNode {
   readonly key = TOKEN_NODE;
@@ -27,7 +24,7 @@ export class TokenNode implements RequestNode {
   ) {}
 
   async answer({ properties, body }: Request): Promise<Reply> {
-    const { front, access, log, product } = this.client;
+    const { front, access, log, sdk } = this.client;
     this.client.setUp.tokenShown();
     const audience = parseAddress(asText(properties.get("name")) ?? "");
     try {
@@ -37,7 +34,8 @@ export class TokenNode implements RequestNode {
       const token = Buffer.isBuffer(body) ? body.toString() : asText(body);
       const grant = await front.authenticator.authenticate(token, this.caller, audience);
       access.add(grant);
-      if (!isSignature(token ?? "") || product?.startsWith(OLDER_DOTNET_SDK)) await this.requireEntity(grant, audience);
+      // The retired .NET SDK takes an attach that is refused as not found for a passing fault, and tries again.
+      if (!isSignature(token ?? "") || sdk === "retiredDotnet") await this.requireEntity(grant, audience);
       return { properties: { "status-code": int(202), "status-description": "Accepted" }, body: null };
     } catch (error) {
       const { status, description, condition } = log.failed(PUT_TOKEN, audience.path, error);

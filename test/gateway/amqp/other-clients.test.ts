@@ -1,4 +1,4 @@
-/** Where the Python, Go, Java and JavaScript SDKs are stricter or looser than the standard, and a client that is none of them. */
+/** Where the SDKs are stricter or looser than the standard, and a client that is none of them. */
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import rhea from "rhea";
@@ -8,7 +8,7 @@ import { DEVELOPMENT_KEY, ROOT_KEY_NAME } from "../../../src/model/keys.ts";
 import { message } from "../../amqp/support/messages.ts";
 import { AMQP_HEADER, composite, fieldsOf, frame, nameOf, Wire } from "../../amqp/support/wire.ts";
 import { useGateway } from "./support/gateway.ts";
-import { accepted, Peer, token } from "./support/peer.ts";
+import { accepted, Peer, type PeerSender, token } from "./support/peer.ts";
 
 const gateway = useGateway();
 
@@ -154,6 +154,28 @@ test("the older .NET SDK hears of a missing entity when it puts its key's token"
   expect(await peer.putToken(token(), `amqp://localhost/${queue}/$management`)).toBe(202);
   expect(await peer.putToken(token(), "amqp://localhost/missing")).toBe(404);
   expect(await peer.putToken(token({ key: "wrong" }), "amqp://localhost/missing")).toBe(401);
+});
+
+test.each([
+  ["Messaging.ServiceBus", [false, true]],
+  ["Microsoft.Azure.ServiceBus", [false, true]],
+  ["MSJSClient", [true]],
+])("only .NET is told an outcome other than accepted before it is settled: %s", async (product, settlings) => {
+  const queue = await gateway.queue({ requiresSession: true });
+  const peer = await gateway.connect({ product });
+  const { link: coordinator } = await peer.coordinator();
+  const answers = async (link: PeerSender, bytes: Buffer) => {
+    const id = link.transfer(bytes);
+    const heard = [await link.session.disposition(id, true)];
+    while (!heard.at(-1)!.settled) heard.push(await link.session.disposition(id, true));
+    return heard.map(({ settled, state }) => [settled, nameOf(state)]);
+  };
+  const saying = (outcome: string) => settlings.map((settled) => [settled, outcome]);
+  expect(await answers(coordinator, message("", { value: composite("declare") }))).toEqual(saying("declared"));
+
+  const sender = await peer.sender(queue);
+  expect(await answers(sender, message("without a session"))).toEqual(saying("rejected"));
+  expect(await answers(sender, message("", { properties: { groupId: "a" } }))).toEqual([[true, "accepted"]]);
 });
 
 describe("Java", () => {
