@@ -1,3 +1,5 @@
+import { deleteLeading } from "./messaging-002-deletes.ts";
+
 /** The part of the second migration that lets containers move between stores. */
 export const CONTAINER_MOVES = `
 ALTER TABLE containers ADD residence jsonb;
@@ -29,20 +31,16 @@ BEGIN
   IF NOT FOUND THEN
     RETURN false;
   END IF;
-  ${deleteLeading("chunks", "pack, chunk", "bytes")}
-  ${deleteLeading("records", "kind, key", "value")}
-  ${deleteLeading("message_ids", "id", "id")}
+  ${clearLeading("chunks", "pack, chunk", "bytes")}
+  ${clearLeading("records", "kind, key", "value")}
+  ${clearLeading("message_ids", "id", "id")}
   RETURN false;
 END $$;
 `;
 
-function deleteLeading(table: string, key: string, sizedBy: string): string {
-  return `DELETE FROM ${table} WHERE ctid = ANY (ARRAY(
-    SELECT place FROM (
-      SELECT place, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM (
-        SELECT ctid AS place, octet_length(${sizedBy}) AS size FROM ${table} WHERE container = target
-        ORDER BY namespace, fragment, ${key} LIMIT most_rows) AS leading_rows) AS sized
-    WHERE before < most_bytes));
+function clearLeading(table: string, key: string, sizedBy: string): string {
+  const rows = `container = target ORDER BY namespace, fragment, ${key}`;
+  return `${deleteLeading(table, sizedBy, rows, ["most_rows", "most_bytes"])}
   IF FOUND THEN
     RETURN true;
   END IF;`;

@@ -1,3 +1,8 @@
+import { deleteLeading } from "./messaging-002-deletes.ts";
+
+const IN_SCOPE = "container = target AND namespace = c.namespace AND fragment = c.fragment";
+const SHED_LIMITS = ["c.rows", "c.bytes"] as const;
+
 export const MESSAGING_002 = `
 -- A load reads these alone, however many others there are.
 CREATE INDEX loaded_records ON records (container, namespace, fragment, kind, key)
@@ -47,22 +52,10 @@ BEGIN
     SELECT * FROM jsonb_to_recordset(coalesce(changes->'sheds', '[]'))
       AS (namespace text, fragment text, kinds text[], rows integer, bytes integer)
   LOOP
-    DELETE FROM chunks WHERE ctid = ANY (ARRAY(
-      SELECT place FROM (
-        SELECT place, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM (
-          SELECT ctid AS place, octet_length(chunks.bytes) AS size FROM chunks
-          WHERE container = target AND namespace = c.namespace AND fragment = c.fragment
-          ORDER BY pack, chunk LIMIT c.rows) AS leading_rows) AS sized
-      WHERE before < c.bytes));
+    ${deleteLeading("chunks", "bytes", `${IN_SCOPE} ORDER BY pack, chunk`, SHED_LIMITS)}
     CONTINUE WHEN FOUND;
     FOREACH bulk_kind IN ARRAY c.kinds LOOP
-      DELETE FROM records WHERE ctid = ANY (ARRAY(
-        SELECT place FROM (
-          SELECT place, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM (
-            SELECT ctid AS place, octet_length(value) AS size FROM records
-            WHERE container = target AND namespace = c.namespace AND fragment = c.fragment AND kind = bulk_kind
-            ORDER BY key LIMIT c.rows) AS leading_rows) AS sized
-        WHERE before < c.bytes));
+      ${deleteLeading("records", "value", `${IN_SCOPE} AND kind = bulk_kind ORDER BY key`, SHED_LIMITS)}
       CONTINUE scopes WHEN FOUND;
     END LOOP;
     DELETE FROM message_ids WHERE ctid = ANY (ARRAY(

@@ -9,8 +9,8 @@ import {
 } from "../../messaging-store.ts";
 import { asBuffer } from "../driver.ts";
 import type { OpenDatabase } from "./connection.ts";
-import { countWithin } from "./count-within.ts";
 import type { Scopes } from "./scopes.ts";
+import { takeWithin } from "./take-within.ts";
 
 /** Small enough to keep this thread's heap small, and to let other containers commit during a long load. */
 const RECORDS_PER_PAGE = 256;
@@ -96,12 +96,12 @@ export class MessagingReader {
   readRange(container: number, scope: Scope, kind: string, afterKey: string): RawRecord[] {
     const interned = this.scopes.find(container, scope);
     if (interned === undefined) return [];
-    const range = "FROM records WHERE scope = ? AND kind = ? AND key > ? ORDER BY key LIMIT CAST(? AS INTEGER)";
+    const sql = `SELECT kind, key, checksum, value FROM records WHERE scope = ? AND kind = ? AND key > ?
+      ORDER BY key LIMIT ${BULK_LIMITS.rows}`;
     // Text sorts before every blob, and an empty blob would be bound as null.
-    const from = [interned.id, kind, afterKey === "" ? "" : Buffer.from(afterKey)];
-    const sizes = this.connection.statement(`SELECT length(value) AS bytes ${range}`);
-    const count = countWithin(sizes.all(...from, BULK_LIMITS.rows), BULK_LIMITS.readBytes);
-    const rows = this.connection.statement(`SELECT kind, key, checksum, value ${range}`).all<RecordRow>(...from, count);
+    const after = afterKey === "" ? "" : Buffer.from(afterKey);
+    const found = this.connection.statement(sql).iterate<RecordRow>(interned.id, kind, after);
+    const rows = takeWithin(found, BULK_LIMITS.readBytes, ({ value }) => value.length);
     if (rows.every((row) => isIntact(interned.checksumSeed, row))) return rows.map(rawRecordOf);
     throw damagedRecord(this.connection.label, scope);
   }

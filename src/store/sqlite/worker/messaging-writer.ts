@@ -11,8 +11,8 @@ import {
 import { CommitReader } from "../commit-buffer.ts";
 import type { SqliteValue } from "../driver.ts";
 import type { OpenDatabase } from "./connection.ts";
-import { countWithin } from "./count-within.ts";
 import type { InternedScope, Scopes } from "./scopes.ts";
+import { takeWithin } from "./take-within.ts";
 
 export interface Commit extends Fence {
   readonly writes: ArrayBufferLike;
@@ -151,9 +151,9 @@ export class MessagingWriter {
   /** Says whether there were any. */
   private removeSome(table: string, column: string, where: string, ...values: SqliteValue[]): boolean {
     const sql = `SELECT rowid AS id, length(${column}) AS bytes FROM ${table} WHERE ${where} LIMIT ${BULK_LIMITS.rows}`;
-    const rows = this.connection.statement(sql).all<{ id: number; bytes: number }>(...values);
-    for (const { id } of rows.slice(0, countWithin(rows, BULK_LIMITS.shedBytes)))
-      this.connection.run(`DELETE FROM ${table} WHERE rowid = ?`, id);
+    const found = this.connection.statement(sql).iterate<{ id: number; bytes: number }>(...values);
+    const rows = takeWithin(found, BULK_LIMITS.shedBytes, ({ bytes }) => bytes);
+    for (const { id } of rows) this.connection.run(`DELETE FROM ${table} WHERE rowid = ?`, id);
     return rows.length > 0;
   }
 
