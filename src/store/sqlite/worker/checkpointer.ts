@@ -1,9 +1,7 @@
 import { closeSync, openSync } from "node:fs";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
-import { CHECKPOINT_PAGES, type OpenDatabase } from "./connection.ts";
-
-const EARLY_PAGES = 0.8 * CHECKPOINT_PAGES;
+import { CHECKPOINT_PAGES, EARLY_CHECKPOINT_PAGES, type OpenDatabase } from "./connection.ts";
 
 export const COPY = { none: 0, asked: 1, running: 2, over: 3 } as const;
 
@@ -34,13 +32,13 @@ export class Checkpointer {
     const state = Atomics.load(this.state, 0);
     const isDue = logPages >= CHECKPOINT_PAGES;
     if (state === COPY.none) {
-      if (!isDue && logPages - copiedPages >= EARLY_PAGES) this.ask();
+      if (!isDue && logPages - copiedPages >= EARLY_CHECKPOINT_PAGES) this.ask();
     } else if (state === COPY.over || isDue) this.finish();
   }
 
   /** Waits for a copy that is running, and copies the rest, so that the log can begin again. */
   finish(): void {
-    if (this.halt()) this.connection.script("PRAGMA wal_checkpoint(PASSIVE)");
+    if (this.halt()) this.connection.checkpoint();
   }
 
   /** It closes the connection too: closing any descriptor of a file gives up all the process's locks on it. */

@@ -3,6 +3,8 @@ import { type Database, driver, nameStoreIn, type SqliteValue, type Statement } 
 
 const CHECKPOINT_BYTES = 16 * 1024 * 1024;
 export const CHECKPOINT_PAGES = CHECKPOINT_BYTES / PAGE_BYTES;
+/** We copy the log by this length, so that SQLite does not do it within a commit. */
+export const EARLY_CHECKPOINT_PAGES = 0.8 * CHECKPOINT_PAGES;
 export const DURABLE_SQL = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
 /** Free pages up to this much are kept for new messages. */
 const KEPT_FREE_BYTES = 4 * 1024 * 1024;
@@ -91,12 +93,16 @@ export class OpenDatabase {
     return { logPages: row?.log ?? 0, copiedPages: row?.checkpointed ?? 0 };
   }
 
+  checkpoint(mode: "PASSIVE" | "TRUNCATE" = "PASSIVE"): void {
+    this.database.exec(`PRAGMA wal_checkpoint(${mode})`);
+  }
+
   /** Gives a few milliseconds' worth of free pages back to the file system, and says whether more are left. */
   reclaimSpace(isDiskFull: boolean): boolean {
     const keptPages = isDiskFull ? 0 : KEPT_FREE_BYTES / PAGE_BYTES;
     if (this.database.isTransaction || this.pragma("freelist_count") <= keptPages) return false;
     // Moving pages fills the log, which then has nowhere to grow.
-    if (isDiskFull) this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
+    if (isDiskFull) this.checkpoint();
     const { pages, ms, pagesAtOnce } = RECLAIM_STEP;
     // On a full disk, sends are refused until there is room.
     const endMs = isDiskFull ? Number.POSITIVE_INFINITY : performance.now() + ms;
@@ -106,7 +112,7 @@ export class OpenDatabase {
     });
     if (this.pragma("freelist_count") > keptPages) return true;
     // The file shrinks only at a checkpoint.
-    this.database.exec(`PRAGMA wal_checkpoint(${isDiskFull ? "TRUNCATE" : "PASSIVE"})`);
+    this.checkpoint(isDiskFull ? "TRUNCATE" : "PASSIVE");
     return false;
   }
 

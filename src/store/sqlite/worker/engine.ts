@@ -1,5 +1,6 @@
 import { type DatabaseName, DataDirectory, type Manifest } from "../data-directory.ts";
 import { mayBeOutOfSpace, nameStoreIn, type SqliteValue } from "../driver.ts";
+import { CheckpointPace } from "./checkpoint-pace.ts";
 import { Checkpointer } from "./checkpointer.ts";
 import { OpenDatabase } from "./connection.ts";
 import { DiskReserve } from "./disk-reserve.ts";
@@ -43,6 +44,7 @@ export class Engine {
   private readonly connections: Record<DatabaseName, OpenDatabase>;
   private readonly reserve: DiskReserve | null = null;
   private readonly checkpointer: Checkpointer | null = null;
+  private readonly checkpointPace: CheckpointPace | null = null;
   private readonly opened: Array<{ close(): void }> = [];
 
   constructor({ path, fullFlag }: WorkerData) {
@@ -62,6 +64,7 @@ export class Engine {
     const { connections } = this;
     if (directory !== null) {
       this.checkpointer = new Checkpointer(connections.messaging, directory.fileOf("messaging"));
+      this.checkpointPace = new CheckpointPace(connections.messaging, () => performance.now());
       this.opened[this.opened.indexOf(connections.messaging)] = this.checkpointer;
     }
     const scopes = new Scopes(connections.messaging);
@@ -103,9 +106,8 @@ export class Engine {
 
   /** Once commits have been answered. Only history makes every body outlast the log, which is worth a thread's memory. */
   tendLog(): void {
-    if (!this.writer.hasWrittenHistory) return;
     try {
-      this.checkpointer?.tend();
+      (this.writer.hasWrittenHistory ? this.checkpointer : this.checkpointPace)?.tend();
     } catch {
       // As when SQLite's own checkpoint fails: the log is kept, and a commit that finds no room says so.
     }
