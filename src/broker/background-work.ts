@@ -49,10 +49,11 @@ export class BackgroundWork implements JobRunner {
     if ([...this.wanted].some((job) => this.mayRun(job))) this.schedule.wantStep();
   }
 
-  /** What is due and at hand is done at once, so that the next command sees it done. */
+  /** A short step of what is due and at hand is done at once, so that the next command sees it done. */
   runDue(nowMs: number): void {
-    const { commits } = this.context;
+    const { budget, commits } = this.context;
     if (this.wakeAtMs > nowMs) return;
+    budget.shorten();
     const due = [...this.timed].filter(({ atMs }) => atMs <= nowMs).sort((a, b) => a.atMs - b.atMs);
     for (const job of due) {
       this.timed.delete(job);

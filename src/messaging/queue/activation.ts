@@ -42,9 +42,10 @@ export class Activation {
     const isLong = messages.totals.bytes > CACHES_TO_A_LONG_SCHEDULE * host.cache.budgetBytes;
     for (const message of due) {
       if (message === scheduled[readable.length]) break;
-      if (message.state === "scheduled" && isLong) packSet.letGoSoon(message.body);
-      if (message.state === "scheduled") this.activateScheduled(message);
-      else this.queue.makeActive(message);
+      if (message.state === "scheduled") {
+        if (isLong) packSet.letGoSoon(message.body);
+        this.activateScheduled(message);
+      } else this.queue.makeActive(message);
       if (budget.exhausted) break;
     }
     if (due.length === 0) this.watch(messages.summary.dueMs);
