@@ -3,7 +3,7 @@ type Limits = readonly [rows: string, bytes: string];
 
 /**
  * A block of PL/pgSQL that deletes the first of a table's `rows`, which is a condition and an order. FOUND then says
- * whether there were any. It looks at no more than it deletes, since each may lie in a page of its own.
+ * whether there were any. It stops looking once it has enough, since each may lie in a page of its own.
  */
 export function deleteLeading(table: string, sizedBy: string, rows: string, [mostRows, mostBytes]: Limits): string {
   return `DECLARE

@@ -101,7 +101,8 @@ export class MessagingReader {
     // Text sorts before every blob, and an empty blob would be bound as null.
     const after = afterKey === "" ? "" : Buffer.from(afterKey);
     const found = this.connection.statement(sql).iterate<RecordRow>(interned.id, kind, after);
-    const rows = takeWithin(found, BULK_LIMITS.readBytes, ({ value }) => value.length);
+    // A damaged row may have no value.
+    const rows = takeWithin(found, BULK_LIMITS.readBytes, ({ value }) => value?.length ?? 0);
     if (rows.every((row) => isIntact(interned.checksumSeed, row))) return rows.map(rawRecordOf);
     throw damagedRecord(this.connection.label, scope);
   }
