@@ -19,6 +19,8 @@ export class BackgroundWork implements JobRunner {
   private readonly wanted = new Set<Job>();
   private readonly timed = new Set<Job>();
   private readonly waiting = new Set<Job>();
+  /** Those whose time has come, until they have done all that there is. */
+  private readonly overdue = new Set<Job>();
   private readonly pins = new Map<Job, Pins>();
 
   constructor(
@@ -26,6 +28,10 @@ export class BackgroundWork implements JobRunner {
     private readonly site: FragmentSite,
     private readonly schedule: JobSchedule,
   ) {}
+
+  get hasOverdueWork(): boolean {
+    return this.overdue.size > 0;
+  }
 
   runSoon(job: Job): void {
     if (this.wanted.has(job) || this.waiting.has(job)) return;
@@ -57,6 +63,7 @@ export class BackgroundWork implements JobRunner {
     const due = [...this.timed].filter(({ atMs }) => atMs <= nowMs).sort((a, b) => a.atMs - b.atMs);
     for (const job of due) {
       this.timed.delete(job);
+      this.overdue.add(job);
       job.atMs = Number.POSITIVE_INFINITY;
     }
     this.wakeAtMs = Number.POSITIVE_INFINITY;
@@ -74,6 +81,7 @@ export class BackgroundWork implements JobRunner {
     for (const [job, pins] of this.pins) if (!this.waiting.has(job)) pins.release();
     this.wanted.clear();
     this.timed.clear();
+    this.overdue.clear();
   }
 
   private mayRun(job: Job): boolean {
@@ -90,6 +98,7 @@ export class BackgroundWork implements JobRunner {
     this.wanted.delete(job);
     try {
       if (this.context.budget.repeat(piece) || isHeldBack) this.runSoon(job);
+      else this.overdue.delete(job);
       this.unpin(job);
     } catch (thrown) {
       if (thrown instanceof NotReady) this.wait(job, thrown);

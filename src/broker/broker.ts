@@ -140,6 +140,11 @@ export class Broker implements ContainerHost, FollowedHost {
     return [...this.containers.values()].map((container) => container.usage());
   }
 
+  /** Whether something that has fallen due, in one namespace or in any, is still being done. */
+  hasOverdueWork(namespace?: string): boolean {
+    return [...this.containers.values()].some((container) => container.hasOverdueWork(namespace));
+  }
+
   /** Null if the container is not here. */
   counts(request: CountsRequest): ContainerCounts | null {
     return this.containers.get(request.container)?.counts(request) ?? null;

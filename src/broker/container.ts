@@ -140,6 +140,13 @@ export class Container {
     return this.executors.sizes();
   }
 
+  hasOverdueWork(namespace?: string): boolean {
+    return [...this.executors.all()].some(
+      ({ scope, backgroundWork }) =>
+        backgroundWork.hasOverdueWork && scope.namespace === (namespace ?? scope.namespace),
+    );
+  }
+
   counts({ namespace, unlessMark }: CountsRequest): ContainerCounts {
     const epoch = this.epoch.number;
     const mark = `${epoch}.${this.commits.durable}`;

@@ -29,9 +29,13 @@ export class DevelopmentClock {
   constructor(
     private readonly runtime: SystemRuntime,
     private readonly peers: Peers,
+    overdueWorkDone: () => Promise<void>,
   ) {
     peers.handle("clock.read", () => runtime.clockOffsetMs);
-    peers.handle("clock.raise", (offsetMs) => runtime.raiseClockOffset(offsetMs as number));
+    peers.handle("clock.raise", (offsetMs) => {
+      runtime.raiseClockOffset(offsetMs as number);
+      return overdueWorkDone();
+    });
     peers.handle("clock.advance", (byMs) => this.lead(byMs as number));
   }
 
@@ -39,7 +43,7 @@ export class DevelopmentClock {
     return { now: new Date(this.runtime.messageClock.nowMs()).toISOString(), offsetMs: this.runtime.clockOffsetMs };
   }
 
-  /** Resolves when the timers that fell due have fired on every node. */
+  /** Resolves when every node has done what fell due. */
   async advance(byMs: number): Promise<void> {
     checkAdvance(this.runtime.clockOffsetMs, byMs);
     await callLeader(this.peers, "clock.advance", byMs);

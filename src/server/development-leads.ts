@@ -23,14 +23,15 @@ export class DevelopmentLeads {
     private readonly clocks: NamespaceClocks,
     private readonly peers: Peers,
     private readonly catalog: Catalog,
+    private readonly overdueWorkDone: (namespace: string) => Promise<void>,
   ) {
     peers.handle("leads.read", () => this.all());
-    peers.handle("leads.raise", (lead) => this.raise(lead as Lead));
+    peers.handle("leads.raise", (lead) => this.follow(lead as Lead));
     peers.handle("leads.advance", (advance) => this.add(advance as Advance));
     catalog.onChange(({ kind }) => kind === "keys" && this.forgetDeleted());
   }
 
-  /** Resolves when the timers that fell due have fired on every node. */
+  /** Resolves when every node has done what fell due. */
   async advance(nameOrAlias: string, byMs: number): Promise<void> {
     const found = this.catalog.findNamespace(nameOrAlias);
     if (found === null) throw namespaceNotFound(nameOrAlias);
@@ -66,11 +67,16 @@ export class DevelopmentLeads {
     await tellAll(leadMs);
   }
 
-  private raise({ namespace, id, leadMs }: Lead): null {
+  private async follow(lead: Lead): Promise<null> {
+    this.raise(lead);
+    if (lead.leadMs > 0) await this.overdueWorkDone(lead.namespace);
+    return null;
+  }
+
+  private raise({ namespace, id, leadMs }: Lead): void {
     if (this.ids.get(namespace) !== id) this.clocks.forget(namespace);
     this.ids.set(namespace, id);
     this.clocks.raiseLead(namespace, leadMs);
-    return null;
   }
 
   private forgetDeleted(): void {

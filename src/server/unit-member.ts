@@ -13,6 +13,7 @@ import type { Stores } from "../store/stores.ts";
 import { DevelopmentClock } from "./development-clock.ts";
 import { DevelopmentLeads } from "./development-leads.ts";
 import type { ServerOptions } from "./options.ts";
+import { awaitOverdueWork } from "./overdue-work.ts";
 import { settleRootKey } from "./root-key.ts";
 import { followSizeLimits } from "./size-limits.ts";
 import { SystemRuntime } from "./system-runtime.ts";
@@ -63,8 +64,6 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
     timing: options.leaseMs === undefined ? {} : { leaseMs: options.leaseMs },
     onMove: measurements.onMove,
   });
-  const clock = new DevelopmentClock(runtime, node.peers);
-  const leads = new DevelopmentLeads(runtime.namespaceClocks, node.peers, catalog);
   catalog.connect(node);
   teardown.add(() => node.stop());
   const { cacheBytes } = options;
@@ -83,6 +82,10 @@ export async function joinUnit(options: ServerOptions, stores: Stores, teardown:
   if (broker !== null) node.peers.handle(COUNTS_TOPIC, (request) => broker.counts(request as CountsRequest));
   if (broker !== null) catalog.onGoneBack(() => broker.doubtDefinitions());
   catalog.onGoneBack(() => void stores.registerAgain?.());
+  const overdueWorkDone = (namespace?: string): Promise<void> =>
+    awaitOverdueWork(broker, runtime.steadyClock, namespace);
+  const clock = new DevelopmentClock(runtime, node.peers, overdueWorkDone);
+  const leads = new DevelopmentLeads(runtime.namespaceClocks, node.peers, catalog, overdueWorkDone);
   await node.start(broker);
   void clock.catchUp();
   void leads.catchUp();

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import type { ServerOptions } from "../../src/server/options.ts";
 import { apiFor } from "../gateway/operations/api.ts";
-import { Bus, bodies, DAY, expectNothing, expectRefusal, HOUR, MINUTE, Queue, takeOne } from "../support/bus.ts";
+import { Bus, bodies, DAY, expectNothing, expectRefusal, HOUR, MINUTE, Queue, range, takeOne } from "../support/bus.ts";
 import { describeWithPostgres, usePostgres } from "../support/postgres.ts";
 import { startSecuredServer } from "../support/secured-server.ts";
 import { startServer, temporaryDirectory } from "../support/server.ts";
@@ -78,6 +78,17 @@ test("a copy has the file's entities, rules and keys, and nothing that the defau
   await web.createSender("events").sendMessages({ body: "large", applicationProperties: { n: 10 } });
   expect(bodies(await ahead.queue("orders").take(1))).toEqual(["large"]);
   expect(await topology(apiFor((await server.createNamespace()).connectionString))).toMatchObject({ Queues: [] });
+});
+
+test("an advance returns when all that fell due is done, though that takes many steps", async () => {
+  const { server, ahead, other } = await setUp();
+  const messages = range(1_000).map(() => ({ body: "late", timeToLive: HOUR }));
+  for (const { queue } of [ahead, other]) for (const _ of range(4)) await queue("orders").sender.sendMessages(messages);
+
+  await ahead.advanceClock(DAY);
+  expect(await ahead.queue("orders").counts()).toMatchObject({ activeMessageCount: 0, deadLetterMessageCount: 4_000 });
+  await server.advanceClock(DAY);
+  expect(await other.queue("orders").counts()).toMatchObject({ activeMessageCount: 0, deadLetterMessageCount: 4_000 });
 });
 
 test("a server without a file has nothing to copy, and makes no namespace", async () => {
