@@ -62,6 +62,21 @@ describeWithPostgres("commits that wait for a connection", () => {
     expect(await locked).toBe("committed");
   });
 
+  test("find one, however many erasures are looking for their next rows", async () => {
+    const url = await postgres().createDatabase();
+    const store = firstStore(await openUnit(url));
+    const { commit } = await own(store, 0);
+    await commit({ putChunks: [pack(1, "first")] });
+    const locker = await connect(url);
+    await locker.query("BEGIN; LOCK TABLE message_ids");
+    const looks = range(10 * CONNECTIONS).map((container) => store.hasBulk(container, ORDERS));
+
+    expect(await commit({ putChunks: [pack(2, "second")] })).toBe("committed");
+    expect(await Promise.race([...looks, "wait"])).toBe("wait");
+    await locker.query("COMMIT");
+    expect(await Promise.all(looks)).toEqual(range(10 * CONNECTIONS).map((container) => container === 0));
+  });
+
   test.each(["check_violation", "data_corrupted"])("do not fail with one that meets a %s", async (code) => {
     const { gate, open, commitAll } = await busyStore();
     await gate.query(`

@@ -40,6 +40,7 @@ export class PostgresMessagingStore implements MessagingStore {
   /** The store's generation when each owner's lease began. What an owner remembers is worth nothing in the next. */
   private readonly leaseGenerations = new Map<string, number>();
   private readonly disconnectionListeners: Array<() => void> = [];
+  private lastLookForBulk: Promise<unknown> = Promise.resolve();
 
   constructor(
     readonly name: string,
@@ -190,7 +191,11 @@ export class PostgresMessagingStore implements MessagingStore {
       `message_ids WHERE ${where} ORDER BY id`,
     ];
     const sql = `${places.map((place) => `(SELECT 1 FROM ${place} LIMIT 1)`).join(" UNION ALL ")} LIMIT 1`;
-    return (await this.database.use((client) => client.query(sql))).rows.length > 0;
+    // It passes over all that was shed before, so looks take turns and leave the other connections to commits.
+    const look = (): Promise<pg.QueryResult> => this.database.use((client) => client.query(sql));
+    const turn = this.lastLookForBulk.then(look, look);
+    this.lastLookForBulk = turn;
+    return (await turn).rows.length > 0;
   }
 
   async readIds(container: number, scope: Scope, ids: readonly string[]): Promise<ReadonlyMap<string, number>> {
