@@ -7,6 +7,10 @@ export interface Scope {
   readonly fragment: string;
 }
 
+export function scopeNameOf({ namespace, fragment }: Scope): string {
+  return `${namespace}\0${fragment}`;
+}
+
 /** A key can hold any text, NUL included. The broker alone knows what the values mean. */
 export interface RecordKey {
   readonly kind: string;

@@ -5,6 +5,7 @@ import { silentLogger } from "../../src/base/logger.ts";
 import type { Fence, MessagingStore } from "../../src/store/messaging-store.ts";
 import { openPostgresStores } from "../../src/store/open.ts";
 import { commitParameters } from "../../src/store/postgres/commit-parameters.ts";
+import { ForgettingMarks } from "../../src/store/postgres/forgetting-marks.ts";
 import type { Stores } from "../../src/store/stores.ts";
 import { describeWithPostgres, usePostgres } from "../support/postgres.ts";
 import { namespaceNamed } from "./definitions.ts";
@@ -37,7 +38,7 @@ describeWithPostgres("fencing on PostgreSQL", () => {
     text: "SELECT commit_container($1, $2, $3, $4, $5, $6)",
     values: [
       ...[fence.container, fence.owner, fence.epoch, fence.commitCounter].map(String),
-      ...commitParameters([writes({ putRecords: [record(key, "")] })]),
+      ...commitParameters([writes({ putRecords: [record(key, "")] })], new ForgettingMarks(fence)),
     ],
   });
   const expire = (owner: string) =>

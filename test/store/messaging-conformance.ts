@@ -132,6 +132,20 @@ export function describeMessagingStore(getStore: () => MessagingStore): void {
       expect([...(await store.readIds(container, ORDERS, ids)).keys()].sort()).toEqual(ids.slice(-2));
     });
 
+    test("forgetting goes on among ids of one time, in each scope, and finds one that a slow clock adds later", async () => {
+      const { commit } = await own(store, container);
+      const other = { ...ORDERS, namespace: "other" };
+      const ids = Array.from({ length: MOST_IDS_FORGOTTEN + 2 }, (_, index) => `id-${index}`);
+      const left = async (scope: typeof ORDERS) => (await store.readIds(container, scope, [...ids, "late"])).size;
+      await commit({ rememberIds: ids.map((id) => [id, 50]) }, { ...other, rememberIds: ids.map((id) => [id, 20]) });
+      await commit({ forgetIdsBeforeMs: 100 }, { ...other, forgetIdsBeforeMs: 100 });
+      expect([await left(ORDERS), await left(other)]).toEqual([2, 2]);
+      await commit({ ...other, forgetIdsBeforeMs: 100 }, { forgetIdsBeforeMs: 100, rememberIds: [["late", 10]] });
+      expect([await left(ORDERS), await left(other)]).toEqual([1, 0]);
+      await commit({ forgetIdsBeforeMs: 100 });
+      expect(await left(ORDERS)).toBe(0);
+    });
+
     test("shedding removes a scope's bulk over several commits, and nothing that a load reads", async () => {
       const { commit } = await own(store, container);
       const other = { ...ORDERS, namespace: "other" };

@@ -4,6 +4,7 @@ import {
   type RecordKey,
   type ScopeWrites,
   type StoredRecord,
+  scopeNameOf,
 } from "../../store/messaging-store.ts";
 
 /** Commits are joined until they are this large. */
@@ -78,10 +79,6 @@ class JoinedScope {
 
 function nameOf({ kind, key }: RecordKey): string {
   return `${kind}\0${key}`;
-}
-
-function scopeNameOf({ namespace, fragment }: ScopeWrites): string {
-  return `${namespace}\0${fragment}`;
 }
 
 interface Batch {

@@ -7,6 +7,7 @@ import {
   ON_DEMAND_RECORD_KINDS,
   type ScopeWrites,
 } from "../messaging-store.ts";
+import type { ForgettingMarks } from "./forgetting-marks.ts";
 
 type ChangeKind =
   "drops" | "sheds" | "putChunks" | "deletePacks" | "putRecords" | "deleteRecords" | "forgetOldestIds" | "rememberIds";
@@ -19,7 +20,10 @@ export function hexOf(text: string): string {
 }
 
 /** The last two arguments of `commit_container`: what to do, as JSON, and all the bytes as one binary parameter. */
-export function commitParameters(writes: readonly ScopeWrites[]): [changes: string, payload: Buffer] {
+export function commitParameters(
+  writes: readonly ScopeWrites[],
+  marks: ForgettingMarks,
+): [changes: string, payload: Buffer] {
   const changes: Partial<Record<ChangeKind, object[]>> = {};
   const add = (kind: ChangeKind, change: object): void => {
     changes[kind] ??= [];
@@ -60,8 +64,10 @@ export function commitParameters(writes: readonly ScopeWrites[]): [changes: stri
     }
     for (const { kind, key } of scope.deleteRecords)
       add("deleteRecords", { namespace, fragment, kind, key: hexOf(key) });
-    if (scope.forgetIdsBeforeMs !== null)
-      add("forgetOldestIds", { namespace, fragment, before: scope.forgetIdsBeforeMs, rows: MOST_IDS_FORGOTTEN });
+    if (scope.forgetIdsBeforeMs !== null) {
+      const times = { since: marks.of(scope), before: scope.forgetIdsBeforeMs };
+      add("forgetOldestIds", { namespace, fragment, ...times, rows: MOST_IDS_FORGOTTEN });
+    }
     if (scope.rememberIds.length > 0) {
       add("rememberIds", {
         namespace,

@@ -5,6 +5,7 @@ import { commitParameters, recyclePayload } from "./commit-parameters.ts";
 import { patiently } from "./connection-pool.ts";
 import { sqlStateOf } from "./connections/connection.ts";
 import type { PostgresDatabase } from "./database.ts";
+import { ForgettingMarks } from "./forgetting-marks.ts";
 
 /** Above this, a commit's own work outweighs its statement and its sync, and would hold up those that it joined. */
 const LARGEST_JOINED_BYTES = 64 * 1024;
@@ -25,12 +26,19 @@ interface Commit {
   readonly mayTakeLong: boolean;
 }
 
+interface Outcome {
+  readonly passed: boolean;
+  /** How far each scope has forgotten its ids. */
+  readonly reached_ms?: readonly number[] | null;
+}
+
 /**
  * Makes containers' commits, each under its own fence. Small ones that find every connection busy share the next
  * statement, so that a commit waits for one connection and not for every container ahead of it.
  */
 export class Commits {
   private group: Group | null = null;
+  private readonly marks = new Map<number, ForgettingMarks>();
 
   constructor(private readonly database: PostgresDatabase) {}
 
@@ -38,31 +46,42 @@ export class Commits {
   async make(fence: Fence, writes: readonly ScopeWrites[]): Promise<boolean> {
     const hasRemovals = writes.some(({ shed, forgetIdsBeforeMs }) => shed || forgetIdsBeforeMs !== null);
     const mayTakeLong = writes.some((scope) => scope.drop);
-    const [changes, payload] = commitParameters(writes);
+    const marks = this.marksUnder(fence);
+    const [changes, payload] = commitParameters(writes, marks);
     const commit = { fence, changes, payload, hasRemovals, mayTakeLong };
     const isSmall = !hasRemovals && !mayTakeLong && bytesOf(commit) <= LARGEST_JOINED_BYTES;
-    const passed = await (isSmall ? this.join(commit) : this.alone(commit));
+    const { passed, reached_ms } = await (isSmall ? this.join(commit) : this.alone(commit));
     recyclePayload(payload);
+    if (passed) marks.committed(writes, reached_ms ?? []);
     return passed;
   }
 
-  private async join(commit: Commit): Promise<boolean> {
+  private marksUnder(fence: Fence): ForgettingMarks {
+    const known = this.marks.get(fence.container);
+    if (known?.holdUnder(fence)) return known;
+    const marks = new ForgettingMarks(fence);
+    this.marks.set(fence.container, marks);
+    return marks;
+  }
+
+  private async join(commit: Commit): Promise<Outcome> {
     if (this.group?.add(commit) !== true) this.group = new Group(this.database, commit);
     const { commits, outcomes } = this.group;
     const place = commits.length - 1;
     try {
-      return (await outcomes).get(place) ?? this.alone(commit);
+      const passed = (await outcomes).get(place) ?? null;
+      return passed === null ? this.alone(commit) : { passed };
     } catch (error) {
       const wasRefused = error instanceof DamagedStoreError || sqlStateOf(error) !== undefined;
       if (commits.length === 1 || !wasRefused) throw error;
       // The fault may be another container's. If the fence now refuses, the first attempt may have landed.
-      if (await this.alone(commit)) return true;
+      if ((await this.alone(commit)).passed) return { passed: true };
       // Not as it is, or this container would be taken for damaged.
       throw new Error(`A commit's outcome is unknown. ${messageOf(error)}`);
     }
   }
 
-  private alone(commit: Commit): Promise<boolean> {
+  private alone(commit: Commit): Promise<Outcome> {
     return this.database.use((client) => commitOne(client, commit));
   }
 }
@@ -84,7 +103,7 @@ class Group {
       .use(async (client) => {
         close();
         if (this.commits.length > 1) return commitTogether(client, this.commits);
-        return new Map([[0, await commitOne(client, first)]]);
+        return new Map([[0, (await commitOne(client, first)).passed]]);
       })
       .finally(close);
   }
@@ -102,13 +121,14 @@ function bytesOf({ changes, payload }: Commit): number {
   return changes.length + payload.length;
 }
 
-async function commitOne(client: pg.Client, commit: Commit): Promise<boolean> {
+async function commitOne(client: pg.Client, commit: Commit): Promise<Outcome> {
   const { fence, changes, payload } = commit;
   const name = commit.hasRemovals ? "commit_with_removals" : "commit_container";
   const values = [fence.container, fence.owner, fence.epoch, fence.commitCounter, changes, payload];
-  const run = (): Promise<pg.QueryResult<{ passed: boolean }>> =>
-    client.query({ name, text: `SELECT ${name}($1, $2, $3, $4, $5, $6) AS passed`, values });
-  return (await (commit.mayTakeLong ? patiently(client, run) : run())).rows[0]?.passed === true;
+  const call = `${name}($1, $2, $3, $4, $5, $6)`;
+  const text = commit.hasRemovals ? `SELECT * FROM ${call}` : `SELECT ${call} AS passed`;
+  const run = (): Promise<pg.QueryResult<Outcome>> => client.query({ name, text, values });
+  return (await (commit.mayTakeLong ? patiently(client, run) : run())).rows[0] ?? { passed: false };
 }
 
 async function commitTogether(client: pg.Client, commits: readonly Commit[]): Promise<Map<number, boolean | null>> {

@@ -12,6 +12,7 @@ import {
   type Scope,
   type ScopeWrites,
   type StoredRecord,
+  scopeNameOf,
 } from "../messaging-store.ts";
 import { type BinaryRow, copyOut } from "./binary-copy.ts";
 import { ChunkVacuum } from "./chunk-vacuum.ts";
@@ -128,7 +129,7 @@ export class PostgresMessagingStore implements MessagingStore {
       (row) => {
         const namespace = row.text();
         const fragment = row.text();
-        const key = `${namespace}\0${fragment}`;
+        const key = scopeNameOf({ namespace, fragment });
         const scope = scopes.get(key) ?? { namespace, fragment, records: [] };
         const record = intactRecord(scope, row);
         scopes.set(key, scope);

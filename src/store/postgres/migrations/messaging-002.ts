@@ -33,18 +33,20 @@ BEGIN
       AND fragment = in_fragment AND kind = of_kind AND key = decode(wanted, 'hex') LIMIT 1) AS stored;
 END $$;
 
--- commit_container, after removals that are limited in size.
+-- commit_container, after removals that are limited in size. For each scope that forgets ids, it says how far it got.
 CREATE FUNCTION commit_with_removals(
-  target integer, fence_owner text, fence_epoch bigint, fence_counter bigint, changes jsonb, payload bytea
-) RETURNS boolean LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+  target integer, fence_owner text, fence_epoch bigint, fence_counter bigint, changes jsonb, payload bytea,
+  OUT passed boolean, OUT reached_ms float8[]
+) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   c record;
   bulk_kind text;
 BEGIN
   PERFORM FROM containers
   WHERE id = target AND owner = fence_owner AND epoch = fence_epoch AND commit_counter = fence_counter FOR UPDATE;
-  IF NOT FOUND THEN
-    RETURN false;
+  passed := FOUND;
+  IF NOT passed THEN
+    RETURN;
   END IF;
 
   <<scopes>>
@@ -65,14 +67,16 @@ BEGIN
 
   FOR c IN
     SELECT * FROM jsonb_to_recordset(coalesce(changes->'forgetOldestIds', '[]'))
-      AS (namespace text, fragment text, before float8, rows integer)
+      AS (namespace text, fragment text, since float8, before float8, rows integer)
   LOOP
-    DELETE FROM message_ids WHERE ctid = ANY (ARRAY(
-      SELECT ctid FROM message_ids
-      WHERE container = target AND namespace = c.namespace AND fragment = c.fragment AND seen_at_ms < c.before
-      ORDER BY seen_at_ms LIMIT c.rows));
+    WITH forgotten AS (
+      DELETE FROM message_ids WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM message_ids WHERE ${IN_SCOPE} AND seen_at_ms >= c.since AND seen_at_ms < c.before
+        ORDER BY seen_at_ms LIMIT c.rows))
+      RETURNING seen_at_ms)
+    SELECT reached_ms || coalesce(max(seen_at_ms), c.since) INTO reached_ms FROM forgotten;
   END LOOP;
 
-  RETURN commit_container(target, fence_owner, fence_epoch, fence_counter, changes, payload);
+  passed := commit_container(target, fence_owner, fence_epoch, fence_counter, changes, payload);
 END $$;
 `;
