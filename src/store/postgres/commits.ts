@@ -126,7 +126,7 @@ async function commitOne(client: pg.Client, commit: Commit): Promise<Outcome> {
   const name = commit.hasRemovals ? "commit_with_removals" : "commit_container";
   const values = [fence.container, fence.owner, fence.epoch, fence.commitCounter, changes, payload];
   const call = `${name}($1, $2, $3, $4, $5, $6)`;
-  const text = commit.hasRemovals ? `SELECT * FROM ${call}` : `SELECT ${call} AS passed`;
+  const text = commit.hasRemovals ? `SELECT passed, reached_ms FROM ${call}` : `SELECT ${call} AS passed`;
   const run = (): Promise<pg.QueryResult<Outcome>> => client.query({ name, text, values });
   return (await (commit.mayTakeLong ? patiently(client, run) : run())).rows[0] ?? { passed: false };
 }
