@@ -29,8 +29,8 @@ export class BackgroundWork implements JobRunner {
     private readonly schedule: JobSchedule,
   ) {}
 
-  get hasOverdueWork(): boolean {
-    return this.overdue.size > 0;
+  hasOverdueWork(nowMs: number): boolean {
+    return this.overdue.size > 0 || [...this.timed].some(({ atMs }) => atMs <= nowMs);
   }
 
   runSoon(job: Job): void {

@@ -142,8 +142,9 @@ export class Container {
 
   hasOverdueWork(namespace?: string): boolean {
     return [...this.executors.all()].some(
-      ({ scope, backgroundWork }) =>
-        backgroundWork.hasOverdueWork && scope.namespace === (namespace ?? scope.namespace),
+      (executor) =>
+        (namespace === undefined || executor.scope.namespace === namespace) &&
+        executor.backgroundWork.hasOverdueWork(executor.nowMs()),
     );
   }
 

@@ -16,7 +16,10 @@ const SHOP = {
   Queues: [
     { Name: "orders", Properties: { LockDuration: "PT5M", DeadLetteringOnMessageExpiration: true, History: "PT1H" } },
     { Name: "once", Properties: { RequiresDuplicateDetection: true, DuplicateDetectionHistoryTimeWindow: "PT5M" } },
-    { Name: "carts", Properties: { RequiresSession: true, LockDuration: "PT5M" } },
+    {
+      Name: "carts",
+      Properties: { RequiresSession: true, LockDuration: "PT5M", DeadLetteringOnMessageExpiration: true },
+    },
     { Name: "wide", Properties: { EnablePartitioning: true } },
     { Name: "replies", Properties: { AutoDeleteOnIdle: "PT30M" } },
   ],
@@ -89,6 +92,28 @@ test("an advance returns when all that fell due is done, though that takes many 
   expect(await ahead.queue("orders").counts()).toMatchObject({ activeMessageCount: 0, deadLetterMessageCount: 4_000 });
   await server.advanceClock(DAY);
   expect(await other.queue("orders").counts()).toMatchObject({ activeMessageCount: 0, deadLetterMessageCount: 4_000 });
+});
+
+test("an advance also waits for what a lapsed lock lets expire", async () => {
+  const { ahead } = await setUp();
+  const carts = ahead.queue("carts");
+  const cart = (timeToLive: number) => ({ body: "item", sessionId: "cart", timeToLive });
+  await carts.sender.sendMessages(cart(MINUTE));
+  for (const _ of range(4)) await carts.sender.sendMessages(range(1_000).map(() => cart(30 * DAY)));
+  await takeOne(await ahead.bus.client.acceptSession("carts", "cart", { maxAutoLockRenewalDurationInMs: 0 }));
+
+  await ahead.advanceClock(DAY);
+  expect(await carts.counts()).toMatchObject({ activeMessageCount: 0, deadLetterMessageCount: 4_001 });
+});
+
+test("an advance ends when the server stops under it", async () => {
+  const { server, ahead } = await setUp();
+  const messages = range(1_000).map(() => ({ body: "late", timeToLive: HOUR }));
+  for (const _ of range(4)) await ahead.queue("orders").sender.sendMessages(messages);
+  await ahead.bus.close();
+
+  const [, stopped] = await Promise.allSettled([server.advanceClock(DAY), server.stop()]);
+  expect(stopped.status).toBe("fulfilled");
 });
 
 test("a server without a file has nothing to copy, and makes no namespace", async () => {
